@@ -1,0 +1,62 @@
+// What every kernel shares. The host defines GROUP, the work-group size, and the MARGIN values.
+//
+// A kernel is a run of independent work-groups, which the host cuts into launches of a safe
+// length. So each takes `first_group`, and calls enter() to learn which group it is.
+
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define UNROLL _Pragma("unroll")
+#define ID ((uint)get_local_id(0))
+#define SYNC barrier(CLK_LOCAL_MEM_FENCE)
+
+// As `Sighting` and `Stage` in src/screen, and `Tally` in src/screen/opencl.
+enum { SPIKE = 1, AUTOCORR, GAUSSIAN, PULSE, TRIPLET };
+enum { SPECTRA, COLUMNS, ROWS, AUTOCORR_COLUMNS, AUTOCORR_ROWS, PEAKS, GAUSSIANS, SEGMENTS, PULSES };
+
+typedef struct {
+    uint kind, slot, bin, index, period, may_report;
+    float estimate, chisqr;
+} Sighting;
+
+// `capacity` sightings follow this header.
+typedef struct {
+    uint count, capacity;
+    uint visits[14];
+} Tally;
+
+INLINE uint enter(uint first_group, global Tally *tally, uint stage) {
+    if (ID == 0) atomic_inc(&tally->visits[stage]);
+    return first_group + (uint)get_group_id(0);
+}
+
+// A full list keeps its count just above the capacity, so that the host notices.
+INLINE void name(global Tally *tally, Sighting sighting) {
+    const uint at = atomic_inc(&tally->count);
+    if (at < tally->capacity) ((global Sighting *)(tally + 1))[at] = sighting;
+    else atomic_min(&tally->count, tally->capacity + 1);
+}
+
+INLINE bool is_full(global Tally *tally) { return atomic_add(&tally->count, 0) > tally->capacity; }
+
+// As `screen::margin`: how far powers around `mean` may be off, in a pair whose mean is `level`.
+#define MARGIN_AT(mean, level) (MARGIN + FAINT_MARGIN * sqrt((level) / (mean)))
+
+// A peak is a sum in x and a maximum in y.
+INLINE float2 merge_peaks(float2 a, float2 b) { return (float2)(a.x + b.x, max(a.y, b.y)); }
+
+// Merges the peaks of each team of `team` neighbouring work-items. Only a team's first gets the
+// answer. `shared` holds GROUP values.
+INLINE float2 team_peak(float2 peak, local float2 *shared, const uint team) {
+    const uint width = min(team, 16u), rank = ID % team;
+    SYNC;
+    shared[ID] = peak;
+    SYNC;
+    if (rank < width) {
+        for (uint i = width; i < team; i += width) peak = merge_peaks(peak, shared[ID + i]);
+        shared[ID] = peak;
+    }
+    SYNC;
+    if (rank == 0)
+        for (uint i = 1; i < width; i++) peak = merge_peaks(peak, shared[ID + i]);
+    return peak;
+}

@@ -1,0 +1,24 @@
+// Names the spectra whose greatest value may reach `bar` times the mean, for spikes and for
+// autocorrelations alike. A work-group takes one pair.
+//
+//   peaks   [pair][spectrum][part]
+//   totals  [slot]  the sum of all the pair's powers, for the host to check
+
+KERNEL peaks(uint first_group, global Tally *tally, global const float2 *restrict parts_peaks, uint kind,
+             uint first_slot, uint spectra, uint parts, uint fft_len, float silent_sum, float bar,
+             global float *restrict totals) {
+    local float2 shared[GROUP];
+    const uint pair = enter(first_group, tally, PEAKS);
+    float total = 0;
+    for (uint spectrum = ID; spectrum < spectra; spectrum += GROUP) {
+        global const float2 *own = parts_peaks + (pair * spectra + spectrum) * parts;
+        float2 peak = 0;
+        for (uint part = 0; part < parts; part++) peak = merge_peaks(peak, own[part]);
+        total += peak.x;
+        const float estimate = peak.y * fft_len / peak.x * (1 + MARGIN);
+        if (peak.x > silent_sum && estimate >= bar)
+            name(tally, (Sighting){kind, first_slot + pair, 0, spectrum, 0, 0, estimate, 0});
+    }
+    total = team_peak((float2)(total, 0), shared, GROUP).x;
+    if (ID == 0 && kind == SPIKE) totals[first_slot + pair] = total;
+}

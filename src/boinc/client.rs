@@ -1,0 +1,141 @@
+//! The conversation with a running client: its requests, our status, and its death.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::channel::{Channel, HEARTBEATS, REQUESTS, SHARED_BYTES, STATUS};
+use super::init_data::InitData;
+use crate::system::{self, SharedBytes};
+
+const TICK: Duration = Duration::from_millis(100);
+const TICKS_PER_STATUS: u64 = 10;
+
+/// A client that gave no process id is dead after so long without a heartbeat.
+const SILENT_TICKS: u64 = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Suspend,
+    Resume,
+    Quit,
+    Abort,
+    /// Not a message: the client has died, and the application should quit.
+    Orphaned,
+}
+
+struct Status {
+    channel: Channel,
+    earlier_cpu: f64,
+    checkpoint_cpu: f64,
+    fraction: f64,
+}
+
+impl Status {
+    fn cpu(&self) -> f64 {
+        self.earlier_cpu + system::cpu_seconds()
+    }
+
+    fn send(&self) -> bool {
+        self.channel.send(&format!(
+            "<current_cpu_time>{:.6}</current_cpu_time>\n<checkpoint_cpu_time>{:.6}</checkpoint_cpu_time>\n<fraction_done>{:.6}</fraction_done>\n",
+            self.cpu(),
+            self.checkpoint_cpu,
+            self.fraction
+        ))
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    memory: SharedBytes,
+    pid: Option<i32>,
+    status: Arc<Mutex<Status>>,
+}
+
+impl Client {
+    /// None if the file names no shared memory, as when a benchmark tool wrote it.
+    pub fn attach(init: &InitData) -> Option<io::Result<Self>> {
+        let memory = match init.shm_key? {
+            -1 => system::map_file(Path::new("boinc_mmap_file"), SHARED_BYTES),
+            key => system::attach_segment(key, SHARED_BYTES),
+        };
+        Some(memory.map(|memory| {
+            let status = Status {
+                channel: Channel::new(memory, STATUS),
+                earlier_cpu: init.cpu_seconds,
+                checkpoint_cpu: init.cpu_seconds,
+                fraction: 0.0,
+            };
+            Self { memory, pid: init.client_pid, status: Arc::new(Mutex::new(status)) }
+        }))
+    }
+
+    /// Starts the thread that takes the client's requests and sends it our status.
+    pub fn listen(&self, mut on_request: impl FnMut(Request) + Send + 'static) -> io::Result<()> {
+        let client = self.clone();
+        let was_parent = self.pid == Some(system::parent_process());
+        let poll = move || {
+            let (mut last_heartbeat, mut is_suspended) = (0, false);
+            for tick in 0.. {
+                if let Some(request) = client.take_request() {
+                    is_suspended = request == Request::Suspend;
+                    on_request(request);
+                }
+                if Channel::new(client.memory, HEARTBEATS).receive().is_some() {
+                    last_heartbeat = tick;
+                }
+                let is_alive = match client.pid {
+                    // A dead parent can linger as a zombie, but its children are adopted at once.
+                    Some(pid) if was_parent => system::parent_process() == pid,
+                    Some(pid) => system::process_exists(pid),
+                    None => tick - last_heartbeat < SILENT_TICKS,
+                };
+                if !is_alive {
+                    return on_request(Request::Orphaned);
+                }
+                if tick % TICKS_PER_STATUS == 0 && !is_suspended {
+                    client.status().send();
+                }
+                std::thread::sleep(TICK);
+            }
+        };
+        std::thread::Builder::new().name("boinc".into()).spawn(poll).map(drop)
+    }
+
+    fn take_request(&self) -> Option<Request> {
+        let text = Channel::new(self.memory, REQUESTS).receive()?;
+        let known = [
+            ("<abort/>", Request::Abort),
+            ("<quit/>", Request::Quit),
+            ("<suspend/>", Request::Suspend),
+            ("<resume/>", Request::Resume),
+        ];
+        known.into_iter().find(|(tag, _)| text.contains(tag)).map(|(_, request)| request)
+    }
+
+    fn status(&self) -> MutexGuard<'_, Status> {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn set_fraction(&self, fraction: f64) {
+        self.status().fraction = fraction;
+    }
+
+    pub fn note_checkpoint(&self) {
+        let mut status = self.status();
+        status.checkpoint_cpu = status.cpu();
+    }
+
+    /// The client takes its final CPU time from this, once it has read the message before.
+    pub fn send_last_status(&self) {
+        let status = self.status();
+        for _ in 0..15 {
+            if status.send() {
+                break;
+            }
+            std::thread::sleep(TICK);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `init_data.xml`, in which the client describes the task.
+//!
+//! The file also holds the account key and proxy passwords. Only the fields below leave here.
+
+use std::path::{Path, PathBuf};
+
+use crate::format::file;
+use crate::format::tags::Element;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InitData {
+    pub shm_key: Option<i32>,
+    pub client_pid: Option<i32>,
+    pub checkpoint_seconds: Option<f64>,
+    /// Of earlier runs of this task.
+    pub cpu_seconds: f64,
+    pub gpu_type: Option<String>,
+    pub gpu_device_num: Option<usize>,
+    pub gpu_opencl_index: Option<usize>,
+    pub cpus: Option<f64>,
+    pub project_dir: Option<PathBuf>,
+}
+
+impl InitData {
+    pub fn read() -> Option<Self> {
+        Self::parse(&file::read_bounded(Path::new("init_data.xml"), 4 << 20).ok()?)
+    }
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let text = String::from_utf8_lossy(bytes);
+        // A project's preferences are arbitrary text, which could close or hide what follows.
+        let cut = text
+            .split_once("<project_preferences>")
+            .and_then(|(before, rest)| Some([before, rest.rsplit_once("</project_preferences>")?.1].concat()));
+        let root = Element::parse(cut.as_deref().unwrap_or(&text));
+        let data = root.get("app_init_data")?;
+        let word = |name| data.text_at(name).filter(|text| !text.is_empty());
+        let positive = |name| word(name)?.parse().ok().filter(|value: &f64| value.is_finite() && *value > 0.0);
+        Some(Self {
+            shm_key: word("shm_key").and_then(|key| key.parse().ok()).filter(|&key| key != 0),
+            client_pid: word("client_pid").and_then(|pid| pid.parse().ok()).filter(|&pid| pid > 0),
+            checkpoint_seconds: positive("checkpoint_period"),
+            cpu_seconds: positive("wu_cpu_time").unwrap_or(0.0),
+            gpu_type: word("gpu_type").map(String::from),
+            gpu_device_num: word("gpu_device_num").and_then(|number| number.parse().ok()),
+            gpu_opencl_index: word("gpu_opencl_dev_index").and_then(|index| index.parse().ok()),
+            cpus: positive("ncpus"),
+            project_dir: word("project_dir").map(PathBuf::from),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::format::tests::{damaged, seeded};
+
+    const SAMPLE: &str = "<app_init_data>\n<authenticator>SECRET</authenticator>\n\
+        <project_preferences><ncpus>9</ncpus></app_init_data><!-- <a></project_preferences>\n\
+        <host_info><gpu_type>X</gpu_type></host_info><project_dir>/data/a&b</project_dir><shm_key>-1</shm_key>\n\
+        <gpu_type></gpu_type><gpu_device_num>-1</gpu_device_num><ncpus>2.000000</ncpus></app_init_data>";
+
+    #[test]
+    fn only_direct_children_count() {
+        let expected = InitData {
+            shm_key: Some(-1),
+            cpus: Some(2.0),
+            project_dir: Some("/data/a&b".into()),
+            ..InitData::default()
+        };
+        assert_eq!(InitData::parse(SAMPLE.as_bytes()), Some(expected));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+        #[test]
+        fn damaged_files_give_usable_values(bytes in damaged(SAMPLE.into())) {
+            let data = InitData::parse(&bytes).unwrap_or_default();
+            prop_assert!(data.cpu_seconds >= 0.0 && data.cpus.is_none_or(|cpus| cpus > 0.0 && cpus.is_finite()));
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! An application's side of the BOINC client protocol. It knows nothing of the science.
+
+mod channel;
+pub mod client;
+pub mod init_data;
+pub mod slot;
+
+/// The version of BOINC's application interface whose behaviour we follow.
+pub const API_VERSION: &str = "7.20.5";
+
+/// A project's `update_versions` looks for this string in the binary.
+pub static API_MARKER: &[u8] = b"\0API_VERSION_7.20.5\0";
+
+/// The exit code that answers an abort.
+pub const ABORTED: i32 = 194;

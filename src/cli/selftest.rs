@@ -1,0 +1,26 @@
+//! `multibeam selftest`.
+
+use super::engine_args::EngineArgs;
+use super::{Failure, Outcome, say};
+use crate::engine::Engine;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn main(arguments: &Arguments) -> Outcome {
+    arguments.engine.verbosity().apply();
+    let outcomes = Engine::start(&arguments.engine.options()?, &Default::default())?.selftest()?;
+    if outcomes.is_empty() {
+        return Err(Failure("the reference back end has no screen to test".into()));
+    }
+    for (kind, outcome) in &outcomes {
+        match outcome {
+            Ok(()) => say!("{:9} found", kind.name()),
+            Err(fault) => say!("{:9} FAILED: {fault}", kind.name()),
+        }
+    }
+    Ok(i32::from(outcomes.iter().any(|(_, outcome)| outcome.is_err())))
+}

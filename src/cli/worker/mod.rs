@@ -1,0 +1,221 @@
+//! Worker mode: `work_unit.sah` to `result.sah` in the current folder, under a BOINC client or not.
+
+mod flags;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::engine_args::{BackendName, MOST_THREADS, mebibytes, user_cache};
+use super::logger::{self, Sink, Verbosity};
+use super::task::{Ending, Event, Task, TaskError};
+use super::{INTERRUPTED, say, stop_on_signal};
+use crate::boinc::client::{Client, Request};
+use crate::boinc::init_data::InitData;
+use crate::boinc::{self, slot};
+use crate::engine::{Engine, EngineError, Options};
+use crate::format::unit::UnitError;
+use crate::screen::Control;
+use crate::screen::opencl::{DeviceChoice, Tuning};
+use flags::Flags;
+
+pub const HELP: &str = "With no command, multibeam is a SETI@home worker: it searches work_unit.sah and writes\n\
+    result.sah and stderr.txt in the current folder. It then takes --backend, -device N,\n\
+    --nthreads N, -v N and the other flags of earlier applications (docs/volunteers.md).";
+
+/// SETI@home's exit codes.
+mod exit {
+    pub const BAD_ARGUMENT: i32 = 1;
+    pub const CANNOT_CREATE: i32 = -1;
+    pub const CANNOT_READ: i32 = -2;
+    pub const CANNOT_WRITE: i32 = -3;
+    pub const CANNOT_ALLOCATE: i32 = -4;
+    pub const CANNOT_OPEN: i32 = -5;
+    pub const BAD_HEADER: i32 = -6;
+    pub const BAD_DATA: i32 = -7;
+    pub const UNSUPPORTED: i32 = -12;
+}
+
+/// benchMT takes a quicker exit than half a second for a failure to start.
+const SHORTEST_BENCHMARK_RUN: Duration = Duration::from_millis(800);
+
+pub fn main(words: &[OsString]) -> i32 {
+    let start = Instant::now();
+    std::hint::black_box(boinc::API_MARKER);
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    let mut flags = Flags::default();
+    let problems = flags.read(words.iter().map(|word| &**word));
+    if flags.version {
+        say!("multibeam {}", env!("CARGO_PKG_VERSION"));
+        return 0;
+    }
+
+    // Someone who only typed the program's name gets no files in their folder.
+    let is_slot = ["work_unit.sah", "init_data.xml"].iter().any(|name| Path::new(name).exists());
+    logger::start(if is_slot { Sink::file("stderr.txt") } else { Sink::stderr() });
+    if let Some(problem) = problems.first() {
+        log::error!("error: {problem}");
+        return exit::BAD_ARGUMENT;
+    }
+    if !is_slot {
+        log::error!("error: work_unit.sah: not in the current folder; `multibeam --help` lists the commands");
+        return exit::CANNOT_OPEN;
+    }
+
+    let init = InitData::read();
+    let project_dir = init.as_ref().and_then(|init| init.project_dir.as_deref());
+    project_dir.into_iter().chain([Path::new(".")]).for_each(|folder| flags.read_files(folder));
+    flags.verbosity.unwrap_or(Verbosity::DEFAULT).apply();
+    log::info!("multibeam {}", env!("CARGO_PKG_VERSION"));
+    if !flags.unneeded.is_empty() {
+        flags.unneeded.sort();
+        flags.unneeded.dedup();
+        log::info!("Accepted but not needed: {}", flags.unneeded.join(" "));
+    }
+
+    let attached = init.as_ref().filter(|_| !flags.standalone).and_then(Client::attach);
+    let client = attached.and_then(|client| {
+        client.inspect_err(|error| log::warn!("Running standalone: cannot reach the BOINC client: {error}")).ok()
+    });
+    let is_benchmark = init.is_some() && client.is_none();
+    let code = Worker { flags, init: init.unwrap_or_default(), client }.run_in_locked_slot();
+    if is_benchmark {
+        std::thread::sleep(SHORTEST_BENCHMARK_RUN.saturating_sub(start.elapsed()));
+    }
+    code
+}
+
+struct Worker {
+    flags: Flags,
+    init: InitData,
+    client: Option<Client>,
+}
+
+impl Worker {
+    fn run_in_locked_slot(&self) -> i32 {
+        match slot::Lock::acquire(|| log::warn!("Another copy is running in this folder; waiting for it")) {
+            Ok(Some(_lock)) => self.run().unwrap_or_else(|error| {
+                log::error!("error: {error}");
+                exit_code(&error)
+            }),
+            Ok(None) => {
+                let reason = "another copy is still running in this folder";
+                log::error!("error: {reason}");
+                let is_postponed =
+                    self.client.is_some() && slot::mark_postponed(Duration::from_secs(600), reason).is_ok();
+                if is_postponed { 0 } else { exit::CANNOT_OPEN }
+            }
+            Err(error) => {
+                log::error!("error: boinc_lockfile: cannot create: {error}");
+                exit::CANNOT_CREATE
+            }
+        }
+    }
+
+    fn run(&self) -> Result<i32, TaskError> {
+        let (control, is_aborted) = (stop_on_signal(), Arc::<AtomicBool>::default());
+        if let Some(client) = &self.client {
+            client.listen(obey(&control, &is_aborted)).map_err(|error| EngineError::Threads(error.to_string()))?;
+        }
+        let mut engine = Engine::start(&self.options(), &control)?;
+        let checkpoint_every = match &self.client {
+            Some(_) => Duration::from_secs_f64(self.init.checkpoint_seconds.unwrap_or(300.0).min(1e9)),
+            None => self.flags.checkpoint_every.unwrap_or(Duration::from_secs(60)),
+        };
+        let task = Task {
+            unit: &slot::resolve("work_unit.sah"),
+            result: &slot::resolve("result.sah"),
+            checkpoint: Some(Path::new("state.sah")),
+            checkpoint_every,
+            verbosity: self.verbosity(),
+            lists_signals: true,
+        };
+        let ending = task.run(&mut engine, &mut |event| match (&self.client, event) {
+            (Some(client), Event::Progress(fraction)) => client.set_fraction(fraction),
+            (Some(client), Event::Checkpoint) => client.note_checkpoint(),
+            (None, _) => {}
+        });
+        if is_aborted.load(Relaxed) {
+            return Ok(boinc::ABORTED);
+        }
+        let is_complete = matches!(ending?, Ending::Complete(..));
+        if is_complete {
+            slot::mark_finished().map_err(|cause| TaskError::Write { path: "boinc_finish_called".into(), cause })?;
+            task.remove_checkpoint();
+        }
+        if let Some(client) = &self.client {
+            if is_complete {
+                client.set_fraction(1.0);
+            }
+            client.send_last_status();
+        }
+        // To a client, 0 without the finish file means "start me again".
+        Ok(if is_complete || self.client.is_some() { 0 } else { INTERRUPTED })
+    }
+
+    fn verbosity(&self) -> Verbosity {
+        self.flags.verbosity.unwrap_or(Verbosity::DEFAULT)
+    }
+
+    fn options(&self) -> Options {
+        let Self { flags, init, client } = self;
+        let assigned =
+            init.gpu_type.clone().filter(|_| client.is_some()).map(|coprocessor_type| DeviceChoice::Assigned {
+                coprocessor_type,
+                opencl_index: init.gpu_opencl_index,
+                device_num: init.gpu_device_num.or(flags.device).unwrap_or(0),
+            });
+        let wants_cpu = if client.is_some() { assigned.is_none() } else { flags.no_graphics && flags.device.is_none() };
+        let named = flags.backend.filter(|&name| name != BackendName::Auto || client.is_none());
+        let name = named.unwrap_or(if wants_cpu { BackendName::Cpu } else { BackendName::Auto });
+        let granted =
+            client.as_ref().map_or(0, |_| (init.cpus.unwrap_or(1.0) as usize).clamp(1, MOST_THREADS as usize));
+        let project_cache = init.project_dir.as_ref().map(|folder| folder.join("multibeam_kernels"));
+        let tuning = Tuning {
+            longest_launch: flags.launch.unwrap_or(Tuning::default().longest_launch),
+            largest_buffer: flags.buffer_mib.map_or(usize::MAX, mebibytes),
+            cache: project_cache.or_else(user_cache).filter(|_| !flags.no_caching),
+            time_every_launch: self.verbosity().shows_stages(),
+            ..Tuning::default()
+        };
+        let backend = name.on(assigned.or(flags.device.map(DeviceChoice::Gpu)));
+        Options { threads: flags.threads.unwrap_or(granted), tuning, ..Options::new(backend) }
+    }
+}
+
+fn obey(control: &Arc<Control>, is_aborted: &Arc<AtomicBool>) -> impl FnMut(Request) + Send + 'static {
+    let (control, is_aborted) = (Arc::clone(control), Arc::clone(is_aborted));
+    move |request| match request {
+        Request::Suspend | Request::Resume => control.set_paused(request == Request::Suspend),
+        Request::Quit | Request::Abort | Request::Orphaned => {
+            log::info!(
+                "Stopping: the BOINC client {}",
+                match request {
+                    Request::Abort => "aborted the task",
+                    Request::Orphaned => "has died",
+                    _ => "asked to quit",
+                }
+            );
+            is_aborted.fetch_or(request == Request::Abort, Relaxed);
+            control.stop();
+        }
+    }
+}
+
+fn exit_code(error: &TaskError) -> i32 {
+    match error {
+        TaskError::Unit { cause: UnitError::Read(error), .. } => match error.kind() {
+            ErrorKind::NotFound | ErrorKind::PermissionDenied => exit::CANNOT_OPEN,
+            _ => exit::CANNOT_READ,
+        },
+        TaskError::Unit { cause: UnitError::NotAUnit(_) | UnitError::Header(_), .. } => exit::BAD_HEADER,
+        TaskError::Unit { cause: UnitError::Data(_), .. } => exit::BAD_DATA,
+        TaskError::Create { .. } => exit::CANNOT_CREATE,
+        TaskError::Write { .. } => exit::CANNOT_WRITE,
+        TaskError::Engine(EngineError::Threads(_)) => exit::CANNOT_ALLOCATE,
+        TaskError::Engine(EngineError::Device(_)) => exit::UNSUPPORTED,
+    }
+}

@@ -1,0 +1,191 @@
+//! The screen in use: opening it, testing it, and the ladder of recovery when it fails.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rayon::ThreadPool;
+
+use super::probe::Probe;
+use super::station::{Pending, Station};
+use super::{Backend, EngineError, Options, Statistics, selftest};
+use crate::screen::cpu::CpuScreen;
+use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, devices};
+use crate::screen::{Control, Fault};
+
+/// The rungs: the same again; a new context; another, with halved sizes; the CPU.
+const NEW_CONTEXT: u32 = 2;
+const LAST_RUNG: u32 = 4;
+
+/// A device that keeps recovering and failing again is given up after so many faults in a unit.
+const MOST_FAULTS: usize = 12;
+
+pub struct Device {
+    station: Station,
+    opening: Option<Pending<String>>,
+    /// None once the CPU screens.
+    choice: Option<DeviceChoice>,
+    required: bool,
+    tuning: Tuning,
+    /// How far up the ladder the faults since the last good check have led.
+    rung: u32,
+    /// The self-test, which is also part of every later check.
+    planted: Vec<Probe>,
+    is_tested: bool,
+    pool: Arc<ThreadPool>,
+    control: Arc<Control>,
+}
+
+impl Device {
+    pub fn start(options: &Options, pool: &Arc<ThreadPool>, control: &Arc<Control>) -> Option<Self> {
+        let (choice, required) = match &options.backend {
+            Backend::Reference => return None,
+            Backend::Cpu => (None, false),
+            Backend::OpenCl { choice, required } => (Some(choice.clone()), *required),
+        };
+        let (station, opening) = spawn(choice.clone(), options.tuning.clone(), pool, control);
+        Some(Self {
+            station,
+            opening: Some(opening),
+            choice,
+            required,
+            tuning: options.tuning.clone(),
+            rung: 0,
+            planted: Vec::new(),
+            is_tested: false,
+            pool: Arc::clone(pool),
+            control: Arc::clone(control),
+        })
+    }
+
+    pub fn station(&self) -> &Station {
+        &self.station
+    }
+
+    /// The CPU's screen runs on the processor that decides, so checking it would prove little.
+    pub fn needs_checks(&self) -> bool {
+        self.choice.is_some()
+    }
+
+    pub fn planted(&self) -> &[Probe] {
+        &self.planted
+    }
+
+    fn respawn(&mut self) {
+        let (station, opening) = spawn(self.choice.clone(), self.tuning.clone(), &self.pool, &self.control);
+        (self.station, self.opening, self.is_tested) = (station, Some(opening), false);
+    }
+
+    fn await_opening(&mut self) -> Result<(), Fault> {
+        if let Some(opening) = self.opening.take() {
+            log::info!("Back end: {}", opening.wait()?);
+        }
+        Ok(())
+    }
+
+    pub fn open_untested(&mut self) -> Result<(), EngineError> {
+        match self.await_opening() {
+            Err(fault) => self.give_up(fault).and_then(|()| self.open_untested()),
+            Ok(()) => Ok(()),
+        }
+    }
+
+    /// Waits until the screen is open and has passed the self-test.
+    pub fn make_ready(&mut self) -> Result<(), Fault> {
+        if self.needs_checks() && self.planted.is_empty() {
+            self.planted = self.pool.install(selftest::probes);
+        }
+        self.await_opening()?;
+        if self.needs_checks() && !self.is_tested {
+            let (reports, time) =
+                self.station.submit(self.planted.iter().map(|probe| probe.job.clone()).collect()).wait()?;
+            self.judge_planted(&reports)?;
+            log::debug!("The self-test passed in {:.3} s", time.as_secs_f64());
+            self.is_tested = true;
+        }
+        Ok(())
+    }
+
+    pub fn judge_planted(&self, reports: &[crate::screen::Report]) -> Result<(), Fault> {
+        if reports.iter().any(|report| report.full) {
+            return Err(Fault::Wrong("it sees signals everywhere in the self-test".into()));
+        }
+        self.planted.iter().zip(reports).try_for_each(|(probe, report)| probe.judge(report))
+    }
+
+    /// New work has passed a check, so the next fault starts from the foot of the ladder.
+    pub fn note_success(&mut self) {
+        self.rung = 0;
+    }
+
+    pub fn recover(&mut self, fault: Fault, statistics: &mut Statistics) -> Result<(), EngineError> {
+        if self.choice.is_none() {
+            return Err(EngineError::Threads(fault.to_string()));
+        }
+        if let Fault::NoDevice(_) = fault {
+            if matches!(self.choice, Some(DeviceChoice::Number(_) | DeviceChoice::Gpu(_))) {
+                return Err(EngineError::Device(fault));
+            }
+            statistics.finished_on_cpu |= !self.required && self.choice != Some(DeviceChoice::BestGpu);
+            return self.give_up(fault);
+        }
+        statistics.faults += 1;
+        // After an error or a hang, nothing in the context can be relied on.
+        self.rung = (self.rung + 1).max(if matches!(fault, Fault::Wrong(_)) { 0 } else { NEW_CONTEXT });
+        if self.rung >= LAST_RUNG || statistics.faults >= MOST_FAULTS {
+            log::warn!("Device fault: {fault}. Giving up on the device");
+            statistics.finished_on_cpu = !self.required;
+            return self.give_up(fault);
+        }
+        if self.rung < NEW_CONTEXT {
+            log::warn!("Device fault: {fault}. Repeating the unchecked work");
+            return Ok(());
+        }
+        log::warn!("Device fault: {fault}. Repeating the unchecked work in a new context, with smaller launches");
+        if self.tuning.caution < 2 {
+            self.tuning.caution += 1;
+            self.tuning.longest_launch /= 2;
+        }
+        if self.rung > NEW_CONTEXT {
+            // A cached program may be the cause.
+            self.tuning.cache = None;
+        }
+        self.respawn();
+        Ok(())
+    }
+
+    fn give_up(&mut self, fault: Fault) -> Result<(), EngineError> {
+        if self.required || self.choice.is_none() {
+            return Err(EngineError::Device(fault));
+        }
+        log::info!("Using the CPU, because {fault}");
+        self.choice = None;
+        self.respawn();
+        Ok(())
+    }
+}
+
+fn spawn(
+    choice: Option<DeviceChoice>,
+    tuning: Tuning,
+    pool: &Arc<ThreadPool>,
+    control: &Arc<Control>,
+) -> (Station, Pending<String>) {
+    let pool = Arc::clone(pool);
+    let Some(choice) = choice else {
+        let threads = pool.current_num_threads();
+        let description = format!("cpu, {threads} thread{}", if threads == 1 { "" } else { "s" });
+        return Station::spawn(control, false, move |_| Ok((CpuScreen::new(&pool), description)));
+    };
+    Station::spawn(control, true, move |gate| {
+        let (start, devices) = (Instant::now(), devices::list()?);
+        let (listed, device) = (start.elapsed(), choice.pick(&devices)?);
+        let screen = OpenClScreen::open(device, &tuning, &pool, gate)?;
+        log::debug!(
+            "Listed the devices in {:.3} s and opened one in {:.3} s",
+            listed.as_secs_f64(),
+            (start.elapsed() - listed).as_secs_f64()
+        );
+        let reason = if choice == DeviceChoice::BestGpu { ", the best GPU found" } else { "" };
+        Ok((screen, format!("opencl, device {}: {device}{reason}", device.number)))
+    })
+}

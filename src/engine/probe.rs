@@ -1,0 +1,105 @@
+//! Probes: places with a known exact score, which a sound screen must name when asked.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::decide::{ALL_PERIODS, Found, decide};
+use crate::science::{Bars, Kind, Pair, PerKind, Place, Search};
+use crate::screen::{CAPACITY, Fault, Gate, Job, Report};
+
+/// A spike's or autocorrelation's estimate may exceed its score by this factor.
+const OVERESTIMATE: f64 = 1.01;
+
+#[derive(Clone)]
+pub struct Probe {
+    /// One pair and one kind, with the bar lowered to the known score.
+    pub job: Job,
+    place: Place,
+    score: f64,
+}
+
+impl Probe {
+    pub fn new(search: &Arc<Search>, found: &Found, high: f64) -> Self {
+        let (place, score) = (found.place, found.finding.score);
+        let mut bars = Bars { high, ..Bars::reports_only(&search.settings) };
+        bars.score[place.kind] = score;
+        let kinds = PerKind::from_fn(|kind| kind == place.kind);
+        Self {
+            job: Job { search: Arc::clone(search), pairs: found.pair..found.pair + 1, kinds, bars, capacity: CAPACITY },
+            place,
+            score,
+        }
+    }
+
+    /// One probe of each kind that the unit has, at random among its higher drift rates.
+    pub fn draw_all(search: &Arc<Search>, seed: u64, gate: &Gate) -> Vec<Self> {
+        let draw = |kind: Kind| {
+            Self::draw(search, kind, &mut fastrand::Rng::with_seed(seed.rotate_left(3) ^ kind as u64), gate)
+        };
+        Kind::ALL.into_par_iter().filter_map(draw).collect()
+    }
+
+    /// The top of a sample of places, so that a bar at its score names few others.
+    fn draw(search: &Arc<Search>, kind: Kind, random: &mut fastrand::Rng, gate: &Gate) -> Option<Self> {
+        let plan = &search.plan;
+        let is_handy = |pair: Pair| match kind {
+            Kind::Spike => plan.length(pair).fft_len >= 256,
+            Kind::Autocorr => true,
+            Kind::Gaussian => plan.length(pair).spectra <= 4 * search.settings.gauss_pot_length,
+            Kind::Pulse | Kind::Triplet => (64..=1024).contains(&plan.length(pair).segments.len),
+        };
+        let having = || (0..plan.pairs.len()).rev().filter(|&index| plan.searches(plan.pairs[index], kind));
+        let handy = || having().filter(|&index| is_handy(plan.pairs[index]));
+        let index = match handy().count() {
+            0 => having().max_by_key(|&index| plan.pairs[index].length)?,
+            count => handy().nth(random.usize(..count.div_ceil(2)))?,
+        };
+
+        let length = plan.length(plan.pairs[index]);
+        let mut some = |all: std::ops::Range<usize>, wanted: usize| {
+            let count = wanted.clamp(1, all.len());
+            let start = random.usize(all.start..=all.end - count);
+            start..start + count
+        };
+        let len = length.segments.len.max(1);
+        let (bins, indices) = match kind {
+            Kind::Spike | Kind::Autocorr => (0..1, some(0..length.spectra, (1 << 17) / length.fft_len)),
+            Kind::Gaussian => (some(1..length.fft_len, 1024), 0..1),
+            Kind::Pulse => (some(1..length.fft_len, (1 << 23) / (len * len)), some(0..length.segments.count, 1)),
+            Kind::Triplet => (some(1..length.fft_len, 2048), some(0..length.segments.count, 1)),
+        };
+        let periods = if len > 4096 { 0..256 } else { ALL_PERIODS };
+        let places = bins.flat_map(|bin| indices.clone().map(move |index| Place::new(kind, bin, index)));
+        // So high that about one segment of noise in two hundred has a triplet.
+        let high = ((100.0 * (len * len) as f64).ln() / 3.0).min(search.settings.triplet_thresh);
+        let bars = Bars { score: PerKind([f64::NEG_INFINITY; 5]), high };
+        let decided = decide(search, index, places.map(|place| (place, periods.clone())), bars, 4096, gate);
+        let top = decided.found.iter().max_by(|a, b| a.finding.score.total_cmp(&b.finding.score))?;
+        Some(Self::new(search, top, high))
+    }
+
+    /// The unit's best of this kind cannot score less than the probe, if order plays no part.
+    pub fn raise(&self, bars: &mut Bars) {
+        if !matches!(self.place.kind, Kind::Gaussian | Kind::Triplet) {
+            bars.raise(self.place.kind, self.score);
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.place.kind
+    }
+
+    /// A full report proves nothing by what it lacks.
+    pub fn judge(&self, report: &Report) -> Result<(), Fault> {
+        let (kind, score) = (self.place.kind, self.score);
+        match report.candidates.iter().find(|candidate| candidate.place == self.place) {
+            _ if report.full => Ok(()),
+            None => Err(Fault::Wrong(format!("the {} search missed a known signal of score {score:.4}", kind.name()))),
+            Some(named) if named.score < score || (kind.in_spectrum() && named.score > score * OVERESTIMATE) => Err(
+                Fault::Wrong(format!("the {} search scored {:.4} where {score:.4} is right", kind.name(), named.score)),
+            ),
+            Some(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A screen on a thread of its own, so that a stuck driver call holds up nothing else.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use crate::screen::{Control, Fault, Gate, Job, Report, Screen};
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// How long one driver call may take. Slow compilers need much of it.
+const STUCK_AFTER: Duration = Duration::from_secs(120);
+
+/// An answer that is still to come. Dropping it withdraws the work.
+pub struct Pending<T> {
+    answer: Receiver<Result<T, Fault>>,
+    gate: Arc<Gate>,
+    control: Arc<Control>,
+    /// Whether the work is a driver's, and so may hang.
+    watched: bool,
+}
+
+impl<T> Pending<T> {
+    /// Counts ticks rather than reading a clock, so that a sleeping system is no hang.
+    pub fn wait(self) -> Result<T, Fault> {
+        let (mut beats, mut silence) = (0, Duration::ZERO);
+        loop {
+            match self.answer.recv_timeout(TICK) {
+                Ok(answer) => return answer,
+                Err(RecvTimeoutError::Disconnected) => return Err(Fault::Crashed),
+                Err(RecvTimeoutError::Timeout) if self.control.is_stopped() => return Err(Fault::Withdrawn),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            let is_alive = std::mem::replace(&mut beats, self.gate.beats()) != beats || self.control.is_paused();
+            silence = if is_alive || !self.watched { Duration::ZERO } else { silence + TICK };
+            if silence > STUCK_AFTER {
+                return Err(Fault::Timeout(STUCK_AFTER.as_secs()));
+            }
+        }
+    }
+}
+
+impl<T> Drop for Pending<T> {
+    fn drop(&mut self) {
+        self.gate.withdraw();
+    }
+}
+
+/// A report for each job, and the time that they took together.
+pub type Reports = (Vec<Report>, Duration);
+
+struct Order {
+    jobs: Vec<Job>,
+    gate: Arc<Gate>,
+    answer: Sender<Result<Reports, Fault>>,
+}
+
+/// Dropping a station lets its thread end when it can; nothing waits for that.
+pub struct Station {
+    orders: Sender<Order>,
+    control: Arc<Control>,
+    watched: bool,
+}
+
+impl Station {
+    /// The answer is the description that `open` gives of its screen.
+    pub fn spawn<S: Screen>(
+        control: &Arc<Control>,
+        watched: bool,
+        open: impl FnOnce(&Gate) -> Result<(S, String), Fault> + Send + 'static,
+    ) -> (Self, Pending<String>) {
+        let (orders, inbox) = mpsc::channel::<Order>();
+        let station = Self { orders, control: Arc::clone(control), watched };
+        let (opened, pending) = station.pending();
+        let gate = Arc::clone(&pending.gate);
+        let serve = move || {
+            let mut screen = match open(&gate) {
+                Ok((screen, description)) => opened.send(Ok(description)).ok().map(|()| screen)?,
+                Err(fault) => return opened.send(Err(fault)).ok(),
+            };
+            for Order { jobs, gate, answer } in inbox {
+                let start = Instant::now();
+                let reports: Result<_, _> =
+                    jobs.iter().map(|job| gate.pass().and_then(|()| screen.screen(job, &gate))).collect();
+                drop(jobs);
+                let _ = answer.send(reports.map(|reports| (reports, start.elapsed())));
+            }
+            Some(())
+        };
+        // If no thread starts, the answer's sender is dropped, and that is reported as a fault.
+        let _ = std::thread::Builder::new().name("screen".into()).stack_size(16 << 20).spawn(serve);
+        (station, pending)
+    }
+
+    fn pending<T>(&self) -> (Sender<Result<T, Fault>>, Pending<T>) {
+        let (sender, answer) = mpsc::channel();
+        let gate = Arc::new(Gate::new(&self.control));
+        (sender, Pending { answer, gate, control: Arc::clone(&self.control), watched: self.watched })
+    }
+
+    /// Orders are served in turn.
+    pub fn submit(&self, jobs: Vec<Job>) -> Pending<Reports> {
+        let (answer, pending) = self.pending();
+        let _ = self.orders.send(Order { jobs, gate: Arc::clone(&pending.gate), answer });
+        pending
+    }
+}

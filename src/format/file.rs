@@ -1,0 +1,67 @@
+//! Reading and writing whole files safely.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+/// Reads a file, and refuses one of more than `most` bytes.
+pub fn read_bounded(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let too_large =
+        || io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {} MiB", most >> 20));
+    let file = File::open(path)?;
+    if file.metadata()?.len() > most {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    file.take(most + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// `path` with more text at the end of its file name.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Whether `path` is a device or a pipe, which can be written to but not replaced.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// Writes a file beside `path` and renames it, so that `path` is always whole: old or new.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if is_stream(path) {
+        let mut out = BufWriter::new(File::create(path)?);
+        return write(&mut out).and_then(|()| out.flush());
+    }
+    write_by_way_of(&with_suffix(path, ".part"), path, write)
+}
+
+/// As [`write_whole`], for callers that choose the temporary name.
+pub fn write_by_way_of(
+    aside: &Path,
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(File::create(aside)?);
+    write(&mut out)
+        .and_then(|()| out.flush())
+        .and_then(|()| out.get_ref().sync_all())
+        .and_then(|()| fs::rename(aside, path))
+        .inspect_err(|_| drop(fs::remove_file(aside)))
+}
+
+/// Fails now if [`write_whole`] is bound to fail after a long search.
+pub fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    if is_stream(path) {
+        return Ok(());
+    }
+    let aside = with_suffix(path, ".part");
+    File::create(&aside)?;
+    fs::remove_file(aside)
+}

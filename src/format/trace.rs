@@ -1,0 +1,62 @@
+//! The lines of the stderr trace that volunteers' scripts read.
+
+use super::number::general;
+use crate::science::{Kind, Ledger, Observation, Search, Shape, Signal};
+
+pub const OVERFLOW: &str = "SETI@Home Informational message -9 result_overflow";
+
+pub fn angle_range(observation: &Observation) -> String {
+    format!("WU true angle range is :  {:.6}", observation.angle_range)
+}
+
+pub fn restarted(fraction: f64) -> String {
+    format!("Restarted at {:.2} percent.", 100.0 * fraction)
+}
+
+fn title(kind: Kind) -> String {
+    kind.name()[..1].to_uppercase() + &kind.name()[1..]
+}
+
+pub fn reported(search: &Search, signal: &Signal) -> String {
+    format!("{}: {}", title(signal.kind()), describe(search, signal))
+}
+
+pub fn best(search: &Search, signal: &Signal) -> String {
+    format!("Best {}: {}", signal.kind().name(), describe(search, signal))
+}
+
+fn describe(search: &Search, signal: &Signal) -> String {
+    let g = |value: f32, digits| general(value.into(), digits);
+    let (peak, time) = (g(signal.peak_power, 7), general(signal.seconds, 4));
+    let freq = general(search.observation.locate(signal).detection_hz, 12);
+    let particulars = match signal.shape {
+        Shape::Spike => format!("time={time}, d_freq={freq}"),
+        Shape::Autocorr { delay_s } => format!("time={time}, delay={}, d_freq={freq}", general(delay_s, 5)),
+        Shape::Triplet { period_s } => format!("time={time}, period={}, d_freq={freq}", g(period_s, 4)),
+        Shape::Pulse { period_s, snr, thresh, .. } => {
+            format!("time={time}, period={}, d_freq={freq}, score={}", g(period_s, 4), g(snr / thresh, 4))
+        }
+        Shape::Gaussian { chisqr, null_chisqr, .. } => format!(
+            "mean={}, ChiSq={}, time={time}, d_freq={freq},\n\tscore={}, null_hyp={}",
+            g(signal.mean_power, 7),
+            g(chisqr, 7),
+            general(search.beam.score(chisqr.into(), null_chisqr.into()), 7),
+            g(null_chisqr, 7),
+        ),
+    };
+    let fft_len = match signal.fft_len {
+        short @ ..1024 => short.to_string(),
+        long => format!("{}k", long / 1024),
+    };
+    format!("peak={peak}, {particulars}, chirp={}, fft_len={fft_len}", general(signal.drift_hz_per_s, 5))
+}
+
+/// The nominal operation count, and how many signals of each kind were reported.
+pub fn counts(search: &Search, ledger: &Ledger) -> Vec<String> {
+    let mut lines = vec![format!("Flopcounter: {:.6}", search.plan.cost_of(&search.plan.pairs[..ledger.pairs_done]))];
+    for kind in [Kind::Spike, Kind::Autocorr, Kind::Pulse, Kind::Triplet, Kind::Gaussian] {
+        let count = ledger.signals().iter().filter(|signal| signal.kind() == kind).count();
+        lines.push(format!("{:15} {count}", title(kind) + " count:"));
+    }
+    lines
+}

@@ -1,0 +1,152 @@
+//! Work unit files.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use num_complex::Complex32;
+use sha2::{Digest, Sha256};
+
+use super::samples::{self, Depth};
+use super::tags::Element;
+use super::{file, header};
+use crate::science::settings::{BadSetting, limits};
+use crate::science::{Observation, Plan, Settings};
+
+const HEADER_BYTES: usize = 4 << 20;
+const ENCODING: &str = "x-setiathome";
+
+#[derive(Debug, thiserror::Error)]
+pub enum UnitError {
+    #[error("cannot read: {0}")]
+    Read(#[from] io::Error),
+    #[error("not a work unit: {0}")]
+    NotAUnit(&'static str),
+    #[error(transparent)]
+    Header(#[from] BadSetting),
+    #[error("data: {0}")]
+    Data(String),
+}
+
+/// Identifies a unit by its content, whatever the layout of its file.
+pub type Fingerprint = [u8; 32];
+
+#[derive(Clone, Debug)]
+pub struct WorkUnit {
+    pub header: Element,
+    pub observation: Observation,
+    pub settings: Settings,
+    pub plan: Plan,
+    pub depth: Depth,
+    packed: Vec<u8>,
+}
+
+impl WorkUnit {
+    /// A unit of samples that are already scaled to the levels of `depth`.
+    pub fn new(
+        name: &str,
+        observation: &Observation,
+        settings: &Settings,
+        depth: Depth,
+        samples: &[Complex32],
+    ) -> Result<Self, UnitError> {
+        Self::assemble(header::compose(name, observation, settings, depth), |_| Ok(depth.pack(samples)))
+    }
+
+    pub fn read(path: &Path) -> Result<Self, UnitError> {
+        Self::parse(&file::read_bounded(path, limits::FILE_BYTES)?)
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, UnitError> {
+        let data_start = find_data_tag(bytes);
+        let head = &bytes[..data_start.unwrap_or(bytes.len()).min(HEADER_BYTES)];
+        let root = Element::parse(&String::from_utf8_lossy(head));
+        let header = match root.find("workunit_header") {
+            _ if bytes.is_empty() => Err("the file is empty"),
+            _ if data_start.is_none() && root.get("result").is_some() => Err("it is a result file"),
+            None => Err("it has no <workunit_header>"),
+            Some(header) if !header.closed => Err("it is truncated within <workunit_header>"),
+            Some(header) => Ok(header),
+        };
+        Self::assemble(header.map_err(UnitError::NotAUnit)?.clone(), |needed| {
+            read_data(&bytes[data_start.ok_or("truncated: there is no <data> tag")?..], needed)
+        })
+    }
+
+    fn assemble(header: Element, data: impl FnOnce(usize) -> Result<Vec<u8>, String>) -> Result<Self, UnitError> {
+        let observation = header::observation(&header)?;
+        let settings = header::settings(&header, observation.samples)?;
+        let depth = header::depth(&header)?;
+        let packed = data(depth.bytes(observation.samples)).map_err(UnitError::Data)?;
+        // The last word may come from the closing tag.
+        let words = &packed.as_chunks::<2>().0[..(packed.len() / 2 - 1).max(1)];
+        let first = depth.unpack(&words[0], 16 / depth.bits());
+        if words.iter().all(|word| *word == words[0]) && first.iter().all(|sample| *sample == first[0]) {
+            return Err(UnitError::Data("every sample has the same value, so there is nothing to search".into()));
+        }
+        let plan = Plan::new(&observation, &settings)?;
+        Ok(Self { header, observation, settings, plan, depth, packed })
+    }
+
+    /// The same samples with other settings, each given as `FIELD=VALUE`.
+    pub fn with_settings(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, UnitError> {
+        for assignment in assignments.iter().map(AsRef::as_ref) {
+            let (name, value) =
+                assignment.split_once('=').ok_or_else(|| BadSetting::new(assignment, "expected FIELD=VALUE"))?;
+            let field = self
+                .header
+                .get_mut(&format!("group_info/analysis_cfg/{name}"))
+                .filter(|field| field.children.is_empty());
+            field.ok_or_else(|| BadSetting::new(name, "not a field of analysis_cfg"))?.text = value.into();
+        }
+        Self::assemble(self.header, |_| Ok(self.packed))
+    }
+
+    pub fn name(&self) -> &str {
+        self.header.text_at("name").unwrap_or_default()
+    }
+
+    pub fn samples(&self) -> Vec<Complex32> {
+        self.depth.unpack(&self.packed, self.observation.samples)
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Sha256::new().chain_update(self.header.to_string()).chain_update(&self.packed).finalize().into()
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let data = samples::encode(&self.packed);
+        write!(out, "<workunit>\n<app_name>setiathome_v8</app_name>\n{}", self.header)?;
+        write!(out, "<data length={} encoding=\"{ENCODING}\">\n{data}</data>\n</workunit>\n", data.len() + 1)
+    }
+}
+
+fn find(bytes: &[u8], text: &str) -> Option<usize> {
+    bytes.windows(text.len()).position(|window| window == text.as_bytes())
+}
+
+/// The first `<data>` tag outside comments.
+fn find_data_tag(bytes: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += find(&bytes[at..], "<")?;
+        match &bytes[at + 1..] {
+            [b'!', b'-', b'-', comment @ ..] => at += find(comment, "-->")? + 4,
+            [b'd', b'a', b't', b'a', next, ..] if *next == b'>' || next.is_ascii_whitespace() => return Some(at),
+            _ => at += 1,
+        }
+    }
+}
+
+fn read_data(bytes: &[u8], needed: usize) -> Result<Vec<u8>, String> {
+    let line_end = find(bytes, "\n").ok_or("truncated within the <data> tag")?;
+    let line = Element::parse(&String::from_utf8_lossy(&bytes[..line_end.min(256)]));
+    let tag = line.get("data").ok_or("the <data> tag is not on one line")?;
+    let encoding = tag.attribute("encoding").unwrap_or(ENCODING);
+    if encoding != ENCODING {
+        return Err(format!("the encoding {encoding:?} is unknown; only {ENCODING:?} is read"));
+    }
+    // Sample text has no lower-case letters, so the first closing tag is the real one.
+    let body = &bytes[line_end + 1..];
+    let end = find(body, "</data>").ok_or("truncated: the file ends before </data>")?;
+    samples::decode(&body[..end], needed, tag.attribute("length").and_then(|length| length.parse().ok()))
+}

@@ -1,0 +1,74 @@
+//! The tail of the gamma distribution, which sums of noise powers follow.
+
+/// ln Q(a, x), the regularised upper incomplete gamma function, for x ≥ a + 1.
+pub fn ln_q(a: f64, x: f64) -> f32 {
+    // Legendre's continued fraction, evaluated from the front by Lentz's method.
+    let mut denominator = x + 1.0 - a;
+    let (mut forward, mut backward) = (f64::MAX, 1.0 / denominator);
+    let mut fraction = backward;
+    for term in (1..10_000).map(f64::from) {
+        let numerator = term * (a - term);
+        denominator += 2.0;
+        backward = 1.0 / (denominator + numerator * backward);
+        forward = denominator + numerator / forward;
+        fraction *= forward * backward;
+        if (forward * backward - 1.0).abs() < 1e-15 {
+            break;
+        }
+    }
+    (a * libm::log(x) - x - libm::lgamma(a) + libm::log(fraction)) as f32
+}
+
+/// The sum of `terms` noise powers, in units of their mean, that one of `elements` such sums
+/// exceeds with probability exp(−`rarity`).
+///
+/// The coarse `f32` root search is part of the definition: an exact root moves the threshold by
+/// up to 1e-4, away from the stock application's.
+pub fn sum_threshold(elements: usize, terms: usize, rarity: f64) -> f32 {
+    let n = terms as f32;
+    let target = (-rarity - libm::log(elements as f64)) as f32;
+    let tail = |x: f32| ln_q(n.into(), x.into());
+    let mut x = ((n - 2.0 * target * n.sqrt()) + (n + 1.5)) / 2.0;
+    let mut miss = tail(x) - target;
+    for _ in 0..100 {
+        let slope = (tail(x + 0.1) - tail(x - 0.1)) / 0.2;
+        let next = x - miss / slope;
+        if next == x || !next.is_finite() {
+            break;
+        }
+        x = next;
+        miss = tail(x) - target;
+        if miss.abs() < 1e-4 * target.abs() {
+            break;
+        }
+    }
+    x
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// For whole a, Q(a, x) is the chance of fewer than a Poisson events.
+    fn poisson(a: u32, x: f64) -> f64 {
+        let term = |k: u32| (f64::from(k) * x.ln() - x - libm::lgamma(f64::from(k + 1))).exp();
+        (0..a).map(term).sum::<f64>().ln()
+    }
+
+    #[test]
+    fn tail_matches_the_poisson_sum() {
+        for (a, x) in [(1, 2.0), (3, 36.0), (31, 32.0), (31, 70.0), (6144, 6700.0)] {
+            let (got, want) = (f64::from(ln_q(a.into(), x)), poisson(a, x));
+            assert!((got / want - 1.0).abs() < 1e-7, "a={a} x={x}: {got} vs {want}");
+        }
+    }
+
+    #[test]
+    fn threshold_has_the_asked_rarity() {
+        for (elements, terms) in [(5, 3), (10_000, 3), (40, 96), (4, 10_240)] {
+            let x = sum_threshold(elements, terms, 20.0);
+            let rarity = -poisson(terms as u32, x.into()) - (elements as f64).ln();
+            assert!((rarity - 20.0).abs() < 4e-3, "m={elements} n={terms}: {rarity}");
+        }
+    }
+}

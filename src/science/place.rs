@@ -1,0 +1,92 @@
+//! The kinds of signal, and the places at which one can be looked for.
+
+use std::cmp::Ordering;
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+pub enum Kind {
+    Spike,
+    Autocorr,
+    Gaussian,
+    Pulse,
+    Triplet,
+}
+
+impl Kind {
+    /// In the order of a result's best signals.
+    pub const ALL: [Self; 5] = [Self::Spike, Self::Autocorr, Self::Gaussian, Self::Pulse, Self::Triplet];
+
+    pub fn name(self) -> &'static str {
+        ["spike", "autocorr", "gaussian", "pulse", "triplet"][self as usize]
+    }
+
+    /// Whether the detector looks at one spectrum, and not at one bin over time.
+    pub fn in_spectrum(self) -> bool {
+        matches!(self, Self::Spike | Self::Autocorr)
+    }
+}
+
+/// One value for each kind of signal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PerKind<T>(pub [T; 5]);
+
+impl<T> PerKind<T> {
+    pub fn from_fn(value: impl FnMut(Kind) -> T) -> Self {
+        Self(Kind::ALL.map(value))
+    }
+}
+
+impl<T> Index<Kind> for PerKind<T> {
+    type Output = T;
+
+    fn index(&self, kind: Kind) -> &T {
+        &self.0[kind as usize]
+    }
+}
+
+impl<T> IndexMut<Kind> for PerKind<T> {
+    fn index_mut(&mut self, kind: Kind) -> &mut T {
+        &mut self.0[kind as usize]
+    }
+}
+
+/// What one call of one detector examines within a pair. Places sort into search order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub kind: Kind,
+    /// The frequency bin; 0 for spikes and autocorrelations, which take a whole spectrum.
+    pub bin: u32,
+    /// The spectrum, or for pulses and triplets the segment; 0 for Gaussians.
+    pub index: u32,
+}
+
+impl Place {
+    pub fn new(kind: Kind, bin: usize, index: usize) -> Self {
+        Self { kind, bin: bin as u32, index: index as u32 }
+    }
+
+    fn rank(&self) -> (u8, u32, u32, u8) {
+        let (pass, turn) = match self.kind {
+            Kind::Spike => (0, 0),
+            Kind::Autocorr => (0, 1),
+            Kind::Gaussian => (1, 0),
+            Kind::Triplet => (2, 0),
+            Kind::Pulse => (2, 1),
+        };
+        (pass, self.bin, self.index, turn)
+    }
+}
+
+impl Ord for Place {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for Place {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

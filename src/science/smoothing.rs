@@ -1,0 +1,54 @@
+//! Baseline smoothing: flattens the band, so that noise has the same power in every bin.
+
+use std::sync::Arc;
+
+use num_complex::{Complex32, Complex64};
+use rustfft::{Fft, FftPlannerScalar};
+
+use super::Settings;
+
+/// Parts of a band this far below its mean hold only rounding errors, and are left empty.
+const EMPTY_BAND: f64 = 1e-13;
+
+pub struct Smoother {
+    to_spectrum: Arc<dyn Fft<f64>>,
+    to_samples: Arc<dyn Fft<f64>>,
+    boxcar: usize,
+}
+
+impl Smoother {
+    pub fn new(settings: &Settings) -> Self {
+        let mut planner = FftPlannerScalar::new();
+        Self {
+            to_spectrum: planner.plan_fft_inverse(settings.bsmooth_chunk_size),
+            to_samples: planner.plan_fft_forward(settings.bsmooth_chunk_size),
+            boxcar: settings.bsmooth_boxcar_length,
+        }
+    }
+
+    /// Smooths one chunk of `bsmooth_chunk_size` samples.
+    pub fn smooth(&self, chunk: &mut [Complex32]) {
+        let len = chunk.len();
+        let mut band: Vec<Complex64> = chunk.iter().map(|x| Complex64::new(x.re.into(), x.im.into())).collect();
+        self.to_spectrum.process(&mut band);
+        band.rotate_left(len / 2);
+
+        let mut power_below = vec![0.0; len + 1];
+        for (position, value) in band.iter().enumerate() {
+            power_below[position + 1] = power_below[position] + value.norm_sqr();
+        }
+        let empty = EMPTY_BAND * power_below[len] / len as f64;
+        for (position, value) in band.iter_mut().enumerate() {
+            let start = (position + 1).saturating_sub(self.boxcar / 2).min(len - self.boxcar);
+            let level = (power_below[start + self.boxcar] - power_below[start]) / self.boxcar as f64;
+            *value *= if level > empty { 1.0 / (level / 2.0).sqrt() } else { 0.0 };
+        }
+
+        band.rotate_right(len / 2);
+        self.to_samples.process(&mut band);
+        for (sample, value) in chunk.iter_mut().zip(band) {
+            let value = value / len as f64;
+            *sample = Complex32::new(value.re as f32, value.im as f32);
+        }
+    }
+}

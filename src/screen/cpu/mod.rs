@@ -1,0 +1,138 @@
+//! The screen for processors: a pair to a thread, rustfft, and loops that the compiler
+//! vectorises, for AVX2 where the processor has it.
+
+mod autocorr;
+mod gaussians;
+mod lanes;
+mod pulses;
+mod segments;
+mod spectra;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use rustfft::FftPlanner;
+
+use super::gaussian_gates::GaussianGates;
+use super::sighting::{self, Sighting};
+use super::{Candidate, Fault, Gate, Job, Profile, Report, Screen, Stage};
+use crate::science::{Kind, Pair};
+use spectra::{Transformer, Workspace};
+
+pub struct CpuScreen {
+    pool: Arc<ThreadPool>,
+    planner: FftPlanner<f32>,
+    /// By FFT length, and whether it has the autocorrelation.
+    transformers: HashMap<(usize, bool), Transformer>,
+    idle_workspaces: Mutex<Vec<Workspace>>,
+}
+
+/// The screening of one pair.
+struct Task<'a> {
+    job: &'a Job,
+    index: usize,
+    pair: Pair,
+    gate: &'a Gate,
+    /// Shared by all the job's tasks.
+    sightings: &'a Sightings,
+}
+
+#[derive(Default)]
+struct Sightings {
+    list: Mutex<Vec<Sighting>>,
+    count: AtomicUsize,
+}
+
+impl Task<'_> {
+    fn wants(&self, kind: Kind) -> bool {
+        self.job.wants(self.pair, kind)
+    }
+
+    fn level(&self) -> f32 {
+        self.job.search.mean_power(self.pair) as f32
+    }
+
+    fn name(&self, sighting: Sighting) {
+        if self.sightings.count.fetch_add(1, Relaxed) < self.job.capacity {
+            let mut list = self.sightings.list.lock().unwrap_or_else(PoisonError::into_inner);
+            list.push(Sighting { slot: self.index as u32, ..sighting });
+        }
+    }
+
+    /// Waits out a pause. False once more work would be wasted.
+    fn goes_on(&self) -> bool {
+        self.gate.pass().is_ok() && self.sightings.count.load(Relaxed) <= self.job.capacity
+    }
+}
+
+impl CpuScreen {
+    pub fn new(pool: &Arc<ThreadPool>) -> Self {
+        Self {
+            pool: Arc::clone(pool),
+            planner: FftPlanner::new(),
+            transformers: HashMap::new(),
+            idle_workspaces: Mutex::default(),
+        }
+    }
+
+    /// Screens some of a job's pairs.
+    pub(super) fn screen_pairs(&mut self, job: &Job, mut pairs: Vec<usize>, gate: &Gate) -> Result<Report, Fault> {
+        let plan = &job.search.plan;
+        for length in pairs.iter().map(|&index| plan.length(job.pair(index))) {
+            let transformer = || Transformer::new(&mut self.planner, length);
+            self.transformers.entry((length.fft_len, length.autocorrs)).or_insert_with(transformer);
+        }
+        // The dearest first, so that the threads end together.
+        pairs.sort_by_key(|&index| std::cmp::Reverse((plan.cost(job.pair(index)) as u64, job.pair(index).length)));
+
+        let sightings = Sightings::default();
+        let (transformers, idle) = (&self.transformers, &self.idle_workspaces);
+        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = |index: usize| {
+            let task = Task { job, index, pair: job.pair(index), gate, sightings: &sightings };
+            let length = plan.length(task.pair);
+            let mut workspace = idle().pop().unwrap_or_default();
+            let profile = screen_pair(&task, &transformers[&(length.fft_len, length.autocorrs)], &mut workspace);
+            idle().push(workspace);
+            profile
+        };
+        let profiles: Vec<Profile> = self.pool.install(|| pairs.into_iter().par_bridge().map(run).collect());
+        gate.pass()?;
+
+        let mut report = Report { full: sightings.count.into_inner() > job.capacity, ..Report::default() };
+        profiles.into_iter().for_each(|profile| report.profile.merge(profile));
+        let list = sightings.list.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let candidates =
+            list.iter().map(|sighting| Candidate::from_sighting(job, Some(sighting.slot as usize), sighting));
+        report.candidates = sighting::merge(candidates.collect::<Result<_, _>>()?);
+        Ok(report)
+    }
+}
+
+impl Screen for CpuScreen {
+    fn screen(&mut self, job: &Job, gate: &Gate) -> Result<Report, Fault> {
+        self.screen_pairs(job, job.pairs.clone().collect(), gate)
+    }
+}
+
+fn screen_pair(task: &Task, transformer: &Transformer, workspace: &mut Workspace) -> Profile {
+    let mut profile = Profile::default();
+    let fft_len = task.job.search.plan.length(task.pair).fft_len;
+    let has_segments = task.wants(Kind::Triplet) || task.wants(Kind::Pulse);
+    if !task.goes_on() {
+        return profile;
+    }
+    let powers = transformer.screen(task, workspace, has_segments || task.wants(Kind::Gaussian), &mut profile);
+    if task.wants(Kind::Gaussian) {
+        profile.time(Stage::Gaussians, fft_len, || {
+            gaussians::screen(task, powers, GaussianGates::new(task.job, task.pair))
+        });
+    }
+    if has_segments {
+        segments::screen(task, powers, &mut profile);
+    }
+    profile
+}

@@ -1,0 +1,221 @@
+//! The screen for OpenCL devices. Its kernels are in `kernels/`.
+
+mod api;
+mod batch;
+pub mod devices;
+mod layout;
+mod measure;
+mod programs;
+mod queue;
+mod resident;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytemuck::{Pod, Zeroable};
+use rayon::ThreadPool;
+
+use super::cpu::CpuScreen;
+use super::sighting::{self, Sighting};
+use super::{Candidate, Fault, Gate, Job, Report, Screen, Stage};
+use crate::science::{Kind, PerKind, Search};
+use batch::Batch;
+pub use devices::{DeviceChoice, DeviceInfo};
+use layout::{Layout, Limits};
+pub use measure::{Rates, measure_rates};
+use queue::Queue;
+use resident::{Buffers, Resident};
+
+/// Buffers shrink no further than this when an allocation fails.
+const SMALLEST_BUFFER: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    pub longest_launch: Duration,
+    pub largest_buffer: usize,
+    /// The folder for compiled kernels.
+    pub cache: Option<PathBuf>,
+    /// For a full profile, at some cost in speed.
+    pub time_every_launch: bool,
+    /// How many times buffers and work-groups are halved, after faults.
+    pub caution: u32,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            longest_launch: Duration::from_millis(30),
+            largest_buffer: usize::MAX,
+            cache: None,
+            time_every_launch: false,
+            caution: 0,
+        }
+    }
+}
+
+/// As `Tally` in `kernels/common.cl`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Tally {
+    count: u32,
+    capacity: u32,
+    visits: [u32; 14],
+}
+
+pub struct OpenClScreen {
+    residents: Vec<Resident>,
+    buffers: Buffers,
+    queue: Queue,
+    limits: Limits,
+    build_threads: usize,
+    /// For the searches that the device cannot hold.
+    cpu: CpuScreen,
+}
+
+impl OpenClScreen {
+    pub fn open(device: &DeviceInfo, tuning: &Tuning, pool: &Arc<ThreadPool>, gate: &Gate) -> Result<Self, Fault> {
+        let mut queue = Queue::open(device, tuning)?;
+        let mut limits = Limits::new(device, tuning);
+        // On a processor the native sine is a library call, and slower than the series.
+        limits.native_sine = device.is_gpu && measure::native_sine_is_accurate(&mut queue, limits.group, gate)?;
+        log::debug!("Device limits: {}", device.limits());
+        log::debug!("In use: {limits:?}");
+        Ok(Self {
+            residents: Vec::new(),
+            buffers: Buffers::new(&queue.context)?,
+            queue,
+            limits,
+            build_threads: if device.is_gpu { pool.current_num_threads() } else { 1 },
+            cpu: CpuScreen::new(pool),
+        })
+    }
+
+    /// Puts a unit on the device unless it is there, and returns its index in `residents`.
+    fn load(&mut self, search: &Arc<Search>, gate: &Gate) -> Result<usize, Fault> {
+        self.residents.retain(|resident| resident.search.strong_count() > 0);
+        if let Some(index) = self.residents.iter().position(|resident| resident.search.as_ptr() == Arc::as_ptr(search))
+        {
+            return Ok(index);
+        }
+        let start = Instant::now();
+        let resident = Resident::upload(&self.queue.context, search, self.limits)?;
+        let recipes = resident.layouts.iter().flat_map(Layout::recipes).collect();
+        self.queue.programs.prepare(&self.queue.context, recipes, self.build_threads, gate)?;
+        log::debug!("Loaded a unit and its kernels in {:.3} s", start.elapsed().as_secs_f64());
+        self.residents.push(resident);
+        Ok(self.residents.len() - 1)
+    }
+
+    fn try_screen(&mut self, job: &Job, gate: &Gate) -> Result<Report, Fault> {
+        let index = self.load(&job.search, gate)?;
+        let (resident, context) = (&self.residents[index], &self.queue.context);
+        let layout = |index: usize| &resident.layouts[usize::from(job.pair(index).length)];
+        let mut slots: Vec<usize> = job.pairs.clone().filter(|&index| layout(index).batch > 0).collect();
+        slots.sort_by_key(|&index| (job.pair(index).length, job.pair(index).pulses));
+
+        let capacity = job.capacity.min(self.limits.buffer / 2 / size_of::<Sighting>());
+        self.buffers.reserve(
+            context,
+            resident.sizes,
+            slots.len(),
+            size_of::<Tally>() + capacity * size_of::<Sighting>(),
+        )?;
+        self.queue.programs.forget_arguments();
+        let chirps: Vec<u64> = slots.iter().map(|&index| job.search.chirp(job.pair(index)).0).collect();
+        context.write(&self.buffers.chirps, &chirps)?;
+        context.write(&self.buffers.tally, &[Tally { capacity: capacity as u32, ..Tally::default() }])?;
+
+        let mut first_slot = 0;
+        let alike = |&a: &usize, &b: &usize| {
+            (job.pair(a).length, job.pair(a).pulses) == (job.pair(b).length, job.pair(b).pulses)
+        };
+        for batch in slots.chunk_by(alike).flat_map(|run| run.chunks(layout(run[0]).batch)) {
+            let (queue, buffers) = (&mut self.queue, &self.buffers);
+            Batch { queue, buffers, resident, job, gate, pair: job.pair(batch[0]), first_slot, pairs: batch.len() }
+                .launch()?;
+            first_slot += batch.len();
+        }
+        let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();
+        let mut report = self.collect(job, &slots, capacity, gate)?;
+        self.screen_the_rest(job, &holds, &mut report, gate)?;
+        Ok(report)
+    }
+
+    /// Waits for the device, and checks that all its work was done.
+    fn collect(&mut self, job: &Job, slots: &[usize], capacity: usize, gate: &Gate) -> Result<Report, Fault> {
+        let (profile, launched) = self.queue.finish(gate)?;
+        let context = &self.queue.context;
+        let tally: Tally = context.read(&self.buffers.tally, 0, 1)?[0];
+        for ((stage, launched), ran) in Stage::ON_DEVICE.into_iter().zip(launched).zip(tally.visits) {
+            if ran != launched {
+                return Err(Fault::Wrong(format!(
+                    "{ran} of {launched} work-groups of the {} kernel ran",
+                    stage.name()
+                )));
+            }
+        }
+        // Parseval's theorem: a pair's powers sum to N · Σ|x|².
+        for (&index, total) in slots.iter().zip(context.read::<f32>(&self.buffers.totals, 0, slots.len())?) {
+            let expected = job.search.mean_power(job.pair(index)) * job.search.samples.len() as f64;
+            if !(0.0..=2e-4 * expected).contains(&(f64::from(total) - expected).abs()) {
+                return Err(Fault::Wrong(format!("the powers of a pair sum to {total}, not {expected:.1}")));
+            }
+        }
+        let sightings: Vec<Sighting> =
+            context.read(&self.buffers.tally, size_of::<Tally>(), capacity.min(tally.count as usize))?;
+        let candidate =
+            |sighting: &Sighting| Candidate::from_sighting(job, slots.get(sighting.slot as usize).copied(), sighting);
+        let candidates = sighting::merge(sightings.iter().map(candidate).collect::<Result<_, _>>()?);
+        Ok(Report { candidates, full: tally.count as usize > capacity, left_to_cpu: Vec::new(), profile })
+    }
+
+    /// Has the CPU make the searches that the device cannot hold.
+    fn screen_the_rest(
+        &mut self,
+        job: &Job,
+        holds: &[PerKind<bool>],
+        report: &mut Report,
+        gate: &Gate,
+    ) -> Result<(), Fault> {
+        for (length, holds) in holds.iter().enumerate() {
+            let rest = Job { kinds: PerKind::from_fn(|kind| job.kinds[kind] && !holds[kind]), ..job.clone() };
+            let (mut pairs, mut left) = (Vec::new(), PerKind([false; 5]));
+            for index in job.pairs.clone().filter(|&index| usize::from(job.pair(index).length) == length) {
+                let wanted = PerKind::from_fn(|kind| rest.wants(job.pair(index), kind));
+                pairs.extend(wanted.0.contains(&true).then_some(index));
+                left = PerKind::from_fn(|kind| left[kind] || wanted[kind]);
+            }
+            if !pairs.is_empty() {
+                let own = self.cpu.screen_pairs(&rest, pairs, gate)?;
+                let fft_len = job.search.plan.lengths[length].fft_len;
+                report.left_to_cpu.extend(Kind::ALL.into_iter().filter(|&kind| left[kind]).map(|kind| (kind, fft_len)));
+                report.candidates = sighting::merge([std::mem::take(&mut report.candidates), own.candidates].concat());
+                report.full |= own.full;
+                report.profile.merge(own.profile);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Screen for OpenClScreen {
+    fn screen(&mut self, job: &Job, gate: &Gate) -> Result<Report, Fault> {
+        use cl3::error_codes::{CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE};
+        loop {
+            match self.try_screen(job, gate) {
+                Err(fault @ Fault::Call { code: CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_INVALID_BUFFER_SIZE, .. })
+                    if self.limits.buffer > SMALLEST_BUFFER =>
+                {
+                    self.limits.buffer /= 2;
+                    log::warn!("{fault}; going on with buffers of up to {} MiB", self.limits.buffer >> 20);
+                    self.queue.finish(gate)?;
+                    self.residents.clear();
+                    self.buffers = Buffers::new(&self.queue.context)?;
+                }
+                Err(Fault::Withdrawn) => return self.queue.finish(gate).and(Err(Fault::Withdrawn)),
+                outcome => return outcome,
+            }
+        }
+    }
+}

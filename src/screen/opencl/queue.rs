@@ -1,0 +1,165 @@
+//! Launching kernels in pieces of a measured length, and waiting for them without spinning.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use super::api::{Argument, Buffer, Context, Event, uint};
+use super::programs::{Programs, Recipe};
+use super::{DeviceInfo, Tuning};
+use crate::screen::{Fault, Gate, Profile, Stage};
+
+/// A wait may last this long, plus a hundred launches. Some drivers compile on first launch.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Launches aim at this share of the longest allowed.
+const AIM: f64 = 0.25;
+
+/// A kernel's first launches are waited for one by one, to learn its speed.
+const TRIALS: usize = 3;
+
+/// Drivers spin when their own queue fills, so at most so many timed launches wait in ours.
+const BACKLOG: usize = 16;
+
+/// Of short launches, one in so many is timed.
+const SAMPLING: usize = 16;
+
+pub struct Launch<'a> {
+    pub stage: Stage,
+    pub recipe: Recipe,
+    pub fft_len: usize,
+    pub groups: usize,
+    /// The work of one group, on any scale that holds for the whole stage.
+    pub weight: usize,
+    /// Those after `first_group` and `tally`.
+    pub arguments: &'a [Argument<'a>],
+}
+
+#[derive(Default)]
+struct Pace {
+    /// The work that takes the aimed-at time.
+    work: f64,
+    measurements: usize,
+}
+
+struct Timed {
+    event: Event,
+    stage: Stage,
+    fft_len: usize,
+    work: f64,
+    is_first: bool,
+}
+
+pub struct Queue {
+    pub programs: Programs,
+    timed: VecDeque<Timed>,
+    pub context: Context,
+    paces: HashMap<Stage, Pace>,
+    launched: std::collections::HashSet<(Recipe, Stage)>,
+    untimed: usize,
+    tuning: Tuning,
+    least_groups: usize,
+    profile: Profile,
+    /// How many work-groups of each stage were launched since [`Self::finish`].
+    groups: [u32; Stage::ON_DEVICE.len()],
+}
+
+impl Queue {
+    pub fn open(device: &DeviceInfo, tuning: &Tuning) -> Result<Self, Fault> {
+        Ok(Self {
+            context: Context::open(device.device)?,
+            programs: Programs::new(device, tuning.cache.clone()),
+            timed: VecDeque::new(),
+            paces: HashMap::new(),
+            launched: Default::default(),
+            untimed: 0,
+            tuning: tuning.clone(),
+            least_groups: device.compute_units.max(1),
+            profile: Profile::default(),
+            groups: Default::default(),
+        })
+    }
+
+    pub fn run(&mut self, launch: &Launch, tally: &Buffer, gate: &Gate) -> Result<(), Fault> {
+        let Launch { stage, recipe, fft_len, .. } = *launch;
+        let mut first_group = 0;
+        while first_group < launch.groups {
+            gate.beat();
+            gate.pass()?;
+            let pace = self.paces.entry(stage).or_default();
+            let allowed = ((pace.work / launch.weight as f64) as usize).max(self.least_groups);
+            let groups = allowed.min(launch.groups - first_group);
+            let is_trial = pace.measurements < TRIALS && groups == allowed;
+            let is_timed =
+                self.tuning.time_every_launch || groups * SAMPLING >= allowed * 4 || self.untimed + 1 >= SAMPLING;
+
+            let kernel = self.programs.kernel(&self.context, recipe, stage.name())?;
+            for (index, argument) in
+                [&uint(first_group), &tally.argument()].into_iter().chain(launch.arguments).enumerate()
+            {
+                kernel.set(index, argument)?;
+            }
+            let event = self.context.launch(kernel, groups, recipe.group, is_timed)?;
+            let is_first = self.launched.insert((recipe, stage));
+            self.untimed = if is_timed { 0 } else { self.untimed + 1 };
+            let work = (groups * launch.weight) as f64;
+            self.timed.extend(event.map(|event| Timed { event, stage, fft_len, work, is_first }));
+            self.groups[stage as usize] = self.groups[stage as usize].wrapping_add(groups as u32);
+            first_group += groups;
+
+            let backlog = if self.tuning.time_every_launch { 8 * BACKLOG } else { BACKLOG };
+            if is_trial {
+                self.retire_down_to(0, gate)?;
+            } else if self.timed.len() > backlog {
+                self.retire_down_to(backlog * 3 / 4, gate)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for everything launched. Returns its times, and its work-groups by stage.
+    pub fn finish(&mut self, gate: &Gate) -> Result<(Profile, [u32; Stage::ON_DEVICE.len()]), Fault> {
+        self.wait(&self.context.marker()?, gate)?;
+        self.retire_down_to(0, gate)?;
+        Ok((std::mem::take(&mut self.profile), std::mem::take(&mut self.groups)))
+    }
+
+    fn retire_down_to(&mut self, left: usize, gate: &Gate) -> Result<(), Fault> {
+        let Some(last) = self.timed.len().checked_sub(left + 1) else { return Ok(()) };
+        self.wait(&self.timed[last].event, gate)?;
+        let aim = AIM * self.tuning.longest_launch.as_secs_f64();
+        for timed in self.timed.drain(..=last) {
+            let seconds = timed.event.seconds()?.max(1e-6);
+            let (pace, fitting) = (self.paces.entry(timed.stage).or_default(), timed.work * aim / seconds);
+            // A small launch leaves the device half idle, so it can only prove more speed. A slow
+            // one may have met a rare slow path, so it counts only so far.
+            pace.work = if seconds < aim {
+                pace.work.max(fitting.min(64.0 * timed.work))
+            } else {
+                fitting.max(pace.work / 2.0)
+            };
+            pace.measurements += 1;
+            if self.tuning.time_every_launch {
+                self.profile.add(timed.stage, timed.fft_len, seconds);
+                self.profile.launch_seconds.extend((!timed.is_first).then_some(seconds as f32));
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts its own naps rather than reading a clock, so that a sleeping system is no hang.
+    pub fn wait(&self, event: &Event, gate: &Gate) -> Result<(), Fault> {
+        let (deadline, mut waited) = (PATIENCE + 100 * self.tuning.longest_launch, Duration::ZERO);
+        self.context.flush()?;
+        while !event.is_complete()? {
+            if waited > deadline {
+                self.context.abandon();
+                return Err(Fault::Timeout(deadline.as_secs()));
+            }
+            let nap = (waited / 4).clamp(Duration::from_micros(50), Duration::from_millis(2));
+            std::thread::sleep(nap);
+            waited += nap;
+            gate.beat();
+        }
+        Ok(())
+    }
+}

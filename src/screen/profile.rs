@@ -1,0 +1,91 @@
+//! Where a screen's time went.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+/// The device's stages come first, in the order of `kernels/common.cl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Stage {
+    Spectra,
+    Columns,
+    Rows,
+    AutocorrColumns,
+    AutocorrRows,
+    Peaks,
+    Gaussians,
+    Segments,
+    Pulses,
+    Dechirp,
+    Fft,
+    Power,
+    Autocorr,
+}
+
+impl Stage {
+    pub const ON_DEVICE: [Self; 9] = [
+        Self::Spectra,
+        Self::Columns,
+        Self::Rows,
+        Self::AutocorrColumns,
+        Self::AutocorrRows,
+        Self::Peaks,
+        Self::Gaussians,
+        Self::Segments,
+        Self::Pulses,
+    ];
+
+    /// On a device, this is the kernel's name too.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Spectra => "spectra",
+            Self::Columns => "columns",
+            Self::Rows => "rows",
+            Self::AutocorrColumns => "autocorr_columns",
+            Self::AutocorrRows => "autocorr_rows",
+            Self::Peaks => "peaks",
+            Self::Gaussians => "gaussians",
+            Self::Segments => "segments",
+            Self::Pulses => "pulses",
+            Self::Dechirp => "dechirp",
+            Self::Fft => "fft",
+            Self::Power => "power",
+            Self::Autocorr => "autocorr",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// By stage and FFT length: the device's time, or the sum over the CPU's threads.
+    pub seconds: BTreeMap<(Stage, usize), f64>,
+    /// Each device launch but a kernel's first.
+    pub launch_seconds: Vec<f32>,
+}
+
+impl Profile {
+    pub fn add(&mut self, stage: Stage, fft_len: usize, seconds: f64) {
+        *self.seconds.entry((stage, fft_len)).or_default() += seconds;
+    }
+
+    pub fn time<T>(&mut self, stage: Stage, fft_len: usize, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let outcome = work();
+        self.add(stage, fft_len, start.elapsed().as_secs_f64());
+        outcome
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for ((stage, fft_len), seconds) in other.seconds {
+            self.add(stage, fft_len, seconds);
+        }
+        self.launch_seconds.extend(other.launch_seconds);
+    }
+
+    pub fn by_stage(&self) -> BTreeMap<Stage, f64> {
+        let mut totals = BTreeMap::new();
+        for (&(stage, _), seconds) in &self.seconds {
+            *totals.entry(stage).or_default() += seconds;
+        }
+        totals
+    }
+}

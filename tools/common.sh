@@ -1,0 +1,47 @@
+# What the scripts in this folder share. Source it.
+# shellcheck shell=bash disable=SC2034
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+target=${CARGO_TARGET_DIR:-$root/target}
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fail() {
+    echo "$*" >&2
+    exit 2
+}
+
+# Sets `units` to the arguments before any --, and `options` to those after it.
+split_arguments() {
+    units=()
+    while [ $# -gt 0 ] && [ "$1" != -- ]; do
+        units+=("$1")
+        shift
+    done
+    options=("${@:2}")
+}
+
+# Sets MULTIBEAM, building the program unless one is given.
+find_program() {
+    if [ -z "${MULTIBEAM:-}" ]; then
+        cargo build --quiet --release --manifest-path "$root/Cargo.toml"
+        MULTIBEAM=$target/release/multibeam
+    fi
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of some Debian packages that are missing.
+need_packages() {
+    local package missing=()
+    command -v dpkg-query >/dev/null || { echo "Not Debian or Ubuntu; assuming these are installed: $*" >&2; return; }
+    for package; do
+        dpkg-query -W -f='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing ${missing[*]}" >&2
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
