@@ -11,11 +11,11 @@
 
 // As `Sighting` and `Stage` in src/screen, and `Tally` in src/screen/opencl.
 enum { SPIKE = 1, AUTOCORR, GAUSSIAN, PULSE, TRIPLET };
-enum { SPECTRA, COLUMNS, ROWS, AUTOCORR_COLUMNS, AUTOCORR_ROWS, PEAKS, GAUSSIANS, SEGMENTS, PULSES };
+enum { SPECTRA, COLUMNS, ROWS, AUTOCORR_COLUMNS, AUTOCORR_ROWS, PEAKS, RUNS, GAUSSIANS, SEGMENTS, PULSES };
 
 typedef struct {
     uint kind, slot, bin, index, period, may_report;
-    float estimate, chisqr;
+    float estimate;
 } Sighting;
 
 // `capacity` sightings follow this header.

@@ -5,7 +5,7 @@
 // As `GaussianGates` in src/screen.
 typedef struct {
     uint reach, first_centre, run;
-    float power, height, chisqr, null_to_report, null_to_contend, level;
+    float power, height, chisqr, null_to_report, least_null, bar, level;
 } Gates;
 
 #define QUEUE (2 * GROUP)
@@ -19,9 +19,12 @@ typedef struct {
     uint queued_places[QUEUE], queued;
 } Shared;
 
+// A row of `ScoreTable` in src/screen.
+INLINE uint score_step(float chisqr) { return (uint)min(chisqr * SCORE_STEPS_PER_UNIT, SCORE_STEPS - 1.f); }
+
 // `column` is the work-item whose bin this is, and `rise` the peak over the mean.
-INLINE void fit(global Tally *tally, local const Shared *shared, Gates gates, uint first_slot, uint fft_len,
-                uint first_series, uint column, uint centre, float mean, float rise) {
+INLINE void fit(global Tally *tally, local const Shared *shared, Gates gates, global const float2 *scores,
+                uint first_slot, uint fft_len, uint first_series, uint column, uint centre, float mean, float rise) {
     const float per_mean = 1 / mean, spread = 2 * sqrt(max(rise, 0.f)), margin = shared->margins[column];
     float beam = 0, flat = 0, energy = 0;
     for (uint i = 0; i < POINTS; i++) {
@@ -37,15 +40,30 @@ INLINE void fit(global Tally *tally, local const Shared *shared, Gates gates, ui
     const float low = max(sqrt(per_point * beam) / (1 + margin) - slack, 0.f);
     const float high = sqrt(per_point * flat) * (1 + margin) + slack;
     const bool may_report = high * high >= gates.null_to_report && (1 + rise) * (1 + margin) >= 1 + gates.height;
-    if (low * low <= gates.chisqr && (may_report || high * high >= gates.null_to_contend)) {
+    const float score = scores[score_step(low * low)].x + scores[score_step(high * high)].y;
+    if (low * low <= gates.chisqr && (may_report || score >= gates.bar)) {
         const uint series = first_series + column;
-        name(tally, (Sighting){GAUSSIAN, first_slot + series / fft_len, series % fft_len, 0, 0, may_report, high * high, low * low});
+        name(tally, (Sighting){GAUSSIAN, first_slot + series / fft_len, series % fft_len, 0, 0, may_report, score});
     }
 }
 
+// With few bins and long runs, there is more to share out if the runs are summed first, a
+// work-item each: sums[pair][point][bin].
+KERNEL runs(uint first_group, global Tally *tally, global const float *restrict powers, uint pairs, uint fft_len,
+            uint spectra, uint run, global float *restrict sums) {
+    const uint item = enter(first_group, tally, RUNS) * GROUP + ID;
+    const uint bin = item % fft_len, point = item / fft_len % POINTS, pair = item / fft_len / POINTS;
+    if (pair >= pairs) return;
+    global const float *series = powers + (pair * spectra + point * run) * fft_len + bin;
+    float sum = 0;
+    _Pragma("unroll 16") for (uint i = 0; i < run; i++) sum += series[i * fft_len];
+    sums[item] = sum;
+}
+
+// `powers` has `spectra` rows for each pair, of which `unsummed` make a point.
 KERNEL gaussians(uint first_group, global Tally *tally, global const float *restrict powers,
-                 global const float *restrict weights, Gates gates, uint first_slot, uint pairs, uint fft_len,
-                 uint spectra) {
+                 global const float *restrict weights, global const float2 *restrict scores, Gates gates,
+                 uint first_slot, uint pairs, uint fft_len, uint spectra, uint unsummed) {
     local Shared shared;
     const uint first_series = enter(first_group, tally, GAUSSIANS) * GROUP;
     const uint pair = (first_series + ID) / fft_len, bin = (first_series + ID) % fft_len;
@@ -57,9 +75,9 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
 
     global const float *series = powers + min(pair, pairs - 1) * spectra * fft_len + bin;
     float points[POINTS], total = 0, top = 0, scatter = 0;
-    UNROLL for (uint i = 0; i < POINTS; i++) points[i] = series[i * gates.run * fft_len];
-    for (uint j = 1; j < gates.run; j++) {
-        UNROLL for (uint i = 0; i < POINTS; i++) points[i] += series[(i * gates.run + j) * fft_len];
+    UNROLL for (uint i = 0; i < POINTS; i++) points[i] = series[i * unsummed * fft_len];
+    for (uint j = 1; j < unsummed; j++) {
+        UNROLL for (uint i = 0; i < POINTS; i++) points[i] += series[(i * unsummed + j) * fft_len];
     }
     UNROLL for (uint i = 0; i < POINTS; i++) total += points[i];
     const float mean_power = total / (POINTS * gates.run), scale = POINTS / total;
@@ -77,7 +95,6 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         // With every variance taken as 1, null χ² · mean² is at most base + growth · (1 − mean)².
         const float growth = gates.run * up * up * up;
         const float base = growth * scatter / POINTS + margin * up * gates.run * (1 + scatter / POINTS);
-        const float least_null = min(gates.null_to_report, gates.null_to_contend);
         const int near = 2 * gates.reach, first = gates.first_centre;
         float near_sum = 0;
         for (int i = max(first - near, 0); i < min(first + near, POINTS); i++) near_sum += shared.points[i][ID];
@@ -86,7 +103,7 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
             const int far_points = max(centre - near, 0) + max(POINTS - 1 - centre - near, 0);
             const float mean = max((POINTS - near_sum) / far_points, 1e-9f);
             if (centre >= near) near_sum -= shared.points[centre - near][ID];
-            if (far_points == 0 || base + growth * (1 - mean) * (1 - mean) < least_null * mean * mean) continue;
+            if (far_points == 0 || base + growth * (1 - mean) * (1 - mean) < gates.least_null * mean * mean) continue;
 
             float sum = 0, total_weight = 0;
             for (int i = max(centre - near / 2, 0); i <= min(centre + near / 2, POINTS - 1); i++) {
@@ -101,7 +118,7 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
                 shared.queued_places[at] = centre * GROUP + ID;
                 shared.queued_fits[at] = (float2)(mean, rise);
             } else {
-                fit(tally, &shared, gates, first_slot, fft_len, first_series, ID, centre, mean, rise);
+                fit(tally, &shared, gates, scores, first_slot, fft_len, first_series, ID, centre, mean, rise);
             }
         }
     }
@@ -109,6 +126,6 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
     for (uint at = ID; at < min(shared.queued, (uint)QUEUE); at += GROUP) {
         const uint place = shared.queued_places[at];
         const float2 queued = shared.queued_fits[at];
-        fit(tally, &shared, gates, first_slot, fft_len, first_series, place % GROUP, place / GROUP, queued.x, queued.y);
+        fit(tally, &shared, gates, scores, first_slot, fft_len, first_series, place % GROUP, place / GROUP, queued.x, queued.y);
     }
 }

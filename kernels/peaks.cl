@@ -17,7 +17,7 @@ KERNEL peaks(uint first_group, global Tally *tally, global const float2 *restric
         total += peak.x;
         const float estimate = peak.y * fft_len / peak.x * (1 + MARGIN);
         if (peak.x > silent_sum && estimate >= bar)
-            name(tally, (Sighting){kind, first_slot + pair, 0, spectrum, 0, 0, estimate, 0});
+            name(tally, (Sighting){kind, first_slot + pair, 0, spectrum, 0, 0, estimate});
     }
     total = team_peak((float2)(total, 0), shared, GROUP).x;
     if (ID == 0 && kind == SPIKE) totals[first_slot + pair] = total;

@@ -119,6 +119,6 @@ KERNEL pulses(uint first_group, global Tally *tally, global const uint4 *restric
         const float gain = (1 + MARGIN_AT(mean, strips.level)) / mean;
         const float score = best_score(&tree, powers + strip.first_power + bin, strips.fft_len, gain);
         if (score >= bar)
-            name(tally, (Sighting){PULSE, strips.first_slot + strip.pair, strip.first_bin + bin, strip.segment, span_zero - span, 0, score, 0});
+            name(tally, (Sighting){PULSE, strips.first_slot + strip.pair, strip.first_bin + bin, strip.segment, span_zero - span, 0, score});
     }
 }

@@ -82,6 +82,6 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
             for (uint j = 0; j < count && !found; j++)
                 found = list[i] < list[j] && may_be_triplet(z + bin, stride, list[i], list[j], high * mean / up, high * mean * up);
         if (found)
-            name(tally, (Sighting){TRIPLET, strips.first_slot + strip.pair, strip.first_bin + bin, strip.segment, 0, 1, 0, 0});
+            name(tally, (Sighting){TRIPLET, strips.first_slot + strip.pair, strip.first_bin + bin, strip.segment, 0, 1, 0});
     }
 }

@@ -20,6 +20,7 @@ const WINDOW: Duration = Duration::from_millis(250);
 
 /// Windows start small, while the bars are still low.
 const FIRST_WINDOW_PAIRS: f64 = 8.0;
+const GROWTH: f64 = 6.0;
 
 /// Checks are a second apart, or so many times their own cost if that is more.
 const CHECK_SPACING: u32 = 60;
@@ -94,7 +95,7 @@ pub fn run(
             Ok(()) | Err(Fault::Withdrawn) => return Ok(run.statistics),
             Err(fault) => device.recover(fault, &mut run.statistics)?,
         }
-        run.budget = run.budget.min(run.full_budget) / 4.0;
+        run.budget = run.budget.min(run.full_budget) / GROWTH;
     }
 }
 
@@ -113,24 +114,8 @@ impl Run<'_> {
     fn screen_everything(&mut self, device: &mut Device) -> Result<(), Fault> {
         let mut queue: VecDeque<(Work, Pending<Reports>)> = VecDeque::new();
         let mut next = self.ledger.pairs_done;
-        let mut outcome: Option<(Work, Reports)> = None;
         loop {
             self.top_up(device, &mut queue, &mut next);
-            match outcome.take() {
-                Some((Work::Window(pairs), (mut reports, _))) => {
-                    let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
-                    if !is_entered || self.ledger.is_complete(self.search) && next > self.ledger.pairs_done {
-                        queue.clear();
-                        next = self.ledger.pairs_done;
-                    }
-                    if !device.needs_checks() {
-                        self.commit();
-                    }
-                    continue;
-                }
-                Some((Work::Check(probes), (reports, time))) => self.judge_check(device, &probes, &reports, time)?,
-                None => {}
-            }
             let Some((work, pending)) = queue.pop_front() else {
                 if self.checked.pairs_done == self.ledger.pairs_done {
                     return Ok(());
@@ -138,13 +123,26 @@ impl Run<'_> {
                 queue.push_back(self.check(device));
                 continue;
             };
-            let reports = pending.wait()?;
-            if let Work::Window(pairs) = &work {
-                self.full_budget = self.search.plan.cost_of(&self.search.plan.pairs[pairs.clone()])
-                    * WINDOW.div_duration_f64(reports.1);
+            let (mut reports, time) = pending.wait()?;
+            match work {
+                Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
+                Work::Window(pairs) => {
+                    self.full_budget = self.cost(&pairs) * WINDOW.div_duration_f64(time);
+                    let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
+                    if !is_entered || self.ledger.overflowed(&self.search.settings) {
+                        queue.clear();
+                        next = self.ledger.pairs_done;
+                    }
+                    if !device.needs_checks() {
+                        self.commit();
+                    }
+                }
             }
-            outcome = Some((work, reports));
         }
+    }
+
+    fn cost(&self, pairs: &Range<usize>) -> f64 {
+        self.search.plan.cost_of(&self.search.plan.pairs[pairs.clone()])
     }
 
     fn top_up(&mut self, device: &Device, queue: &mut VecDeque<(Work, Pending<Reports>)>, next: &mut usize) {
@@ -165,7 +163,7 @@ impl Run<'_> {
                 bars: self.bars(),
                 capacity: self.capacity,
             };
-            (*next, self.budget) = (pairs.end, 4.0 * budget);
+            (*next, self.budget) = (pairs.end, GROWTH * budget);
             queue.push_back((Work::Window(pairs), device.station().submit(vec![job])));
 
             let is_due = Instant::now() >= self.next_check || self.watcher.wants_commit();
@@ -204,7 +202,7 @@ impl Run<'_> {
         let raised = self.pool.install(|| settlement.bars_from_top(&report.candidates));
         self.hints.score =
             PerKind::from_fn(|kind| if kind == Kind::Gaussian { self.hints.score[kind] } else { raised.score[kind] });
-        self.budget = self.search.plan.cost_of(&self.search.plan.pairs[pairs.clone()]) / 4.0;
+        self.budget = self.cost(&pairs) / GROWTH;
         let is_hopeless = pairs.len() == 1
             && Kind::ALL.iter().all(|&kind| {
                 raised.score[kind] == bars.score[kind] || bars.score[kind] > self.search.report_score(kind)

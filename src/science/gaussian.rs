@@ -36,11 +36,19 @@ impl Beam {
         }
     }
 
-    /// How much better the beam explains a series than noise does. It never rises with
-    /// `chisqr`, and never falls with `null_chisqr`.
+    /// How much better the beam explains a series than noise does.
     pub fn score(&self, chisqr: f64, null_chisqr: f64) -> f64 {
-        let points = self.weights.len();
-        tail(chisqr, points, 2) - tail(null_chisqr, points, 1) + self.score_offset
+        self.fit_term(chisqr) + self.null_term(null_chisqr)
+    }
+
+    /// Never rises with `chisqr`.
+    pub fn fit_term(&self, chisqr: f64) -> f64 {
+        tail(chisqr, self.weights.len(), 2)
+    }
+
+    /// Never falls with `null_chisqr`.
+    pub fn null_term(&self, null_chisqr: f64) -> f64 {
+        self.score_offset - tail(null_chisqr, self.weights.len(), 1)
     }
 
     /// The points within `distance` of a centre.

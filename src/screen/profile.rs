@@ -12,6 +12,7 @@ pub enum Stage {
     AutocorrColumns,
     AutocorrRows,
     Peaks,
+    Runs,
     Gaussians,
     Segments,
     Pulses,
@@ -22,13 +23,14 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub const ON_DEVICE: [Self; 9] = [
+    pub const ON_DEVICE: [Self; 10] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
         Self::AutocorrColumns,
         Self::AutocorrRows,
         Self::Peaks,
+        Self::Runs,
         Self::Gaussians,
         Self::Segments,
         Self::Pulses,
@@ -43,6 +45,7 @@ impl Stage {
             Self::AutocorrColumns => "autocorr_columns",
             Self::AutocorrRows => "autocorr_rows",
             Self::Peaks => "peaks",
+            Self::Runs => "runs",
             Self::Gaussians => "gaussians",
             Self::Segments => "segments",
             Self::Pulses => "pulses",

@@ -20,10 +20,8 @@ pub struct Sighting {
     pub period: u32,
     /// Set by the screens of Gaussians and triplets; for other kinds the estimate tells.
     pub may_report: u32,
-    /// An upper bound on the score, or on a Gaussian's null χ².
+    /// An upper bound on the score.
     pub estimate: f32,
-    /// A lower bound on a Gaussian's χ².
-    pub chisqr: f32,
 }
 
 impl Sighting {
@@ -59,9 +57,7 @@ impl Candidate {
             let (estimate, period) = (f64::from(sighting.estimate), sighting.period as usize);
             let periods = if kind == Kind::Pulse { search.folds(job.pair(pair)).periods.len() } else { 1 };
             let (score, may_report) = match kind {
-                Kind::Gaussian => {
-                    (search.beam.score(sighting.chisqr.into(), estimate.min(1e30)), sighting.may_report != 0)
-                }
+                Kind::Gaussian => (estimate, sighting.may_report != 0),
                 Kind::Triplet => (f64::INFINITY, true),
                 _ => (estimate, estimate >= search.report_score(kind)),
             };

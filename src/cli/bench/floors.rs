@@ -27,7 +27,8 @@ pub fn on_device(plan: &Plan, pairs: &[Pair], rates: Rates) -> Floors {
             (Stage::Rows, 8.0 + kept),
             (Stage::AutocorrColumns, 8.0),
             (Stage::AutocorrRows, 4.0),
-            (Stage::Gaussians, 4.0),
+            (Stage::Runs, 4.0),
+            (Stage::Gaussians, if length.spectra < 1024 { 4.0 } else { 0.0 }),
             (Stage::Segments, 4.0 + if pair.pulses { 2.0 * cover } else { 0.0 }),
         ];
         let moves = bytes_per_sample.map(|(stage, bytes)| (stage, bytes * samples / rates.copy));

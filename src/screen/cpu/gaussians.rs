@@ -6,16 +6,17 @@ use multiversion::multiversion;
 use super::Task;
 use super::lanes::{Floats, LANES, Powers, any, each, larger};
 use crate::science::Kind;
-use crate::screen::gaussian_gates::GaussianGates;
+use crate::screen::gaussian_gates::{GaussianGates, ScoreTable};
 use crate::screen::sighting::Sighting;
 use crate::screen::{SILENCE, margin};
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub fn screen(task: &Task, powers: Powers, gates: GaussianGates) {
+pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
+    let gates = GaussianGates::new(task.job, task.pair, scores);
     let (beam, fft_len) = (&task.job.search.beam, task.job.search.plan.length(task.pair).fft_len);
     let weights: Vec<(f32, f32)> = beam.weights.iter().map(|&weight| (weight as f32, weight.sqrt() as f32)).collect();
     let (count, run) = (weights.len(), gates.run as usize);
-    let least_null = gates.null_to_report.min(gates.null_to_contend);
+
     let mut points: Vec<Floats> = vec![[0.0; LANES]; count];
     let mut sums_before: Vec<Floats> = vec![[0.0; LANES]; count + 1];
 
@@ -61,7 +62,7 @@ pub fn screen(task: &Task, powers: Powers, gates: GaussianGates) {
             let mean = each(|lane| larger((running[lane] - through[lane] + before[lane]) * per_far_point, 1e-9));
             let mut spare = each(|lane| {
                 base[lane] + growth[lane] * (1.0 - mean[lane]) * (1.0 - mean[lane])
-                    - least_null * mean[lane] * mean[lane]
+                    - gates.least_null * mean[lane] * mean[lane]
             });
             if !any(|lane| spare[lane] >= 0.0) || near.len() == count {
                 continue;
@@ -91,7 +92,7 @@ pub fn screen(task: &Task, powers: Powers, gates: GaussianGates) {
             for lane in (0..LANES).filter(|&lane| is_tall[lane] && spare[lane] >= 0.0 && strip + lane > 0) {
                 let series = points.iter().map(|point| point[lane] / mean[lane]);
                 let beside = (0..count).map(|i| weights[i.abs_diff(centre)]);
-                if let Some(sighting) = fit(series.zip(beside), rise[lane], margins[lane], gates) {
+                if let Some(sighting) = fit(series.zip(beside), rise[lane], margins[lane], gates, scores) {
                     task.name(Sighting { bin: (strip * LANES + lane) as u32, ..sighting });
                 }
             }
@@ -105,6 +106,7 @@ fn fit(
     rise: f32,
     margin: f32,
     gates: GaussianGates,
+    scores: &ScoreTable,
 ) -> Option<Sighting> {
     let (per_point, spread) = (gates.run as f32 / points.len() as f32, 2.0 * rise.max(0.0).sqrt());
     let (mut beam, mut flat, mut energy) = (0.0, 0.0, 0.0);
@@ -118,9 +120,7 @@ fn fit(
     let chisqr = ((per_point * beam).sqrt() / (1.0 + margin) - slack).max(0.0).powi(2);
     let null = ((per_point * flat).sqrt() * (1.0 + margin) + slack).powi(2);
     let may_report = null >= gates.null_to_report && (1.0 + rise) * (1.0 + margin) >= 1.0 + gates.height;
-    (chisqr <= gates.chisqr && (may_report || null >= gates.null_to_contend)).then(|| Sighting {
-        may_report: may_report.into(),
-        chisqr,
-        ..Sighting::new(Kind::Gaussian, 0, 0, null)
-    })
+    let score = scores.bound(chisqr, null);
+    (chisqr <= gates.chisqr && (may_report || score >= gates.bar))
+        .then(|| Sighting { may_report: may_report.into(), ..Sighting::new(Kind::Gaussian, 0, 0, score) })
 }

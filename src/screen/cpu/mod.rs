@@ -10,13 +10,13 @@ mod spectra;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 
-use super::gaussian_gates::GaussianGates;
+use super::gaussian_gates::ScoreTable;
 use super::sighting::{self, Sighting};
 use super::{Candidate, Fault, Gate, Job, Profile, Report, Screen, Stage};
 use crate::science::{Kind, Pair};
@@ -38,6 +38,7 @@ struct Task<'a> {
     gate: &'a Gate,
     /// Shared by all the job's tasks.
     sightings: &'a Sightings,
+    scores: &'a OnceLock<ScoreTable>,
 }
 
 #[derive(Default)]
@@ -88,11 +89,11 @@ impl CpuScreen {
         // The dearest first, so that the threads end together.
         pairs.sort_by_key(|&index| std::cmp::Reverse((plan.cost(job.pair(index)) as u64, job.pair(index).length)));
 
-        let sightings = Sightings::default();
+        let (sightings, scores) = (Sightings::default(), OnceLock::new());
         let (transformers, idle) = (&self.transformers, &self.idle_workspaces);
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
         let run = |index: usize| {
-            let task = Task { job, index, pair: job.pair(index), gate, sightings: &sightings };
+            let task = Task { job, index, pair: job.pair(index), gate, sightings: &sightings, scores: &scores };
             let length = plan.length(task.pair);
             let mut workspace = idle().pop().unwrap_or_default();
             let profile = screen_pair(&task, &transformers[&(length.fft_len, length.autocorrs)], &mut workspace);
@@ -128,7 +129,7 @@ fn screen_pair(task: &Task, transformer: &Transformer, workspace: &mut Workspace
     let powers = transformer.screen(task, workspace, has_segments || task.wants(Kind::Gaussian), &mut profile);
     if task.wants(Kind::Gaussian) {
         profile.time(Stage::Gaussians, fft_len, || {
-            gaussians::screen(task, powers, GaussianGates::new(task.job, task.pair))
+            gaussians::screen(task, powers, task.scores.get_or_init(|| ScoreTable::new(&task.job.search.beam)))
         });
     }
     if has_segments {

@@ -136,17 +136,30 @@ impl<'a> Batch<'a> {
     }
 
     fn gaussians(&mut self, recipe: Recipe) -> Result<(), Fault> {
-        let &Length { fft_len, spectra, .. } = self.length();
+        const LONG_RUN: usize = 16;
+        let (&Length { fft_len, spectra, .. }, Buffers { powers, scratch, .. }) = (self.length(), self.buffers);
+        let (scores, scores_buffer) = &self.resident.scores;
+        let gates = GaussianGates::new(self.job, self.pair, scores);
+        let (points, run, series) =
+            (self.job.search.settings.gauss_pot_length, gates.run as usize, self.pairs * fft_len);
+        if run >= LONG_RUN {
+            let arguments =
+                [powers.argument(), uint(self.pairs), uint(fft_len), uint(spectra), uint(run), scratch.argument()];
+            self.run(Stage::Runs, recipe, (series * points).div_ceil(recipe.group), run, &arguments)?;
+        }
+        let (input, rows, unsummed) = if run >= LONG_RUN { (scratch, points, 1) } else { (powers, spectra, run) };
         let arguments = [
-            self.buffers.powers.argument(),
+            input.argument(),
             self.resident.beam_weights.argument(),
-            value(GaussianGates::new(self.job, self.pair)),
+            scores_buffer.argument(),
+            value(gates),
             uint(self.first_slot),
             uint(self.pairs),
             uint(fft_len),
-            uint(spectra),
+            uint(rows),
+            uint(unsummed),
         ];
-        self.run(Stage::Gaussians, recipe, (self.pairs * fft_len).div_ceil(recipe.group), spectra + 256, &arguments)
+        self.run(Stage::Gaussians, recipe, series.div_ceil(recipe.group), rows + 256, &arguments)
     }
 
     fn segments(&mut self, recipe: Recipe, for_pulses: bool) -> Result<Strips, Fault> {

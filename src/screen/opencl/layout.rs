@@ -58,7 +58,7 @@ impl Limits {
 /// Bytes of the working buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sizes {
-    /// Between a transform's passes, and then for the quanta.
+    /// Between a transform's passes, and then for summed runs and for quanta.
     pub scratch: usize,
     pub powers: usize,
     /// For a transform's peaks, and then for the segments' means.
@@ -105,11 +105,9 @@ impl Layout {
         let smallest_tile = POINTS * autocorr.map_or(group, |(_, own)| own.min(group));
         let if_pulses = |bytes| if pulses.is_some() { bytes } else { 0 };
         let per_pair = Sizes {
-            scratch: if_pulses(quanta).max(if fft.first_pass.is_some() || autocorr.is_some() {
-                8 * samples
-            } else {
-                0
-            }),
+            scratch: if_pulses(quanta)
+                .max(if gaussians.is_some() { 4 * points * fft_len } else { 0 })
+                .max(if fft.first_pass.is_some() || autocorr.is_some() { 8 * samples } else { 0 }),
             powers: 4 * samples,
             summaries: if_pulses(means).max(8 * spectra.max(samples / smallest_tile)),
         };

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::DeviceInfo;
 use super::api::{Context, Kernel, Program};
 use crate::format::{checkpoint, file};
+use crate::screen::gaussian_gates::ScoreTable;
 use crate::screen::quanta::{GREATEST_BAR, GREATEST_QUANTUM};
 use crate::screen::{FAINT_MARGIN, Fault, Gate, MARGIN, SILENCE};
 
@@ -61,7 +62,15 @@ impl Recipe {
             Source::Spectra(fft) => ("spectra", kernel_files!("phasor", "fft", "spectra"), shape(fft)),
             Source::Autocorr(fft) => ("autocorr", kernel_files!("phasor", "fft", "autocorr"), shape(fft)),
             Source::Peaks => ("peaks", kernel_files!("peaks"), vec![]),
-            Source::Gaussians { points } => ("gaussians", kernel_files!("gaussians"), vec![("POINTS", points)]),
+            Source::Gaussians { points } => (
+                "gaussians",
+                kernel_files!("gaussians"),
+                vec![
+                    ("POINTS", points),
+                    ("SCORE_STEPS", ScoreTable::STEPS),
+                    ("SCORE_STEPS_PER_UNIT", ScoreTable::STEPS_PER_UNIT),
+                ],
+            ),
             Source::Segments => ("segments", kernel_files!("strips", "segments"), vec![]),
             Source::Pulses { block_depth } => {
                 ("pulses", kernel_files!("strips", "pulses"), vec![("BLOCK_DEPTH", block_depth)])

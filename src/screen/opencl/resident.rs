@@ -7,6 +7,7 @@ use super::layout::{Layout, Limits, Sizes};
 use crate::science::pulse::Folds;
 use crate::science::{Pair, Search};
 use crate::screen::Fault;
+use crate::screen::gaussian_gates::ScoreTable;
 
 /// The trees of `kernels/pulses.cl` for the periods of one number of terms.
 pub struct Forest {
@@ -47,6 +48,7 @@ pub struct Resident {
     pub search: Weak<Search>,
     pub samples: Buffer,
     pub beam_weights: Buffer,
+    pub scores: (ScoreTable, Buffer),
     /// For each of the plan's lengths.
     pub layouts: Vec<Layout>,
     pub folds: Vec<Option<FoldTables>>,
@@ -73,8 +75,11 @@ impl Resident {
             layout.pulses.map(|_| FoldTables::upload(context, folds)).transpose()
         };
         let is_used = layouts.iter().any(|layout| layout.batch > 0);
+        let scores = ScoreTable::new(&search.beam);
+        let uploaded = context.upload(&scores.0)?;
         Ok(Self {
             search: Arc::downgrade(search),
+            scores: (scores, uploaded),
             samples: context.upload(if is_used { &search.samples[..] } else { &[] })?,
             beam_weights: context
                 .upload(&search.beam.weights.iter().map(|&weight| weight as f32).collect::<Vec<_>>())?,
