@@ -6,6 +6,8 @@ mod boinc;
 mod cli;
 mod engine;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod recording;
 mod science;
 mod screen;

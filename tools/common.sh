@@ -11,14 +11,14 @@ fail() {
     exit 2
 }
 
-# Sets `units` to the arguments before any --, and `options` to those after it.
+# Sets `options` to the arguments from the first that starts with a dash, and `units` to those before.
 split_arguments() {
     units=()
-    while [ $# -gt 0 ] && [ "$1" != -- ]; do
+    while [ $# -gt 0 ] && [[ $1 != -* ]]; do
         units+=("$1")
         shift
     done
-    options=("${@:2}")
+    options=("$@")
 }
 
 # Sets MULTIBEAM, building the program unless one is given.

@@ -57,10 +57,7 @@ mod tests {
     use super::*;
     use crate::format::tests::{damaged, seeded};
 
-    const SAMPLE: &str = "<app_init_data>\n<authenticator>SECRET</authenticator>\n\
-        <project_preferences><ncpus>9</ncpus></app_init_data><!-- <a></project_preferences>\n\
-        <host_info><gpu_type>X</gpu_type></host_info><project_dir>/data/a&b</project_dir><shm_key>-1</shm_key>\n\
-        <gpu_type></gpu_type><gpu_device_num>-1</gpu_device_num><ncpus>2.000000</ncpus></app_init_data>";
+    const SAMPLE: &str = include_str!("../../tests/data/init_data.xml");
 
     #[test]
     fn only_direct_children_count() {

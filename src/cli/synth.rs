@@ -19,7 +19,7 @@ const INJECTIONS: &str =
   gaussian:hz=0,drift=0,power=0.002,time=13,width=1.3
   pulse:hz=0,drift=0,power=0.05,time=0,period=0.5,width=0.02
   triplet:hz=0,drift=0,power=0.2,time=10,period=0.8,width=0.02
-  echo:drift=0,power=0.1,delay=0.7";
+  echo:drift=0,power=0.1,delay=0.7     (results give twice the delay, as SETI@home does)";
 
 #[derive(clap::Args)]
 #[command(after_help = INJECTIONS, allow_negative_numbers = true)]
@@ -74,7 +74,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
         autocorr_fftlen: longest,
         bsmooth_chunk_size: chunk,
         bsmooth_boxcar_length: chunk / 4,
-        chirps: vec![DriftRange { limit_hz_per_s: arguments.max_drift, fft_lengths: lengths_between(8, longest) }],
+        chirps: vec![DriftRange { limit_hz_per_s: arguments.max_drift, fft_lengths: lengths_between(2, samples) }],
         ..Settings::default()
     };
     let name = output.file_stem().unwrap_or_default().to_string_lossy();

@@ -1,0 +1,230 @@
+//! No screen loses anything that the reference finds.
+
+use std::sync::Arc;
+
+use super::{OPENCL, engine, run};
+use crate::engine::decide::{ALL_PERIODS, Found, decide};
+use crate::engine::{Backend, Engine, Options, prepare};
+use crate::format::samples::Depth;
+use crate::format::unit::WorkUnit;
+use crate::recording::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
+use crate::science::settings::DriftRange;
+use crate::science::{Bars, Kind, Ledger, PerKind, Search, Settings, Shape};
+use crate::screen::{CAPACITY, Gate, Job};
+
+/// How close to a threshold a planted value lies.
+const HAIR: f64 = 5e-6;
+
+/// Random settings with low thresholds. Few FFT lengths, since each needs compiling.
+fn random_unit(seed: u64) -> WorkUnit {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let samples = [1 << 15, 3 << 14, 1 << 16][random.usize(..3)];
+    let lengths =
+        [8, 32, 128, 512].into_iter().filter(|_| random.bool()).fold(128 | 16_384, |all, length| all | length);
+    let angle_range = if seed % 4 == 3 { 0.0 } else { 0.15 + 0.6 * random.f64() };
+    let depth = Depth::ALL[random.usize(..4)];
+    let counts = [random.usize(1..4), random.usize(1..3)];
+    let mut between = |low: f64, high: f64| low + (high - low) * random.f64();
+    let settings = Settings {
+        spike_thresh: between(10.0, 13.0),
+        spikes_per_spectrum: counts[0],
+        autocorr_thresh: between(5.0, 8.0),
+        autocorr_per_spectrum: counts[1],
+        autocorr_fftlen: 16_384,
+        gauss_null_chi_sq_thresh: between(1.1, 1.4),
+        gauss_chi_sq_thresh: between(1.3, 1.8),
+        gauss_power_thresh: between(1.5, 3.5),
+        gauss_peak_power_thresh: between(1.0, 1.6),
+        pulse_thresh: between(7.0, 10.0),
+        pulse_max: 1100,
+        pulse_beams: between(1.0, 2.0),
+        triplet_thresh: between(4.6, 5.8),
+        pot_overlap_factor: between(0.0, 0.7),
+        pot_t_offset: between(0.0, 2.0),
+        pot_max_slew: 1.0,
+        chirp_resolution: between(60.0, 90.0),
+        analysis_fft_lengths: lengths,
+        bsmooth_chunk_size: 16_384,
+        bsmooth_boxcar_length: 4096,
+        max_signals: 100_000,
+        chirps: vec![DriftRange { limit_hz_per_s: 100.0, fft_lengths: lengths }],
+        ..Settings::default()
+    };
+    let plants = [Kind::Gaussian, Kind::Pulse].map(|kind| Injection {
+        kind,
+        hz: between(-4e3, 4e3),
+        drift_hz_per_s: 0.0,
+        power: between(0.01, 0.06),
+        time_s: between(1.0, 2.0),
+        period_s: between(0.05, 0.2),
+        width_s: if kind == Kind::Pulse { 0.013 } else { 0.25 },
+    });
+    synth::unit(
+        "random",
+        &synth::observation(samples, SAMPLE_RATE, CENTER_HZ, angle_range),
+        &settings,
+        depth,
+        &plants,
+        seed,
+    )
+    .unwrap()
+}
+
+fn everything(search: &Search, bars: Bars) -> Vec<Found> {
+    let of_pair = |pair: usize| {
+        let places = search.places(search.plan.pairs[pair]).map(|place| (place, ALL_PERIODS));
+        decide(search, pair, places, bars, usize::MAX, &Gate::default()).found
+    };
+    (0..search.plan.pairs.len()).flat_map(of_pair).collect()
+}
+
+/// Asserts that each screen names all that the reference finds at these bars, and returns that.
+fn assert_named(screens: &mut [Engine], search: &Arc<Search>, bars: Bars) -> Vec<Found> {
+    let expected = everything(search, bars);
+    let job = Job {
+        search: Arc::clone(search),
+        pairs: 0..search.plan.pairs.len(),
+        kinds: PerKind([true; 5]),
+        bars,
+        capacity: CAPACITY,
+    };
+    for screen in screens {
+        let device = screen.device.as_mut().unwrap();
+        device.make_ready().unwrap();
+        let report = device.station().submit(vec![job.clone()]).wait().unwrap().0.remove(0);
+        assert!(!report.full && report.left_to_cpu.is_empty());
+        for found in &expected {
+            let named = report.candidates.iter().find(|candidate| candidate.position() == found.position());
+            let named = named.unwrap_or_else(|| panic!("not named: {found:?}"));
+            assert!(
+                named.score >= found.finding.score && named.may_report >= found.finding.reported,
+                "{named:?} for {found:?}"
+            );
+        }
+    }
+    expected
+}
+
+#[test]
+fn random_units_lose_no_signal_and_no_best() {
+    let (mut screens, mut seen) = ([engine(Backend::Cpu), engine(OPENCL)], PerKind([0; 5]));
+    for seed in 0..12 {
+        let search = prepare(&random_unit(seed));
+        let (expected, _) = run(&mut engine(Backend::Reference), &search);
+        // The bars stand exactly at the bests' scores.
+        let score = PerKind::from_fn(|kind| expected.best(kind).map_or(0.0, |best| best.score));
+        assert_named(&mut screens, &search, Bars { score, high: search.settings.triplet_thresh });
+        screens.iter_mut().for_each(|screen| assert_eq!(run(screen, &search).0, expected, "seed {seed}"));
+        expected.signals().iter().for_each(|signal| seen[signal.kind()] += 1);
+    }
+    assert!(seen.0.iter().all(|&count| count >= 20), "too few signals to prove much: {seen:?}");
+}
+
+/// The settings that put a found signal within [`HAIR`] of every threshold and gate of its kind.
+fn thresholds_at(search: &Search, found: &Found) -> Vec<String> {
+    let (signal, below, above) = (&found.finding.signal, 1.0 - HAIR, 1.0 + HAIR);
+    let peak = f64::from(signal.peak_power);
+    let values = match signal.shape {
+        Shape::Spike => vec![("spike_thresh", peak * below)],
+        Shape::Autocorr { .. } => vec![("autocorr_thresh", peak * below)],
+        Shape::Gaussian { chisqr, null_chisqr, max_power, .. } => vec![
+            ("gauss_power_thresh", f64::from(max_power) * below),
+            ("gauss_chi_sq_thresh", f64::from(chisqr) * above),
+            ("gauss_null_chi_sq_thresh", f64::from(null_chisqr) * below),
+            ("gauss_peak_power_thresh", peak / f64::from(signal.mean_power) * below),
+        ],
+        Shape::Triplet { .. } => {
+            let has_triplet = |high| {
+                let bars = Bars { high, ..Bars::reports_only(&search.settings) };
+                !decide(search, found.pair, [(found.place, 0..0)].into_iter(), bars, 1, &Gate::default())
+                    .found
+                    .is_empty()
+            };
+            vec![("triplet_thresh", last_passing(search.settings.triplet_thresh, peak + 1.0, has_triplet) * below)]
+        }
+        Shape::Pulse { snr, profile_len, .. } => {
+            let terms = (f64::from(snr) / peak).powi(2).round();
+            let sum = terms * (1.0 + peak) * below;
+            let is_under = |rarity| {
+                f64::from(crate::science::gamma::sum_threshold(profile_len as usize, terms as usize, rarity)) < sum
+            };
+            vec![("pulse_thresh", last_passing(search.settings.pulse_thresh, 200.0, is_under))]
+        }
+    };
+    values.into_iter().map(|(name, value)| format!("{name}={value}")).collect()
+}
+
+fn last_passing(mut passing: f64, mut failing: f64, passes: impl Fn(f64) -> bool) -> f64 {
+    for _ in 0..40 {
+        let middle = (passing + failing) / 2.0;
+        *(if passes(middle) { &mut passing } else { &mut failing }) = middle;
+    }
+    passing
+}
+
+#[test]
+fn values_at_the_very_thresholds_are_named() {
+    let (mut screens, mut planted) = ([engine(Backend::Cpu), engine(OPENCL)], PerKind([0; 5]));
+    for seed in 20..28 {
+        let unit = random_unit(seed);
+        let search = prepare(&unit);
+        let all = everything(&search, Bars::reports_only(&search.settings));
+        // Those in long segments have the most rounding behind them.
+        let chosen = Kind::ALL.iter().filter_map(|&kind| {
+            all.iter().filter(|found| found.place.kind == kind).min_by_key(|found| found.finding.signal.fft_len)
+        });
+        let chosen: Vec<&Found> = chosen.collect();
+        let settings: Vec<String> = chosen.iter().flat_map(|found| thresholds_at(&search, found)).collect();
+        let tight = prepare(&unit.with_settings(&settings).unwrap());
+        let named = assert_named(&mut screens, &tight, Bars::reports_only(&tight.settings));
+        for found in chosen.into_iter().filter(|found| named.iter().any(|again| again.position() == found.position())) {
+            planted[found.place.kind] += 1;
+        }
+
+        // An unreported Gaussian just over gate 3, with the bar at its very score.
+        let Some(gaussian) = all.iter().find(|found| found.place.kind == Kind::Gaussian) else { continue };
+        let rise = f64::from(gaussian.finding.signal.peak_power / gaussian.finding.signal.mean_power);
+        let tight = prepare(
+            &random_unit(seed)
+                .with_settings(&[format!("gauss_peak_power_thresh={}", 3.0 * rise * (1.0 - HAIR))])
+                .unwrap(),
+        );
+        let mut bars = Bars::reports_only(&tight.settings);
+        bars.score[Kind::Gaussian] = gaussian.finding.score;
+        assert!(assert_named(&mut screens, &tight, bars).iter().any(|found| found.place.kind == Kind::Gaussian));
+    }
+    assert!(planted.0.iter().all(|&count| count >= 4), "too few signals stayed at their thresholds: {planted:?}");
+}
+
+#[test]
+fn full_candidate_buffers_lose_nothing() {
+    let search = prepare(&random_unit(1));
+    let (expected, _) = run(&mut engine(Backend::Reference), &search);
+    for backend in [Backend::Cpu, OPENCL] {
+        let (_, roomy) = run(&mut engine(backend.clone()), &search);
+        for capacity in [1, 7, 60] {
+            let mut cramped =
+                Engine::start(&Options { capacity, ..Options::new(backend.clone()) }, &Arc::default()).unwrap();
+            let (ledger, statistics) = run(&mut cramped, &search);
+            assert_eq!(ledger, expected, "{backend:?} with room for {capacity}");
+            assert!(capacity > 1 || statistics.decided > 10 * roomy.decided, "the buffers never filled");
+        }
+    }
+}
+
+#[test]
+fn an_unreported_gaussian_leads_only_if_it_came_before_the_first_report() {
+    let search = prepare(&random_unit(0));
+    let mut finding = everything(&search, Bars::reports_only(&search.settings))
+        .into_iter()
+        .find(|found| found.place.kind == Kind::Gaussian)
+        .unwrap()
+        .finding;
+    let mut ledger = Ledger::default();
+    let leads = [(-13.0, false), (2.0, false), (1.0, true), (9.0, false), (3.0, true)].map(|(score, reported)| {
+        (finding.score, finding.reported) = (score, reported);
+        ledger.record(&search, finding.clone());
+        ledger.best(Kind::Gaussian).map(|best| best.score)
+    });
+    assert_eq!(leads, [None, Some(2.0), Some(2.0), Some(2.0), Some(3.0)]);
+}

@@ -1,0 +1,179 @@
+//! Faults below the OpenCL wrapper, and hostile data, change nothing in a result.
+
+use std::fs;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::support::{Call, Folder, Output, cache_home, eventually, expected, wait_until, workunit};
+
+/// `auto` with a device named may end on the CPU.
+fn run(folder: &Folder, driver: &str, options: &str) -> Call {
+    folder.multibeam(&format!("run -o result --device 0 {options}")).arg(workunit("small")).driver(driver)
+}
+
+fn survives(driver: &str, options: &str) -> Output {
+    let folder = Folder::new();
+    let output = run(&folder, driver, options).succeeds();
+    assert!(folder.read("result") == expected("small"), "{driver} changed the result:\n{}", output.stderr);
+    output
+}
+
+/// A seeded random call of a function. Their number varies with timing, so not one of the last.
+fn moment(call: &str, seed: u64) -> usize {
+    static CLEAN_TRACE: LazyLock<String> = LazyLock::new(|| {
+        survives("", "").says("Device faults: 0");
+        survives("", "-vvv").stderr
+    });
+    let calls =
+        CLEAN_TRACE.lines().filter(|line| line.strip_prefix(call).is_some_and(|rest| rest == ": CL_SUCCESS")).count();
+    let seed = call.bytes().fold(seed, |seed, byte| seed * 3 + u64::from(byte));
+    fastrand::Rng::with_seed(seed).usize(1..=calls.div_ceil(if call.contains("Create") { 1 } else { 3 }))
+}
+
+#[test]
+fn an_error_from_any_call_is_named_and_survived() {
+    let calls = "clCreateContext clCreateCommandQueue clCreateBuffer clCreateKernel clSetKernelArg clEnqueueNDRangeKernel \
+        clEnqueueWriteBuffer clEnqueueReadBuffer clEnqueueMarkerWithWaitList clFlush clGetEventInfo clGetEventProfilingInfo";
+    for call in calls.split_whitespace() {
+        survives(&format!("FAULT=error:{call} FAULT_AT={}", moment(call, 1)), "")
+            .says(&format!(
+                "{call} failed with CL_OUT_OF_RESOURCES (-5). Repeating the unchecked work in a new context"
+            ))
+            .says("Device faults: 1, fallbacks to the CPU: 0");
+    }
+    survives(&format!("FAULT=error:command FAULT_AT={}", moment("clFlush", 2)), "")
+        .says("a queued command failed with CL_OUT_OF_RESOURCES");
+    survives("FAULT=error:clReleaseEvent FAULT_AT=9", "").says("Device faults: 0");
+}
+
+#[test]
+fn zeroed_output_is_noticed() {
+    let first = moment("clEnqueueReadBuffer", 3);
+    // A job reads three buffers, so this strikes each of them.
+    for at in [first, first + 1, first + 2, 20] {
+        survives(&format!("FAULT=zeros FAULT_AT={at}"), "")
+            .says("computed wrong values")
+            .says("Device faults: 1, fallbacks to the CPU: 0");
+    }
+}
+
+#[test]
+fn lasting_silent_faults_end_on_the_cpu() {
+    let faults = [
+        ("blind:1", "the spike search missed"),
+        ("blind:2", "the autocorr search missed"),
+        ("blind:3", "the gaussian search missed"),
+        ("blind:4", "the pulse search missed"),
+        ("blind:5", "the triplet search missed"),
+        ("skip:pulses", "work-groups of the pulses kernel ran"),
+        ("skip:autocorr_rows", "work-groups of the autocorr_rows kernel ran"),
+        ("scale:0.9", "search scored"),
+        ("scale:1.1", "search scored"),
+        ("drift", "computed wrong values"),
+    ];
+    for (seed, (fault, cause)) in (0..).zip(faults) {
+        // The self-test takes about 25 launches; most faults should come after it.
+        let at = 20 + moment("clEnqueueNDRangeKernel", seed);
+        survives(&format!("FAULT={fault} FAULT_AT={at}"), "")
+            .says(cause)
+            .says("Using the CPU")
+            .says("fallbacks to the CPU: 1");
+    }
+}
+
+#[test]
+fn no_checkpoint_holds_unchecked_work() {
+    let folder = Folder::new();
+    let driver = format!("FAULT=blind:1 FAULT_AT={}", 60 + moment("clEnqueueNDRangeKernel", 11));
+    run(&folder, &driver, "--backend opencl --checkpoint-every 0").exits(1).says("the opencl back end cannot run");
+    assert!(!folder.has("result"));
+    run(&folder, "", "").succeeds();
+    assert!(folder.read("result") == expected("small"));
+}
+
+#[test]
+fn an_event_that_never_completes_meets_its_deadline() {
+    let at = moment("clEnqueueMarkerWithWaitList", 4);
+    survives(&format!("FAULT=hang FAULT_AT={at}"), "")
+        .says("did not answer within 33 s")
+        .says("Device faults: 1, fallbacks to the CPU: 0");
+}
+
+#[test]
+fn a_stuck_driver_call_does_not_block_the_exit() {
+    let folder = Folder::new();
+    let mut running = run(&folder, &format!("FAULT=stuck FAULT_AT={}", moment("clFlush", 5)), "").start();
+    eventually("the driver to stick", || running.stderr().contains("The driver is stuck"));
+    running.signal("TERM");
+    wait_until("the exit", Duration::from_secs(10), || running.has_ended());
+    running.exits(130);
+}
+
+#[test]
+fn a_failed_build_shows_its_log() {
+    survives("FAULT=build", "--no-cache")
+        .says("Build log:")
+        .says("unknown type name 'this'")
+        .says("fallbacks to the CPU: 1");
+}
+
+#[test]
+fn small_limits_are_kept() {
+    survives("LOCAL_MEMORY=12288 LARGEST_GROUP=64 LARGEST_BUFFER=1048576", "")
+        .says("Device faults: 0, fallbacks to the CPU: 0");
+    survives("ALLOCATABLE=3000000", "")
+        .says("going on with buffers of up to 2 MiB")
+        .says("Device faults: 0, fallbacks to the CPU: 0");
+    survives("LARGEST_BUFFER=300000", "")
+        .says("cannot hold the pulse search at FFT length 128; the CPU makes it")
+        .says("Device faults: 0");
+}
+
+#[test]
+fn a_damaged_kernel_cache_is_rebuilt() {
+    let folder = Folder::new();
+    let selftest = || {
+        let call = folder.multibeam("selftest --backend opencl").env("XDG_CACHE_HOME", folder.path(""));
+        call.env("POCL_CACHE_DIR", cache_home().join("pocl/kcache")).succeeds()
+    };
+    selftest();
+    for entry in fs::read_dir(folder.path("multibeam")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = fs::read(&path).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        fs::write(&path, bytes).unwrap();
+    }
+    selftest().says("kernel is damaged; rebuilding it");
+    assert!(!selftest().stderr.contains("damaged"));
+}
+
+#[test]
+fn strong_interference_gives_the_references_bytes_in_bounded_memory() {
+    let folder = Folder::new();
+    let carrier = "--inject tone:hz=1000.3,drift=0.1,power=10000";
+    let bursts = "--inject pulse:hz=-900,power=300,period=0.031,width=0.002 --inject pulse:hz=2500,power=40,period=0.4,width=0.05";
+    for (signals, most) in [(carrier, 30), (carrier, 1_000_000), (bursts, 30), (bursts, 1_000_000)] {
+        let settings = format!(
+            "--set max_signals={most} --set analysis_fft_lengths=8864 --set chirp_resolution=3 --set pot_max_slew=1"
+        );
+        folder
+            .multibeam(&format!(
+                "synth -o unit --bits 16 --samples 65536 --angle-range 0.2 --max-drift 100 {signals} {settings}"
+            ))
+            .succeeds();
+        let results = ["reference", "cpu", "opencl"].map(|backend| {
+            let output = folder
+                .multibeam(&format!("run unit -o result --backend {backend}"))
+                .succeeds()
+                .says("Device faults: 0");
+            assert_eq!(output.stderr.contains("result_overflow"), most == 30);
+            assert!(output.peak_mib < 512 && output.stderr.len() < 63 << 10, "{backend}: {} MiB", output.peak_mib);
+            folder.text("result")
+        });
+        assert!(
+            results[1] == results[0] && results[2] == results[0] && !results[0].contains("NaN"),
+            "{signals}, {most}"
+        );
+    }
+}

@@ -1,0 +1,9 @@
+//! Tests of the program as its users run it.
+
+mod boinc;
+mod commands;
+mod faults;
+mod real_units;
+mod restarts;
+mod support;
+mod worker;

@@ -1,0 +1,35 @@
+<plan_classes>
+  <plan_class>
+    <name>opencl_nvidia_SoG</name>
+    <gpu_type>nvidia</gpu_type>
+    <opencl/>
+    <min_opencl_version>102</min_opencl_version>
+    <min_gpu_ram_mb>256</min_gpu_ram_mb>
+    <ngpus>1</ngpus>
+    <cpu_frac>0.01</cpu_frac>
+  </plan_class>
+  <plan_class>
+    <name>opencl_ati5_SoG</name>
+    <gpu_type>amd</gpu_type>
+    <opencl/>
+    <min_opencl_version>102</min_opencl_version>
+    <min_gpu_ram_mb>256</min_gpu_ram_mb>
+    <ngpus>1</ngpus>
+    <cpu_frac>0.01</cpu_frac>
+  </plan_class>
+  <plan_class>
+    <name>opencl_intel_gpu_sah</name>
+    <gpu_type>intel</gpu_type>
+    <opencl/>
+    <min_opencl_version>102</min_opencl_version>
+    <min_gpu_ram_mb>256</min_gpu_ram_mb>
+    <ngpus>1</ngpus>
+    <cpu_frac>0.01</cpu_frac>
+  </plan_class>
+  <plan_class>
+    <name>mt</name>
+    <min_ncpus>2</min_ncpus>
+    <max_threads>16</max_threads>
+    <nthreads_cmdline/>
+  </plan_class>
+</plan_classes>
