@@ -77,7 +77,8 @@ impl Device {
 
     fn await_opening(&mut self) -> Result<(), Fault> {
         if let Some(opening) = self.opening.take() {
-            log::info!("Back end: {}", opening.wait()?);
+            let description = opening.wait()?;
+            log::info!("Back end: {description}");
         }
         Ok(())
     }

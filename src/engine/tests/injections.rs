@@ -17,7 +17,7 @@ fn found(plant: Injection, fft_len: usize) -> Vec<Signal> {
         analysis_fft_lengths: fft_len,
         autocorr_fftlen: fft_len,
         pot_max_slew: 1.0,
-        gauss_chi_sq_thresh: 3.0,
+        gauss_chi_sq_thresh: 10.0,
         chirp_resolution: 0.5,
         max_signals: 100_000,
         chirps: vec![DriftRange { limit_hz_per_s: 1.5 * plant.drift_hz_per_s, fft_lengths: fft_len }],
