@@ -16,9 +16,8 @@ pub enum Stage {
     Gaussians,
     Segments,
     Pulses,
-    Dechirp,
+    /// On the CPU: dechirp, transform and power.
     Fft,
-    Power,
     Autocorr,
 }
 
@@ -49,9 +48,9 @@ impl Stage {
             Self::Gaussians => "gaussians",
             Self::Segments => "segments",
             Self::Pulses => "pulses",
-            Self::Dechirp => "dechirp",
+
             Self::Fft => "fft",
-            Self::Power => "power",
+
             Self::Autocorr => "autocorr",
         }
     }

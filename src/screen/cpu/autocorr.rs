@@ -1,72 +1,114 @@
 //! The cosine transform of a spectrum's powers, through a complex transform of half the length.
 //! `kernels/autocorr.cl` describes the method.
 
-use std::sync::Arc;
-
-use multiversion::multiversion;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x8};
 use num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
-use super::lanes::sum_and_peak;
-use crate::science::spectra::phasor;
+use super::fft::{COLUMNS, Cell, LongFft, SHORTEST, Vector, WIDTH};
+use super::lanes::{Peak, level};
+use super::spectra::at_least;
+use crate::science::autocorr::scores;
+use crate::science::spectra::{Transform, phasor};
 
-pub struct CosineTransform {
-    fft: Arc<dyn Fft<f32>>,
-    /// What the real and imaginary parts of output d add to delay d.
-    own: Vec<Complex32>,
-    /// The same for the mirrored output.
-    mirror: Vec<Complex32>,
+pub enum CosineTransform {
+    /// Too short for [`LongFft`], and so cheap that the exact transform will do.
+    Short(Transform),
+    Long(Box<Long>),
+}
+
+pub struct Long {
+    fft: LongFft,
+    /// What output d, and its mirror, add to delay d.
+    weights: Vec<[Cell; 2]>,
 }
 
 impl CosineTransform {
-    pub fn new(planner: &mut FftPlanner<f32>, len: usize) -> Self {
-        let weights = |delay: u64| {
-            let phase = delay * ((1 << 62) / len as u64);
+    pub fn new(len: usize) -> Self {
+        if len / 2 < SHORTEST {
+            return Self::Short(Transform::new(len));
+        }
+        let weight = |delay: usize, sign: f64| {
+            let phase = delay as u64 * ((1 << 62) / len as u64);
             let (even, odd) = (phasor(phase), phasor(phase.wrapping_mul(5)));
-            let pair = |re: f64, im: f64| Complex32::new(re as f32, im as f32);
-            (pair(even.re + odd.im, odd.re - even.im), pair(even.re - odd.im, odd.re + even.im))
+            Complex32::new((even.re + sign * odd.im) as f32, (odd.re - sign * even.im) as f32)
         };
-        let (own, mirror) = (0..len as u64 / 2).map(weights).unzip();
-        Self { fft: planner.plan_fft_inverse(len / 2), own, mirror }
+        let weights = (0..len / 2)
+            .step_by(WIDTH)
+            .map(|first| [1.0, -1.0].map(|sign| Cell::from_fn(|lane| weight(first + lane, sign))));
+        Self::Long(Box::new(Long { fft: LongFft::new(len / 2), weights: weights.collect() }))
     }
 
-    pub fn scratch_len(&self) -> usize {
-        self.fft.get_inplace_scratch_len()
-    }
-
-    /// The sum of the transform's squares, and the greatest outside delay 0, to a common scale.
-    pub fn sum_and_peak(
-        &self,
-        powers: &[f32],
-        values: &mut [Complex32],
-        scratch: &mut [Complex32],
-        squares: &mut [f32],
-    ) -> (f32, f32) {
-        let values = &mut values[..self.fft.len()];
-        reorder(powers, values);
-        self.fft.process_with_scratch(values, scratch);
-        untangle(values, &self.own, &self.mirror, squares)
+    /// The peak of the transform's squares, on any scale.
+    pub fn peak(&self, powers: &[f32], cells: &mut Vec<Cell>, halves: &mut Vec<f32>) -> Peak {
+        match self {
+            Self::Short(transform) => {
+                let squares = scores(&powers.iter().copied().map(f64::from).collect::<Vec<_>>(), transform);
+                Peak::of(&squares.into_iter().map(|square| square as f32).collect::<Vec<_>>())
+            }
+            Self::Long(long) => {
+                let (cells, halves) =
+                    (at_least(cells, long.fft.scratch_len()), at_least(halves, powers.len() + 2 * WIDTH));
+                dispatch!(level(), simd => long.peak(simd, powers, cells, halves))
+            }
+        }
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
-fn reorder(powers: &[f32], values: &mut [Complex32]) {
-    let (rising, falling) = values.split_at_mut(values.len() / 2);
-    for ((four, even), odd) in powers.as_chunks::<4>().0.iter().zip(rising).zip(falling.iter_mut().rev()) {
-        *even = Complex32::new(four[0], four[2]);
-        *odd = Complex32::new(four[3], four[1]);
+impl Long {
+    #[inline(always)]
+    fn peak<S: Simd>(&self, simd: S, powers: &[f32], scratch: &mut [Cell], halves: &mut [f32]) -> Peak {
+        let len = powers.len() / 2;
+        let (re, im) = halves.split_at_mut(len + WIDTH);
+        self.fft.transform(
+            simd,
+            scratch,
+            #[inline(always)]
+            |column, line| {
+                let (rising, falling) = line.split_at_mut(line.len() / 2);
+                for (j, cell) in rising.iter_mut().enumerate() {
+                    cell.store(every_fourth(simd, &powers[4 * (column + j * COLUMNS)..], false));
+                }
+                for (j, cell) in falling.iter_mut().rev().enumerate() {
+                    let odd = every_fourth(simd, &powers[4 * ((j + 1) * COLUMNS - WIDTH - column)..], true);
+                    cell.store(Vector { re: odd.im.reverse(), im: odd.re.reverse() });
+                }
+            },
+            #[inline(always)]
+            |index, value| {
+                value.re.store_slice(&mut re[index..index + WIDTH]);
+                value.im.store_slice(&mut im[index..index + WIDTH]);
+            },
+        );
+
+        // Output 0 is its own mirror.
+        (re[len], im[len]) = (re[0], im[0]);
+        let (mut sums, mut tops, mut first_square) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0), 0.0);
+        for (delay, [own_weight, mirror_weight]) in (0..).step_by(WIDTH).zip(&self.weights) {
+            let (own, mirror) = (delay..delay + WIDTH, len + 1 - WIDTH - delay..len + 1 - delay);
+            let own = Vector { re: f32x8::from_slice(simd, &re[own.clone()]), im: f32x8::from_slice(simd, &im[own]) };
+            let mirror = Vector {
+                re: f32x8::from_slice(simd, &re[mirror.clone()]).reverse(),
+                im: f32x8::from_slice(simd, &im[mirror]).reverse(),
+            };
+            let twice = own.dot(own_weight.load(simd)) + mirror.dot(mirror_weight.load(simd));
+            let mut square = twice * twice;
+            if delay == 0 {
+                // It outweighs all the rest, whose low bits it would push out of the sum.
+                (first_square, square) = (square[0], square.shift_elements_left::<1>(0.0));
+            }
+            (sums, tops) = (sums + square, tops.max(square));
+        }
+        Peak { sum: first_square + sums.reduce_sum(), greatest: tops.reduce_max() }
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
-fn untangle(values: &[Complex32], own: &[Complex32], mirror: &[Complex32], squares: &mut [f32]) -> (f32, f32) {
-    let dot = |a: &Complex32, b: &Complex32| a.re * b.re + a.im * b.im;
-    squares[0] = (dot(&values[0], &own[0]) + dot(&values[0], &mirror[0])).powi(2);
-    let owns = values[1..].iter().zip(&own[1..]);
-    let mirrors = values[1..].iter().rev().zip(&mirror[1..]);
-    for ((square, (a, a_weight)), (b, b_weight)) in squares[1..].iter_mut().zip(owns).zip(mirrors) {
-        let twice = dot(a, a_weight) + dot(b, b_weight);
-        *square = twice * twice;
-    }
-    sum_and_peak(squares)
+/// Of 32 values, those at 0, 4, 8… and at 2, 6, 10…; or if `odd`, each one further on.
+#[inline(always)]
+fn every_fourth<S: Simd>(simd: S, values: &[f32], odd: bool) -> Vector<S> {
+    let [a, b, c, d] = &values.as_chunks::<WIDTH>().0[..4] else { unreachable!() };
+    let front = f32x8::load_array_ref(simd, a).deinterleave(f32x8::load_array_ref(simd, b));
+    let back = f32x8::load_array_ref(simd, c).deinterleave(f32x8::load_array_ref(simd, d));
+    let (re, im) = if odd { front.1.deinterleave(back.1) } else { front.0.deinterleave(back.0) };
+    Vector { re, im }
 }

@@ -1,8 +1,6 @@
 //! Names the bins that may hold a Gaussian. Ever tighter bounds on the null χ² rule out nearly
 //! every centre before it is fitted.
 
-use multiversion::multiversion;
-
 use super::Task;
 use super::lanes::{Floats, LANES, Powers, any, each, larger};
 use crate::science::Kind;
@@ -10,7 +8,7 @@ use crate::screen::gaussian_gates::{GaussianGates, ScoreTable};
 use crate::screen::sighting::Sighting;
 use crate::screen::{SILENCE, margin};
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
     let gates = GaussianGates::new(task.job, task.pair, scores);
     let (beam, fft_len) = (&task.job.search.beam, task.job.search.plan.length(task.pair).fft_len);

@@ -1,5 +1,15 @@
 //! Sixteen neighbouring bins side by side, in a form that compiles to SIMD.
 
+use fearless_simd::Level;
+
+/// The processor's SIMD, up to AVX2: the vectors here are no wider than that.
+pub fn level() -> Level {
+    let level = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let level = level.as_avx2().map_or(level, Level::Avx2);
+    level
+}
+
 pub const LANES: usize = 16;
 
 pub type Floats = [f32; LANES];
@@ -30,22 +40,26 @@ pub fn larger(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
-/// The sum of some values, and the greatest but the first.
-#[inline(always)]
-pub fn sum_and_peak(values: &[f32]) -> (f32, f32) {
-    let (head, body) = values.split_at(LANES.min(values.len()));
-    let (mut sum, mut peak) = (head.iter().sum::<f32>(), head[1..].iter().copied().fold(0.0, larger));
-    // Short runs keep the rounding error of the sum small.
-    for run in body.as_chunks::<LANES>().0.chunks(256) {
-        let (mut sums, mut peaks) = ([0.0; LANES], [0.0; LANES]);
-        for row in run {
+#[derive(Clone, Copy)]
+pub struct Peak {
+    pub sum: f32,
+    /// Of all values but the first.
+    pub greatest: f32,
+}
+
+impl Peak {
+    pub fn of(values: &[f32]) -> Self {
+        let (body, tail) = values[1..].as_chunks::<LANES>();
+        let (mut sums, mut tops) = ([0.0; LANES], [0.0; LANES]);
+        for row in body {
             sums = each(|lane| sums[lane] + row[lane]);
-            peaks = each(|lane| larger(row[lane], peaks[lane]));
+            tops = each(|lane| larger(row[lane], tops[lane]));
         }
-        sum += sums.iter().sum::<f32>();
-        peak = peaks.into_iter().fold(peak, larger);
+        Self {
+            sum: values[0] + sums.iter().chain(tail).sum::<f32>(),
+            greatest: tops.iter().chain(tail).copied().fold(0.0, larger),
+        }
     }
-    (sum, peak)
 }
 
 /// A pair's powers, as rows of lanes. Lanes beyond a short spectrum's end hold 0.

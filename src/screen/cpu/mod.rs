@@ -1,7 +1,7 @@
-//! The screen for processors: a pair to a thread, rustfft, and loops that the compiler
-//! vectorises, for AVX2 where the processor has it.
+//! The screen for processors: a pair to a thread, with SIMD chosen at run time.
 
 mod autocorr;
+mod fft;
 mod gaussians;
 mod lanes;
 mod pulses;
@@ -10,7 +10,7 @@ mod spectra;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -19,7 +19,7 @@ use rustfft::FftPlanner;
 use super::gaussian_gates::ScoreTable;
 use super::sighting::{self, Sighting};
 use super::{Candidate, Fault, Gate, Job, Profile, Report, Screen, Stage};
-use crate::science::{Kind, Pair};
+use crate::science::{Kind, Pair, Search};
 use spectra::{Transformer, Workspace};
 
 pub struct CpuScreen {
@@ -28,6 +28,13 @@ pub struct CpuScreen {
     /// By FFT length, and whether it has the autocorrelation.
     transformers: HashMap<(usize, bool), Transformer>,
     idle_workspaces: Mutex<Vec<Workspace>>,
+    /// For the unit that was screened last.
+    tables: Option<(Weak<Search>, Tables)>,
+}
+
+struct Tables {
+    columns: Vec<fft::Cell>,
+    scores: ScoreTable,
 }
 
 /// The screening of one pair.
@@ -36,9 +43,10 @@ struct Task<'a> {
     index: usize,
     pair: Pair,
     gate: &'a Gate,
+    columns: &'a [fft::Cell],
+    scores: &'a ScoreTable,
     /// Shared by all the job's tasks.
     sightings: &'a Sightings,
-    scores: &'a OnceLock<ScoreTable>,
 }
 
 #[derive(Default)]
@@ -76,6 +84,7 @@ impl CpuScreen {
             planner: FftPlanner::new(),
             transformers: HashMap::new(),
             idle_workspaces: Mutex::default(),
+            tables: None,
         }
     }
 
@@ -89,11 +98,18 @@ impl CpuScreen {
         // The dearest first, so that the threads end together.
         pairs.sort_by_key(|&index| std::cmp::Reverse((plan.cost(job.pair(index)) as u64, job.pair(index).length)));
 
-        let (sightings, scores) = (Sightings::default(), OnceLock::new());
+        self.tables.take_if(|(search, _)| search.as_ptr() != Arc::as_ptr(&job.search));
+        let (_, Tables { columns, scores }) = &*self.tables.get_or_insert_with(|| {
+            let tables =
+                Tables { columns: spectra::by_columns(&job.search.samples), scores: ScoreTable::new(&job.search.beam) };
+            (Arc::downgrade(&job.search), tables)
+        });
+
+        let sightings = Sightings::default();
         let (transformers, idle) = (&self.transformers, &self.idle_workspaces);
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
         let run = |index: usize| {
-            let task = Task { job, index, pair: job.pair(index), gate, sightings: &sightings, scores: &scores };
+            let task = Task { job, index, pair: job.pair(index), gate, sightings: &sightings, columns, scores };
             let length = plan.length(task.pair);
             let mut workspace = idle().pop().unwrap_or_default();
             let profile = screen_pair(&task, &transformers[&(length.fft_len, length.autocorrs)], &mut workspace);
@@ -128,9 +144,11 @@ fn screen_pair(task: &Task, transformer: &Transformer, workspace: &mut Workspace
     }
     let powers = transformer.screen(task, workspace, has_segments || task.wants(Kind::Gaussian), &mut profile);
     if task.wants(Kind::Gaussian) {
-        profile.time(Stage::Gaussians, fft_len, || {
-            gaussians::screen(task, powers, task.scores.get_or_init(|| ScoreTable::new(&task.job.search.beam)))
-        });
+        profile.time(
+            Stage::Gaussians,
+            fft_len,
+            || fearless_simd::dispatch!(lanes::level(), _ => gaussians::screen(task, powers, task.scores)),
+        );
     }
     if has_segments {
         segments::screen(task, powers, &mut profile);

@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use multiversion::multiversion;
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::Task;
-use super::lanes::{LANES, any, each};
+use super::lanes::{LANES, any, each, level};
 use super::segments::Strip;
 use crate::science::Kind;
 use crate::science::pulse::{Folds, Period};
@@ -87,19 +87,23 @@ impl<'a> Folder<'a> {
     }
 
     pub fn screen(&mut self, strip: &Strip) {
-        round_up(strip, self.quanta, &mut self.rows);
+        dispatch!(level(), _ => round_up(strip, self.quanta, &mut self.rows));
         let count = self.steps.len();
         if count <= 2 * SHARE {
             let mut sums = std::mem::take(&mut self.sums);
-            fold_periods(self, strip, 0..count, &mut sums);
+            self.fold(strip, 0..count, &mut sums);
             self.sums = sums;
         } else {
             (0..count).into_par_iter().step_by(SHARE).for_each_init(Vec::new, |sums, first| {
                 if self.task.goes_on() {
-                    fold_periods(self, strip, first..count.min(first + SHARE), sums);
+                    self.fold(strip, first..count.min(first + SHARE), sums);
                 }
             });
         }
+    }
+
+    fn fold(&self, strip: &Strip, periods: Range<usize>, sums: &mut Vec<Row>) {
+        dispatch!(level(), _ => fold_periods(self, strip, periods, sums));
     }
 
     /// Folds one bin at one period again, in floating point, for its score.
@@ -120,7 +124,7 @@ impl<'a> Folder<'a> {
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 fn round_up(strip: &Strip, quanta: Quanta, rows: &mut [Row]) {
     for (row, spectrum) in rows.iter_mut().zip(strip.spectra.clone()) {
         let powers = strip.row(spectrum);
@@ -128,7 +132,7 @@ fn round_up(strip: &Strip, quanta: Quanta, rows: &mut [Row]) {
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 fn fold_periods(folder: &Folder, strip: &Strip, periods: Range<usize>, sums: &mut Vec<Row>) {
     let (rows, depth) = (&folder.rows[..], folder.quanta.block_depth);
     sums.resize((rows.len() / 3 >> depth) + 1, Row::default());

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use multiversion::multiversion;
+use fearless_simd::dispatch;
 
 use super::Task;
-use super::lanes::{Floats, LANES, Powers, any, each, larger};
+use super::lanes::{Floats, LANES, Powers, any, each, larger, level};
 use super::pulses::Folder;
 use crate::science::Kind;
 use crate::screen::sighting::Sighting;
@@ -47,7 +47,7 @@ pub fn screen(task: &Task, powers: Powers, profile: &mut Profile) {
     for index in (0..length.fft_len.div_ceil(LANES)).take_while(|_| task.goes_on()) {
         for segment in 0..length.segments.count {
             let mut strip = Strip { powers, index, segment, spectra: length.segments.get(segment), gain: [0.0; LANES] };
-            measure(task, &mut strip);
+            dispatch!(level(), _ => measure(task, &mut strip));
             if let Some(folder) = &mut folder {
                 let start = Instant::now();
                 folder.screen(&strip);
@@ -62,7 +62,7 @@ pub fn screen(task: &Task, powers: Powers, profile: &mut Profile) {
 }
 
 /// Sets the strip's gains, and looks for triplets.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 fn measure(task: &Task, strip: &mut Strip) {
     let (mut total, mut top) = ([0.0; LANES], [0.0; LANES]);
     // Short runs keep the rounding error of the sum small.
