@@ -9,6 +9,7 @@ mod format;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod recording;
+mod report;
 mod science;
 mod screen;
 mod system;

@@ -1,13 +1,15 @@
 //! The options that every searching command shares.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 
 use super::Failure;
 use super::logger::Verbosity;
-use crate::engine::{Backend, Options};
+use crate::engine::{Backend, Engine, EngineError, Options};
+use crate::screen::Control;
 use crate::screen::opencl::{DeviceChoice, Tuning};
 
 pub const MOST_THREADS: u64 = 1024;
@@ -81,6 +83,11 @@ impl EngineArgs {
         let backend = self.backend.on(self.device.map(DeviceChoice::Number));
         Ok(Options { threads: self.threads.unwrap_or(0) as usize, tuning, ..Options::new(backend) })
     }
+}
+
+/// The engine is never dropped: closing a device takes longer than leaving it to the exit.
+pub fn start_engine(options: &Options, control: &Arc<Control>) -> Result<&'static mut Engine, EngineError> {
+    Ok(Box::leak(Box::new(Engine::start(options, control)?)))
 }
 
 pub fn user_cache() -> Option<PathBuf> {

@@ -4,12 +4,17 @@ mod bench;
 mod compare;
 mod devices;
 mod engine_args;
+mod export;
 mod info;
 mod install;
 mod logger;
 mod progress;
+mod report;
 mod run;
+mod search;
 mod selftest;
+mod split;
+mod survey;
 mod synth;
 mod task;
 mod validate;
@@ -17,7 +22,7 @@ mod worker;
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
@@ -39,6 +44,14 @@ struct Arguments {
 enum Command {
     /// Search work units
     Run(run::Arguments),
+    /// Search a recording, and write tables of hits and a report
+    Search(search::Arguments),
+    /// Cut a recording into work units
+    Split(split::Arguments),
+    /// Make a page with pictures of a work unit's signals
+    Report(report::Arguments),
+    /// Turn result files into a CSV or JSON table
+    Export(export::Arguments),
     /// Compare two results as SETI@home's validator does
     Compare(compare::Arguments),
     /// Check that a result file is whole and plausible
@@ -85,6 +98,15 @@ fn cannot_write(path: &Path) -> impl FnOnce(std::io::Error) -> Failure {
     move |cause| about(path)(format!("cannot write: {cause}"))
 }
 
+fn refuse_to_overwrite<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Failure> {
+    let is_input = |output| inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
+    if output.canonicalize().is_ok_and(is_input) {
+        Err(about(output)("the output would overwrite an input"))
+    } else {
+        Ok(())
+    }
+}
+
 /// Prints a line. Unlike `println!`, it does not panic when the reader has gone.
 macro_rules! say {
     ($($argument:tt)*) => {{
@@ -120,6 +142,10 @@ pub fn main() -> ! {
     logger::start(logger::Sink::stderr());
     let outcome = match command {
         Command::Run(arguments) => run::main(arguments),
+        Command::Search(arguments) => search::main(&arguments),
+        Command::Split(arguments) => split::main(&arguments),
+        Command::Report(arguments) => report::main(&arguments),
+        Command::Export(arguments) => export::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Validate(arguments) => validate::main(&arguments),
         Command::Info(arguments) => info::main(&arguments),

@@ -6,12 +6,11 @@ use std::io::{IsTerminal, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::engine_args::{EngineArgs, seconds};
+use super::engine_args::{EngineArgs, seconds, start_engine};
 use super::logger::Verbosity;
 use super::progress::Bar;
 use super::task::{Ending, Event, Task, TaskError};
-use super::{Failure, INTERRUPTED, Outcome, about, cannot_write, say, stop_on_signal};
-use crate::engine::Engine;
+use super::{Failure, INTERRUPTED, Outcome, about, cannot_write, refuse_to_overwrite, say, stop_on_signal};
 use crate::format::file;
 use crate::science::{Kind, Ledger, Search, Shape, Signal};
 
@@ -35,18 +34,18 @@ pub struct Arguments {
 pub fn main(arguments: Arguments) -> Outcome {
     let verbosity = arguments.engine.verbosity();
     verbosity.apply();
-    let mut engine = Engine::start(&arguments.engine.options()?, &stop_on_signal())?;
+    let engine = start_engine(&arguments.engine.options()?, &stop_on_signal())?;
     let results = result_paths(&arguments.units, arguments.output.as_deref())?;
     let has_table = stdout().is_terminal() && stderr().is_terminal();
 
     let (mut failures, mut written) = (0, HashSet::new());
     for (unit, result) in arguments.units.iter().zip(&results) {
-        let overwrites_unit = fs::canonicalize(result).is_ok_and(|result| {
-            arguments.units.iter().any(|unit| fs::canonicalize(unit).is_ok_and(|unit| unit == result))
-        });
-        if overwrites_unit || written.contains(result) {
-            let victim = if overwrites_unit { "a work unit" } else { "the result of an earlier unit of the same name" };
-            about(unit)(format!("its result, {}, would overwrite {victim}", result.display())).log();
+        let is_taken =
+            || Err(about(unit)(format!("{} holds the result of an earlier unit of the same name", result.display())));
+        if let Err(failure) =
+            if written.contains(result) { is_taken() } else { refuse_to_overwrite(result, &arguments.units) }
+        {
+            failure.log();
             failures += 1;
             continue;
         }
@@ -60,7 +59,7 @@ pub fn main(arguments: Arguments) -> Outcome {
             lists_signals: !has_table || verbosity > Verbosity::DEFAULT,
         };
         let bar = Bar::new(&unit.file_name().unwrap_or_default().to_string_lossy());
-        let ending = task.run(&mut engine, &mut |event| {
+        let ending = task.run(engine, &mut |event| {
             if let Event::Progress(fraction) = event {
                 bar.set(fraction);
             }

@@ -1,8 +1,7 @@
 //! `multibeam selftest`.
 
-use super::engine_args::EngineArgs;
+use super::engine_args::{EngineArgs, start_engine};
 use super::{Failure, Outcome, say};
-use crate::engine::Engine;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -12,7 +11,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
-    let outcomes = Engine::start(&arguments.engine.options()?, &Default::default())?.selftest()?;
+    let outcomes = start_engine(&arguments.engine.options()?, &Default::default())?.selftest()?;
     if outcomes.is_empty() {
         return Err(Failure("the reference back end has no screen to test".into()));
     }

@@ -9,6 +9,7 @@ use crate::format::file;
 use crate::format::samples::Depth;
 use crate::format::unit::WorkUnit;
 use crate::recording::quantity;
+use crate::recording::readers::sigmf;
 use crate::recording::synth::{self, Injection};
 use crate::science::Settings;
 use crate::science::settings::{DriftRange, lengths_between, limits};
@@ -62,6 +63,12 @@ pub fn main(arguments: &Arguments) -> Outcome {
         return Err(Failure(format!("--inject: hz={} lies outside the band of ±{} Hz", outside.hz, rate / 2.0)));
     }
     let samples = *samples as usize;
+    if sigmf::is_named(output) {
+        let baseband = (0..samples).map(|n| synth::sample(n, *rate, inject, *seed));
+        sigmf::write(output, *rate, *center, &format!("synthetic, seed {seed}"), baseband)
+            .map_err(cannot_write(output))?;
+        return Ok(0);
+    }
     if !samples.is_power_of_two() || samples > limits::SAMPLES {
         return Err(Failure(format!("--samples: a work unit needs a power of two up to {}", limits::SAMPLES)));
     }

@@ -97,7 +97,7 @@ impl Task<'_> {
 
     fn resume(&self, search: &Search, fingerprint: &Fingerprint) -> Ledger {
         let Some(path) = self.checkpoint else { return Ledger::default() };
-        let problem = match checkpoint::load(path, fingerprint) {
+        let problem = match checkpoint::load::<Ledger>(path, fingerprint) {
             Ok(None) => return Ledger::default(),
             Ok(Some(ledger)) if ledger.pairs_done <= search.plan.pairs.len() => {
                 log::info!("{}", trace::restarted(fraction_done(search, &ledger)));

@@ -38,7 +38,10 @@ pub struct Device {
 impl Device {
     pub fn start(options: &Options, pool: &Arc<ThreadPool>, control: &Arc<Control>) -> Option<Self> {
         let (choice, required) = match &options.backend {
-            Backend::Reference => return None,
+            Backend::Reference => {
+                log::info!("Back end: reference");
+                return None;
+            }
             Backend::Cpu => (None, false),
             Backend::OpenCl { choice, required } => (Some(choice.clone()), *required),
         };
@@ -71,6 +74,7 @@ impl Device {
     }
 
     fn respawn(&mut self) {
+        self.station.close();
         let (station, opening) = spawn(self.choice.clone(), self.tuning.clone(), &self.pool, &self.control);
         (self.station, self.opening, self.is_tested) = (station, Some(opening), false);
     }

@@ -15,13 +15,14 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use num_complex::Complex32;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::format::unit::WorkUnit;
 use crate::science::pulse::Folds;
 use crate::science::smoothing::Smoother;
-use crate::science::{Kind, Ledger, Length, Search};
+use crate::science::{Kind, Ledger, Length, Observation, Plan, Search, Settings};
 use crate::screen::opencl::{DeviceChoice, Tuning};
 use crate::screen::{CAPACITY, Control, Fault, Profile};
 use device::Device;
@@ -67,6 +68,11 @@ pub trait Watcher {
     /// The share of the search's cost that is behind it.
     fn progress(&mut self, _fraction: f64) {}
 
+    /// If not, only reported signals are sought, and the ledger's bests mean nothing.
+    fn wants_bests(&self) -> bool {
+        true
+    }
+
     /// Whether the work so far should be checked and passed to [`Self::commit`] soon.
     fn wants_commit(&self) -> bool {
         false
@@ -102,6 +108,8 @@ pub struct Engine {
     pool: Arc<ThreadPool>,
     control: Arc<Control>,
     capacity: usize,
+    /// The cost that the screen last got through in one window's time.
+    full_budget: Option<f64>,
     /// None for the reference.
     device: Option<Device>,
 }
@@ -112,7 +120,7 @@ impl Engine {
         let pool = ThreadPoolBuilder::new().num_threads(options.threads).build();
         let pool = Arc::new(pool.map_err(|error| EngineError::Threads(error.to_string()))?);
         let device = Device::start(options, &pool, control);
-        Ok(Self { pool, control: Arc::clone(control), capacity: options.capacity, device })
+        Ok(Self { pool, control: Arc::clone(control), capacity: options.capacity, full_budget: None, device })
     }
 
     /// Smooths a unit and works out its thresholds.
@@ -132,16 +140,22 @@ impl Engine {
     }
 }
 
-fn prepare(unit: &WorkUnit) -> Arc<Search> {
-    let WorkUnit { observation, settings, plan, .. } = unit;
-    let smooth = || {
-        let (smoother, mut samples) = (Smoother::new(settings), unit.samples());
-        samples.par_chunks_mut(settings.bsmooth_chunk_size).for_each(|chunk| smoother.smooth(chunk));
-        samples
-    };
+pub fn prepare(unit: &WorkUnit) -> Arc<Search> {
+    prepare_samples(unit.observation.clone(), unit.settings.clone(), unit.plan.clone(), unit.samples())
+}
+
+/// Smooths samples and works out the thresholds, on the current thread pool.
+pub fn prepare_samples(
+    observation: Observation,
+    settings: Settings,
+    plan: Plan,
+    mut samples: Vec<Complex32>,
+) -> Arc<Search> {
+    let smoother = Smoother::new(&settings);
+    let smooth = || samples.par_chunks_mut(settings.bsmooth_chunk_size).for_each(|chunk| smoother.smooth(chunk));
     let folds = |length: &Length| {
         if length.pulses { Folds::new(length.segments.len, settings.pulse_thresh) } else { Folds::default() }
     };
-    let (samples, folds) = rayon::join(smooth, || plan.lengths.par_iter().map(folds).collect());
-    Arc::new(Search::new(observation.clone(), settings.clone(), plan.clone(), samples, folds))
+    let ((), folds) = rayon::join(smooth, || plan.lengths.par_iter().map(folds).collect());
+    Arc::new(Search::new(observation, settings, plan, samples, folds))
 }

@@ -50,7 +50,7 @@ struct Run<'a> {
     hints: Bars,
     /// What the next window may cost, and what the screen gets through in [`WINDOW`].
     budget: f64,
-    full_budget: f64,
+    full_budget: &'a mut Option<f64>,
     /// How many pairs are behind the progress shown, with their cost, and the whole plan's.
     counted: (usize, f64),
     total_cost: f64,
@@ -63,10 +63,16 @@ pub fn run(
     watcher: &mut dyn Watcher,
 ) -> Result<Statistics, EngineError> {
     let total_cost = search.plan.cost_of(&search.plan.pairs);
+    let first_budget = FIRST_WINDOW_PAIRS * total_cost / search.plan.pairs.len() as f64;
+    let (hints, budget) = if watcher.wants_bests() {
+        (Ledger::default().bars(search), first_budget)
+    } else {
+        (Bars::reports_only(&search.settings), engine.full_budget.unwrap_or(first_budget))
+    };
     let mut run = Run {
         search,
         checked: ledger.mark(),
-        hints: Ledger::default().bars(search),
+        hints,
         ledger,
         watcher,
         pool: &engine.pool,
@@ -75,19 +81,20 @@ pub fn run(
         statistics: Statistics::default(),
         next_check: Instant::now() + Duration::from_secs(1),
         probes: Vec::new(),
-        budget: FIRST_WINDOW_PAIRS * total_cost / search.plan.pairs.len() as f64,
-        full_budget: f64::INFINITY,
+        budget,
+        full_budget: &mut engine.full_budget,
         counted: (0, 0.0),
         total_cost,
     };
     run.show_progress();
     let Some(device) = &mut engine.device else {
-        log::info!("Back end: reference");
         // The only fault without a screen is being stopped.
         let _ = run.decide_everything();
         return Ok(run.statistics);
     };
-    run.draw_probes();
+    if device.needs_checks() || run.watcher.wants_bests() {
+        run.draw_probes();
+    }
     loop {
         let outcome = device.make_ready().and_then(|()| run.screen_everything(device));
         run.ledger.rewind(&run.checked);
@@ -95,7 +102,7 @@ pub fn run(
             Ok(()) | Err(Fault::Withdrawn) => return Ok(run.statistics),
             Err(fault) => device.recover(fault, &mut run.statistics)?,
         }
-        run.budget = run.budget.min(run.full_budget) / GROWTH;
+        run.budget = run.next_budget() / GROWTH;
     }
 }
 
@@ -127,7 +134,7 @@ impl Run<'_> {
             match work {
                 Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
                 Work::Window(pairs) => {
-                    self.full_budget = self.cost(&pairs) * WINDOW.div_duration_f64(time);
+                    *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
                     let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
                     if !is_entered || self.ledger.overflowed(&self.search.settings) {
                         queue.clear();
@@ -141,6 +148,10 @@ impl Run<'_> {
         }
     }
 
+    fn next_budget(&self) -> f64 {
+        self.full_budget.map_or(self.budget, |full| full.min(self.budget))
+    }
+
     fn cost(&self, pairs: &Range<usize>) -> f64 {
         self.search.plan.cost_of(&self.search.plan.pairs[pairs.clone()])
     }
@@ -150,7 +161,7 @@ impl Run<'_> {
         let windows =
             |queue: &VecDeque<(Work, _)>| queue.iter().filter(|entry| matches!(entry.0, Work::Window(_))).count();
         while windows(queue) < 2 && *next < plan.pairs.len() && !self.ledger.is_complete(self.search) {
-            let budget = self.budget.min(self.full_budget);
+            let budget = self.next_budget();
             let costs = plan.pairs[*next..].iter().scan(0.0, |sum, &pair| {
                 *sum += plan.cost(pair);
                 Some(*sum)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::screen::{Control, Fault, Gate, Job, Report, Screen};
@@ -10,6 +11,8 @@ const TICK: Duration = Duration::from_millis(50);
 
 /// How long one driver call may take. Slow compilers need much of it.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
+
+const CLOSING: Duration = Duration::from_secs(3);
 
 /// An answer that is still to come. Dropping it withdraws the work.
 pub struct Pending<T> {
@@ -55,9 +58,9 @@ struct Order {
     answer: Sender<Result<Reports, Fault>>,
 }
 
-/// Dropping a station lets its thread end when it can; nothing waits for that.
 pub struct Station {
     orders: Sender<Order>,
+    thread: Option<JoinHandle<Option<()>>>,
     control: Arc<Control>,
     watched: bool,
 }
@@ -70,7 +73,7 @@ impl Station {
         open: impl FnOnce(&Gate) -> Result<(S, String), Fault> + Send + 'static,
     ) -> (Self, Pending<String>) {
         let (orders, inbox) = mpsc::channel::<Order>();
-        let station = Self { orders, control: Arc::clone(control), watched };
+        let mut station = Self { orders, thread: None, control: Arc::clone(control), watched };
         let (opened, pending) = station.pending();
         let gate = Arc::clone(&pending.gate);
         let serve = move || {
@@ -88,7 +91,7 @@ impl Station {
             Some(())
         };
         // If no thread starts, the answer's sender is dropped, and that is reported as a fault.
-        let _ = std::thread::Builder::new().name("screen".into()).stack_size(16 << 20).spawn(serve);
+        station.thread = std::thread::Builder::new().name("screen".into()).stack_size(16 << 20).spawn(serve).ok();
         (station, pending)
     }
 
@@ -98,10 +101,25 @@ impl Station {
         (sender, Pending { answer, gate, control: Arc::clone(&self.control), watched: self.watched })
     }
 
+    /// Ends the thread, and gives it a moment to free the device. A stuck thread is left behind.
+    pub fn close(&mut self) {
+        self.orders = mpsc::channel().0;
+        let (thread, start) = (self.thread.take(), Instant::now());
+        while thread.as_ref().is_some_and(|thread| !thread.is_finished()) && start.elapsed() < CLOSING {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     /// Orders are served in turn.
     pub fn submit(&self, jobs: Vec<Job>) -> Pending<Reports> {
         let (answer, pending) = self.pending();
         let _ = self.orders.send(Order { jobs, gate: Arc::clone(&pending.gate), answer });
         pending
+    }
+}
+
+impl Drop for Station {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -1,4 +1,4 @@
-//! Checkpoint files: a ledger, tied to its unit and to no device.
+//! Checkpoint files: saved work, tied to what it was done on and to no device.
 
 use std::io;
 use std::path::Path;
@@ -8,7 +8,6 @@ use sha2::{Digest, Sha256};
 
 use super::file;
 use super::unit::Fingerprint;
-use crate::science::Ledger;
 
 const MAGIC: &[u8] = b"multibeam checkpoint\n";
 const VERSION: u32 = 1;
@@ -52,15 +51,15 @@ pub fn decode<T: serde::de::DeserializeOwned>(owner: &Fingerprint, bytes: &[u8])
     }
 }
 
-pub fn save(path: &Path, unit: &Fingerprint, ledger: &Ledger) -> io::Result<()> {
-    let bytes = encode(unit, ledger)?;
+pub fn save(path: &Path, owner: &Fingerprint, body: &impl serde::Serialize) -> io::Result<()> {
+    let bytes = encode(owner, body)?;
     file::write_whole(path, |out| out.write_all(&bytes))
 }
 
 /// `None` if there is no such file.
-pub fn load(path: &Path, unit: &Fingerprint) -> Result<Option<Ledger>, CheckpointError> {
+pub fn load<T: serde::de::DeserializeOwned>(path: &Path, owner: &Fingerprint) -> Result<Option<T>, CheckpointError> {
     match file::read_bounded(path, FILE_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        bytes => decode(unit, &bytes?).map(Some),
+        bytes => decode(owner, &bytes?).map(Some),
     }
 }

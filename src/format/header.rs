@@ -73,7 +73,7 @@ pub fn observation(header: &Element) -> Result<Observation> {
         angle_range: data.number("true_angle_range", NOT_NEGATIVE)?,
         receiver_beam_width: group.number("receiver_cfg/beam_width", POSITIVE)?,
         receiver_mhz: group.number("receiver_cfg/center_freq", POSITIVE)?,
-        center_hz: subband.number("center", POSITIVE)?,
+        center_hz: subband.number("center", ANY)?,
         base_hz: subband.number("base", ANY)?,
         ifft_len: group.count("splitter_cfg/ifft_len", 1..=limits::FFT_LEN)?,
         track: data.list("coords", "coordinate_t")?.map(pointing).collect::<Result<_>>()?,

@@ -1,6 +1,14 @@
 //! Samples from outside SETI@home: recordings and synthetic signals.
 
+pub mod brief;
+pub mod carriers;
+pub mod channeliser;
+pub mod conditioning;
+pub mod readers;
+mod spectrogram;
+pub mod stream;
 pub mod synth;
+pub mod tiling;
 
 use num_complex::Complex32;
 
@@ -23,21 +31,21 @@ pub fn positive(text: &str) -> Result<f64, String> {
     Some(quantity(text)?).filter(|&value| value > 0.0).ok_or_else(|| format!("{text} is not above 0"))
 }
 
-/// Makes a work unit of I/Q baseband, which a unit holds conjugated and scaled to its levels.
+/// Makes a work unit of samples on any scale.
 pub fn to_unit(
     name: &str,
     observation: &Observation,
     settings: &Settings,
     depth: Depth,
-    baseband: &[Complex32],
+    samples: &[Complex32],
 ) -> Result<WorkUnit, UnitError> {
-    let power = baseband.iter().map(|x| f64::from(x.norm_sqr())).sum::<f64>() / baseband.len() as f64;
+    let power = samples.iter().map(|x| f64::from(x.norm_sqr())).sum::<f64>() / samples.len() as f64;
     let mut gain = depth.ideal_deviation() / (power / 2.0).sqrt() as f32;
     if depth == Depth::Sixteen {
         // There are levels to spare, so use them all, and clip no burst.
-        let peak = baseband.iter().map(|x| x.re.abs().max(x.im.abs())).fold(0.0, f32::max);
+        let peak = samples.iter().map(|x| x.re.abs().max(x.im.abs())).fold(0.0, f32::max);
         gain = (127.0 / peak).max(gain / 8.0);
     }
-    let samples: Vec<Complex32> = baseband.iter().map(|x| x.conj() * gain).collect();
+    let samples: Vec<Complex32> = samples.iter().map(|x| x * gain).collect();
     WorkUnit::new(name, observation, settings, depth, &samples)
 }

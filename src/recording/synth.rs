@@ -91,7 +91,7 @@ fn turn(turns: f64) -> Complex64 {
 }
 
 /// Complex Gaussian noise of power 1, which depends only on the stream and the sample's number.
-fn noise(stream: u64, n: i64) -> Complex64 {
+pub(super) fn noise(stream: u64, n: i64) -> Complex64 {
     let scramble = |seed| fastrand::Rng::with_seed(seed).u64(..);
     let mut random = fastrand::Rng::with_seed(scramble(scramble(stream).wrapping_add(n as u64)));
     let uniform = ((random.u64(..) >> 11) + 1) as f64 / (1u64 << 53) as f64;
@@ -124,7 +124,7 @@ pub fn observation(samples: usize, sample_rate: f64, center_hz: f64, angle_range
         start_jd: start.jd,
         angle_range,
         receiver_beam_width: BEAM_WIDTH,
-        receiver_mhz: center_hz / 1e6,
+        receiver_mhz: center_hz.max(1.0) / 1e6,
         center_hz,
         base_hz: center_hz,
         ifft_len: 1,
@@ -140,8 +140,11 @@ pub fn unit(
     injections: &[Injection],
     seed: u64,
 ) -> Result<WorkUnit, UnitError> {
-    let narrow = |value: Complex64| Complex32::new(value.re as f32, value.im as f32);
-    let baseband: Vec<_> =
-        (0..observation.samples).map(|n| narrow(sample(n, observation.sample_rate, injections, seed))).collect();
-    super::to_unit(name, observation, settings, depth, &baseband)
+    // A unit holds the conjugate of baseband.
+    let samples = (0..observation.samples).map(|n| narrow(sample(n, observation.sample_rate, injections, seed).conj()));
+    super::to_unit(name, observation, settings, depth, &samples.collect::<Vec<_>>())
+}
+
+pub(super) fn narrow(value: Complex64) -> Complex32 {
+    Complex32::new(value.re as f32, value.im as f32)
 }

@@ -57,7 +57,7 @@ impl Beam {
     }
 
     /// The mean away from the centre, and the height of the peak over it.
-    fn mean_and_peak(&self, points: &[f64], centre: usize) -> (f64, f64) {
+    pub fn mean_and_peak(&self, points: &[f64], centre: usize) -> (f64, f64) {
         let near = self.around(centre, 2 * self.reach);
         let far = points[..near.start].iter().sum::<f64>() + points[near.end..].iter().sum::<f64>();
         let mean = far / (points.len() - near.len()) as f64;

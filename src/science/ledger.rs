@@ -22,6 +22,11 @@ pub struct Mark {
 }
 
 impl Ledger {
+    /// An empty ledger that leaves out the first pairs.
+    pub fn starting_at(pair: usize) -> Self {
+        Self { pairs_done: pair, ..Self::default() }
+    }
+
     /// Takes the next finding in search order.
     pub fn record(&mut self, search: &Search, finding: Finding) {
         if self.overflowed(&search.settings) {

@@ -31,9 +31,9 @@ impl Observation {
         self.samples as f64 / self.sample_rate
     }
 
-    /// Degrees, at this unit's frequency.
+    /// Degrees, at this unit's frequency. A recording at baseband counts as 1 Hz.
     pub fn beam_width(&self) -> f64 {
-        self.receiver_beam_width * self.receiver_mhz * 1e6 / self.center_hz
+        self.receiver_beam_width * self.receiver_mhz * 1e6 / self.center_hz.max(1.0)
     }
 }
 

@@ -24,7 +24,7 @@ fn run_overwrites_neither_a_unit_nor_another_result() {
     let (folder, unit) = (Folder::new(), fs::read(workunit("small")).unwrap());
     folder.write("a/x.wu", &unit);
     folder.write("b/x.wu", &unit);
-    folder.multibeam("run a/x.wu -o a/x.wu").exits(1).says("would overwrite a work unit");
+    folder.multibeam("run a/x.wu -o a/x.wu").exits(1).says("would overwrite an input");
     folder.multibeam("run a/x.wu b/x.wu").exits(1).says("an earlier unit of the same name");
     assert!(folder.read("a/x.wu") == unit && folder.read("x.result.sah") == expected("small"));
 }

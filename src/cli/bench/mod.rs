@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::engine_args::EngineArgs;
+use super::engine_args::{EngineArgs, start_engine};
 use super::run::result_name;
 use super::{Failure, Outcome, about, say};
 use crate::engine::{Backend, Engine, Options};
@@ -74,10 +74,10 @@ pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
     let mut options = arguments.engine.options()?;
     options.tuning.time_every_launch = true;
-    let mut engine = Engine::start(&options, &Default::default())?;
+    let engine = start_engine(&options, &Default::default())?;
     let (mut entries, mut code, mut rates) = (Vec::new(), 0, None);
     for path in &arguments.units {
-        match measure(&mut engine, &options, &mut rates, path) {
+        match measure(engine, &options, &mut rates, path) {
             Ok(entry) => {
                 code |= i32::from(entry.times.is_none());
                 if !arguments.json {

@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::engine_args::{BackendName, MOST_THREADS, mebibytes, user_cache};
+use super::engine_args::{BackendName, MOST_THREADS, mebibytes, start_engine, user_cache};
 use super::logger::{self, Sink, Verbosity};
 use super::task::{Ending, Event, Task, TaskError};
 use super::{INTERRUPTED, say, stop_on_signal};
 use crate::boinc::client::{Client, Request};
 use crate::boinc::init_data::InitData;
 use crate::boinc::{self, slot};
-use crate::engine::{Engine, EngineError, Options};
+use crate::engine::{EngineError, Options};
 use crate::format::unit::UnitError;
 use crate::screen::Control;
 use crate::screen::opencl::{DeviceChoice, Tuning};
@@ -120,7 +120,7 @@ impl Worker {
         if let Some(client) = &self.client {
             client.listen(obey(&control, &is_aborted)).map_err(|error| EngineError::Threads(error.to_string()))?;
         }
-        let mut engine = Engine::start(&self.options(), &control)?;
+        let engine = start_engine(&self.options(), &control)?;
         let checkpoint_every = match &self.client {
             Some(_) => Duration::from_secs_f64(self.init.checkpoint_seconds.unwrap_or(300.0).min(1e9)),
             None => self.flags.checkpoint_every.unwrap_or(Duration::from_secs(60)),
@@ -133,7 +133,7 @@ impl Worker {
             verbosity: self.verbosity(),
             lists_signals: true,
         };
-        let ending = task.run(&mut engine, &mut |event| match (&self.client, event) {
+        let ending = task.run(engine, &mut |event| match (&self.client, event) {
             (Some(client), Event::Progress(fraction)) => client.set_fraction(fraction),
             (Some(client), Event::Checkpoint) => client.note_checkpoint(),
             (None, _) => {}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{OPENCL, engine, run};
+use super::{OPENCL, engine, one_at_a_time, run};
 use crate::engine::decide::{ALL_PERIODS, Found, decide};
 use crate::engine::{Backend, Engine, Options, prepare};
 use crate::format::samples::Depth;
@@ -107,6 +107,7 @@ fn assert_named(screens: &mut [Engine], search: &Arc<Search>, bars: Bars) -> Vec
 
 #[test]
 fn random_units_lose_no_signal_and_no_best() {
+    let _turn = one_at_a_time();
     let (mut screens, mut seen) = ([engine(Backend::Cpu), engine(OPENCL)], PerKind([0; 5]));
     for seed in 0..12 {
         let search = prepare(&random_unit(seed));
@@ -164,6 +165,7 @@ fn last_passing(mut passing: f64, mut failing: f64, passes: impl Fn(f64) -> bool
 
 #[test]
 fn values_at_the_very_thresholds_are_named() {
+    let _turn = one_at_a_time();
     let (mut screens, mut planted) = ([engine(Backend::Cpu), engine(OPENCL)], PerKind([0; 5]));
     for seed in 20..28 {
         let unit = random_unit(seed);
@@ -198,6 +200,7 @@ fn values_at_the_very_thresholds_are_named() {
 
 #[test]
 fn full_candidate_buffers_lose_nothing() {
+    let _turn = one_at_a_time();
     let search = prepare(&random_unit(1));
     let (expected, _) = run(&mut engine(Backend::Reference), &search);
     for backend in [Backend::Cpu, OPENCL] {

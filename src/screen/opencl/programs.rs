@@ -161,8 +161,7 @@ impl Programs {
 fn build(context: &Context, recipe: Recipe, cache: Option<&Path>, compiler: &str) -> Result<Program, Fault> {
     let source = recipe.text();
     let key: [u8; 32] = Sha256::new().chain_update(compiler).chain_update(&source).finalize().into();
-    let hex: String = key[..10].iter().map(|byte| format!("{byte:02x}")).collect();
-    let path = cache.map(|folder| folder.join(format!("{}-{hex}.bin", recipe.name())));
+    let path = cache.map(|folder| folder.join(format!("{}-{}.bin", recipe.name(), file::hex(&key[..10]))));
 
     if let Some(path) = &path
         && let Ok(bytes) = file::read_bounded(path, BINARY_BYTES)

@@ -1,0 +1,53 @@
+//! `multibeam export`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::{Failure, Outcome, about, cannot_write, refuse_to_overwrite};
+use crate::format::file;
+use crate::format::result::ResultFile;
+use crate::report::{Hit, tables};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Csv,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Result files, from any application
+    #[arg(required = true, value_name = "RESULT")]
+    results: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value = "csv")]
+    format: Format,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn main(arguments: &Arguments) -> Outcome {
+    let read = |path: &PathBuf| Hit::from_result(&ResultFile::read(path).map_err(about(path))?).map_err(about(path));
+    let tables: Vec<Vec<Hit>> =
+        arguments.results.iter().filter_map(|path| read(path).inspect_err(Failure::log).ok()).collect();
+    let write = |out: &mut dyn Write| match arguments.format {
+        Format::Csv => tables::write_csv(out, &tables.concat()),
+        Format::Json => tables::write_json(out, &tables.concat()).and_then(|()| out.flush()),
+    };
+    match &arguments.output {
+        _ if tables.is_empty() => {}
+        Some(path) => {
+            refuse_to_overwrite(path, &arguments.results)?;
+            file::write_whole(path, write).map_err(cannot_write(path))?;
+        }
+        None => {
+            let mut text = Vec::new();
+            write(&mut text)?;
+            // A reader such as `head` may leave early.
+            io::stdout()
+                .write_all(&text)
+                .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+        }
+    }
+    Ok(i32::from(tables.len() < arguments.results.len()))
+}

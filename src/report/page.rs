@@ -1,0 +1,151 @@
+//! The report: one HTML page that needs nothing from outside.
+
+use std::io::{self, Write};
+
+use super::plot::{Axis, Plot};
+use super::tables::{self, Field};
+use super::{Hit, escape};
+use crate::science::{Kind, PerKind};
+
+const MOST_ROWS: usize = 2000;
+const PICTURED: usize = 12;
+
+const HEADINGS: [&str; tables::COLUMNS.len()] = [
+    "kind",
+    "frequency, Hz",
+    "drift, Hz/s",
+    "time, s",
+    "power",
+    "FFT length",
+    "bin, Hz",
+    "period, s",
+    "delay, s",
+    "echo, s",
+    "note",
+    "source",
+];
+
+pub struct Page<'a> {
+    pub title: &'a str,
+    pub facts: &'a [(&'a str, String)],
+    /// Strongest first.
+    pub hits: &'a [Hit],
+    /// For some hits, by index: their SVG pictures.
+    pub pictures: Vec<(usize, Vec<String>)>,
+}
+
+/// Which of some hits, strongest first, get pictures: the strongest of each kind, and of all.
+pub fn pictured(hits: &[Hit]) -> Vec<usize> {
+    let mut seen = PerKind([0; 5]);
+    let is_leader = |index: &usize| {
+        seen[hits[*index].kind] += 1;
+        seen[hits[*index].kind] == 1
+    };
+    let (mut chosen, rest): (Vec<usize>, Vec<usize>) = (0..hits.len()).partition(is_leader);
+    chosen.extend(rest);
+    chosen.truncate(PICTURED);
+    chosen.sort_unstable();
+    chosen
+}
+
+pub fn summary(hit: &Hit) -> String {
+    let note = if hit.note.is_empty() { String::new() } else { format!(" ({})", hit.note) };
+    let period = hit.period_s.map(|period| format!(", period {period:.4} s"));
+    let extra = period.or(hit.delay_s.map(|delay| format!(", echo after {:.4} s", delay / 2.0))).unwrap_or_default();
+    let Hit { frequency_hz, drift_hz_per_s, time_s, power, .. } = hit;
+    format!(
+        "{}{note} at {frequency_hz:.2} Hz and {time_s:.2} s: power {power:.1}, drift {drift_hz_per_s:+.3} Hz/s{extra}",
+        hit.kind.name()
+    )
+}
+
+impl Page<'_> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (title, style) = (escape(self.title), include_str!("page.css"));
+        writeln!(
+            out,
+            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">"
+        )?;
+        writeln!(
+            out,
+            "<title>{title}</title><link rel=\"icon\" href=\"data:,\"><style>{style}</style></head><body><h1>{title}</h1><dl>"
+        )?;
+        for (name, value) in self.facts {
+            writeln!(out, "<dt>{}</dt><dd>{}</dd>", escape(name), escape(value))?;
+        }
+        writeln!(out, "</dl><h2>Hits: {}</h2>", self.hits.len())?;
+        if self.hits.is_empty() {
+            writeln!(out, "<p>Nothing rose above the thresholds.</p>")?;
+        } else {
+            self.write_overview(out)?;
+            self.write_table(out)?;
+            writeln!(out, "<h2>The strongest</h2>")?;
+        }
+        for (index, pictures) in &self.pictures {
+            let heading = escape(&summary(&self.hits[*index]));
+            writeln!(
+                out,
+                "<section id=\"hit{index}\"><h3>{}. {heading}</h3>{}</section>",
+                index + 1,
+                pictures.concat()
+            )?;
+        }
+        writeln!(
+            out,
+            "<footer>multibeam {}</footer><script>{}</script></body></html>",
+            env!("CARGO_PKG_VERSION"),
+            include_str!("page.js")
+        )
+    }
+
+    fn shown(&self) -> &[Hit] {
+        &self.hits[..self.hits.len().min(MOST_ROWS)]
+    }
+
+    fn write_overview(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (unit, scale) =
+            if self.shown().iter().any(|hit| hit.frequency_hz.abs() >= 1e6) { ("MHz", 1e6) } else { ("Hz", 1.0) };
+        let x = Axis::around(
+            format!("frequency, {unit}"),
+            self.shown().iter().flat_map(|hit| [-1.0, 1.0].map(|side| (hit.frequency_hz + side) / scale)),
+        );
+        let y = Axis::around("drift, Hz/s", self.shown().iter().map(|hit| hit.drift_hz_per_s).chain([0.0]));
+        let mut plot = Plot::new("Larger dots are stronger", x, y).wide();
+        for hit in self.shown() {
+            plot.dot(
+                hit.kind.name(),
+                (hit.frequency_hz / scale, hit.drift_hz_per_s),
+                3.0 + hit.power.max(1.0).log10().min(6.0) * 1.5,
+                &summary(hit),
+            );
+        }
+        let present = Kind::ALL.into_iter().filter(|&kind| self.shown().iter().any(|hit| hit.kind == kind));
+        let legend: String = present.map(|kind| format!("<span class=\"{0}\">● {0}</span> ", kind.name())).collect();
+        writeln!(out, "{}<p class=\"legend\">{legend}</p>", plot.svg())
+    }
+
+    fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
+        if self.hits.len() > MOST_ROWS {
+            writeln!(out, "<p>The {MOST_ROWS} strongest are shown.</p>")?;
+        }
+        let headings: String =
+            ["#"].iter().chain(&HEADINGS).map(|heading| format!("<th><button>{heading}</button></th>")).collect();
+        writeln!(out, "<div class=\"scroll\"><table><thead><tr>{headings}</tr></thead><tbody>")?;
+        for (index, hit) in self.shown().iter().enumerate() {
+            let cell = |field: Field| match field {
+                Field::Text(text) => format!("<td class=\"text\">{}</td>", escape(&text)),
+                Field::Count(count) => format!("<td>{count}</td>"),
+                Field::Number(number) => format!("<td>{number:.*}</td>", if number.abs() < 10.0 { 4 } else { 2 }),
+                Field::Empty => "<td></td>".into(),
+            };
+            let is_pictured = self.pictures.iter().any(|picture| picture.0 == index);
+            let number = if is_pictured {
+                format!("<a href=\"#hit{index}\">{}</a>", index + 1)
+            } else {
+                (index + 1).to_string()
+            };
+            writeln!(out, "<tr><td>{number}</td>{}</tr>", tables::fields(hit).map(cell).concat())?;
+        }
+        writeln!(out, "</tbody></table></div>")
+    }
+}

@@ -1,0 +1,79 @@
+//! Hits as CSV and JSON, with the same columns.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::Hit;
+use crate::format::number::general;
+
+pub const COLUMNS: [&str; 12] = [
+    "kind",
+    "frequency_hz",
+    "drift_hz_per_s",
+    "time_s",
+    "power",
+    "fft_len",
+    "bin_width_hz",
+    "period_s",
+    "delay_s",
+    "echo_s",
+    "note",
+    "source",
+];
+
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub enum Field {
+    Text(String),
+    Count(usize),
+    Number(f64),
+    Empty,
+}
+
+/// Numbers are rounded to the digits that mean something.
+pub fn fields(hit: &Hit) -> [Field; 12] {
+    let number = |value: f64, digits| Field::Number(general(value, digits).parse().unwrap_or(value));
+    let optional = |value: Option<f64>| value.map_or(Field::Empty, |value| number(value, 8));
+    [
+        Field::Text(hit.kind.name().into()),
+        Field::Number((hit.frequency_hz * 1e4).round() / 1e4),
+        number(hit.drift_hz_per_s, 8),
+        Field::Number((hit.time_s * 1e6).round() / 1e6),
+        number(hit.power, 7),
+        Field::Count(hit.fft_len),
+        number(hit.bin_width_hz, 6),
+        optional(hit.period_s),
+        optional(hit.delay_s),
+        optional(hit.delay_s.map(|delay| delay / 2.0)),
+        Field::Text(hit.note.clone()),
+        Field::Text(hit.source.clone()),
+    ]
+}
+
+pub fn write_csv(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
+    let cell = |field: Field| match field {
+        // A spreadsheet would run this as a formula.
+        Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+        Field::Text(text) => text,
+        Field::Count(count) => count.to_string(),
+        Field::Number(number) => number.to_string(),
+        Field::Empty => String::new(),
+    };
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(COLUMNS)?;
+    hits.iter().try_for_each(|hit| writer.write_record(fields(hit).map(cell)))?;
+    writer.flush()
+}
+
+/// An array of objects.
+pub fn write_json(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
+    struct Row<'a>(&'a Hit);
+    impl Serialize for Row<'_> {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(COLUMNS.into_iter().zip(fields(self.0)))
+        }
+    }
+    serde_json::to_writer_pretty(&mut *out, &hits.iter().map(Row).collect::<Vec<_>>())?;
+    writeln!(out)
+}
