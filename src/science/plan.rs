@@ -15,6 +15,13 @@ pub struct Pair {
     pub pulses: bool,
 }
 
+impl Pair {
+    /// A pair with every search that any of one length has.
+    pub fn representing(plan: &Plan, length: usize) -> Self {
+        Self { drift_index: 0, length: length as u8, pulses: plan.lengths[length].pulses }
+    }
+}
+
 /// What all the pairs of one FFT length share.
 #[derive(Clone, Debug)]
 pub struct Length {

@@ -9,6 +9,7 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
+use super::lanes::prefetch;
 use crate::science::spectra::phasor;
 
 pub const WIDTH: usize = 8;
@@ -16,11 +17,22 @@ pub const COLUMNS: usize = 256;
 pub const SHORTEST: usize = WIDTH * COLUMNS;
 
 /// Eight complex numbers in memory.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Cell {
     pub re: [f32; WIDTH],
     pub im: [f32; WIDTH],
+}
+
+/// A long spectrum's powers are kept in the order that they come: [group of rows][column][lane].
+#[inline(always)]
+pub fn place_of_bin(bin: usize, rows: usize) -> usize {
+    let (row, column) = (bin & (rows - 1), bin >> rows.trailing_zeros());
+    (row / WIDTH * COLUMNS + column) * WIDTH + row % WIDTH
+}
+
+pub fn bin_at_place(place: usize, rows: usize) -> usize {
+    place / WIDTH / COLUMNS * WIDTH + place % WIDTH + place / WIDTH % COLUMNS * rows
 }
 
 impl Cell {
@@ -50,7 +62,7 @@ pub struct Vector<S: Simd> {
 
 impl<S: Simd> Vector<S> {
     #[inline(always)]
-    fn splat(simd: S, value: Complex32) -> Self {
+    pub fn splat(simd: S, value: Complex32) -> Self {
         Self { re: f32x8::splat(simd, value.re), im: f32x8::splat(simd, value.im) }
     }
 
@@ -89,7 +101,7 @@ impl<S: Simd> Mul for Vector<S> {
 }
 
 /// exp(2πi · `part` / `whole`), where `whole` is a power of two.
-fn root(part: usize, whole: usize) -> Complex32 {
+pub fn root(part: usize, whole: usize) -> Complex32 {
     let value = phasor((part as u64).wrapping_mul((1 << 63) / whole as u64).wrapping_mul(2));
     Complex32::new(value.re as f32, value.im as f32)
 }
@@ -155,7 +167,15 @@ fn dft4<S: Simd>([a, b, c, d]: [Vector<S>; 4]) -> [Vector<S>; 4] {
 }
 
 #[inline(always)]
-fn transpose<S: Simd>(mut rows: [f32x8<S>; WIDTH]) -> [f32x8<S>; WIDTH] {
+fn transpose<S: Simd>(simd: S, mut rows: [f32x8<S>; WIDTH]) -> [f32x8<S>; WIDTH] {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2() {
+        let mut arrays = [[0.0; WIDTH]; WIDTH];
+        arrays.iter_mut().zip(rows).for_each(|(array, row)| row.store_array(array));
+        let arrays = transpose_avx2(avx2, arrays);
+        rows.iter_mut().zip(arrays).for_each(|(row, array)| *row = f32x8::load_array(simd, array));
+        return rows;
+    }
     for _ in 0..WIDTH.ilog2() {
         let before = rows;
         for i in 0..WIDTH / 2 {
@@ -164,6 +184,29 @@ fn transpose<S: Simd>(mut rows: [f32x8<S>; WIDTH]) -> [f32x8<S>; WIDTH] {
     }
     rows
 }
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    /// Half the shuffles of the portable way, by crossing the registers' halves only once.
+    #[inline(always)]
+    fn transpose_avx2(avx2: Avx2, rows: [[f32; WIDTH]; WIDTH]) -> [[f32; WIDTH]; WIDTH] {
+        use std::arch::x86_64::{__m256, _mm256_permute2f128_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
+        let mut rows: [__m256; WIDTH] = bytemuck::cast(rows);
+        for _ in 0..2 {
+            let before = rows;
+            for (to, from) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
+                rows[to] = _mm256_unpacklo_ps(before[from], before[from + 2]);
+                rows[to + 1] = _mm256_unpackhi_ps(before[from], before[from + 2]);
+            }
+        }
+        for i in 0..4 {
+            let (low, high) = (rows[i], rows[i + 4]);
+            (rows[i], rows[i + 4]) =
+                (_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high));
+        }
+        bytemuck::cast(rows)
+    }
+);
 
 pub struct LongFft {
     columns: Lines,
@@ -197,20 +240,33 @@ impl LongFft {
         self.rows() + self.rows() / WIDTH * (COLUMNS + 1)
     }
 
+    /// Where a row holds the output of column k.
+    pub fn positions(&self) -> &[u32] {
+        &self.rows.positions
+    }
+
+    /// The outputs that [`Self::transform`] left in `scratch`, as `take` saw them.
+    pub fn row_group<'a>(&self, scratch: &'a [Cell], group: usize) -> &'a [Cell] {
+        &scratch[self.rows() + group * (COLUMNS + 1)..][..COLUMNS]
+    }
+
     /// `fill` gets a column number and a line: cell j must take the eight inputs from
-    /// `column + j · COLUMNS` on. `take` gets the eight outputs from an index on, in no order.
+    /// `column + j · COLUMNS` on. `ahead` gives what it will read, to be fetched in good time.
+    /// `take` gets each group g of eight rows: output `8g + lane + k · rows` is at position k.
     #[inline(always)]
-    pub fn transform<S: Simd>(
+    pub fn transform<'a, S: Simd>(
         &self,
         simd: S,
         scratch: &mut [Cell],
+        ahead: impl Fn(usize) -> &'a [Cell],
         mut fill: impl FnMut(usize, &mut [Cell]),
-        mut take: impl FnMut(usize, Vector<S>),
+        mut take: impl FnMut(usize, &[Cell]),
     ) {
         let (line, between) = scratch[..self.scratch_len()].split_at_mut(self.rows());
         for (group, group_turns) in self.group_turns.chunks_exact(self.rows()).enumerate() {
             fill(group * WIDTH, line);
             self.columns.transform(simd, line);
+            let mut ahead = ahead((group + 1) * WIDTH % COLUMNS).iter();
             let turns = self.lane_turns.as_chunks::<WIDTH>().0.iter().zip(group_turns.as_chunks::<WIDTH>().0);
             let positions = self.columns.positions.as_chunks::<WIDTH>().0;
             // The spare cell after each row keeps the rows in different sets of the cache.
@@ -219,10 +275,12 @@ impl LongFft {
             {
                 let (mut re, mut im) = ([f32x8::splat(simd, 0.0); WIDTH], [f32x8::splat(simd, 0.0); WIDTH]);
                 for i in 0..WIDTH {
+                    ahead.next().into_iter().for_each(prefetch);
+                    row.get((group + 1) * WIDTH + i).into_iter().for_each(prefetch);
                     let turn = lane_turns[i].load(simd) * Vector::splat(simd, group_turns[i]);
                     Vector { re: re[i], im: im[i] } = line[positions[i] as usize].load(simd) * turn;
                 }
-                let (re, im) = (transpose(re), transpose(im));
+                let (re, im) = (transpose(simd, re), transpose(simd, im));
                 for (i, cell) in row[group * WIDTH..][..WIDTH].iter_mut().enumerate() {
                     cell.store(Vector { re: re[i], im: im[i] });
                 }
@@ -230,9 +288,7 @@ impl LongFft {
         }
         for (group, row) in between.chunks_exact_mut(COLUMNS + 1).enumerate() {
             self.rows.transform(simd, &mut row[..COLUMNS]);
-            for (k, &position) in self.rows.positions.iter().enumerate() {
-                take(group * WIDTH + k * self.rows(), row[position as usize].load(simd));
-            }
+            take(group, &row[..COLUMNS]);
         }
     }
 }
@@ -259,7 +315,8 @@ mod tests {
                     .enumerate()
                     .for_each(|(j, cell)| *cell = Cell::from_fn(|lane| input[column + lane + j * COLUMNS]));
             };
-            fearless_simd::dispatch!(super::super::lanes::level(), simd => fft.transform(simd, &mut scratch, fill, |k, value| {
+            fearless_simd::dispatch!(super::super::lanes::level(), simd => fft.transform(simd, &mut scratch, |_| &[], fill, |group, row| for (column, &position) in fft.positions().iter().enumerate() {
+                let (k, value) = (group * WIDTH + column * fft.rows(), row[position as usize]);
                 (0..WIDTH).for_each(|lane| exact[k + lane] -= Complex64::new(value.re[lane].into(), value.im[lane].into()));
             }));
             let amplitude = (len as f64 / 6.0).sqrt();

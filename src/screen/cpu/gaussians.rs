@@ -21,8 +21,9 @@ pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
     for strip in 0..fft_len.div_ceil(LANES) {
         let mut total = [0.0; LANES];
         for (i, point) in points.iter_mut().enumerate() {
-            let mut sum = *powers.row(i * run, strip);
-            for spectrum in i * run + 1..(i + 1) * run {
+            let mut sum = [0.0; LANES];
+            for spectrum in i * run..(i + 1) * run {
+                powers.fetch_next(spectrum, strip);
                 let row = powers.row(spectrum, strip);
                 sum = each(|lane| sum[lane] + row[lane]);
             }
@@ -91,7 +92,7 @@ pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
                 let series = points.iter().map(|point| point[lane] / mean[lane]);
                 let beside = (0..count).map(|i| weights[i.abs_diff(centre)]);
                 if let Some(sighting) = fit(series.zip(beside), rise[lane], margins[lane], gates, scores) {
-                    task.name(Sighting { bin: (strip * LANES + lane) as u32, ..sighting });
+                    task.name(Sighting { bin: powers.bin(strip, lane) as u32, ..sighting });
                 }
             }
         }

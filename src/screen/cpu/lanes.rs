@@ -1,6 +1,8 @@
-//! Sixteen neighbouring bins side by side, in a form that compiles to SIMD.
+//! Sixteen bins side by side, in a form that compiles to SIMD.
 
 use fearless_simd::Level;
+
+use super::fft::{COLUMNS, SHORTEST, bin_at_place};
 
 /// The processor's SIMD, up to AVX2: the vectors here are no wider than that.
 pub fn level() -> Level {
@@ -8,6 +10,16 @@ pub fn level() -> Level {
     #[cfg(target_arch = "x86_64")]
     let level = level.as_avx2().map_or(level, Level::Avx2);
     level
+}
+
+/// Asks for a value's cache line, without waiting for it.
+#[inline(always)]
+pub fn prefetch<T>(_value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, and it changes no memory.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(std::ptr::from_ref(_value).cast());
+    }
 }
 
 pub const LANES: usize = 16;
@@ -68,12 +80,24 @@ pub struct Powers<'a> {
     pub rows: &'a [Floats],
     /// Rows from one spectrum to the next.
     pub pitch: usize,
+    pub fft_len: usize,
 }
 
 impl<'a> Powers<'a> {
     /// One spare row keeps a bin's powers from all falling into one set of the cache.
     pub fn pitch_for(fft_len: usize) -> usize {
         fft_len.div_ceil(LANES) + usize::from(fft_len >= 256)
+    }
+
+    pub fn bin(self, strip: usize, lane: usize) -> usize {
+        let place = strip * LANES + lane;
+        if self.fft_len < SHORTEST { place } else { bin_at_place(place, self.fft_len / COLUMNS) }
+    }
+
+    /// Readies the next strip's row.
+    #[inline(always)]
+    pub fn fetch_next(self, spectrum: usize, strip: usize) {
+        self.rows.get(spectrum * self.pitch + strip + 2).into_iter().for_each(prefetch);
     }
 
     #[inline(always)]

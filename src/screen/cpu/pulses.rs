@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u16x16};
 use rayon::prelude::*;
 
 use super::Task;
-use super::lanes::{LANES, any, each, level};
+use super::lanes::{LANES, each, level};
 use super::segments::Strip;
 use crate::science::Kind;
 use crate::science::pulse::{Folds, Period};
@@ -23,29 +24,17 @@ const SHARE: usize = 512;
 #[repr(align(32))]
 struct Row([u16; LANES]);
 
-impl Row {
-    #[inline(always)]
-    fn zip(self, other: Self, join: impl Fn(u16, u16) -> u16) -> Self {
-        Self(each(|lane| join(self.0[lane], other.0[lane])))
-    }
+/// Raises `top` to a row, and returns the row.
+#[inline(always)]
+fn noted<S: Simd>(row: u16x16<S>, top: &mut u16x16<S>) -> u16x16<S> {
+    *top = top.max(row);
+    row
+}
 
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        self.zip(other, u16::saturating_add)
-    }
-
-    /// Raises `top` to this row, and returns the row.
-    #[inline(always)]
-    fn noted_in(self, top: &mut Self) -> Self {
-        *top = self.zip(*top, u16::max);
-        self
-    }
-
-    /// Not 0 in the lanes that reach the bar.
-    #[inline(always)]
-    fn over(self, bar: u16) -> Self {
-        Self(each(|lane| self.0[lane].saturating_sub(bar.saturating_sub(1))))
-    }
+/// Not 0 in the lanes that reach the bar.
+#[inline(always)]
+fn over<S: Simd>(top: u16x16<S>, bar: u16) -> u16x16<S> {
+    top.saturating_sub(bar.saturating_sub(1))
 }
 
 /// A period with its offsets worked out.
@@ -103,18 +92,20 @@ impl<'a> Folder<'a> {
     }
 
     fn fold(&self, strip: &Strip, periods: Range<usize>, sums: &mut Vec<Row>) {
-        dispatch!(level(), _ => fold_periods(self, strip, periods, sums));
+        dispatch!(level(), simd => fold_periods(simd, self, strip, periods, sums));
     }
 
-    /// Folds one bin at one period again, in floating point, for its score.
+    /// Folds one bin's series at one period again, in floating point, for its score.
     #[cold]
-    fn refine(&self, strip: &Strip, lane: usize, period: usize) {
+    fn refine(&self, strip: &Strip, lane: usize, period: usize, z: &mut Vec<f64>) {
         if !self.task.goes_on() {
             return;
         }
-        let z: Vec<f64> = strip.series(lane).map(f64::from).collect();
+        if z.is_empty() {
+            z.extend(strip.series(lane).map(f64::from));
+        }
         let mut score = f32::NEG_INFINITY;
-        self.folds.fold(&z, self.folds.periods[period], &mut Vec::new(), |fold| {
+        self.folds.fold(z, self.folds.periods[period], &mut Vec::new(), |fold| {
             let (height, limit) = fold.height_and_limit(1.0);
             score = score.max((height / limit) as f32);
         });
@@ -133,28 +124,33 @@ fn round_up(strip: &Strip, quanta: Quanta, rows: &mut [Row]) {
 }
 
 #[inline(always)]
-fn fold_periods(folder: &Folder, strip: &Strip, periods: Range<usize>, sums: &mut Vec<Row>) {
+fn fold_periods<S: Simd>(simd: S, folder: &Folder, strip: &Strip, periods: Range<usize>, sums: &mut Vec<Row>) {
     let (rows, depth) = (&folder.rows[..], folder.quanta.block_depth);
-    sums.resize((rows.len() / 3 >> depth) + 1, Row::default());
+    let mut series: [Vec<f64>; LANES] = Default::default();
+    sums.resize(((rows.len() / 3) >> depth) + 1, Row::default());
     for (period, step) in periods.clone().zip(&folder.steps[periods]) {
         let bars = &folder.bars[step.period.row..][..folder.folds.levels];
         let sums = &mut sums[..=step.elements >> depth];
-        let mut over = match step.period.terms {
-            3 => first_levels::<3>(rows, step, depth, bars, sums),
-            4 => first_levels::<4>(rows, step, depth, bars, sums),
-            _ => first_levels::<5>(rows, step, depth, bars, sums),
+        let mut flags = match step.period.terms {
+            3 => first_levels::<S, 3>(simd, rows, step, depth, bars, sums),
+            4 => first_levels::<S, 4>(simd, rows, step, depth, bars, sums),
+            _ => first_levels::<S, 5>(simd, rows, step, depth, bars, sums),
         };
         for (level, &bar) in bars.iter().enumerate().skip(depth + 1) {
-            let (elements, mut top) = (step.elements >> (level - 1), Row::default());
+            let (elements, mut top) = (step.elements >> (level - 1), u16x16::splat(simd, 0));
             let half = elements.div_ceil(2);
             for i in 0..elements / 2 + 1 {
-                let average = |a, b| ((u32::from(a) + u32::from(b) + 1) >> 1) as u16;
-                sums[i] = sums[i].zip(sums[i + half], average).noted_in(&mut top);
+                let (a, b) =
+                    (u16x16::load_array_ref(simd, &sums[i].0), u16x16::load_array_ref(simd, &sums[i + half].0));
+                // The average, rounded up.
+                noted((a | b) - ((a ^ b) >> 1), &mut top).store_array(&mut sums[i].0);
             }
-            over = over.plus(top.over(bar));
+            flags |= over(top, bar);
         }
-        if any(|lane| over.0[lane] != 0) {
-            (0..LANES).filter(|&lane| over.0[lane] != 0).for_each(|lane| folder.refine(strip, lane, period));
+        if flags.simd_gt(0).any_true() {
+            (0..LANES)
+                .filter(|&lane| flags[lane] != 0)
+                .for_each(|lane| folder.refine(strip, lane, period, &mut series[lane]));
         }
     }
 }
@@ -162,37 +158,46 @@ fn fold_periods(folder: &Folder, strip: &Strip, periods: Range<usize>, sums: &mu
 /// The first fold and `depth` halvings (0 or 3), in registers. Leaves the last of them in `sums`,
 /// and returns a row that is not 0 where a level reached its bar.
 #[inline(always)]
-fn first_levels<const TERMS: usize>(rows: &[Row], step: &Step, depth: usize, bars: &[u16], sums: &mut [Row]) -> Row {
+fn first_levels<S: Simd, const TERMS: usize>(
+    simd: S,
+    rows: &[Row],
+    step: &Step,
+    depth: usize,
+    bars: &[u16],
+    sums: &mut [Row],
+) -> u16x16<S> {
     let halves = [0, 1, 2].map(|level| if depth == 0 { 0 } else { (step.elements >> level).div_ceil(2) });
     let offsets = step.offsets;
     assert!(offsets[..TERMS].iter().all(|offset| offset + halves.iter().sum::<usize>() + sums.len() <= rows.len()));
-    let mut tops = [Row::default(); 4];
-    let [top0, top1, top2, top3] = &mut tops;
+    let [top0, top1, top2, top3] = &mut [u16x16::splat(simd, 0); 4];
     macro_rules! leaf {
         ($at:expr) => {{
-            // SAFETY: `at` is an index of `sums` plus some of `halves`, which the assertion bounds.
-            let term = |term: usize| unsafe { *rows.get_unchecked(offsets[term] + $at) };
-            (1..TERMS).fold(term(0), |sum, next| sum.plus(term(next))).noted_in(top0)
+            let mut sum = u16x16::splat(simd, 0);
+            for offset in &offsets[..TERMS] {
+                // SAFETY: `at` is an index of `sums` plus some of `halves`, which the assertion bounds.
+                sum = sum.saturating_add(u16x16::load_array_ref(simd, unsafe { &rows.get_unchecked(offset + $at).0 }));
+            }
+            noted(sum, top0)
         }};
     }
     if depth == 0 {
         for (i, sum) in sums.iter_mut().enumerate() {
-            *sum = leaf!(i);
+            leaf!(i).store_array(&mut sum.0);
         }
-        return top0.over(bars[0]);
+        return over(*top0, bars[0]);
     }
     macro_rules! two_leaves {
         ($at:expr) => {
-            leaf!($at).plus(leaf!($at + halves[0])).noted_in(top1)
+            noted(leaf!($at).saturating_add(leaf!($at + halves[0])), top1)
         };
     }
     macro_rules! four_leaves {
         ($at:expr) => {
-            two_leaves!($at).plus(two_leaves!($at + halves[1])).noted_in(top2)
+            noted(two_leaves!($at).saturating_add(two_leaves!($at + halves[1])), top2)
         };
     }
     for (i, sum) in sums.iter_mut().enumerate() {
-        *sum = four_leaves!(i).plus(four_leaves!(i + halves[2])).noted_in(top3);
+        noted(four_leaves!(i).saturating_add(four_leaves!(i + halves[2])), top3).store_array(&mut sum.0);
     }
-    top0.over(bars[0]).plus(top1.over(bars[1])).plus(top2.over(bars[2])).plus(top3.over(bars[3]))
+    over(*top0, bars[0]) | over(*top1, bars[1]) | over(*top2, bars[2]) | over(*top3, bars[3])
 }

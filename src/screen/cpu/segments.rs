@@ -15,7 +15,7 @@ use crate::screen::{Profile, SILENCE, Stage, margin};
 /// With more high positions than this, naming the segment is quicker than trying each two.
 const MOST_HIGHS: usize = 512;
 
-/// One segment of sixteen neighbouring bins.
+/// One segment of sixteen bins.
 pub struct Strip<'a> {
     powers: Powers<'a>,
     index: usize,
@@ -36,7 +36,7 @@ impl Strip<'_> {
     }
 
     pub fn sighting(&self, kind: Kind, lane: usize, estimate: f32) -> Sighting {
-        Sighting::new(kind, self.index * LANES + lane, self.segment, estimate)
+        Sighting::new(kind, self.powers.bin(self.index, lane), self.segment, estimate)
     }
 }
 
@@ -70,6 +70,7 @@ fn measure(task: &Task, strip: &mut Strip) {
         let mut sum = [0.0; LANES];
         for spectrum in run_start..strip.spectra.end.min(run_start + 256) {
             let row = strip.row(spectrum);
+            strip.powers.fetch_next(spectrum, strip.index);
             sum = each(|lane| sum[lane] + row[lane]);
             top = each(|lane| larger(row[lane], top[lane]));
         }

@@ -28,8 +28,9 @@ pub struct Workspace {
     cells: Vec<Cell>,
     values: Vec<Complex32>,
     scratch: Vec<Complex32>,
-    halves: Vec<f32>,
-    powers: Vec<Floats>,
+
+    /// Cells for their alignment, which makes each row of lanes one cache line.
+    powers: Vec<Cell>,
 }
 
 pub fn at_least<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
@@ -78,8 +79,8 @@ impl Transformer {
         let (search, fft_len) = (&task.job.search, self.fft_len);
         let (chunk, pitch, chirp) = (CHUNK.max(fft_len), Powers::pitch_for(fft_len), search.chirp(task.pair));
         let kept = if keep { search.samples.len() } else { chunk } / fft_len;
-        let Workspace { cells, values, scratch, halves, powers } = workspace;
-        let powers = at_least(powers, kept * pitch);
+        let Workspace { cells, values, scratch, powers } = workspace;
+        let powers: &mut [Floats] = bytemuck::cast_slice_mut(at_least(powers, kept * pitch));
         let cosine = self.cosine.as_ref().filter(|_| task.wants(Kind::Autocorr));
         let name_peak = |kind, spectrum, peak: Peak, silent_sum| {
             let estimate = peak.greatest * fft_len as f32 / peak.sum * (1.0 + MARGIN);
@@ -114,16 +115,11 @@ impl Transformer {
             let Some(cosine) = cosine else { continue };
             profile.time(Stage::Autocorr, fft_len, || {
                 for (m, rows) in rows.chunks(pitch).enumerate() {
-                    name_peak(
-                        Kind::Autocorr,
-                        first + m,
-                        cosine.peak(&rows.as_flattened()[..fft_len], cells, halves),
-                        0.0,
-                    );
+                    name_peak(Kind::Autocorr, first + m, cosine.peak(&rows.as_flattened()[..fft_len], cells), 0.0);
                 }
             });
         }
-        Powers { rows: powers, pitch }
+        Powers { rows: powers, pitch, fft_len }
     }
 }
 
@@ -189,13 +185,15 @@ fn long_spectrum<S: Simd>(
     let curve = Phasors::<S>::curve(chirp, COLUMNS);
     let all_rows = columns.len() / (COLUMNS / WIDTH);
     let (mut sums, mut tops) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
+    let mut unkept = [[0.0; WIDTH]; COLUMNS];
+    let samples_of = |column: usize| &columns[column / WIDTH * all_rows + start / COLUMNS..][..fft.rows()];
     fft.transform(
         simd,
         scratch,
+        samples_of,
         #[inline(always)]
         |column, line| {
-            let samples = &columns[column / WIDTH * all_rows + start / COLUMNS..];
-            for (part, (line, samples)) in line.chunks_mut(STEPS).zip(samples.chunks(STEPS)).enumerate() {
+            for (part, (line, samples)) in line.chunks_mut(STEPS).zip(samples_of(column).chunks(STEPS)).enumerate() {
                 let mut phasors = Phasors::new(simd, chirp, start + column + part * STEPS * COLUMNS, COLUMNS);
                 for ((cell, samples), &curve) in line.iter_mut().zip(samples).zip(&curve) {
                     cell.store(samples.load(simd) * phasors.next(curve));
@@ -203,13 +201,22 @@ fn long_spectrum<S: Simd>(
             }
         },
         #[inline(always)]
-        |bin, value| {
-            let power = value.dot(value);
-            if let Some(powers) = &mut powers {
-                power.store_slice(&mut powers[bin..bin + WIDTH]);
+        |group, row| {
+            let out = powers
+                .as_mut()
+                .map_or(&mut unkept[..], |powers| &mut powers.as_chunks_mut().0[group * COLUMNS..][..COLUMNS]);
+            for (out, &position) in out.iter_mut().zip(fft.positions()) {
+                let value = row[position as usize % COLUMNS].load(simd);
+                value.dot(value).store_array(out);
             }
-            sums += power;
-            tops = tops.max(if bin == 0 { power.shift_elements_left::<1>(0.0) } else { power });
+            let first = f32x8::load_array_ref(simd, &out[0]);
+            let (mut sum, mut top) = (first, if group == 0 { first.shift_elements_left::<1>(0.0) } else { first });
+            const { assert!(COLUMNS % 3 == 1) };
+            for three in out[1..].as_chunks::<3>().0 {
+                let [a, b, c] = [0, 1, 2].map(|i| f32x8::load_array_ref(simd, &three[i]));
+                (sum, top) = (sum + (a + b + c), top.max(a.max(b).max(c)));
+            }
+            (sums, tops) = (sums + sum, tops.max(top));
         },
     );
     Peak { sum: sums.reduce_sum(), greatest: tops.reduce_max() }

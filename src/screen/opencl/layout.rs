@@ -99,8 +99,7 @@ impl Layout {
         let strips = limits.group_for(256, |group| 104 * group).filter(|_| segments.count > 0 && fft_len >= STRIP);
         let (quanta, means) = (2 * fft_len * segments.count * (segments.len + 1), 4 * fft_len * segments.count);
         let pulses = strips.filter(|_| length.pulses && quanta <= limits.buffer && means <= limits.buffer / 8);
-        let block_depth =
-            || Quanta::new(search.folds(Pair { drift_index: 0, length: index as u8, pulses: true })).block_depth;
+        let block_depth = || Quanta::new(search.folds(Pair::representing(&search.plan, index))).block_depth;
 
         let smallest_tile = POINTS * autocorr.map_or(group, |(_, own)| own.min(group));
         let if_pulses = |bytes| if pulses.is_some() { bytes } else { 0 };
@@ -132,9 +131,5 @@ impl Layout {
             Kind::Pulse => self.pulses.is_some(),
             Kind::Triplet => self.segments.is_some(),
         })
-    }
-
-    pub fn recipes(&self) -> impl Iterator<Item = Recipe> {
-        [self.spectra, self.peaks, self.autocorr, self.gaussians, self.segments, self.pulses].into_iter().flatten()
     }
 }

@@ -11,7 +11,7 @@ mod resident;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
 use rayon::ThreadPool;
@@ -19,7 +19,7 @@ use rayon::ThreadPool;
 use super::cpu::CpuScreen;
 use super::sighting::{self, Sighting};
 use super::{Candidate, Fault, Gate, Job, Report, Screen, Stage};
-use crate::science::{Kind, PerKind, Search};
+use crate::science::{Kind, Pair, PerKind, Search};
 use batch::Batch;
 pub use devices::{DeviceChoice, DeviceInfo};
 use layout::{Layout, Limits};
@@ -68,7 +68,7 @@ pub struct OpenClScreen {
     buffers: Buffers,
     queue: Queue,
     limits: Limits,
-    build_threads: usize,
+
     /// For the searches that the device cannot hold.
     cpu: CpuScreen,
 }
@@ -86,29 +86,24 @@ impl OpenClScreen {
             buffers: Buffers::new(&queue.context)?,
             queue,
             limits,
-            build_threads: if device.is_gpu { pool.current_num_threads() } else { 1 },
+
             cpu: CpuScreen::new(pool),
         })
     }
 
     /// Puts a unit on the device unless it is there, and returns its index in `residents`.
-    fn load(&mut self, search: &Arc<Search>, gate: &Gate) -> Result<usize, Fault> {
+    fn load(&mut self, search: &Arc<Search>) -> Result<usize, Fault> {
         self.residents.retain(|resident| resident.search.strong_count() > 0);
         if let Some(index) = self.residents.iter().position(|resident| resident.search.as_ptr() == Arc::as_ptr(search))
         {
             return Ok(index);
         }
-        let start = Instant::now();
-        let resident = Resident::upload(&self.queue.context, search, self.limits)?;
-        let recipes = resident.layouts.iter().flat_map(Layout::recipes).collect();
-        self.queue.programs.prepare(&self.queue.context, recipes, self.build_threads, gate)?;
-        log::debug!("Loaded a unit and its kernels in {:.3} s", start.elapsed().as_secs_f64());
-        self.residents.push(resident);
+        self.residents.push(Resident::upload(&self.queue.context, search, self.limits)?);
         Ok(self.residents.len() - 1)
     }
 
     fn try_screen(&mut self, job: &Job, gate: &Gate) -> Result<Report, Fault> {
-        let index = self.load(&job.search, gate)?;
+        let index = self.load(&job.search)?;
         let (resident, context) = (&self.residents[index], &self.queue.context);
         let layout = |index: usize| &resident.layouts[usize::from(job.pair(index).length)];
         let mut slots: Vec<usize> = job.pairs.clone().filter(|&index| layout(index).batch > 0).collect();
@@ -179,7 +174,11 @@ impl OpenClScreen {
         gate: &Gate,
     ) -> Result<(), Fault> {
         for (length, holds) in holds.iter().enumerate() {
-            let rest = Job { kinds: PerKind::from_fn(|kind| job.kinds[kind] && !holds[kind]), ..job.clone() };
+            let fullest = Pair::representing(&job.search.plan, length);
+            let rest = Job { kinds: PerKind::from_fn(|kind| job.wants(fullest, kind) && !holds[kind]), ..job.clone() };
+            if !rest.kinds.0.contains(&true) {
+                continue;
+            }
             let (mut pairs, mut left) = (Vec::new(), PerKind([false; 5]));
             for index in job.pairs.clone().filter(|&index| usize::from(job.pair(index).length) == length) {
                 let wanted = PerKind::from_fn(|kind| rest.wants(job.pair(index), kind));

@@ -12,7 +12,7 @@ use super::api::{Context, Kernel, Program};
 use crate::format::{checkpoint, file};
 use crate::screen::gaussian_gates::ScoreTable;
 use crate::screen::quanta::{GREATEST_BAR, GREATEST_QUANTUM};
-use crate::screen::{FAINT_MARGIN, Fault, Gate, MARGIN, SILENCE};
+use crate::screen::{FAINT_MARGIN, Fault, MARGIN, SILENCE};
 
 const LOG_CHARACTERS: usize = 3000;
 const BINARY_BYTES: u64 = 64 << 20;
@@ -109,37 +109,7 @@ impl Programs {
         Self { cache, compiler: device.to_string(), programs: HashMap::new(), kernels: HashMap::new() }
     }
 
-    /// Builds whichever of these are not at hand yet, side by side.
-    pub fn prepare(
-        &mut self,
-        context: &Context,
-        mut recipes: Vec<Recipe>,
-        threads: usize,
-        gate: &Gate,
-    ) -> Result<(), Fault> {
-        recipes.retain(|recipe| !self.programs.contains_key(recipe));
-        let mut seen = std::collections::HashSet::new();
-        recipes.retain(|recipe| seen.insert(*recipe));
-        let (cache, compiler) = (self.cache.as_deref(), &self.compiler);
-        let build_share = |first: usize| {
-            let build = |&recipe: &Recipe| {
-                gate.beat();
-                gate.pass()?;
-                Ok((recipe, build(context, recipe, cache, compiler)?))
-            };
-            recipes[first..].iter().step_by(threads).map(build).collect::<Result<Vec<_>, Fault>>()
-        };
-        let shares: Vec<_> = std::thread::scope(|scope| {
-            let builders: Vec<_> =
-                (0..threads.min(recipes.len())).map(|first| scope.spawn(move || build_share(first))).collect();
-            builders.into_iter().map(|builder| builder.join().unwrap_or(Err(Fault::Crashed))).collect()
-        });
-        for share in shares {
-            self.programs.extend(share?);
-        }
-        Ok(())
-    }
-
+    /// Builds the program on first use.
     pub fn kernel(&mut self, context: &Context, recipe: Recipe, name: &'static str) -> Result<&mut Kernel, Fault> {
         use std::collections::hash_map::Entry::{Occupied, Vacant};
         let slot = match self.kernels.entry((recipe, name)) {

@@ -11,6 +11,9 @@ use crate::screen::{Fault, Gate, Profile, Stage};
 /// A wait may last this long, plus a hundred launches. Some drivers compile on first launch.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
+
 /// Launches aim at this share of the longest allowed.
 const AIM: f64 = 0.25;
 
@@ -118,14 +121,17 @@ impl Queue {
 
     /// Waits for everything launched. Returns its times, and its work-groups by stage.
     pub fn finish(&mut self, gate: &Gate) -> Result<(Profile, [u32; Stage::ON_DEVICE.len()]), Fault> {
-        self.wait(&self.context.marker()?, gate)?;
+        let end = self.context.marker()?;
+        self.retire_down_to(2, gate)?;
+        self.wait(&end, gate)?;
         self.retire_down_to(0, gate)?;
         Ok((std::mem::take(&mut self.profile), std::mem::take(&mut self.groups)))
     }
 
     fn retire_down_to(&mut self, left: usize, gate: &Gate) -> Result<(), Fault> {
         let Some(last) = self.timed.len().checked_sub(left + 1) else { return Ok(()) };
-        self.wait(&self.timed[last].event, gate)?;
+        // With more work queued behind it, an event is worth no hurry.
+        self.wait_napping(&self.timed[last].event, if left > 0 { LONGEST_NAP } else { SHORTEST_NAP }, gate)?;
         let aim = AIM * self.tuning.longest_launch.as_secs_f64();
         for timed in self.timed.drain(..=last) {
             let seconds = timed.event.seconds()?.max(1e-6);
@@ -146,8 +152,12 @@ impl Queue {
         Ok(())
     }
 
-    /// Counts its own naps rather than reading a clock, so that a sleeping system is no hang.
     pub fn wait(&self, event: &Event, gate: &Gate) -> Result<(), Fault> {
+        self.wait_napping(event, SHORTEST_NAP, gate)
+    }
+
+    /// Counts its own naps rather than reading a clock, so that a sleeping system is no hang.
+    fn wait_napping(&self, event: &Event, first_nap: Duration, gate: &Gate) -> Result<(), Fault> {
         let (deadline, mut waited) = (PATIENCE + 100 * self.tuning.longest_launch, Duration::ZERO);
         self.context.flush()?;
         while !event.is_complete()? {
@@ -155,7 +165,7 @@ impl Queue {
                 self.context.abandon();
                 return Err(Fault::Timeout(deadline.as_secs()));
             }
-            let nap = (waited / 4).clamp(Duration::from_micros(50), Duration::from_millis(2));
+            let nap = (waited / 2).clamp(first_nap, LONGEST_NAP);
             std::thread::sleep(nap);
             waited += nap;
             gate.beat();

@@ -71,7 +71,7 @@ impl Resident {
                 .unwrap_or(0)
         };
         let tables = |(index, layout): (usize, &Layout)| {
-            let folds = search.folds(Pair { drift_index: 0, length: index as u8, pulses: true });
+            let folds = search.folds(Pair::representing(&search.plan, index));
             layout.pulses.map(|_| FoldTables::upload(context, folds)).transpose()
         };
         let is_used = layouts.iter().any(|layout| layout.batch > 0);
