@@ -32,7 +32,7 @@ INLINE uint bias_of(const Tree *tree, uint level) {
 }
 
 // Returns every biased sum of the tree, ORed together. `terms` is a constant once inlined.
-INLINE uint4 walk(const Tree *tree, global const uint4 *restrict z, const uint terms) {
+INLINE uint4 walk(const Tree *tree, global const uint4 *z, const uint terms) {
     uint bias[BLOCK_DEPTH + 1];
     UNROLL for (uint level = 0; level <= BLOCK_DEPTH; level++) bias[level] = bias_of(tree, level);
     uint4 seen = 0, waiting[MOST_LEVELS];

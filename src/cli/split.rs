@@ -53,8 +53,11 @@ pub fn main(arguments: &Arguments) -> Outcome {
         let (path, observation) =
             (folder.join(format!("{name}.wu")), survey.brief.observation(tiling, tile.stretch, tile.subband));
         // One spike to a spectrum is standard, and keeps a carrier from filling the result.
-        let settings =
-            crate::science::Settings { spikes_per_spectrum: settings.spikes_per_spectrum.min(1), ..settings.clone() };
+        let settings = crate::science::Settings {
+            spikes_per_spectrum: settings.spikes_per_spectrum.min(1),
+            autocorr_per_spectrum: settings.autocorr_per_spectrum.min(1),
+            ..settings.clone()
+        };
         match recording::to_unit(&name, &observation, &settings, arguments.bits, &samples) {
             Err(UnitError::Data(_)) => empty += 1,
             unit => {

@@ -17,7 +17,7 @@ use crate::science::settings::{DriftRange, lengths_between, limits};
 const INJECTIONS: &str =
     "Signals (hz is from the centre at time 0; drift in Hz/s; power over the whole band's noise; the rest in seconds):
   tone:hz=1200,drift=-0.5,power=0.01
-  gaussian:hz=0,drift=0,power=0.002,time=13,width=1.3
+  gaussian:hz=0,drift=0,power=0.002,time=13,width=5
   pulse:hz=0,drift=0,power=0.05,time=0,period=0.5,width=0.02
   triplet:hz=0,drift=0,power=0.2,time=10,period=0.8,width=0.02
   echo:drift=0,power=0.1,delay=0.7     (results give twice the delay, as SETI@home does)";

@@ -99,7 +99,7 @@ impl Brief {
             spike_thresh: thresholds[Kind::Spike],
             spikes_per_spectrum: if_wanted(Kind::Spike, 256),
             autocorr_thresh: thresholds[Kind::Autocorr],
-            autocorr_per_spectrum: if_wanted(Kind::Autocorr, 1),
+            autocorr_per_spectrum: if_wanted(Kind::Autocorr, 8),
             autocorr_fftlen: longest,
             gauss_null_chi_sq_thresh: thresholds[Kind::Gaussian],
             gauss_power_thresh: if kinds[Kind::Gaussian] { standard.gauss_power_thresh } else { 1e9 },

@@ -17,6 +17,9 @@ const LASTING: usize = 3;
 const SKIRT: f32 = 3.5;
 const NEARBY: usize = 6;
 
+/// In bins of a frame. The window's sidelobes are 140 dB down by then.
+const WIDEST_LINE: usize = 40;
+
 /// In a tile's own units: samples, and turns per sample.
 #[derive(Clone, Copy, Debug)]
 pub struct Carrier {
@@ -25,6 +28,8 @@ pub struct Carrier {
     /// Above bin 0, at that moment.
     pub frequency: f64,
     pub drift: f64,
+    /// False for a broad or erratic signal, such as a transmitter's burst. Its drift is given as 0.
+    pub is_line: bool,
     /// In one bin of that spectrum, over the noise.
     pub power: f64,
     /// How far to each side of its track the samples were replaced.
@@ -134,11 +139,16 @@ fn measure(
     let (time, frequency) = (mean(&|time, _| time), mean(&|_, frequency| frequency));
     let slope = mean(&|t, f| (t - time) * (f - frequency)) / mean(&|t, _| (t - time).powi(2)).max(1.0);
 
+    let scatter = mean(&|t, f| (f - frequency - slope * (t - time)).powi(2)).sqrt() * bins as f64;
+    let is_line = scatter < 1.0 && widest <= WIDEST_LINE;
+    let strongest = points.iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or(frequency, |point| point.2);
+    let (frequency, slope, trials) = if is_line { (frequency, slope, 5) } else { (strongest, 0.0, 1) };
+
     let (len, mut spectrum) = (fft_len as f64, vec![0.0; fft_len]);
     let noise = f64::from(level[(frequency.rem_euclid(1.0) * bins as f64) as usize % bins]) * len;
     let reach = (widest as f64 / 2.0 + 2.0) / bins as f64;
-    let mut best = Carrier { sample: middle, frequency, drift: slope, power: 0.0, reach };
-    for drift in [0.0, -1.0, 1.0, -2.0, 2.0].map(|steps| slope + steps * 0.7 / (len * len)) {
+    let mut best = Carrier { sample: middle, frequency, drift: slope, is_line, power: 0.0, reach };
+    for drift in [0.0, -1.0, 1.0, -2.0, 2.0].map(|steps| slope + steps * 0.7 / (len * len)).into_iter().take(trials) {
         transform.powers(&samples[start..], Chirp::new(drift, 1.0), 0, &mut spectrum);
         let expected = ((frequency - slope * time - drift * len / 2.0) * len).round() as i64;
         let span = (2 * fft_len / bins) as i64 + 1;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use super::Hit;
-use super::plot::{Axis, Plot};
+use super::plot::{Axis, NARROW, Plot, WIDE};
 use crate::science::gaussian::{self, Beam};
 use crate::science::pulse::Folds;
 use crate::science::spectra::{Chirp, Transform};
@@ -34,7 +34,7 @@ pub fn draw(scene: &Scene, hit: &Hit) -> Vec<String> {
     let view = View { scene, hit, length };
     let plots = match hit.kind {
         Kind::Spike => [view.waterfalls(), vec![view.spectrum()]].into_iter().flatten().collect(),
-        Kind::Autocorr => vec![view.autocorrelation().wide()],
+        Kind::Autocorr => vec![view.autocorrelation()],
         Kind::Gaussian => view.waterfalls().into_iter().chain(view.gaussian()).collect(),
         Kind::Pulse => view.waterfalls().into_iter().chain(view.folded()).collect(),
         Kind::Triplet => view.waterfalls().into_iter().chain([view.triplet()]).collect::<Vec<_>>(),
@@ -56,9 +56,10 @@ fn around(position: f64, count: usize, all: usize) -> Range<usize> {
 }
 
 /// A curve through values at `first + i · step`. Where there are too many, the greatest are kept.
-fn curve(title: &str, x_label: &str, first: f64, step: f64, values: &[f64]) -> Plot {
+fn curve(title: &str, width: f64, x_label: &str, first: f64, step: f64, values: &[f64]) -> Plot {
     let (run, last) = (values.len().div_ceil(MOST_POINTS).max(1), first + step * (values.len().max(1) - 1) as f64);
-    let mut plot = Plot::new(title, Axis::new(x_label, first..last), Axis::new(POWER, 0.0..1.1 * greatest(values)));
+    let mut plot =
+        Plot::new(title, width, Axis::new(x_label, first..last), Axis::new(POWER, 0.0..1.1 * greatest(values)));
     let position = |index: usize| first + step * ((index * run) as f64 + (run - 1) as f64 / 2.0);
     plot.line("data", values.chunks(run).enumerate().map(|(index, run)| (position(index).min(last), greatest(run))));
     plot
@@ -148,8 +149,12 @@ impl View<'_> {
             let (title, half) =
                 (if dechirped { "After dechirping" } else { "Before dechirping" }, (reach as f64 + 0.5) * bin_hz);
             let x = Axis::new(format!("Hz from {:.2} Hz", self.hit.frequency_hz), -half..half);
-            let mut plot =
-                Plot::new(format!("{title} (brightest: {high:.0} × noise)"), x, Axis::new("time, s", times.clone()));
+            let mut plot = Plot::new(
+                format!("{title} (brightest: {high:.0} × noise)"),
+                NARROW,
+                x,
+                Axis::new("time, s", times.clone()),
+            );
             plot.image(&image);
             plot
         };
@@ -167,13 +172,20 @@ impl View<'_> {
         let values: Vec<f64> =
             (centre - reach..=centre + reach).map(|bin| powers[bin.rem_euclid(len) as usize]).collect();
         let label = format!("Hz from {:.2} Hz", self.hit.frequency_hz);
-        curve("Dechirped spectrum", &label, -reach as f64 * self.hit.bin_width_hz, self.hit.bin_width_hz, &values)
+        curve(
+            "Dechirped spectrum",
+            NARROW,
+            &label,
+            -reach as f64 * self.hit.bin_width_hz,
+            self.hit.bin_width_hz,
+            &values,
+        )
     }
 
     fn autocorrelation(&self) -> Plot {
         let scores = autocorr::scores(&self.own_spectrum(), &Transform::new(self.length.fft_len));
         let step = 0.5 / self.rate();
-        let mut plot = curve("Autocorrelation", "echo delay, s", step, step, &scores[1..]);
+        let mut plot = curve("Autocorrelation", WIDE, "echo delay, s", step, step, &scores[1..]);
         let delay = self.hit.delay_s.unwrap_or(0.0);
         if let Some(&score) = scores.get((delay * self.rate()).round() as usize) {
             plot.dot("found", (delay / 2.0, score), 5.0, "the hit");
@@ -191,6 +203,7 @@ impl View<'_> {
         let first = self.scene.start_s + step / 2.0;
         let mut plot = curve(
             "Power, and the fitted Gaussian",
+            NARROW,
             "time, s",
             first,
             step,
@@ -224,8 +237,9 @@ impl View<'_> {
                 });
             }
         }
-        (!profile.is_empty())
-            .then(|| curve("Folded profile", "time within the period, s", 0.0, 1.0 / self.hit.bin_width_hz, &profile))
+        (!profile.is_empty()).then(|| {
+            curve("Folded profile", NARROW, "time within the period, s", 0.0, 1.0 / self.hit.bin_width_hz, &profile)
+        })
     }
 
     fn triplet(&self) -> Plot {
@@ -235,6 +249,7 @@ impl View<'_> {
         let series = self.series(spectra.clone());
         let mut plot = curve(
             "Power in the bin",
+            NARROW,
             "time, s",
             self.seconds(fft_len, spectra.start as f64 + 0.5),
             1.0 / self.hit.bin_width_hz,

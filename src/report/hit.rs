@@ -21,7 +21,7 @@ pub struct Hit {
     pub period_s: Option<f64>,
     /// An autocorrelation's delay as results give it, which is twice the echo's.
     pub delay_s: Option<f64>,
-    /// `carrier`, `best` for an unreported best signal, or empty.
+    /// `carrier` or `broad` for what was removed from the samples, `best` for an unreported best signal, or empty.
     pub note: String,
     pub source: String,
 }

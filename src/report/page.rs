@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::plot::{Axis, Plot};
+use super::plot::{Axis, Plot, WIDE};
 use super::tables::{self, Field};
 use super::{Hit, escape};
 use crate::science::{Kind, PerKind};
@@ -34,15 +34,13 @@ pub struct Page<'a> {
     pub pictures: Vec<(usize, Vec<String>)>,
 }
 
-/// Which of some hits, strongest first, get pictures: the strongest of each kind, and of all.
+/// Which of some hits, strongest first, get pictures: the kinds take turns, from the top.
 pub fn pictured(hits: &[Hit]) -> Vec<usize> {
-    let mut seen = PerKind([0; 5]);
-    let is_leader = |index: &usize| {
-        seen[hits[*index].kind] += 1;
-        seen[hits[*index].kind] == 1
-    };
-    let (mut chosen, rest): (Vec<usize>, Vec<usize>) = (0..hits.len()).partition(is_leader);
-    chosen.extend(rest);
+    let (mut chosen, mut seen): (Vec<usize>, _) = ((0..hits.len()).collect(), PerKind([0; 5]));
+    chosen.sort_by_cached_key(|&index| {
+        seen[hits[index].kind] += 1;
+        seen[hits[index].kind]
+    });
     chosen.truncate(PICTURED);
     chosen.sort_unstable();
     chosen
@@ -110,7 +108,7 @@ impl Page<'_> {
             self.shown().iter().flat_map(|hit| [-1.0, 1.0].map(|side| (hit.frequency_hz + side) / scale)),
         );
         let y = Axis::around("drift, Hz/s", self.shown().iter().map(|hit| hit.drift_hz_per_s).chain([0.0]));
-        let mut plot = Plot::new("Larger dots are stronger", x, y).wide();
+        let mut plot = Plot::new("Larger dots are stronger", WIDE, x, y);
         for hit in self.shown() {
             plot.dot(
                 hit.kind.name(),

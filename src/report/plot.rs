@@ -13,6 +13,10 @@ const RIGHT: f64 = 18.0;
 const BOTTOM: f64 = 44.0;
 const HEIGHT: f64 = 270.0;
 
+/// Three narrow plots fill a row of the page, as does one wide one.
+pub const NARROW: f64 = 380.0;
+pub const WIDE: f64 = 3.0 * NARROW;
+
 pub struct Axis {
     pub label: String,
     pub range: Range<f64>,
@@ -57,12 +61,8 @@ pub struct Plot {
 }
 
 impl Plot {
-    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), width: 380.0, x, y, marks: String::new() }
-    }
-
-    pub fn wide(self) -> Self {
-        Self { width: 1140.0, ..self }
+    pub fn new(title: impl Into<String>, width: f64, x: Axis, y: Axis) -> Self {
+        Self { title: title.into(), width, x, y, marks: String::new() }
     }
 
     fn at(&self, (x, y): (f64, f64)) -> (f64, f64) {

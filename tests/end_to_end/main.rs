@@ -4,6 +4,8 @@ mod boinc;
 mod commands;
 mod faults;
 mod real_units;
+mod recordings;
+mod reports;
 mod restarts;
 mod support;
 mod worker;

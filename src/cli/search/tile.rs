@@ -10,10 +10,13 @@ use crate::recording::carriers::Carrier;
 use crate::recording::conditioning::condition;
 use crate::report::Hit;
 use crate::report::collapse::{Sighted, collapse};
-use crate::science::{Kind, Ledger, Search, Settings};
+use crate::science::{Kind, Ledger, Search, Settings, Shape, Signal};
 
 /// Signals are collapsed whenever so many have gathered.
 pub const SIGNALS_AT_ONCE: usize = 20_000;
+
+/// In samples. Below this, an autocorrelation is what is left of the band's own shape.
+const SHORTEST_DELAY: f64 = 32.0;
 
 pub struct Prepared {
     pub search: Arc<Search>,
@@ -56,6 +59,10 @@ pub fn search(
     let (search, mut watcher) = (&prepared.search, ReportsOnly(progress));
     let carriers = prepared.carriers.iter().filter(|_| survey.brief.kinds[Kind::Spike]);
     let mut found: Vec<Sighted> = carriers.map(|carrier| sighted_carrier(search, carrier)).collect();
+    let is_wanted = |signal: &&Signal| match signal.shape {
+        Shape::Autocorr { delay_s } => delay_s * search.observation.sample_rate > SHORTEST_DELAY,
+        _ => true,
+    };
     let mut next = 0;
     while next < search.plan.pairs.len() {
         let mut ledger = Ledger::starting_at(next);
@@ -63,7 +70,7 @@ pub fn search(
         if !ledger.is_complete(search) {
             return Ok(None);
         }
-        found.extend(ledger.signals().iter().map(|signal| Sighted::new(search, signal)));
+        found.extend(ledger.signals().iter().filter(is_wanted).map(|signal| Sighted::new(search, signal)));
         found = collapse(found, |sighted| sighted);
         // The pair that filled the ledger starts the next one, unless it fills that alone.
         next = (ledger.pairs_done - usize::from(ledger.overflowed(&search.settings))).max(next + 1);
@@ -97,7 +104,7 @@ fn sighted_carrier(search: &Search, carrier: &Carrier) -> Sighted {
         bin_width_hz: rate / fft_len as f64,
         period_s: None,
         delay_s: None,
-        note: "carrier".into(),
+        note: if carrier.is_line { "carrier" } else { "broad" }.into(),
         source: String::new(),
     };
     Sighted { hit, rarity: carrier.power, span_s: fft_len as f64 / rate, removed_hz: Some(carrier.reach * rate) }

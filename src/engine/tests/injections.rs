@@ -27,8 +27,11 @@ fn found(plant: Injection, fft_len: usize) -> Vec<Signal> {
         let plant = Injection { hz: -sign * plant.hz, drift_hz_per_s: sign * plant.drift_hz_per_s, ..plant };
         let search = prepare(&synth::unit("test", &observation, &settings, depth, &[plant], depth as u64).unwrap());
         let (ledger, _) = run(&mut engine(Backend::Cpu), &search);
-        let best = ledger.best(plant.kind).unwrap().signal.clone();
-        assert!(ledger.signals().iter().any(|signal| signal.kind() == plant.kind), "{plant:?} is not reported");
+        let reported = ledger.signals().iter().filter(|signal| signal.kind() == plant.kind);
+        let tallest = reported.max_by(|a, b| a.peak_power.total_cmp(&b.peak_power)).expect("nothing is reported");
+        // A Gaussian's score is greatest where the fit is best, which need not be at its middle.
+        let best =
+            if plant.kind == Kind::Gaussian { tallest } else { &ledger.best(plant.kind).unwrap().signal }.clone();
 
         // Over the signal's life, the found track stays within a bin or two of the true one.
         let (bin_hz, life_s) =
