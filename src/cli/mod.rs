@@ -131,10 +131,7 @@ fn stop_on_signal() -> Arc<Control> {
 pub fn main() -> ! {
     system::survive_size_limit();
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let is_worker_flag = |word: &OsString| {
-        word.to_string_lossy().starts_with('-') && !["-h", "--help", "-V"].iter().any(|own| word == own)
-    };
-    if words.first().is_none_or(is_worker_flag) {
+    if words.first().is_none_or(|word| word.to_string_lossy().starts_with('-')) {
         system::exit(worker::main(&words));
     }
 

@@ -57,7 +57,7 @@ impl Options {
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
-    #[error("cannot start threads: {0}")]
+    #[error("the CPU's threads failed: {0}")]
     Threads(String),
     #[error("the opencl back end cannot run: {0}")]
     Device(Fault),

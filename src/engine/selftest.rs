@@ -12,6 +12,9 @@ use crate::science::settings::DriftRange;
 use crate::science::{Bars, Kind, Place, Search, Settings};
 use crate::screen::{Fault, Gate};
 
+/// Whether the signal of one kind was found.
+pub type Outcome = (Kind, Result<(), Fault>);
+
 const SAMPLES: usize = 1 << 16;
 const SHORT: usize = 128;
 const LONG: usize = 16_384;
@@ -78,7 +81,7 @@ pub(super) fn probes() -> Vec<Probe> {
 
 impl Engine {
     /// Has the screen look for each planted signal, with no recovery.
-    pub fn selftest(&mut self) -> Result<Vec<(Kind, Result<(), Fault>)>, EngineError> {
+    pub fn selftest(&mut self) -> Result<Vec<Outcome>, EngineError> {
         let Some(device) = &mut self.device else { return Ok(Vec::new()) };
         device.open_untested()?;
         let test = |probe: &Probe| {

@@ -165,9 +165,9 @@ pub fn settings(header: &Element, samples: usize) -> Result<Settings> {
     require(overlap < 1.0, "pot_overlap_factor", || format!("{overlap} is not below 1"))?;
     require(boxcar <= chunk, "bsmooth_boxcar_length", || format!("{boxcar} exceeds bsmooth_chunk_size ({chunk})"))?;
     let lengths = settings.analysis_fft_lengths;
-    require(lengths % 2 == 0, "analysis_fft_lengths", || "an FFT length of 1 has no bin to search".into())?;
+    require(lengths.is_multiple_of(2), "analysis_fft_lengths", || "an FFT length of 1 has no bin to search".into())?;
     for (field, size) in [("bsmooth_chunk_size", chunk), ("analysis_fft_lengths", 1 << lengths.ilog2())] {
-        require(samples % size == 0, field, || format!("{size} does not divide nsamples ({samples})"))?;
+        require(samples.is_multiple_of(size), field, || format!("{size} does not divide nsamples ({samples})"))?;
     }
     Ok(settings)
 }

@@ -48,13 +48,12 @@ pub fn condition(mut samples: Vec<Complex32>, input_power: f64, fft_len: usize) 
         .map(|(floor, level)| (level.sqrt().recip(), 1.0 - (1.0 - floor / level).sqrt()))
         .collect();
     framer.add_up(&mut out, |frame| {
-        let cells =
-            framer.spectrum(&samples, frame).into_iter().zip(framer.spectrum(&noise, frame)).zip(&is_removed[frame]);
-        let change =
-            |(((own, noise), &is_removed), &(gain, displaced)): (((Complex32, Complex32), &bool), &(f32, f32))| {
-                if is_removed { Complex32::ZERO } else { own * gain - noise * displaced }
-            };
-        cells.zip(&shares).map(change).collect()
+        let (own, noise) = (framer.spectrum(&samples, frame), framer.spectrum(&noise, frame));
+        let change = |bin: usize| {
+            let (gain, displaced) = shares[bin];
+            if is_removed[frame][bin] { Complex32::ZERO } else { own[bin] * gain - noise[bin] * displaced }
+        };
+        (0..framer.len).map(change).collect()
     });
     Some(Conditioned { samples: out, carriers })
 }

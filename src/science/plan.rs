@@ -173,7 +173,7 @@ impl<'a> Motion<'a> {
     fn can_hold_pulse(&self, fft_len: usize) -> bool {
         let len = round(self.span / fft_len as f64) as usize;
         self.short_enough_for_pulses(fft_len)
-            && sum_threshold((len / 2 + 1) / 2, 3, self.settings.pulse_thresh) <= len as f32
+            && sum_threshold((len / 2).div_ceil(2), 3, self.settings.pulse_thresh) <= len as f32
     }
 
     fn length(&self, fft_len: usize, longest_for_pulses: Option<usize>) -> Result<Length, BadSetting> {

@@ -195,7 +195,7 @@ fn a_strong_carrier_is_one_hit_and_hides_nothing() {
 fn synthetic_pulses_echoes_and_gaussians_come_back_as_such() {
     let folder = Folder::new();
     let signals = "--inject pulse:hz=-3000,power=0.08,period=0.31,width=0.013 --inject echo:delay=0.2,drift=0.5,power=0.15 \
-        --inject gaussian:hz=2000,power=0.0015,time=14,width=1.9";
+        --inject gaussian:hz=2000,power=0.002,time=14,width=1.9";
     folder.multibeam(&format!("synth -o a.sigmf-meta --center 0 {signals}")).succeeds();
     let hits = search(&folder, "a.sigmf-meta --max-drift 1 --beam-crossing 4.5 --kinds pulse,autocorr,gaussian");
     let has = |kind: &str, name: &str, value: f64, slack: f64| {

@@ -28,13 +28,8 @@ pub fn outside(path: PathBuf) -> Option<PathBuf> {
     if !path.exists() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
         // Written directly, since the test runner hides what `eprintln!` prints.
-        writeln!(
-            std::io::stderr(),
-            "SKIPPED {}: {} is missing",
-            std::thread::current().name().unwrap(),
-            path.display()
-        )
-        .unwrap();
+        let notice = format!("SKIPPED {}: {} is missing\n", std::thread::current().name().unwrap(), path.display());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     path.exists().then_some(path)
 }

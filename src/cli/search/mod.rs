@@ -145,7 +145,10 @@ fn search_tiles(
         drop(receiver);
         let cut = survey.cut(&tiles, control, |tile, samples, input_power| {
             match tile::prepare(survey, tile, samples, input_power) {
-                Some(prepared) => Ok(sender.send((tile, prepared)).unwrap_or_else(|_| control.stop())),
+                Some(prepared) => {
+                    sender.send((tile, prepared)).unwrap_or_else(|_| control.stop());
+                    Ok(())
+                }
                 None => lock(state).note(tile, Vec::new()),
             }
         });

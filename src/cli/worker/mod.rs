@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use clap::CommandFactory;
+
 use super::engine_args::{BackendName, MOST_THREADS, mebibytes, start_engine, user_cache};
 use super::logger::{self, Sink, Verbosity};
 use super::task::{Ending, Event, Task, TaskError};
@@ -48,6 +50,10 @@ pub fn main(words: &[OsString]) -> i32 {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let mut flags = Flags::default();
     let problems = flags.read(words.iter().map(|word| &**word));
+    if flags.help {
+        say!("{}", super::Arguments::command().render_help().to_string().trim_end());
+        return 0;
+    }
     if flags.version {
         say!("multibeam {}", env!("CARGO_PKG_VERSION"));
         return 0;

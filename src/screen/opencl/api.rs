@@ -17,6 +17,7 @@ use opencl3::{command_queue, context::context, device::Device, event, kernel, me
 use crate::screen::Fault;
 
 type Raw = *mut c_void;
+type Release = unsafe fn(Raw) -> Result<(), cl_int>;
 
 /// Logs a call at the highest verbosity, and names it if it failed.
 pub fn check<T>(call: &'static str, outcome: Result<T, impl Into<ClError>>) -> Result<T, Fault> {
@@ -28,7 +29,7 @@ pub fn check<T>(call: &'static str, outcome: Result<T, impl Into<ClError>>) -> R
 /// An object that is released when dropped, unless its context has been abandoned.
 struct Handle {
     raw: Raw,
-    release: (&'static str, unsafe fn(Raw) -> Result<(), cl_int>),
+    release: (&'static str, Release),
     abandoned: Arc<AtomicBool>,
 }
 
@@ -102,7 +103,7 @@ impl Context {
         Ok(Self { queue, context, device })
     }
 
-    fn own(&self, raw: Raw, name: &'static str, release: unsafe fn(Raw) -> Result<(), cl_int>) -> Handle {
+    fn own(&self, raw: Raw, name: &'static str, release: Release) -> Handle {
         Handle { raw, release: (name, release), abandoned: Arc::clone(&self.context.abandoned) }
     }
 

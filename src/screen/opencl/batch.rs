@@ -177,7 +177,8 @@ impl<'a> Batch<'a> {
             level: self.job.search.mean_power(self.pair) as f32,
             scale: if for_pulses { Quanta::new(self.job.search.folds(self.pair)).scale } else { 0.0 },
         };
-        let slices = (segments.len / 16).next_power_of_two().clamp(4, recipe.group);
+        // With few spectra to a work-item, the second pass still finds them in the cache.
+        let slices = (segments.len / 4).next_power_of_two().clamp(4, recipe.group);
         let high = if self.job.wants(self.pair, Kind::Triplet) { self.job.bars.high as f32 } else { 0.0 };
         let arguments = [
             buffers.powers.argument(),
