@@ -1,7 +1,7 @@
 //! Finds strong, lasting, narrow signals in a tile's spectrogram, and measures each one.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use num_complex::Complex32;
 use rayon::prelude::*;
@@ -9,8 +9,10 @@ use rayon::prelude::*;
 use super::spectrogram::{COVER, Framer};
 use crate::science::spectra::{Chirp, Transform};
 
-/// A carrier has cells of this power over the noise, in frames that span [`LASTING`] lengths.
-const STRONG: f32 = 30.0;
+/// A carrier has cells of some power over the noise, in frames that span [`LASTING`] lengths. It
+/// is the least in long tiles, where a fainter line already makes thousands of spikes.
+const STRONG: RangeInclusive<f32> = 10.0..=30.0;
+const STRONG_IN_SPECTRUM: f32 = 320.0;
 const LASTING: usize = 3;
 
 /// It reaches as far as cells whose mean over nearby frames is this high.
@@ -48,6 +50,7 @@ pub fn find(
     fft_len: usize,
 ) -> (Vec<Carrier>, Vec<Vec<bool>>) {
     let (frames, bins) = (framer.frames, framer.len);
+    let strong = (STRONG_IN_SPECTRUM * bins as f32 / fft_len as f32).clamp(*STRONG.start(), *STRONG.end());
     let is_skirt = |(frame, bin): Cell| {
         let rows = &powers[frame.saturating_sub(NEARBY)..frames.min(frame + NEARBY + 1)];
         rows.iter().map(|row| row[bin]).sum::<f32>() > SKIRT * rows.len() as f32
@@ -55,8 +58,8 @@ pub fn find(
     let (mut is_seen, mut is_removed) = (vec![vec![false; bins]; frames], vec![vec![false; bins]; frames]);
     let mut ridges = Vec::new();
     for seed in (0..frames).flat_map(|frame| (0..bins).map(move |bin| (frame, bin))) {
-        if powers[seed.0][seed.1] < STRONG
-            || !is_lasting(powers, seed)
+        if powers[seed.0][seed.1] < strong
+            || !is_lasting(powers, seed, strong / 2.0)
             || std::mem::replace(&mut is_seen[seed.0][seed.1], true)
         {
             continue;
@@ -87,14 +90,14 @@ pub fn find(
 }
 
 /// Whether a strong cell can be followed through [`LASTING`] frame lengths, which no pulse can.
-fn is_lasting(powers: &[Vec<f32>], (frame, mut bin): Cell) -> bool {
+fn is_lasting(powers: &[Vec<f32>], (frame, mut bin): Cell, least: f32) -> bool {
     let bins = powers[0].len();
     let follows = |row: &Vec<f32>| {
         bin = (0..=4)
             .map(|step| (bin + bins + step - 2) % bins)
             .max_by(|&a, &b| row[a].total_cmp(&row[b]))
             .unwrap_or(bin);
-        row[bin] >= STRONG / 2.0
+        row[bin] >= least
     };
     powers.get(frame..=frame + LASTING * COVER).is_some_and(|rows| rows.iter().all(follows))
 }
@@ -137,25 +140,30 @@ fn measure(
         points.iter().map(|p| p.0 * value(p.1, p.2)).sum::<f64>() / points.iter().map(|p| p.0).sum::<f64>()
     };
     let (time, frequency) = (mean(&|time, _| time), mean(&|_, frequency| frequency));
-    let slope = mean(&|t, f| (t - time) * (f - frequency)) / mean(&|t, _| (t - time).powi(2)).max(1.0);
+    let spread = mean(&|t, _| (t - time).powi(2)).max(1.0);
+    let slope = mean(&|t, f| (t - time) * (f - frequency)) / spread;
 
     let scatter = mean(&|t, f| (f - frequency - slope * (t - time)).powi(2)).sqrt() * bins as f64;
     let is_line = scatter < 1.0 && widest <= WIDEST_LINE;
     let strongest = points.iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or(frequency, |point| point.2);
-    let (frequency, slope, trials) = if is_line { (frequency, slope, 5) } else { (strongest, 0.0, 1) };
+    // Drift rates are tried out to three standard errors of the fit, from the middle outward.
+    let step = 0.7 / (fft_len as f64).powi(2);
+    let error = scatter / bins as f64 / (spread * points.len() as f64 / COVER as f64).sqrt();
+    let steps = (3.0 * error / step).clamp(1.0, 24.0) as i32;
+    let (frequency, slope, steps) = if is_line { (frequency, slope, steps) } else { (strongest, 0.0, 0) };
 
     let (len, mut spectrum) = (fft_len as f64, vec![0.0; fft_len]);
     let noise = f64::from(level[(frequency.rem_euclid(1.0) * bins as f64) as usize % bins]) * len;
     let reach = (widest as f64 / 2.0 + 2.0) / bins as f64;
     let mut best = Carrier { sample: middle, frequency, drift: slope, is_line, power: 0.0, reach };
-    for drift in [0.0, -1.0, 1.0, -2.0, 2.0].map(|steps| slope + steps * 0.7 / (len * len)).into_iter().take(trials) {
+    for drift in [0].into_iter().chain((1..=steps).flat_map(|i| [-i, i])).map(|i| slope + f64::from(i) * step) {
         transform.powers(&samples[start..], Chirp::new(drift, 1.0), 0, &mut spectrum);
         let expected = ((frequency - slope * time - drift * len / 2.0) * len).round() as i64;
         let span = (2 * fft_len / bins) as i64 + 1;
         for bin in expected - span..=expected + span {
             let power = spectrum[bin.rem_euclid(fft_len as i64) as usize] / noise;
             // Another drift rate must do clearly better than the fit, not just centre the line in a bin.
-            if power > best.power * if drift == best.drift { 1.0 } else { 1.5 } {
+            if power > best.power * if drift == best.drift || best.drift != slope { 1.0 } else { 1.5 } {
                 best =
                     Carrier { frequency: (bin as f64 / len + drift * len / 2.0).rem_euclid(1.0), drift, power, ..best };
             }

@@ -112,7 +112,7 @@ fn tones_come_back_from_raw_files_and_sigmf() {
     }
     assert!(folder.text("out/hits.csv").starts_with("kind,frequency_hz,drift_hz_per_s,time_s,power,"));
     for datatype in ["ci16_be", "cu16_le", "ci32_le", "cu32_be", "cf32_be", "cf64_le"] {
-        let captures = json!([{"core:sample_start": 0, "core:frequency": CENTER, "core:header_bytes": 3}]);
+        let captures = json!([{"core:sample_start": 0, "core:frequency": CENTER, "core:header_bytes": 3.0}]);
         folder.write(
             "b.sigmf-meta",
             json!({"global": {"core:datatype": datatype, "core:sample_rate": RATE}, "captures": captures}).to_string(),
@@ -183,8 +183,8 @@ fn a_strong_carrier_is_one_hit_and_hides_nothing() {
     };
     assert_found(&run(&[]), &[], 0.0, 0);
     // Subbands are a third of the rate wide, and the longest spectra have 65536 of their samples.
-    for drift in [0.0, -0.7] {
-        let tones = [Tone(3_217.3, drift, 10_000.0 / 3.0, 0.0), Tone(3_517.3, 0.4, 50.0 / 65_536.0 / 3.0, 0.0)];
+    for (drift, power) in [(0.0, 10_000.0), (-0.7, 10_000.0), (0.5, 0.02)] {
+        let tones = [Tone(3_217.3, drift, power / 3.0, 0.0), Tone(3_517.3, 0.4, 50.0 / 65_536.0 / 3.0, 0.0)];
         let hits = run(&tones);
         assert_found(&hits, &tones, 0.0, 2);
         assert_eq!(hits[0]["note"], "carrier");

@@ -57,7 +57,10 @@ pub fn search(
     progress: impl FnMut(f64),
 ) -> Result<Option<Vec<Sighted>>, EngineError> {
     let (search, mut watcher) = (&prepared.search, ReportsOnly(progress));
-    let carriers = prepared.carriers.iter().filter(|_| survey.brief.kinds[Kind::Spike]);
+    let carriers = prepared
+        .carriers
+        .iter()
+        .filter(|carrier| survey.brief.kinds[Kind::Spike] && carrier.power > search.settings.spike_thresh);
     let mut found: Vec<Sighted> = carriers.map(|carrier| sighted_carrier(search, carrier)).collect();
     let is_wanted = |signal: &&Signal| match signal.shape {
         Shape::Autocorr { delay_s } => delay_s * search.observation.sample_rate > SHORTEST_DELAY,

@@ -29,26 +29,33 @@ struct Global {
     datatype: String,
     #[serde(rename = "core:sample_rate")]
     rate: Option<f64>,
-    #[serde(rename = "core:num_channels")]
-    channels: Option<usize>,
+    #[serde(rename = "core:num_channels", default, deserialize_with = "whole")]
+    channels: u64,
     #[serde(rename = "core:description")]
     description: Option<String>,
     #[serde(rename = "core:dataset")]
     dataset: Option<PathBuf>,
-    #[serde(rename = "core:trailing_bytes", default)]
+    #[serde(rename = "core:trailing_bytes", default, deserialize_with = "whole")]
     trailing_bytes: u64,
 }
 
 #[derive(Default, Deserialize)]
 struct Capture {
-    #[serde(rename = "core:sample_start", default)]
+    #[serde(rename = "core:sample_start", default, deserialize_with = "whole")]
     first: u64,
     #[serde(rename = "core:frequency")]
     frequency: Option<f64>,
     #[serde(rename = "core:datetime")]
     datetime: Option<String>,
-    #[serde(rename = "core:header_bytes", default)]
-    header_bytes: u32,
+    #[serde(rename = "core:header_bytes", default, deserialize_with = "whole")]
+    header_bytes: u64,
+}
+
+/// Some writers give every number a decimal point.
+fn whole<'de, D: serde::Deserializer<'de>>(input: D) -> std::result::Result<u64, D::Error> {
+    let value = f64::deserialize(input)?;
+    let is_whole = value >= 0.0 && value.fract() == 0.0;
+    is_whole.then_some(value as u64).ok_or_else(|| serde::de::Error::custom(format!("{value} is not a whole number")))
 }
 
 impl Capture {
@@ -82,9 +89,9 @@ pub(super) fn open(path: &Path, hints: Hints) -> Result<Recording> {
         .map_err(|error| format!("not SigMF metadata: {error}"))?;
     let encoding: Encoding = global.datatype.parse().map_err(|cause| format!("core:datatype: {cause}"))?;
     let rate = hints.rate.or(global.rate).ok_or_else(|| String::from("it has no core:sample_rate; give --rate"))?;
-    let channels = global.channels.unwrap_or(1);
-    if !(1..=MOST_CHANNELS).contains(&channels) {
-        return Err(format!("core:num_channels: {channels} is not 1 to {MOST_CHANNELS}").into());
+    let channels = global.channels.max(1) as usize;
+    if channels > MOST_CHANNELS {
+        return Err(format!("core:num_channels: {channels} is more than {MOST_CHANNELS}").into());
     }
     if !captures.is_sorted_by_key(|capture| capture.first) {
         return Err(String::from("its captures are not in the order of their core:sample_start").into());
@@ -96,7 +103,7 @@ pub(super) fn open(path: &Path, hints: Hints) -> Result<Recording> {
     let named = global.dataset.as_deref().and_then(Path::file_name);
     let data = named.map_or_else(|| meta_path.with_extension("sigmf-data"), |name| meta_path.with_file_name(name));
     let size = file_size(&data).map_err(|error| format!("cannot read {}: {error}", data.display()))?;
-    let headers: u64 = captures.iter().map(|capture| u64::from(capture.header_bytes)).sum();
+    let headers: u64 = captures.iter().map(|capture| capture.header_bytes).fold(0, u64::saturating_add);
     let stride = encoding.bytes() * channels;
     let total = whole_samples(&data, size.saturating_sub(headers).saturating_sub(global.trailing_bytes), stride);
     if captures.iter().any(|capture| capture.first > total) {
@@ -109,7 +116,7 @@ pub(super) fn open(path: &Path, hints: Hints) -> Result<Recording> {
     let start = times[0];
     let (mut runs, mut skipped) = (Vec::<(Stream, Vec<Extent>)>::new(), 0);
     for (index, capture) in captures.iter().enumerate().take_while(|(_, capture)| capture.first < total) {
-        skipped += u64::from(capture.header_bytes);
+        skipped += capture.header_bytes;
         let samples = captures.get(index + 1).map_or(total, |next| next.first.min(total)) - capture.first;
         let offset = skipped + capture.first * stride as u64;
         let last = runs.last().map(|(stream, _)| (stream.center_hz, stream.start_s + stream.samples as f64 / rate));
