@@ -22,8 +22,10 @@ const WINDOW: Duration = Duration::from_millis(250);
 const FIRST_WINDOW_PAIRS: f64 = 8.0;
 const GROWTH: f64 = 6.0;
 
-/// Checks are a second apart, or so many times their own cost if that is more.
+/// Checks lie so many times their own cost apart, within limits: a pause can fall into one.
 const CHECK_SPACING: u32 = 60;
+const SOONEST_CHECK: Duration = Duration::from_secs(1);
+const LATEST_CHECK: Duration = Duration::from_secs(60);
 
 /// New probes are drawn after so many checks.
 const CHECKS_PER_DRAW: usize = 20;
@@ -79,7 +81,7 @@ pub fn run(
         gate: Gate::new(&engine.control),
         capacity: engine.capacity,
         statistics: Statistics::default(),
-        next_check: Instant::now() + Duration::from_secs(1),
+        next_check: Instant::now() + SOONEST_CHECK,
         probes: Vec::new(),
         budget,
         full_budget: &mut engine.full_budget,
@@ -264,7 +266,7 @@ impl Run<'_> {
         device.judge_planted(&reports[probes.len()..])?;
         self.statistics.checks += 1;
         self.statistics.check_seconds += time.as_secs_f64();
-        self.next_check = Instant::now() + (CHECK_SPACING * time).max(Duration::from_secs(1));
+        self.next_check = Instant::now() + (CHECK_SPACING * time).clamp(SOONEST_CHECK, LATEST_CHECK);
         if self.ledger.pairs_done > self.checked.pairs_done {
             device.note_success();
         }
