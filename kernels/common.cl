@@ -6,12 +6,13 @@
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define ID ((uint)get_local_id(0))
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE)
 
 // As `Sighting` and `Stage` in src/screen, and `Tally` in src/screen/opencl.
 enum { SPIKE = 1, AUTOCORR, GAUSSIAN, PULSE, TRIPLET };
-enum { SPECTRA, COLUMNS, ROWS, AUTOCORR_COLUMNS, AUTOCORR_ROWS, PEAKS, RUNS, GAUSSIANS, SEGMENTS, PULSES };
+enum { SPECTRA, COLUMNS, ROWS, ROWS_TO_AUTOCORR, AUTOCORR_ROWS, PEAKS, RUNS, GAUSSIANS, SIEVE, SEGMENTS, PULSES };
 
 typedef struct {
     uint kind, slot, bin, index, period, may_report;
@@ -43,6 +44,11 @@ INLINE bool is_full(global Tally *tally) { return atomic_add(&tally->count, 0) >
 
 // A peak is a sum in x and a maximum in y.
 INLINE float2 merge_peaks(float2 a, float2 b) { return (float2)(a.x + b.x, max(a.y, b.y)); }
+
+// Bin 0 and delay 0 count in the sum alone.
+INLINE float2 add_to_peak(float2 peak, float value, bool is_first) {
+    return merge_peaks(peak, (float2)(value, is_first ? 0 : value));
+}
 
 // Merges the peaks of each team of `team` neighbouring work-items. Only a team's first gets the
 // answer. `shared` holds GROUP values.

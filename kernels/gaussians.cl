@@ -1,35 +1,93 @@
-// Names the bins that may hold a Gaussian. A work-item takes one bin of one pair, summed down to
-// POINTS points. Cheap bounds rule out nearly every centre; the work-group then shares out the
-// fits of the rest. src/screen/cpu/gaussians.rs is the same screen.
+// Names the bins that may hold a Gaussian. src/screen/cpu/gaussians.rs is the same screen.
+//
+// A work-item takes one bin of one pair, summed down to POINTS points, and a bound rules out nearly
+// all of those. The work-group then shares out the centres of the suspects that are left, and after
+// them the fits of the centres that are left.
 
-// As `GaussianGates` in src/screen.
+// As `GaussianGates` in src/screen. The program is built for one reach, REACH.
 typedef struct {
     uint reach, first_centre, run;
     float power, height, chisqr, null_to_report, least_null, bar, level;
 } Gates;
 
-#define QUEUE (2 * GROUP)
+// Suspects that are worked on at once.
+#define ROOM (GROUP < 16 ? GROUP : 16)
+
+// `scale` brings the mean of its points to 1, and `scatter` is their variance then.
+typedef struct {
+    uint series;
+    float scale, scatter, margin;
+} Suspect;
 
 typedef struct {
-    // Padded, so that one bin's points lie in different banks.
-    float points[POINTS][GROUP + 1];
+    // Padded, so that the suspects' points lie in different banks.
+    float points[ROOM][POINTS + 1];
     float weights[POINTS], root_weights[POINTS];
-    float margins[GROUP];
-    float2 queued_fits[QUEUE];
-    uint queued_places[QUEUE], queued;
+    Suspect suspects[GROUP];
+    ushort fits[ROOM * POINTS];
+    uint suspect_count, fit_count;
 } Shared;
+
+// How many points count for the mean around a centre.
+INLINE int far_points(int centre) { return max(centre - 2 * REACH, 0) + max(POINTS - 1 - centre - 2 * REACH, 0); }
+
+// Whether the null χ² about this mean can matter, with every variance taken as 1.
+INLINE bool may_stand_out(Gates gates, Suspect suspect, float mean) {
+    const float up = 1 + suspect.margin, misfit = suspect.scatter + (1 - mean) * (1 - mean);
+    return gates.run * up * (up * up * misfit + suspect.margin * (1 + suspect.scatter)) >= gates.least_null * mean * mean;
+}
+
+// The bound is convex in 1 / mean, so the centres with the least and the greatest mean speak for all.
+INLINE bool is_suspect(Gates gates, const float *points, Suspect *suspect) {
+    float total = 0, top = 0, scatter = 0, near = 0, least = INFINITY, greatest = 0;
+    UNROLL for (int i = 0; i < POINTS; i++) total += points[i];
+    const float mean_power = total / (POINTS * gates.run), scale = POINTS / total;
+    UNROLL for (int i = 0; i < POINTS; i++) {
+        top = max(top, points[i]);
+        scatter += (points[i] * scale - 1) * (points[i] * scale - 1);
+        if (i < 2 * REACH) near += points[i];
+    }
+    UNROLL for (int centre = 0; centre < POINTS; centre++) {
+        if (centre + 2 * REACH < POINTS) near += points[min(centre + 2 * REACH, POINTS - 1)];
+        if (far_points(centre) > 0) {
+            const float mean = (total - near) * (1.0f / far_points(centre));
+            least = min(least, mean);
+            greatest = max(greatest, mean);
+        }
+        if (centre >= 2 * REACH) near -= points[max(centre - 2 * REACH, 0)];
+    }
+    suspect->scale = scale;
+    suspect->scatter = scatter / POINTS;
+    suspect->margin = MARGIN_AT(mean_power, gates.level);
+    return mean_power > SILENCE * gates.level && top * scale * (1 + suspect->margin) > gates.power
+        && (may_stand_out(gates, *suspect, max(least * scale, 0.f)) || may_stand_out(gates, *suspect, greatest * scale));
+}
+
+// The mean away from a centre in x, and the peak over that mean in y.
+INLINE float2 mean_and_rise(local const float *points, local const float *weights, int centre) {
+    float near = 0, sum = 0, total_weight = 0;
+    UNROLL for (int offset = -2 * REACH; offset <= 2 * REACH; offset++) {
+        if ((uint)(centre + offset) >= POINTS) continue;
+        near += points[centre + offset];
+        if (abs(offset) > REACH) continue;
+        sum += points[centre + offset] * weights[abs(offset)];
+        total_weight += weights[abs(offset)];
+    }
+    const float mean = max((POINTS - near) / far_points(centre), 1e-9f);
+    return (float2)(mean, sum / (total_weight * mean) - 1);
+}
 
 // A row of `ScoreTable` in src/screen.
 INLINE uint score_step(float chisqr) { return (uint)min(chisqr * SCORE_STEPS_PER_UNIT, SCORE_STEPS - 1.f); }
 
-// `column` is the work-item whose bin this is, and `rise` the peak over the mean.
 INLINE void fit(global Tally *tally, local const Shared *shared, Gates gates, global const float2 *scores,
-                uint first_slot, uint fft_len, uint first_series, uint column, uint centre, float mean, float rise) {
-    const float per_mean = 1 / mean, spread = 2 * sqrt(max(rise, 0.f)), margin = shared->margins[column];
+                uint first_slot, uint fft_len, Suspect suspect, local const float *points, uint centre) {
+    const float2 shape = mean_and_rise(points, shared->weights, centre);
+    const float per_mean = 1 / shape.x, rise = shape.y, spread = 2 * sqrt(max(rise, 0.f)), margin = suspect.margin;
     float beam = 0, flat = 0, energy = 0;
     for (uint i = 0; i < POINTS; i++) {
         const uint distance = abs_diff(i, centre);
-        const float point = shared->points[i][column] * per_mean, excess = point - 1;
+        const float point = points[i] * per_mean, excess = point - 1;
         const float misfit = excess - rise * shared->weights[distance];
         const float trust = 1 / (1 + spread * shared->root_weights[distance]);
         beam += misfit * misfit * trust;
@@ -41,10 +99,8 @@ INLINE void fit(global Tally *tally, local const Shared *shared, Gates gates, gl
     const float high = sqrt(per_point * flat) * (1 + margin) + slack;
     const bool may_report = high * high >= gates.null_to_report && (1 + rise) * (1 + margin) >= 1 + gates.height;
     const float score = scores[score_step(low * low)].x + scores[score_step(high * high)].y;
-    if (low * low <= gates.chisqr && (may_report || score >= gates.bar)) {
-        const uint series = first_series + column;
-        name(tally, (Sighting){GAUSSIAN, first_slot + series / fft_len, series % fft_len, 0, 0, may_report, score});
-    }
+    if (low * low <= gates.chisqr && (may_report || score >= gates.bar))
+        name(tally, (Sighting){GAUSSIAN, first_slot + suspect.series / fft_len, suspect.series % fft_len, 0, 0, may_report, score});
 }
 
 // With few bins and long runs, there is more to share out if the runs are summed first, a
@@ -65,67 +121,52 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
                  global const float *restrict weights, global const float2 *restrict scores, Gates gates,
                  uint first_slot, uint pairs, uint fft_len, uint spectra, uint unsummed) {
     local Shared shared;
-    const uint first_series = enter(first_group, tally, GAUSSIANS) * GROUP;
-    const uint pair = (first_series + ID) / fft_len, bin = (first_series + ID) % fft_len;
+    const uint series = enter(first_group, tally, GAUSSIANS) * GROUP + ID, pair = series / fft_len, bin = series % fft_len;
+    if (ID == 0) shared.suspect_count = 0;
+    SYNC;
+
+    global const float *own = powers + min(pair, pairs - 1) * spectra * fft_len + bin;
+    float points[POINTS];
+    UNROLL for (uint i = 0; i < POINTS; i++) points[i] = own[i * (size_t)(unsummed * fft_len)];
+    for (uint j = 1; j < unsummed; j++) {
+        // Adding from the far end keeps a compiler from waiting for each load in turn.
+        float more[POINTS];
+        own += fft_len;
+        UNROLL for (uint i = 0; i < POINTS; i++) more[i] = own[i * (size_t)(unsummed * fft_len)];
+        UNROLL for (uint i = POINTS; i-- > 0;) points[i] += more[i];
+    }
+    Suspect suspect = {series};
+    if (is_suspect(gates, points, &suspect) && pair < pairs && bin > 0) shared.suspects[atomic_inc(&shared.suspect_count)] = suspect;
     for (uint i = ID; i < POINTS; i += GROUP) {
         shared.weights[i] = weights[i];
         shared.root_weights[i] = sqrt(weights[i]);
     }
-    if (ID == 0) shared.queued = 0;
-
-    global const float *series = powers + min(pair, pairs - 1) * spectra * fft_len + bin;
-    float points[POINTS], total = 0, top = 0, scatter = 0;
-    UNROLL for (uint i = 0; i < POINTS; i++) points[i] = series[i * unsummed * fft_len];
-    for (uint j = 1; j < unsummed; j++) {
-        UNROLL for (uint i = 0; i < POINTS; i++) points[i] += series[(i * unsummed + j) * fft_len];
-    }
-    UNROLL for (uint i = 0; i < POINTS; i++) total += points[i];
-    const float mean_power = total / (POINTS * gates.run), scale = POINTS / total;
-    UNROLL for (uint i = 0; i < POINTS; i++) {
-        const float point = points[i] * scale;
-        shared.points[i][ID] = point;
-        top = max(top, point);
-        scatter += (point - 1) * (point - 1);
-    }
-    const float margin = MARGIN_AT(mean_power, gates.level), up = 1 + margin;
-    shared.margins[ID] = margin;
     SYNC;
 
-    if (pair < pairs && bin > 0 && mean_power > SILENCE * gates.level && top * up > gates.power) {
-        // With every variance taken as 1, null χ² · mean² is at most base + growth · (1 − mean)².
-        const float growth = gates.run * up * up * up;
-        const float base = growth * scatter / POINTS + margin * up * gates.run * (1 + scatter / POINTS);
-        const int near = 2 * gates.reach, first = gates.first_centre;
-        float near_sum = 0;
-        for (int i = max(first - near, 0); i < min(first + near, POINTS); i++) near_sum += shared.points[i][ID];
-        for (int centre = first; centre < POINTS - first; centre++) {
-            if (centre + near < POINTS) near_sum += shared.points[centre + near][ID];
-            const int far_points = max(centre - near, 0) + max(POINTS - 1 - centre - near, 0);
-            const float mean = max((POINTS - near_sum) / far_points, 1e-9f);
-            if (centre >= near) near_sum -= shared.points[centre - near][ID];
-            if (far_points == 0 || base + growth * (1 - mean) * (1 - mean) < gates.least_null * mean * mean) continue;
-
-            float sum = 0, total_weight = 0;
-            for (int i = max(centre - near / 2, 0); i <= min(centre + near / 2, POINTS - 1); i++) {
-                const float weight = shared.weights[abs_diff(i, centre)];
-                sum += shared.points[i][ID] * weight;
-                total_weight += weight;
-            }
-            const float rise = sum / (total_weight * mean) - 1;
-            if ((1 + rise) * up < 1 + gates.height / 3) continue;
-            const uint at = atomic_inc(&shared.queued);
-            if (at < QUEUE) {
-                shared.queued_places[at] = centre * GROUP + ID;
-                shared.queued_fits[at] = (float2)(mean, rise);
-            } else {
-                fit(tally, &shared, gates, scores, first_slot, fft_len, first_series, ID, centre, mean, rise);
-            }
+    for (uint first = 0; first < shared.suspect_count; first += ROOM) {
+        const uint places = min(shared.suspect_count - first, (uint)ROOM) * POINTS;
+        for (uint place = ID; place < places; place += GROUP) {
+            const Suspect suspect = shared.suspects[first + place / POINTS];
+            const uint row = suspect.series / fft_len * spectra + place % POINTS * unsummed;
+            float sum = 0;
+            for (uint j = 0; j < unsummed; j++) sum += powers[(row + j) * fft_len + suspect.series % fft_len];
+            shared.points[place / POINTS][place % POINTS] = sum * suspect.scale;
         }
-    }
-    SYNC;
-    for (uint at = ID; at < min(shared.queued, (uint)QUEUE); at += GROUP) {
-        const uint place = shared.queued_places[at];
-        const float2 queued = shared.queued_fits[at];
-        fit(tally, &shared, gates, scores, first_slot, fft_len, first_series, place % GROUP, place / GROUP, queued.x, queued.y);
+        if (ID == 0) shared.fit_count = 0;
+        SYNC;
+        for (uint place = ID; place < places; place += GROUP) {
+            const Suspect suspect = shared.suspects[first + place / POINTS];
+            const uint centre = place % POINTS;
+            if (centre < gates.first_centre || centre >= POINTS - gates.first_centre || far_points(centre) == 0) continue;
+            const float2 shape = mean_and_rise(shared.points[place / POINTS], shared.weights, centre);
+            if (may_stand_out(gates, suspect, shape.x) && (1 + shape.y) * (1 + suspect.margin) >= 1 + gates.height / 3)
+                shared.fits[atomic_inc(&shared.fit_count)] = place;
+        }
+        SYNC;
+        for (uint at = ID; at < shared.fit_count; at += GROUP) {
+            const uint which = shared.fits[at] / POINTS, centre = shared.fits[at] % POINTS;
+            fit(tally, &shared, gates, scores, first_slot, fft_len, shared.suspects[first + which], shared.points[which], centre);
+        }
+        SYNC;
     }
 }

@@ -1,11 +1,11 @@
 // Names the spectra whose greatest value may reach `bar` times the mean, for spikes and for
-// autocorrelations alike. A work-group takes one pair.
+// autocorrelations alike. A work-group takes one pair. The root of a score may be off by `slack`.
 //
 //   peaks   [pair][spectrum][part]
 //   totals  [slot]  the sum of all the pair's powers, for the host to check
 
 KERNEL peaks(uint first_group, global Tally *tally, global const float2 *restrict parts_peaks, uint kind,
-             uint first_slot, uint spectra, uint parts, uint fft_len, float silent_sum, float bar,
+             uint first_slot, uint spectra, uint parts, uint fft_len, float silent_sum, float slack, float bar,
              global float *restrict totals) {
     local float2 shared[GROUP];
     const uint pair = enter(first_group, tally, PEAKS);
@@ -15,7 +15,7 @@ KERNEL peaks(uint first_group, global Tally *tally, global const float2 *restric
         float2 peak = 0;
         for (uint part = 0; part < parts; part++) peak = merge_peaks(peak, own[part]);
         total += peak.x;
-        const float estimate = peak.y * fft_len / peak.x * (1 + MARGIN);
+        const float root = sqrt(peak.y * fft_len / peak.x) * (1 + MARGIN) + slack, estimate = root * root;
         if (peak.x > silent_sum && estimate >= bar)
             name(tally, (Sighting){kind, first_slot + pair, 0, spectrum, 0, 0, estimate});
     }

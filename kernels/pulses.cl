@@ -1,124 +1,119 @@
 // Names the folds that may reach `bar`. docs/screens.md argues that none is missed.
 //
-// Each element of a period's last fold is the root of a tree, whose leaves are elements of the
-// first fold. A work-item walks one tree for the eight bins of a strip, depth first, so no fold is
-// ever stored. One more tree, rooted just past the last fold's end, covers the elements that a
-// halving of odd length drops.
+// A work-item walks one tree of trees.cl in 16-bit quanta, for the eight stretches of a strip.
 //
-// Two 16-bit sums share a word. Each carries a bias that sets its top bit once it reaches its
-// level's bar, so one OR tests a whole word. The first BLOCK_DEPTH halvings add; later ones
-// average, rounding up. A bin whose bit is set is walked again in floats, for its score.
+// Two sums share a word. Each carries a bias that sets its top bit once it reaches its level's bar,
+// so one OR tests a whole word. The first fold is tested through the second, which is no smaller.
+// A block's halvings add; later ones average, rounding up. A stretch whose bit is set is walked
+// again in floats, for its score.
 //
-//   trees       [tree]   x: the period's span; y: 16 · its row of thresholds + the root
+//   trees       [tree]   x: the first fold's length; y: 16 · its row of thresholds + the root
 //   thresholds  [row + level]
 
-#define MOST_LEVELS 18
 #define TOP_BITS 0x80008000u
 
-typedef struct {
-    uint root, elements, terms, levels, offsets[5];
-    global const float *thresholds;
-    float bar, scale;
-} Tree;
+// As `Forest` in src/screen/opencl. The period with span s is number `first_period` + `last_span` − s.
+typedef struct { uint levels, trees, first_span, last_span, first_period; } Forest;
 
-// How far apart the two elements of fold `level` lie that one element of the next fold adds.
-INLINE uint half_of(const Tree *tree, uint level) { return ((tree->elements >> level) + 1) / 2; }
+// The least score that is named, and the quanta in a stretch's mean.
+typedef struct { float score, scale; } Bar;
 
-// As `Quanta::bar` in src/screen/quanta.rs, taken from 0x8000 in both halves of a word.
-INLINE uint bias_of(const Tree *tree, uint level) {
-    const float terms = tree->terms << level, sum = terms + tree->bar * (tree->thresholds[level] - terms);
-    const uint bar = (uint)(sum * tree->scale) >> (max(level, (uint)BLOCK_DEPTH) - BLOCK_DEPTH);
-    return (0x8000 - min(bar, level == 0 ? (uint)GREATEST_QUANTUM : (uint)GREATEST_BAR)) * 0x10001;
+// As `Quanta::bar` in src/screen/quanta.rs.
+INLINE uint bar_at(Tree tree, Bar bar, uint level) {
+    const float terms = TERMS << level, sum = terms + bar.score * (tree.thresholds[level] - terms);
+    const uint quanta = (uint)min(sum * bar.scale, 4e9f) >> (max(level, (uint)BLOCK_DEPTH) - BLOCK_DEPTH);
+    return min(quanta, level == 0 ? (uint)GREATEST_QUANTUM : (uint)GREATEST_BAR);
 }
 
-// Returns every biased sum of the tree, ORed together. `terms` is a constant once inlined.
-INLINE uint4 walk(const Tree *tree, global const uint4 *z, const uint terms) {
-    uint bias[BLOCK_DEPTH + 1];
-    UNROLL for (uint level = 0; level <= BLOCK_DEPTH; level++) bias[level] = bias_of(tree, level);
-    uint4 seen = 0, waiting[MOST_LEVELS];
-    uint at = tree->root;
-    for (uint block = 0; block < 1u << (tree->levels - 1 - BLOCK_DEPTH); block++) {
-        uint4 sum, left[BLOCK_DEPTH + 1];
-        UNROLL for (uint leaf = 0; leaf < 1 << BLOCK_DEPTH; leaf++) {
-            uint element = at;
-            UNROLL for (uint level = 0; level != BLOCK_DEPTH; level++) element += leaf >> level & 1 ? half_of(tree, level) : 0;
-            sum = bias[0];
-            UNROLL for (uint term = 0; term < 5; term++)
-                if (term < terms) sum += (z + tree->offsets[term])[element];
-            seen |= sum;
-            UNROLL for (uint level = 0; level != BLOCK_DEPTH; level++) {
-                const uint low_bits = leaf % (2 << level);
-                if (low_bits == (1 << level) - 1) left[level] = sum;
+INLINE uint bias_for(uint quanta) { return (0x8000 - quanta) * 0x10001; }
+
+// Leaves each sibling's sum of the block at `element` in `sums`. Like the two functions below, it
+// returns every biased sum that it met, ORed together.
+INLINE uint4 walk_block(uint4 *sums, Tree tree, global const uint4 *z, uint element, const uint *bias) {
+    uint4 seen = 0, left[BLOCK_DEPTH][SIBLINGS];
+    UNROLL for (uint leaf = 0; leaf < BLOCK; leaf += 2) {
+        EACH_SIBLING sums[sibling] = bias[1];
+        UNROLL for (uint term = 0; term < TERMS; term++) {
+            global const uint4 *first = z + term * tree.elements + (element + leaf_offset(tree, leaf));
+            global const uint4 *second = first + half_of(tree, 0);
+            EACH_SIBLING sums[sibling] = sums[sibling] + first[lag(sibling, term)] + second[lag(sibling, term)];
+        }
+        EACH_SIBLING {
+            seen |= sums[sibling];
+            UNROLL for (uint level = 1; level < BLOCK_DEPTH; level++) {
+                const uint low_bits = (leaf + 1) % (2 << level);
+                if (low_bits == (1 << level) - 1) left[level][sibling] = sums[sibling];
                 if (low_bits != (2 << level) - 1) continue;
-                sum += left[level] + (bias[level + 1] - 2 * bias[level]);
-                seen |= sum;
+                sums[sibling] += left[level][sibling] + (bias[level + 1] - 2 * bias[level]);
+                seen |= sums[sibling];
             }
         }
-        sum -= bias[BLOCK_DEPTH];
-        uint level = BLOCK_DEPTH;
-        for (uint path = block; path & 1; path >>= 1) {
-            at -= half_of(tree, level);
-            sum = (sum + waiting[level] + 0x10001) >> 1 & ~TOP_BITS;
-            seen |= sum + bias_of(tree, ++level);
-        }
-        waiting[level] = sum;
-        at += half_of(tree, level);
+    }
+    EACH_SIBLING sums[sibling] -= bias[BLOCK_DEPTH];
+    return seen;
+}
+
+// Averages elements of fold `level` with their partners.
+INLINE uint4 halve(uint4 *sums, const uint4 *partners, Tree tree, Bar bar, uint level) {
+    const uint bias = bias_for(bar_at(tree, bar, level + 1));
+    uint4 seen = 0;
+    EACH_SIBLING {
+        sums[sibling] = (sums[sibling] + partners[sibling] + 0x10001) >> 1 & ~TOP_BITS;
+        seen |= sums[sibling] + bias;
     }
     return seen;
 }
 
-// The greatest score in the tree, for powers z[i · stride] that `gain` turns into upper bounds.
-INLINE float best_score(const Tree *tree, global const float *z, uint stride, float gain) {
-    float best = -INFINITY, waiting[MOST_LEVELS];
-    uint at = tree->root;
-    for (uint leaf = 0; leaf < 1u << (tree->levels - 1); leaf++) {
-        float sum = 0;
-        UNROLL for (uint term = 0; term < 5; term++)
-            if (term < tree->terms && at < tree->elements) sum += z[(at + tree->offsets[term]) * stride];
-        uint level = 0;
-        for (uint path = leaf;; path >>= 1) {
-            const float terms = tree->terms << level;
-            if (at < tree->elements >> level) best = max(best, (sum * gain - terms) / (tree->thresholds[level] - terms));
-            if (!(path & 1)) break;
-            at -= half_of(tree, level);
-            sum += waiting[level++];
+INLINE uint4 walk(Tree tree, Bar bar, global const uint4 *z) {
+    uint bias[BLOCK_DEPTH + 1];
+    bias[1] = bias_for(min(bar_at(tree, bar, 0), bar_at(tree, bar, 1)));
+    UNROLL for (uint level = 2; level <= BLOCK_DEPTH; level++) bias[level] = bias_for(bar_at(tree, bar, level));
+    // Every other block waits in registers, which halves the traffic with slower memory.
+    uint4 seen = 0, sums[SIBLINGS], previous[SIBLINGS], waiting[MOST_LEVELS - BLOCK_DEPTH][SIBLINGS];
+    const uint blocks = 1u << (tree.levels - 1 - BLOCK_DEPTH);
+    uint at = tree.root;
+    ROLLED for (uint block = 0; block < blocks; block++) {
+        seen |= walk_block(sums, tree, z, at + block % 2 * half_of(tree, BLOCK_DEPTH), bias);
+        if (block % 2 == 0) {
+            EACH_SIBLING previous[sibling] = sums[sibling];
+            continue;
         }
-        waiting[level] = sum;
-        at += half_of(tree, level);
+        seen |= halve(sums, previous, tree, bar, BLOCK_DEPTH);
+        uint above = 1;
+        ROLLED for (; block >> above & 1; above++) {
+            at -= half_of(tree, BLOCK_DEPTH + above);
+            seen |= halve(sums, waiting[above], tree, bar, BLOCK_DEPTH + above);
+        }
+        if (block + 1 < blocks) EACH_SIBLING waiting[above][sibling] = sums[sibling];
+        at += half_of(tree, BLOCK_DEPTH + above);
     }
-    return best;
+    return seen;
 }
 
-// One launch takes the periods of one number of `terms`. The period with span s is number
-// `span_zero` − s of the segment.
-KERNEL pulses(uint first_group, global Tally *tally, global const uint4 *restrict quanta,
-              global const float *restrict means, global const float *restrict powers, Strips strips,
-              global const uint2 *restrict trees, uint tree_count, uint terms, uint span_zero,
-              global const float *restrict thresholds, uint levels, float bar) {
-    const uint item = enter(first_group, tally, PULSES) * GROUP + ID, index = item / tree_count;
-    if (index >= strips.count) return;
-    const uint2 packed = trees[item - index * tree_count];
-    const uint span = packed.x;
-    Tree tree = {packed.y % 16, 0, terms, levels, {0}, thresholds + packed.y / 16, bar, strips.scale};
-    global const uint4 *z = quanta + index * (strips.len + 1);
-    uint4 seen = 0;
-    UNROLL for (uint n = 3; n <= 5; n++) {
-        if (n != terms) continue;
-        tree.elements = span / (n - 1);
-        UNROLL for (uint term = 1; term < 5; term++) tree.offsets[term] = (2 * term * span + n - 1) / (2 * (n - 1));
-        seen = walk(&tree, z, n);
-    }
+KERNEL pulses(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
+              global const uint *restrict counts, global const uint *restrict sieved, global const float *restrict means,
+              global const uint4 *restrict quanta, Forest forest, global const uint2 *restrict trees,
+              global const float *restrict thresholds, float bar) {
+    const uint item = enter(first_group, tally, PULSES) * GROUP + ID, index = item / forest.trees;
+    const uint stretches = count_stretches(strips, counts);
+    if (8 * index >= stretches) return;
+    const uint2 packed = trees[item - index * forest.trees];
+    const Tree tree = {packed.y % 16, packed.x, forest.levels, thresholds + packed.y / 16};
+    const uint4 seen = walk(tree, (Bar){bar, strips.scale}, quanta + index * (strips.len + PADDING));
     if (!((seen.x | seen.y | seen.z | seen.w) & TOP_BITS)) return;
 
     const uint4 bits = (seen >> 15 & 1) | (seen >> 30 & 2);
     const uint flagged = bits.x | bits.y << 2 | bits.z << 4 | bits.w << 6;
-    const Strip strip = locate(strips, index);
-    for (uint bin = 0; bin < 8; bin++) {
+    ROLLED for (uint bin = 0; bin < 8; bin++) {
         if (!(flagged >> bin & 1) || is_full(tally)) continue;
-        const float mean = means[index * 8 + bin];
-        const float gain = (1 + MARGIN_AT(mean, strips.level)) / mean;
-        const float score = best_score(&tree, powers + strip.first_power + bin, strips.fft_len, gain);
-        if (score >= bar)
-            name(tally, (Sighting){PULSE, strips.first_slot + strip.pair, strip.first_bin + bin, strip.segment, span_zero - span, 0, score});
+        const Stretch stretch = stretch_at(strips, sieved, stretches, 8 * index + bin);
+        const float mean = means[index * 8 + bin], gain = (1 + MARGIN_AT(mean, strips.level)) / mean;
+        float scores[SIBLINGS];
+        score_tree(scores, tree, powers + stretch.first_power, strips.len, strips.fft_len, gain);
+        EACH_SIBLING {
+            const uint span = tree.elements * SIBLINGS + sibling, period = forest.first_period + forest.last_span - span;
+            if (scores[sibling] >= bar && span >= forest.first_span && span <= forest.last_span)
+                name(tally, (Sighting){PULSE, stretch.slot, stretch.bin, stretch.segment, period, 0, scores[sibling]});
+        }
     }
 }

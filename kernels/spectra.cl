@@ -1,72 +1,57 @@
-// From samples to powers, for a batch of pairs with FFT length N.
+// From samples to powers in one pass, for a batch of pairs with FFT length N.
 //
 //   chirps  [slot]                 a pair's `Chirp`
 //   powers  [pair][spectrum][bin]  stored only if `keep`
-//   peaks   [pair][spectrum][part] the sum of a part's powers, and the greatest outside bin 0
+//   peaks   [pair][spectrum]       the sum of the powers, and the greatest outside bin 0
 //
-// The pairs take turns on each tile of samples, which so stays in cache.
+// A work-group takes a tile of short spectra, or one spectrum of WIDTH tiles. That one it holds in
+// registers, and splits into the bins WIDTH · k + q, for each q a transform of one tile.
+// The pairs take turns on each stretch of samples, which so stays in cache.
 
-// Loads `count` samples, `stride` apart from sample n on, and undoes the drift.
-INLINE void dechirp(float2 *v, global const float2 *samples, ulong chirp, uint n, const uint stride, const uint count) {
-    // The phase is quadratic in j. Its coefficients need 64 bits to form, and only 32 to use.
-    const ulong slope = chirp * n;
-    const uint c0 = slope * n >> 32, c1 = slope * (2 * stride) >> 32, c2 = chirp * stride * stride >> 32;
-    UNROLL for (uint j = 0; j < 16; j++)
-        if (j < count) v[j] = times(samples[n + j * stride], phasor(c0 + j * (c1 + j * c2)));
-}
+// The short lengths have few pairs, and share a program that is told the length.
+#ifndef N
+#define N fft_len
+#endif
 
-// Takes the powers of `count` points, which are the bins `stride` apart from `bin` on.
-INLINE float2 take_powers(const float2 *v, global float *spectrum, uint keep, uint bin, const uint stride, const uint count) {
-    float2 peak = 0;
-    UNROLL for (uint j = 0; j < 16; j++) {
-        if (j >= count) continue;
-        const float power = norm(v[j]);
-        if (keep) spectrum[bin + j * stride] = power;
-        peak = merge_peaks(peak, (float2)(power, j == 0 && bin == 0 ? 0 : power));
+typedef struct __attribute__((aligned(4 * WIDTH))) { float of[WIDTH]; } Neighbours;
+
+// The first stage of a wide spectrum: transforms of WIDTH points, which lie 16 apart.
+INLINE void split(float2 *v) {
+    const uint transforms = 16 / WIDTH;
+    UNROLL for (uint first = 0; first < 16; first += transforms) {
+        float2 u[16];
+        UNROLL for (uint i = 0; i < 16; i++) u[i] = v[i / transforms * 16 + first + i % transforms];
+        stage(u, WIDTH, false, 0);
+        UNROLL for (uint i = 0; i < 16; i++) v[i / transforms * 16 + first + i % transforms] = u[i];
     }
-    return peak;
 }
-
-#ifndef N1
 
 KERNEL spectra(uint first_group, global Tally *tally, global const float2 *restrict samples,
-               global const ulong *restrict chirps, uint first_slot, uint pairs, uint spectra_per_pair,
-               global float *restrict powers, uint keep, global float2 *restrict peaks) {
+               global const ulong *restrict chirps, uint first_slot, uint pairs, uint spectra_per_pair, uint fft_len,
+               global Neighbours *restrict powers, uint keep, global float2 *restrict peaks) {
     local float2 tile[TILE_STORAGE];
-    const uint group = enter(first_group, tally, SPECTRA), pair = group % pairs, count = N / lanes(N);
-    const Seat seat = along(N);
-    const uint spectrum = group / pairs * (GROUP / lanes(N)) + seat.line, row = pair * spectra_per_pair + spectrum;
-    float2 v[16];
-    dechirp(v, samples, chirps[first_slot + pair], spectrum * N + seat.lane, lanes(N), count);
-    transform(v, tile, N, seat, seat);
-    const float2 peak = team_peak(take_powers(v, powers + row * N, keep, seat.lane, lanes(N), count), tile, lanes(N));
+    const uint group = enter(first_group, tally, SPECTRA), pair = group % pairs;
+    // Under 16 points, a spectrum is filled up with zeros, and the bins `between` its own are dropped.
+    const uint len = N / WIDTH, count = len < 16 ? len : 16, between = 16 / count - 1;
+    const Seat seat = along(len);
+    const uint spectrum = group / pairs * (GROUP / lanes(len)) + seat.line, row = pair * spectra_per_pair + spectrum;
+    float2 v[WIDTH * 16];
+    UNROLL for (uint q = 0; q < WIDTH; q++)
+        dechirp(v + 16 * q, samples, chirps[first_slot + pair], spectrum * N + q * len + seat.lane, lanes(len), count);
+    split(v);
+
+    Neighbours own[16];
+    float2 peak = 0;
+    UNROLL for (uint q = 0; q < WIDTH; q++) {
+        if (q > 0) SYNC;
+        transform(v + 16 * q, tile, len, q > 0, q * turn_over(WIDTH), seat, seat);
+        UNROLL for (uint j = 0; j < 16; j++) {
+            own[j].of[q] = j & between ? 0 : norm(v[16 * q + j]);
+            peak = add_to_peak(peak, own[j].of[q], q + j == 0 && seat.lane == 0);
+        }
+    }
+    UNROLL for (uint j = 0; j < 16; j++)
+        if (keep && !(j & between)) (powers + row * len + seat.lane)[j * len / 16] = own[j];
+    peak = team_peak(peak, tile, lanes(len));
     if (seat.lane == 0) peaks[row] = peak;
 }
-
-#else
-
-KERNEL columns(uint first_group, global Tally *tally, global const float2 *restrict samples,
-               global const ulong *restrict chirps, uint first_slot, uint pairs, uint spectra_per_pair,
-               global float2 *restrict scratch) {
-    local float2 tile[TILE_STORAGE];
-    const uint group = enter(first_group, tally, COLUMNS), pair = group % pairs;
-    const uint spectrum = group / pairs / TILES, tile_index = group / pairs % TILES;
-    float2 v[16];
-    dechirp(v, samples, chirps[first_slot + pair], spectrum * N + column_start(tile_index), N / 16, 16);
-    const Seat seat = transform_columns(v, tile, tile_index);
-    global float2 *out = scratch + (pair * spectra_per_pair + spectrum) * N;
-    UNROLL for (uint j = 0; j < 16; j++) out[between_passes(seat.lane + j * lanes(N1), seat.line)] = v[j];
-}
-
-KERNEL rows(uint first_group, global Tally *tally, global const float2 *restrict scratch,
-            global float *restrict powers, uint keep, global float2 *restrict peaks) {
-    local float2 tile[TILE_STORAGE];
-    const uint group = enter(first_group, tally, ROWS);
-    float2 v[16];
-    const Seat seat = transform_rows(v, tile, scratch + group * TILE);
-    const uint bin = group % TILES * TILE_ROWS + seat.line + seat.lane * N1;
-    const float2 peak = team_peak(take_powers(v, powers + group / TILES * N, keep, bin, N / 16, 16), tile, GROUP);
-    if (ID == 0) peaks[group] = peak;
-}
-
-#endif

@@ -1,19 +1,31 @@
-// A strip is one segment of eight neighbouring bins. Strips are numbered [pair][segment][bin / 8].
+// A stretch is one segment of one bin. Stretches are numbered [pair][segment][bin].
+// A strip is eight stretches: neighbours, or else the next eight that came through the sieve.
 //
-//   means   [strip][8]
-//   quanta  [strip][len + 1]  eight 16-bit upper bounds on power / mean · scale, then a row of 0
+//   counts   [slot]                   at a batch's first slot, how many came through
+//   sieved   [count]                  their numbers, in any order
+//   means    [strip][8]
+//   quanta   [strip][len + PADDING]   eight 16-bit upper bounds on power / mean · scale; then rows of 0
 
 // As `Strips` in src/screen/opencl.
 typedef struct {
-    uint first_slot, count, fft_len, spectra, segments, len, advance, last_start;
+    uint first_slot, count, is_sieved, fft_len, spectra, segments, len, advance, last_start;
     float level, scale;
 } Strips;
 
-typedef struct { uint pair, segment, first_bin, first_power; } Strip;
+typedef struct { uint slot, segment, bin, first_power; } Stretch;
 
-INLINE Strip locate(Strips strips, uint strip) {
-    const uint per_segment = strips.fft_len / 8, first_bin = strip % per_segment * 8;
-    const uint pair = strip / per_segment / strips.segments, segment = strip / per_segment % strips.segments;
+INLINE Stretch locate(Strips strips, uint number) {
+    const uint bin = number & (strips.fft_len - 1), row = number >> (31 - clz(strips.fft_len));
+    const uint pair = row / strips.segments, segment = row % strips.segments;
     const uint start = min(segment * strips.advance, strips.last_start);
-    return (Strip){pair, segment, first_bin, (pair * strips.spectra + start) * strips.fft_len + first_bin};
+    return (Stretch){strips.first_slot + pair, segment, bin, (pair * strips.spectra + start) * strips.fft_len + bin};
+}
+
+INLINE uint count_stretches(Strips strips, global const uint *counts) {
+    return strips.is_sieved ? counts[strips.first_slot] : 8 * strips.count;
+}
+
+// A strip is filled up with stretch 0, which lies in bin 0 and so is never searched.
+INLINE Stretch stretch_at(Strips strips, global const uint *sieved, uint stretches, uint position) {
+    return locate(strips, position >= stretches ? 0 : strips.is_sieved ? sieved[position] : position);
 }

@@ -1,7 +1,7 @@
 //! The screen in use: opening it, testing it, and the ladder of recovery when it fails.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
@@ -18,6 +18,9 @@ const LAST_RUNG: u32 = 4;
 
 /// A device that keeps recovering and failing again is given up after so many faults in a unit.
 const MOST_FAULTS: usize = 12;
+
+/// How long one driver call may take. Slow compilers need much of it.
+const STUCK_AFTER: Duration = Duration::from_secs(120);
 
 pub struct Device {
     station: Station,
@@ -179,9 +182,9 @@ fn spawn(
     let Some(choice) = choice else {
         let threads = pool.current_num_threads();
         let description = format!("cpu, {threads} thread{}", if threads == 1 { "" } else { "s" });
-        return Station::spawn(control, false, move |_| Ok((CpuScreen::new(&pool), description)));
+        return Station::spawn(control, None, move |_| Ok((CpuScreen::new(&pool), description)));
     };
-    Station::spawn(control, true, move |gate| {
+    Station::spawn(control, Some(STUCK_AFTER), move |gate| {
         let (start, devices) = (Instant::now(), devices::list()?);
         let (listed, device) = (start.elapsed(), choice.pick(&devices)?);
         let screen = OpenClScreen::open(device, &tuning, &pool, gate)?;

@@ -6,10 +6,12 @@ use rayon::prelude::*;
 
 use super::decide::{ALL_PERIODS, Found, decide};
 use crate::science::{Bars, Kind, Pair, PerKind, Place, Search};
-use crate::screen::{CAPACITY, Fault, Gate, Job, Report};
+use crate::screen::{CAPACITY, Fault, Gate, HALF_SLACK, Job, Report};
 
-/// A spike's or autocorrelation's estimate may exceed its score by this factor.
-const OVERESTIMATE: f64 = 1.01;
+/// The most that a sound screen makes of a spike's or autocorrelation's score.
+fn greatest_estimate(score: f64) -> f64 {
+    (1.005 * score.sqrt() + 2.0 * f64::from(HALF_SLACK)).powi(2)
+}
 
 #[derive(Clone)]
 pub struct Probe {
@@ -79,11 +81,8 @@ impl Probe {
         Some(Self::new(search, top, high))
     }
 
-    /// The unit's best of this kind cannot score less than the probe, if order plays no part.
     pub fn raise(&self, bars: &mut Bars) {
-        if !matches!(self.place.kind, Kind::Gaussian | Kind::Triplet) {
-            bars.raise(self.place.kind, self.score);
-        }
+        bars.hint(self.place.kind, self.score);
     }
 
     pub fn kind(&self) -> Kind {
@@ -96,9 +95,13 @@ impl Probe {
         match report.candidates.iter().find(|candidate| candidate.place == self.place) {
             _ if report.full => Ok(()),
             None => Err(Fault::Wrong(format!("the {} search missed a known signal of score {score:.4}", kind.name()))),
-            Some(named) if named.score < score || (kind.in_spectrum() && named.score > score * OVERESTIMATE) => Err(
-                Fault::Wrong(format!("the {} search scored {:.4} where {score:.4} is right", kind.name(), named.score)),
-            ),
+            Some(named) if named.score < score || (kind.in_spectrum() && named.score > greatest_estimate(score)) => {
+                Err(Fault::Wrong(format!(
+                    "the {} search scored {:.4} where {score:.4} is right",
+                    kind.name(),
+                    named.score
+                )))
+            }
             Some(_) => Ok(()),
         }
     }

@@ -13,7 +13,7 @@ use super::settle::Settlement;
 use super::station::{Pending, Reports};
 use super::{Engine, EngineError, Statistics, Watcher};
 use crate::science::{Bars, Kind, Ledger, Mark, PerKind, Search};
-use crate::screen::{Fault, Gate, Job, Report};
+use crate::screen::{Candidate, Fault, Gate, Job, Report};
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
@@ -21,6 +21,10 @@ const WINDOW: Duration = Duration::from_millis(250);
 /// Windows start small, while the bars are still low.
 const FIRST_WINDOW_PAIRS: f64 = 8.0;
 const GROWTH: f64 = 6.0;
+
+/// Scouting takes at most so many pairs, and one in so many of the plan.
+const SCOUTED_PAIRS: usize = 256;
+const SCOUTED_SHARE: usize = 64;
 
 /// Checks lie so many times their own cost apart, within limits: a pause can fall into one.
 const CHECK_SPACING: u32 = 60;
@@ -98,7 +102,7 @@ pub fn run(
         run.draw_probes();
     }
     loop {
-        let outcome = device.make_ready().and_then(|()| run.screen_everything(device));
+        let outcome = device.make_ready().and_then(|()| run.scout(device)).and_then(|()| run.screen_everything(device));
         run.ledger.rewind(&run.checked);
         match outcome {
             Ok(()) | Err(Fault::Withdrawn) => return Ok(run.statistics),
@@ -119,6 +123,39 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Raises the hints from a few cheap pairs. The plan starts with its dearest, which under low bars
+    /// would name so much that a device stood idle while the host decided.
+    fn scout(&mut self, device: &Device) -> Result<(), Fault> {
+        let plan = &self.search.plan;
+        let pairs = plan.lengths.len()..plan.lengths.len() + SCOUTED_PAIRS.min(plan.pairs.len() / SCOUTED_SHARE);
+        if pairs.is_empty() || self.ledger.pairs_done > 0 || !device.needs_checks() || !self.watcher.wants_bests() {
+            return Ok(());
+        }
+        let (reports, time) = device.station().submit(vec![self.job(pairs.clone())]).wait()?;
+        *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
+        self.budget = GROWTH * GROWTH * self.cost(&pairs);
+        reports.iter().for_each(|report| self.raise_hints(&report.candidates));
+
+        Ok(())
+    }
+
+    fn job(&self, pairs: Range<usize>) -> Job {
+        Job {
+            search: Arc::clone(self.search),
+            pairs,
+            kinds: PerKind([true; 5]),
+            bars: self.bars(),
+            capacity: self.capacity,
+        }
+    }
+
+    /// Decides a report's top candidates out of turn.
+    fn raise_hints(&mut self, candidates: &[Candidate]) {
+        let settlement = Settlement::new(self.search, self.ledger, self.bars(), &self.gate);
+        let raised = self.pool.install(|| settlement.bars_from_top(candidates));
+        Kind::ALL.into_iter().for_each(|kind| self.hints.hint(kind, raised.score[kind]));
+    }
+
     /// Keeps two windows with the screen, so that it works on while the host decides.
     fn screen_everything(&mut self, device: &mut Device) -> Result<(), Fault> {
         let mut queue: VecDeque<(Work, Pending<Reports>)> = VecDeque::new();
@@ -137,7 +174,15 @@ impl Run<'_> {
                 Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
                 Work::Window(pairs) => {
                     *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
-                    let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
+                    let (start, report) = (Instant::now(), reports.pop().unwrap_or_default());
+                    let (named, decided) = (report.candidates.len(), self.statistics.decided);
+                    let is_entered = self.enter_window(pairs.clone(), report)?;
+                    log::debug!(
+                        "Pairs {pairs:?}: {named} places named in {:.3} s, {} decided in {:.3} s",
+                        time.as_secs_f64(),
+                        self.statistics.decided - decided,
+                        start.elapsed().as_secs_f64()
+                    );
                     if !is_entered || self.ledger.overflowed(&self.search.settings) {
                         queue.clear();
                         next = self.ledger.pairs_done;
@@ -169,13 +214,7 @@ impl Run<'_> {
                 Some(*sum)
             });
             let pairs = *next..*next + costs.take_while(|&sum| sum <= budget).count().max(1);
-            let job = Job {
-                search: Arc::clone(self.search),
-                pairs: pairs.clone(),
-                kinds: PerKind([true; 5]),
-                bars: self.bars(),
-                capacity: self.capacity,
-            };
+            let job = self.job(pairs.clone());
             (*next, self.budget) = (pairs.end, GROWTH * budget);
             queue.push_back((Work::Window(pairs), device.station().submit(vec![job])));
 
@@ -211,10 +250,8 @@ impl Run<'_> {
         }
 
         let bars = self.bars();
-        let settlement = Settlement::new(self.search, self.ledger, bars, &self.gate);
-        let raised = self.pool.install(|| settlement.bars_from_top(&report.candidates));
-        self.hints.score =
-            PerKind::from_fn(|kind| if kind == Kind::Gaussian { self.hints.score[kind] } else { raised.score[kind] });
+        self.raise_hints(&report.candidates);
+        let raised = self.bars();
         self.budget = self.cost(&pairs) / GROWTH;
         let is_hopeless = pairs.len() == 1
             && Kind::ALL.iter().all(|&kind| {

@@ -9,60 +9,69 @@ use crate::format::samples::Depth;
 use crate::format::unit::{UnitError, WorkUnit};
 use crate::recording::synth::{self, Injection};
 use crate::science::settings::DriftRange;
-use crate::science::{Bars, Kind, Place, Search, Settings};
+use crate::science::{Bars, Kind, Place, Plan, Search, Settings};
 use crate::screen::{Fault, Gate};
 
 /// Whether the signal of one kind was found.
 pub type Outcome = (Kind, Result<(), Fault>);
 
-const SAMPLES: usize = 1 << 16;
-const SHORT: usize = 128;
-const LONG: usize = 16_384;
+const SHORT: usize = 64;
+
+// These two are as in most real units, so that the test builds and tries the programs that they use.
+const LONG: usize = 131_072;
+const ANGLE_RANGE: f64 = 0.44;
 
 /// Each planted signal's bin at the short FFT length.
 fn bin_of(kind: Kind) -> usize {
     10 + 12 * kind as usize
 }
 
+/// The highest drift rate at the longest length that has the search.
+fn planted_pair(plan: &Plan, kind: Kind) -> Option<usize> {
+    (0..plan.pairs.len())
+        .filter(|&index| plan.searches(plan.pairs[index], kind))
+        .max_by_key(|&index| plan.pairs[index].length)
+}
+
 fn unit() -> Result<WorkUnit, UnitError> {
-    let observation = synth::observation(SAMPLES, synth::SAMPLE_RATE, synth::CENTER_HZ, 0.2);
+    let observation = synth::observation(LONG, synth::SAMPLE_RATE, synth::CENTER_HZ, ANGLE_RANGE);
     let settings = Settings {
         analysis_fft_lengths: SHORT | LONG,
         autocorr_fftlen: LONG,
-        bsmooth_chunk_size: LONG,
-        bsmooth_boxcar_length: LONG,
+        bsmooth_boxcar_length: Settings::default().bsmooth_chunk_size,
         pot_max_slew: 1.0,
         chirp_resolution: 4.0,
         gauss_chi_sq_thresh: 8.0,
-        chirps: vec![DriftRange { limit_hz_per_s: 200.0, fft_lengths: SHORT | LONG }],
+        chirps: vec![
+            DriftRange { limit_hz_per_s: 500.0, fft_lengths: SHORT },
+            DriftRange { limit_hz_per_s: 50.0, fft_lengths: LONG },
+        ],
         ..Settings::default()
     };
-    let plan = crate::science::Plan::new(&observation, &settings)?;
-    let fastest = |kind| {
-        plan.pairs.iter().rfind(|&&pair| plan.searches(pair, kind)).map_or(0.0, |&pair| plan.drift_hz_per_s(pair))
-    };
+    let plan = Plan::new(&observation, &settings)?;
+    let fastest = |kind| planted_pair(&plan, kind).map_or(0.0, |index| plan.drift_hz_per_s(plan.pairs[index]));
     let spectrum_s = SHORT as f64 / observation.sample_rate;
     let plant = |kind, power, period: f64, width: f64| Injection {
         kind,
         hz: bin_of(kind) as f64 / spectrum_s,
         drift_hz_per_s: fastest(kind),
         power,
-        time_s: 256.5 * spectrum_s,
+        time_s: 1024.5 * spectrum_s,
         period_s: period * spectrum_s,
         width_s: width * spectrum_s,
     };
     let planted = [
         plant(Kind::Spike, 0.01, 0.0, 0.0),
-        plant(Kind::Autocorr, 0.3, 20.0, 0.0),
-        plant(Kind::Gaussian, 0.1, 0.0, 54.0),
-        plant(Kind::Pulse, 0.08, 9.0, 1.0),
-        plant(Kind::Triplet, 0.4, 11.0, 1.0),
+        plant(Kind::Autocorr, 0.3, 40.0, 0.0),
+        plant(Kind::Gaussian, 0.1, 0.0, 99.0),
+        plant(Kind::Pulse, 0.16, 9.0, 1.0),
+        plant(Kind::Triplet, 0.8, 11.0, 1.0),
     ];
     synth::unit("selftest", &observation, &settings, Depth::Sixteen, &planted, 1)
 }
 
 fn probe(search: &Arc<Search>, kind: Kind) -> Option<Probe> {
-    let index = search.plan.pairs.iter().rposition(|&pair| search.plan.searches(pair, kind))?;
+    let index = planted_pair(&search.plan, kind)?;
     let bin = if kind.in_spectrum() { 0 } else { bin_of(kind) };
     let places = (0..16)
         .map(|index| Place::new(kind, bin, index))

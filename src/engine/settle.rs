@@ -71,16 +71,14 @@ impl<'a> Settlement<'a> {
         }
     }
 
-    /// Decides the top candidate of each kind whose best does not depend on order, and returns
-    /// the bars that follow. This tames a window that named too many places.
+    /// Decides the top candidate of each kind out of turn, and returns the bars that follow.
     pub fn bars_from_top(mut self, candidates: &[Candidate]) -> Bars {
-        let mut contenders: Vec<_> = candidates
-            .iter()
-            .filter(|candidate| !matches!(candidate.place.kind, Kind::Gaussian | Kind::Triplet))
-            .collect();
+        let mut contenders: Vec<_> =
+            candidates.iter().filter(|candidate| candidate.place.kind != Kind::Triplet).collect();
         contenders.sort_by(|a, b| b.score.total_cmp(&a.score));
         self.decide_places(take_top(&mut contenders, 1));
-        self.raised_bars()
+        self.found.iter().for_each(|found| self.bars.hint(found.place.kind, found.finding.score));
+        self.bars
     }
 
     fn raised_bars(&self) -> Bars {

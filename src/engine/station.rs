@@ -9,9 +9,6 @@ use crate::screen::{Control, Fault, Gate, Job, Report, Screen};
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// How long one driver call may take. Slow compilers need much of it.
-const STUCK_AFTER: Duration = Duration::from_secs(120);
-
 const CLOSING: Duration = Duration::from_secs(3);
 
 /// An answer that is still to come. Dropping it withdraws the work.
@@ -19,8 +16,8 @@ pub struct Pending<T> {
     answer: Receiver<Result<T, Fault>>,
     gate: Arc<Gate>,
     control: Arc<Control>,
-    /// Whether the work is a driver's, and so may hang.
-    watched: bool,
+    /// How long work that may hang may go without a sign of life.
+    patience: Option<Duration>,
 }
 
 impl<T> Pending<T> {
@@ -35,9 +32,9 @@ impl<T> Pending<T> {
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let is_alive = std::mem::replace(&mut beats, self.gate.beats()) != beats || self.control.is_paused();
-            silence = if is_alive || !self.watched { Duration::ZERO } else { silence + TICK };
-            if silence > STUCK_AFTER {
-                return Err(Fault::Timeout(STUCK_AFTER.as_secs()));
+            silence = if is_alive { Duration::ZERO } else { silence + TICK };
+            if let Some(patience) = self.patience.filter(|&patience| silence > patience) {
+                return Err(Fault::Timeout(patience.as_secs()));
             }
         }
     }
@@ -62,18 +59,18 @@ pub struct Station {
     orders: Sender<Order>,
     thread: Option<JoinHandle<Option<()>>>,
     control: Arc<Control>,
-    watched: bool,
+    patience: Option<Duration>,
 }
 
 impl Station {
     /// The answer is the description that `open` gives of its screen.
     pub fn spawn<S: Screen>(
         control: &Arc<Control>,
-        watched: bool,
+        patience: Option<Duration>,
         open: impl FnOnce(&Gate) -> Result<(S, String), Fault> + Send + 'static,
     ) -> (Self, Pending<String>) {
         let (orders, inbox) = mpsc::channel::<Order>();
-        let mut station = Self { orders, thread: None, control: Arc::clone(control), watched };
+        let mut station = Self { orders, thread: None, control: Arc::clone(control), patience };
         let (opened, pending) = station.pending();
         let gate = Arc::clone(&pending.gate);
         let serve = move || {
@@ -98,7 +95,7 @@ impl Station {
     fn pending<T>(&self) -> (Sender<Result<T, Fault>>, Pending<T>) {
         let (sender, answer) = mpsc::channel();
         let gate = Arc::new(Gate::new(&self.control));
-        (sender, Pending { answer, gate, control: Arc::clone(&self.control), watched: self.watched })
+        (sender, Pending { answer, gate, control: Arc::clone(&self.control), patience: self.patience })
     }
 
     /// Ends the thread, and gives it a moment to free the device. A stuck thread is left behind.
@@ -121,5 +118,30 @@ impl Station {
 impl Drop for Station {
     fn drop(&mut self) {
         self.close();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::screen::cpu::CpuScreen;
+
+    #[test]
+    fn silent_work_times_out_and_slow_work_does_not() {
+        let outcome = |shows_life: bool| {
+            let open = move |gate: &Gate| {
+                for _ in 0..150 {
+                    std::thread::sleep(Duration::from_millis(10));
+                    if shows_life {
+                        gate.beat();
+                    }
+                }
+                Err::<(CpuScreen, String), _>(Fault::Withdrawn)
+            };
+            let (_station, opening) = Station::spawn(&Arc::default(), Some(Duration::from_millis(500)), open);
+            opening.wait()
+        };
+        assert!(matches!(outcome(false), Err(Fault::Timeout(_))));
+        assert!(matches!(outcome(true), Err(Fault::Withdrawn)));
     }
 }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::carriers::{self, Carrier};
 use super::spectrogram::Framer;
 use super::synth;
+use crate::science::spectra::narrow;
 
 /// The floor at a bin is the median over at least so many bins to each side.
 const FLOOR_REACH: usize = 32;
@@ -39,8 +40,7 @@ pub fn condition(mut samples: Vec<Complex32>, input_power: f64, fft_len: usize) 
     drop(powers);
 
     // The same noise for every tile, so that a search gives the same hits every time.
-    let noise: Vec<Complex32> =
-        (0..samples.len()).into_par_iter().map(|n| synth::narrow(synth::noise(0, n as i64))).collect();
+    let noise: Vec<Complex32> = (0..samples.len()).into_par_iter().map(|n| narrow(synth::noise(0, n as i64))).collect();
     let mut out = noise.clone();
     let shares: Vec<(f32, f32)> = floor
         .iter()

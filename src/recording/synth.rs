@@ -2,12 +2,12 @@
 
 use std::str::FromStr;
 
-use num_complex::{Complex32, Complex64};
+use num_complex::Complex64;
 
 use crate::format::samples::Depth;
 use crate::format::unit::{UnitError, WorkUnit};
 use crate::science::settings::Pointing;
-use crate::science::spectra::phasor;
+use crate::science::spectra::{narrow, phasor};
 use crate::science::{Kind, Observation, Settings, gaussian};
 
 pub const SAMPLE_RATE: f64 = 9765.625;
@@ -143,8 +143,4 @@ pub fn unit(
     // A unit holds the conjugate of baseband.
     let samples = (0..observation.samples).map(|n| narrow(sample(n, observation.sample_rate, injections, seed).conj()));
     super::to_unit(name, observation, settings, depth, &samples.collect::<Vec<_>>())
-}
-
-pub(super) fn narrow(value: Complex64) -> Complex32 {
-    Complex32::new(value.re as f32, value.im as f32)
 }

@@ -7,6 +7,7 @@ use num_complex::{Complex32, Complex64};
 
 use super::channeliser::{Bank, Cut, FLAT};
 use super::stream::Stream;
+use crate::science::spectra::narrow;
 
 const LONGEST_STRETCH: u64 = 1 << 20;
 const SHORTEST_STRETCH: u64 = 256;
@@ -123,6 +124,5 @@ fn steady_offset(samples: &[Complex32]) -> Complex32 {
     let weight = |n: usize| (std::f64::consts::PI * (n as f64 + 0.5) / samples.len() as f64).sin().powi(4);
     let sum: Complex64 =
         samples.iter().enumerate().map(|(n, x)| Complex64::new(x.re.into(), x.im.into()) * weight(n)).sum();
-    let mean = sum / (0.375 * samples.len() as f64);
-    Complex32::new(mean.re as f32, mean.im as f32)
+    narrow(sum / (0.375 * samples.len() as f64))
 }

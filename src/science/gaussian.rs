@@ -8,6 +8,9 @@ use super::{Finding, Observation, Settings, Shape, Signal, greatest, mean, round
 
 pub const LEAST_BEST_SCORE: f64 = -12.0;
 
+/// A fit at both reporting thresholds scores 0, but for rounding, and a better one no less.
+pub const LEAST_REPORTED_SCORE: f64 = -0.01;
+
 /// The beam's shape, over a series that is summed down to `gauss_pot_length` points.
 #[derive(Clone, Debug)]
 pub struct Beam {

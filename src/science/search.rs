@@ -29,6 +29,16 @@ impl Bars {
         Self { score: PerKind([f64::INFINITY; 5]), high: settings.triplet_thresh }
     }
 
+    /// Raises a bar to what the unit's best is sure to reach, given a score from anywhere in it.
+    pub fn hint(&mut self, kind: Kind, score: f64) {
+        match kind {
+            // An earlier report may shut this one out, but then scores at least that much itself.
+            Kind::Gaussian => self.raise(kind, score.min(gaussian::LEAST_REPORTED_SCORE)),
+            Kind::Triplet => {}
+            _ => self.raise(kind, score),
+        }
+    }
+
     pub fn raise(&mut self, kind: Kind, score: f64) {
         self.score[kind] = self.score[kind].max(score);
     }

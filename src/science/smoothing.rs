@@ -6,6 +6,7 @@ use num_complex::{Complex32, Complex64};
 use rustfft::{Fft, FftPlannerScalar};
 
 use super::Settings;
+use super::spectra::narrow;
 
 /// Parts of a band this far below its mean hold only rounding errors, and are left empty.
 const EMPTY_BAND: f64 = 1e-13;
@@ -47,8 +48,7 @@ impl Smoother {
         band.rotate_right(len / 2);
         self.to_samples.process(&mut band);
         for (sample, value) in chunk.iter_mut().zip(band) {
-            let value = value / len as f64;
-            *sample = Complex32::new(value.re as f32, value.im as f32);
+            *sample = narrow(value / len as f64);
         }
     }
 }

@@ -37,6 +37,10 @@ pub fn phasor(phase: u64) -> Complex64 {
     COARSE[(phase >> (64 - BITS)) as usize] * Complex64::new(cos, sin)
 }
 
+pub fn narrow(value: Complex64) -> Complex32 {
+    Complex32::new(value.re as f32, value.im as f32)
+}
+
 /// The search's transform, with exp(+2πi·nk/N).
 ///
 /// It uses rustfft's scalar code alone, so that no bit depends on the processor's SIMD.

@@ -26,6 +26,9 @@ const MARGIN: f32 = 1e-3;
 /// this much more for each time that its amplitude goes into the pair's.
 const FAINT_MARGIN: f32 = 1e-5;
 
+/// How far the root of a spike's or autocorrelation's score may be off after 16-bit floats.
+pub const HALF_SLACK: f32 = 0.05;
+
 /// Below [`crate::science::SILENCE`] by more than rounding can bridge.
 const SILENCE: f32 = (crate::science::SILENCE / 4.0) as f32;
 

@@ -9,11 +9,12 @@ pub enum Stage {
     Spectra,
     Columns,
     Rows,
-    AutocorrColumns,
+    RowsToAutocorr,
     AutocorrRows,
     Peaks,
     Runs,
     Gaussians,
+    Sieve,
     Segments,
     Pulses,
     /// On the CPU: dechirp, transform and power.
@@ -22,15 +23,16 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub const ON_DEVICE: [Self; 10] = [
+    pub const ON_DEVICE: [Self; 11] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
-        Self::AutocorrColumns,
+        Self::RowsToAutocorr,
         Self::AutocorrRows,
         Self::Peaks,
         Self::Runs,
         Self::Gaussians,
+        Self::Sieve,
         Self::Segments,
         Self::Pulses,
     ];
@@ -41,16 +43,15 @@ impl Stage {
             Self::Spectra => "spectra",
             Self::Columns => "columns",
             Self::Rows => "rows",
-            Self::AutocorrColumns => "autocorr_columns",
+            Self::RowsToAutocorr => "rows_to_autocorr",
             Self::AutocorrRows => "autocorr_rows",
             Self::Peaks => "peaks",
             Self::Runs => "runs",
             Self::Gaussians => "gaussians",
+            Self::Sieve => "sieve",
             Self::Segments => "segments",
             Self::Pulses => "pulses",
-
             Self::Fft => "fft",
-
             Self::Autocorr => "autocorr",
         }
     }

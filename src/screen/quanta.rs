@@ -4,12 +4,15 @@
 
 use crate::science::pulse::Folds;
 
-/// Five of these and a bias of up to 0x8000 fit 16 bits. No first fold's bar is higher, so a
+/// Ten of these and a bias of up to 0x8000 fit 16 bits. No first fold's bar is higher, so a
 /// power that is cut off here passes by itself.
-pub const GREATEST_QUANTUM: u16 = 6553;
+pub const GREATEST_QUANTUM: u16 = 3276;
 
 /// Two sums below this and a bias fit 16 bits.
 pub const GREATEST_BAR: u16 = 0x4000;
+
+/// The most halvings that add their two sums.
+pub const BLOCK_DEPTH: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Quanta {
@@ -21,7 +24,7 @@ pub struct Quanta {
 
 impl Quanta {
     pub fn new(folds: &Folds) -> Self {
-        let block_depth = if folds.levels > 3 { 3 } else { 0 };
+        let block_depth = if folds.levels > BLOCK_DEPTH { BLOCK_DEPTH } else { 0 };
         let highest = |level| folds.thresholds.iter().skip(level).step_by(folds.levels).copied().fold(1.0, f32::max);
         let scale = (f32::from(GREATEST_QUANTUM) / highest(0)).min(f32::from(GREATEST_BAR) / highest(block_depth));
         Self { scale, block_depth }

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, between, eventually, shared};
+use crate::support::{Folder, between, eventually, in_project, shared};
 
 const RATE: f64 = 60_000.0;
 const CENTER: f64 = 1_420e6;
@@ -236,6 +236,20 @@ fn an_interrupted_search_resumes_to_the_same_hits_within_its_memory() {
     command("out").succeeds().says("Resuming: ");
     assert_eq!(folder.text("out/hits.csv"), folder.text("whole/hits.csv"));
     assert_found(&hits(&folder), &[Tone(512_345.0, 0.3, 0.0, 0.0)], CENTER, 1);
+}
+
+#[test]
+fn a_search_saved_in_version_1_resumes() {
+    let folder = Folder::new();
+    let tones = "--inject tone:hz=-12345,drift=0.3,power=0.002 --inject tone:hz=3345,drift=-0.3,power=0.002";
+    let pulse = "--inject pulse:hz=9000,power=0.05,period=0.2,width=0.01";
+    folder.multibeam(&format!("synth -o a.sigmf-meta --rate 40k --samples 160000 {tones} {pulse}")).succeeds();
+    folder.write("search-283f7ef8.state", std::fs::read(in_project("tests/data/version-1-search.state")).unwrap());
+    let search = "search a.sigmf-meta --max-drift 0.5 --backend cpu -o";
+    folder.multibeam(&format!("{search} .")).succeeds().says("Resuming: 8 of 8 tiles are done");
+    folder.multibeam(&format!("{search} out")).succeeds();
+    assert_eq!(hits(&folder).len(), 3);
+    assert_eq!(folder.text("hits.csv"), folder.text("out/hits.csv"));
 }
 
 #[test]

@@ -7,34 +7,40 @@ use num_complex::Complex32;
 use rustfft::FftPlanner;
 
 use crate::science::{Pair, Plan};
-use crate::screen::Stage;
 use crate::screen::opencl::Rates;
+use crate::screen::{Profile, Stage};
 
 pub type Floors = BTreeMap<(Stage, usize), f64>;
 
+/// Sibling periods of 3, 4 and 5 terms load 5, 8 and 13 values for 6, 12 and 20 that they add.
+const LOADS_PER_ADDITION: f64 = 0.72;
+
 /// Each stage's unavoidable traffic with device memory, at the rate of a plain copy. The samples
 /// stay in cache, and do not count. Folds count their 16-bit reads, at the local memory's rate.
-pub fn on_device(plan: &Plan, pairs: &[Pair], rates: Rates) -> Floors {
+pub fn on_device(plan: &Plan, pairs: &[Pair], profile: &Profile, rates: Rates) -> Floors {
     let mut floors = Floors::new();
     for &pair in pairs {
         let length = plan.length(pair);
         let samples = (length.fft_len * length.spectra) as f64;
-        let kept = if length.has_series(pair.pulses) || length.autocorrs { 4.0 } else { 0.0 };
+        let kept = if length.has_series(pair.pulses) { 4.0 } else { 0.0 };
+        let between_passes = if length.has_series(length.pulses) { 8.0 } else { 4.0 };
         let cover = (length.segments.count * length.segments.len) as f64 / length.spectra as f64;
+        // How much passes the sieve depends on the bars, so nothing after it has a floor.
+        let unsieved = if profile.seconds.contains_key(&(Stage::Sieve, length.fft_len)) { 0.0 } else { 1.0 };
         let bytes_per_sample = [
             (Stage::Spectra, kept),
-            (Stage::Columns, 8.0),
-            (Stage::Rows, 8.0 + kept),
-            (Stage::AutocorrColumns, 8.0),
-            (Stage::AutocorrRows, 4.0),
+            (Stage::Columns, between_passes),
+            (Stage::Rows, between_passes + kept),
+            (Stage::RowsToAutocorr, 6.0),
+            (Stage::AutocorrRows, 2.0),
             (Stage::Runs, 4.0),
             (Stage::Gaussians, if length.spectra < 1024 { 4.0 } else { 0.0 }),
-            (Stage::Segments, 4.0 + if pair.pulses { 2.0 * cover } else { 0.0 }),
+            (Stage::Sieve, 4.0),
+            (Stage::Segments, unsieved * (4.0 + if pair.pulses { 2.0 * cover } else { 0.0 })),
         ];
+        let fold_bytes = unsieved * 2.0 * LOADS_PER_ADDITION * plan.fold_additions(pair);
         let moves = bytes_per_sample.map(|(stage, bytes)| (stage, bytes * samples / rates.copy));
-        for (stage, seconds) in
-            moves.into_iter().chain([(Stage::Pulses, 2.0 * plan.fold_additions(pair) / rates.local_read)])
-        {
+        for (stage, seconds) in moves.into_iter().chain([(Stage::Pulses, fold_bytes / rates.local_read)]) {
             *floors.entry((stage, length.fft_len)).or_default() += seconds;
         }
     }

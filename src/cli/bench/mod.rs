@@ -122,8 +122,10 @@ fn measure(engine: &mut Engine, options: &Options, rates: &mut Option<Rates>, pa
         *rates = Some(opencl::measure_rates(choice, &options.tuning)?);
     }
     let device_rates = rates.filter(|_| used_device);
-    let floors = device_rates
-        .map_or_else(|| floors::on_cpu(&unit.plan, pairs), |rates| floors::on_device(&unit.plan, pairs, rates));
+    let floors = device_rates.map_or_else(
+        || floors::on_cpu(&unit.plan, pairs),
+        |rates| floors::on_device(&unit.plan, pairs, profile, rates),
+    );
     let stage = |(key, &seconds): (&(Stage, usize), _)| StageTime {
         stage: key.0.name(),
         fft_len: key.1,

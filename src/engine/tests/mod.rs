@@ -2,12 +2,15 @@
 
 mod injections;
 mod screens;
+mod shortcuts;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::decide::{ALL_PERIODS, Found, decide};
 use super::{Backend, Engine, Options, Statistics};
-use crate::science::{Ledger, Search};
+use crate::science::{Bars, Ledger, PerKind, Search};
 use crate::screen::opencl::DeviceChoice;
+use crate::screen::{CAPACITY, Gate, Job, Report};
 
 const OPENCL: Backend = Backend::OpenCl { choice: DeviceChoice::Best, required: true };
 
@@ -27,6 +30,42 @@ fn run(engine: &mut Engine, search: &Arc<Search>) -> (Ledger, Statistics) {
     assert!(ledger.is_complete(search));
     assert_eq!(statistics.faults, 0);
     (ledger, statistics)
+}
+
+fn everything(search: &Search, bars: Bars) -> Vec<Found> {
+    let of_pair = |pair: usize| {
+        let places = search.places(search.plan.pairs[pair]).map(|place| (place, ALL_PERIODS));
+        decide(search, pair, places, bars, usize::MAX, &Gate::default()).found
+    };
+    (0..search.plan.pairs.len()).flat_map(of_pair).collect()
+}
+
+/// One window over the whole plan.
+fn screen(engine: &mut Engine, search: &Arc<Search>, bars: Bars) -> Report {
+    let pairs = 0..search.plan.pairs.len();
+    let job = Job { search: Arc::clone(search), pairs, kinds: PerKind([true; 5]), bars, capacity: CAPACITY };
+    let device = engine.device.as_mut().unwrap();
+    device.make_ready().unwrap();
+    let report = device.station().submit(vec![job]).wait().unwrap().0.remove(0);
+    assert!(!report.full && report.left_to_cpu.is_empty());
+    report
+}
+
+/// Asserts that each screen names all that the reference finds at these bars, and returns that.
+fn assert_named(engines: &mut [Engine], search: &Arc<Search>, bars: Bars) -> Vec<Found> {
+    let expected = everything(search, bars);
+    for engine in engines {
+        let report = screen(engine, search, bars);
+        for found in &expected {
+            let named = report.candidates.iter().find(|candidate| candidate.position() == found.position());
+            let named = named.unwrap_or_else(|| panic!("not named: {found:?}"));
+            assert!(
+                named.score >= found.finding.score && named.may_report >= found.finding.reported,
+                "{named:?} for {found:?}"
+            );
+        }
+    }
+    expected
 }
 
 #[test]

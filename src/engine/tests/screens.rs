@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{OPENCL, engine, one_at_a_time, run};
-use crate::engine::decide::{ALL_PERIODS, Found, decide};
+use super::{OPENCL, assert_named, engine, everything, one_at_a_time, run};
+use crate::engine::decide::{Found, decide};
 use crate::engine::{Backend, Engine, Options, prepare};
 use crate::format::samples::Depth;
 use crate::format::unit::WorkUnit;
 use crate::recording::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
 use crate::science::settings::DriftRange;
 use crate::science::{Bars, Kind, Ledger, PerKind, Search, Settings, Shape};
-use crate::screen::{CAPACITY, Gate, Job};
+use crate::screen::Gate;
 
 /// How close to a threshold a planted value lies.
 const HAIR: f64 = 5e-6;
@@ -68,41 +68,6 @@ fn random_unit(seed: u64) -> WorkUnit {
         seed,
     )
     .unwrap()
-}
-
-fn everything(search: &Search, bars: Bars) -> Vec<Found> {
-    let of_pair = |pair: usize| {
-        let places = search.places(search.plan.pairs[pair]).map(|place| (place, ALL_PERIODS));
-        decide(search, pair, places, bars, usize::MAX, &Gate::default()).found
-    };
-    (0..search.plan.pairs.len()).flat_map(of_pair).collect()
-}
-
-/// Asserts that each screen names all that the reference finds at these bars, and returns that.
-fn assert_named(screens: &mut [Engine], search: &Arc<Search>, bars: Bars) -> Vec<Found> {
-    let expected = everything(search, bars);
-    let job = Job {
-        search: Arc::clone(search),
-        pairs: 0..search.plan.pairs.len(),
-        kinds: PerKind([true; 5]),
-        bars,
-        capacity: CAPACITY,
-    };
-    for screen in screens {
-        let device = screen.device.as_mut().unwrap();
-        device.make_ready().unwrap();
-        let report = device.station().submit(vec![job.clone()]).wait().unwrap().0.remove(0);
-        assert!(!report.full && report.left_to_cpu.is_empty());
-        for found in &expected {
-            let named = report.candidates.iter().find(|candidate| candidate.position() == found.position());
-            let named = named.unwrap_or_else(|| panic!("not named: {found:?}"));
-            assert!(
-                named.score >= found.finding.score && named.may_report >= found.finding.reported,
-                "{named:?} for {found:?}"
-            );
-        }
-    }
-    expected
 }
 
 #[test]
@@ -230,4 +195,18 @@ fn an_unreported_gaussian_leads_only_if_it_came_before_the_first_report() {
         ledger.best(Kind::Gaussian).map(|best| best.score)
     });
     assert_eq!(leads, [None, Some(2.0), Some(2.0), Some(2.0), Some(3.0)]);
+}
+
+#[test]
+fn a_gaussian_seen_out_of_turn_does_not_shut_out_a_lesser_report() {
+    let search = prepare(&random_unit(0));
+    let least_reported =
+        search.beam.score(search.settings.gauss_chi_sq_thresh, search.settings.gauss_null_chi_sq_thresh);
+    let bar_after = |score| {
+        let mut bars = Ledger::default().bars(&search);
+        bars.hint(Kind::Gaussian, score);
+        bars.score[Kind::Gaussian]
+    };
+    assert_eq!(bar_after(-3.0), -3.0);
+    assert!((-0.1..least_reported).contains(&bar_after(9.0)));
 }

@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
 use super::lanes::prefetch;
-use crate::science::spectra::phasor;
+use crate::science::spectra::{narrow, phasor};
 
 pub const WIDTH: usize = 8;
 pub const COLUMNS: usize = 256;
@@ -102,8 +102,7 @@ impl<S: Simd> Mul for Vector<S> {
 
 /// exp(2πi · `part` / `whole`), where `whole` is a power of two.
 pub fn root(part: usize, whole: usize) -> Complex32 {
-    let value = phasor((part as u64).wrapping_mul((1 << 63) / whole as u64).wrapping_mul(2));
-    Complex32::new(value.re as f32, value.im as f32)
+    narrow(phasor((part as u64).wrapping_mul((1 << 63) / whole as u64).wrapping_mul(2)))
 }
 
 /// Transforms eight lines in place, by decimation in frequency.

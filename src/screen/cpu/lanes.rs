@@ -94,7 +94,7 @@ impl<'a> Powers<'a> {
         if self.fft_len < SHORTEST { place } else { bin_at_place(place, self.fft_len / COLUMNS) }
     }
 
-    /// Readies the next strip's row.
+    /// Readies the row of the strip after next.
     #[inline(always)]
     pub fn fetch_next(self, spectrum: usize, strip: usize) {
         self.rows.get(spectrum * self.pitch + strip + 2).into_iter().for_each(prefetch);

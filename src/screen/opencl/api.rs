@@ -64,6 +64,7 @@ pub struct Kernel {
 }
 
 /// The bytes of one kernel argument, which keep a buffer borrowed.
+#[derive(Clone)]
 pub struct Argument<'a>(Vec<u8>, PhantomData<&'a Buffer>);
 
 impl Buffer {

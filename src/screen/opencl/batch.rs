@@ -3,15 +3,17 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::api::{Argument, uint, value};
-use super::layout::{POINTS, STRIP};
-use super::programs::{Fft, Recipe, Source};
+use super::forest::Forest;
+use super::layout::{Layout, POINTS, STRIP};
+use super::programs::{Purpose, Recipe, Source};
 use super::queue::{Launch, Queue};
 use super::resident::{Buffers, Resident};
+use super::sieve::Sieve;
 use crate::science::{Kind, Length, Pair};
 use crate::screen::gaussian_gates::GaussianGates;
 use crate::screen::quanta::Quanta;
 use crate::screen::sighting::Sighting;
-use crate::screen::{Fault, Gate, Job, SILENCE, Stage};
+use crate::screen::{Fault, Gate, HALF_SLACK, Job, SILENCE, Stage};
 
 /// As `Strips` in `kernels/strips.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -19,6 +21,7 @@ use crate::screen::{Fault, Gate, Job, SILENCE, Stage};
 struct Strips {
     first_slot: u32,
     count: u32,
+    is_sieved: u32,
     fft_len: u32,
     spectra: u32,
     segments: u32,
@@ -39,35 +42,44 @@ pub struct Batch<'a> {
     pub pair: Pair,
     pub first_slot: usize,
     pub pairs: usize,
+    /// Whether the sieve has run, and left only a list of stretches to search.
+    pub is_sieved: bool,
 }
 
 impl<'a> Batch<'a> {
     pub fn launch(&mut self) -> Result<(), Fault> {
-        let layout = &self.resident.layouts[usize::from(self.pair.length)];
+        let layout = self.layout();
         let (Some(spectra), Some(peaks)) = (layout.spectra, layout.peaks) else { return Ok(()) };
         let wanted = |recipe: Option<Recipe>, kind| recipe.filter(|_| self.job.wants(self.pair, kind));
         let (autocorr, gaussians) = (wanted(layout.autocorr, Kind::Autocorr), wanted(layout.gaussians, Kind::Gaussian));
-        let pulses = wanted(layout.pulses, Kind::Pulse);
+        let pulses = layout.pulse_group.filter(|_| self.job.wants(self.pair, Kind::Pulse));
         let segments = wanted(layout.segments, Kind::Triplet).or(pulses.and(layout.segments));
 
-        let parts = self.spectra(spectra, autocorr.or(gaussians).or(segments).is_some())?;
-        self.peaks(peaks, Kind::Spike, parts)?;
-        if let Some(recipe) = autocorr {
-            let parts = self.autocorr(recipe)?;
-            self.peaks(peaks, Kind::Autocorr, parts)?;
-        }
+        let parts = self.transform(spectra, gaussians.or(segments).is_some())?;
+        self.peaks(peaks, Kind::Spike, parts, spectra)?;
         if let Some(recipe) = gaussians {
             self.gaussians(recipe)?;
         }
         if let Some(recipe) = segments {
             let strips = self.segments(recipe, pulses.is_some())?;
-            pulses.map_or(Ok(()), |recipe| self.pulses(recipe, strips))?;
+            pulses.map_or(Ok(()), |group| self.pulses(group, strips))?;
+        }
+        if let Some(recipe) = autocorr {
+            // This overwrites the powers, so it comes last.
+            let parts = if recipe == spectra { parts } else { self.transform(recipe, false)? };
+            let arguments = [self.buffers.powers.argument(), self.buffers.summaries.argument()];
+            self.run(Stage::AutocorrRows, recipe, self.pairs * self.length().spectra * parts, 1, &arguments)?;
+            self.peaks(peaks, Kind::Autocorr, parts, recipe)?;
         }
         Ok(())
     }
 
     fn length(&self) -> &'a Length {
         self.job.search.plan.length(self.pair)
+    }
+
+    fn layout(&self) -> &'a Layout {
+        &self.resident.layouts[usize::from(self.pair.length)]
     }
 
     fn run(
@@ -78,46 +90,61 @@ impl<'a> Batch<'a> {
         weight: usize,
         arguments: &[Argument],
     ) -> Result<(), Fault> {
-        let launch =
-            Launch { stage, recipe, fft_len: self.length().fft_len, groups, weight: weight * recipe.group, arguments };
-        self.queue.run(&launch, &self.buffers.tally, self.gate)
+        let (fft_len, weight) = (self.length().fft_len, weight * recipe.group);
+        let is_sparse = self.is_sieved && matches!(stage, Stage::Segments | Stage::Pulses);
+        self.queue.run(
+            &Launch { stage, recipe, fft_len, groups, weight, is_sparse, arguments },
+            &self.buffers.tally,
+            self.gate,
+        )
     }
 
     /// Returns in how many parts each spectrum's peak is stored.
-    fn spectra(&mut self, recipe: Recipe, keep: bool) -> Result<usize, Fault> {
+    fn transform(&mut self, recipe: Recipe, keep: bool) -> Result<usize, Fault> {
         let (Buffers { scratch, powers, summaries, chirps, .. }, &Length { fft_len, spectra, .. }) =
             (self.buffers, self.length());
+        let energies = &self.resident.energies[usize::from(self.pair.length)];
         let tile = recipe.group * POINTS.min(fft_len);
-        let groups = self.pairs * spectra * fft_len / tile;
-        let input = [
+        let tiles = self.pairs * spectra * fft_len / tile;
+        let samples = [
             self.resident.samples.argument(),
             chirps.argument(),
             uint(self.first_slot),
             uint(self.pairs),
             uint(spectra),
         ];
+        let between = [scratch.argument(), uint(spectra), energies.argument()];
         let output = [powers.argument(), uint(keep.into()), summaries.argument()];
-        if let Source::Spectra(Fft { first_pass: None, .. }) = recipe.source {
-            self.run(Stage::Spectra, recipe, groups, 1, &Vec::from_iter(input.into_iter().chain(output)))?;
+
+        let Source::Passes { purpose, .. } = recipe.source else {
+            let width = fft_len.div_ceil(tile);
+            self.run(
+                Stage::Spectra,
+                recipe,
+                tiles / width,
+                width,
+                &[&samples[..], &[uint(fft_len)], &output].concat(),
+            )?;
             return Ok(1);
+        };
+        self.run(
+            Stage::Columns,
+            recipe,
+            tiles,
+            1,
+            &[&samples[..], &[energies.argument(), scratch.argument()]].concat(),
+        )?;
+        if purpose == Purpose::Autocorr {
+            let arguments = [&between[..], &[powers.argument(), summaries.argument()]].concat();
+            self.run(Stage::RowsToAutocorr, recipe, tiles / 2, 1, &arguments)?;
+            return Ok(fft_len / tile / 2);
         }
-        self.run(Stage::Columns, recipe, groups, 1, &Vec::from_iter(input.into_iter().chain([scratch.argument()])))?;
-        self.run(Stage::Rows, recipe, groups, 1, &Vec::from_iter([scratch.argument()].into_iter().chain(output)))?;
+        self.run(Stage::Rows, recipe, tiles, 1, &[between, output].concat())?;
         Ok(fft_len / tile)
     }
 
-    /// Returns in how many parts each spectrum's peak is stored.
-    fn autocorr(&mut self, recipe: Recipe) -> Result<usize, Fault> {
-        let Buffers { scratch, powers, summaries, .. } = self.buffers;
-        let parts = self.length().fft_len / 2 / (recipe.group * POINTS);
-        let groups = self.pairs * self.length().spectra * parts;
-        self.run(Stage::AutocorrColumns, recipe, groups, 1, &[powers.argument(), scratch.argument()])?;
-        self.run(Stage::AutocorrRows, recipe, groups, 1, &[scratch.argument(), summaries.argument()])?;
-        Ok(parts)
-    }
-
-    /// Runs without a spike search too, for the totals.
-    fn peaks(&mut self, recipe: Recipe, kind: Kind, parts: usize) -> Result<(), Fault> {
+    /// Runs without a spike search too, for the totals. `transform` is what made the peaks.
+    fn peaks(&mut self, recipe: Recipe, kind: Kind, parts: usize, transform: Recipe) -> Result<(), Fault> {
         let (&Length { fft_len, spectra, .. }, buffers) = (self.length(), self.buffers);
         let bar = if self.job.wants(self.pair, kind) { self.job.bar(kind) } else { f32::INFINITY };
         let whole_sum = self.job.search.mean_power(self.pair) as f32 * fft_len as f32;
@@ -129,6 +156,7 @@ impl<'a> Batch<'a> {
             uint(parts),
             uint(fft_len),
             value(if kind == Kind::Spike { SILENCE * whole_sum } else { 0.0 }),
+            value(if transform.uses_halves() { HALF_SLACK } else { 0.0 }),
             value(bar),
             buffers.totals.argument(),
         ];
@@ -165,9 +193,12 @@ impl<'a> Batch<'a> {
     fn segments(&mut self, recipe: Recipe, for_pulses: bool) -> Result<Strips, Fault> {
         let (&Length { fft_len, spectra, segments, .. }, buffers) = (self.length(), self.buffers);
         let count = self.pairs * segments.count * fft_len / STRIP;
+        let sieve = (self.layout().per_pair.sieved > 0).then(|| Sieve::new(self.job, self.pair)).flatten();
+        self.is_sieved = sieve.is_some();
         let strips = Strips {
             first_slot: self.first_slot as u32,
             count: count as u32,
+            is_sieved: self.is_sieved.into(),
             fft_len: fft_len as u32,
             spectra: spectra as u32,
             segments: segments.count as u32,
@@ -177,12 +208,24 @@ impl<'a> Batch<'a> {
             level: self.job.search.mean_power(self.pair) as f32,
             scale: if for_pulses { Quanta::new(self.job.search.folds(self.pair)).scale } else { 0.0 },
         };
-        // With few spectra to a work-item, the second pass still finds them in the cache.
+        if let Some(sieve) = sieve {
+            let arguments = [
+                buffers.powers.argument(),
+                value(strips),
+                value(sieve),
+                buffers.counts.argument(),
+                buffers.sieved.argument(),
+            ];
+            self.run(Stage::Sieve, recipe, (count * STRIP).div_ceil(recipe.group), 8 + segments.len, &arguments)?;
+        }
+        // A work-item keeps four spectra in its registers.
         let slices = (segments.len / 4).next_power_of_two().clamp(4, recipe.group);
         let high = if self.job.wants(self.pair, Kind::Triplet) { self.job.bars.high as f32 } else { 0.0 };
         let arguments = [
             buffers.powers.argument(),
             value(strips),
+            buffers.counts.argument(),
+            buffers.sieved.argument(),
             uint(slices),
             value(high),
             buffers.summaries.argument(),
@@ -198,25 +241,26 @@ impl<'a> Batch<'a> {
         Ok(strips)
     }
 
-    fn pulses(&mut self, recipe: Recipe, strips: Strips) -> Result<(), Fault> {
-        let (buffers, levels) = (self.buffers, self.job.search.folds(self.pair).levels);
+    fn pulses(&mut self, group: usize, strips: Strips) -> Result<(), Fault> {
+        let buffers = self.buffers;
         let Some(tables) = &self.resident.folds[usize::from(self.pair.length)] else { return Ok(()) };
-        for forest in &tables.forests {
+        for &Forest { terms, outline, ref trees } in &tables.forests {
+            let recipe = Recipe { source: Source::Pulses { terms }, group };
             let arguments = [
-                buffers.scratch.argument(),
-                buffers.summaries.argument(),
                 buffers.powers.argument(),
                 value(strips),
-                forest.trees.argument(),
-                uint(forest.count),
-                uint(forest.terms),
-                uint(forest.span_zero),
+                buffers.counts.argument(),
+                buffers.sieved.argument(),
+                buffers.summaries.argument(),
+                buffers.scratch.argument(),
+                value(outline),
+                trees.argument(),
                 tables.thresholds.argument(),
-                uint(levels),
                 value(self.job.bar(Kind::Pulse)),
             ];
-            let groups = (strips.count as usize * forest.count).div_ceil(recipe.group);
-            self.run(Stage::Pulses, recipe, groups, 32 + (forest.terms << (levels - 1)), &arguments)?;
+            let groups = (strips.count as usize * outline.trees as usize).div_ceil(recipe.group);
+            let additions = (terms * (terms - 1)) << (outline.levels - 1);
+            self.run(Stage::Pulses, recipe, groups, 64 + additions, &arguments)?;
         }
         Ok(())
     }

@@ -1,15 +1,27 @@
 //! How the pairs of one FFT length fit a device: programs, work-groups and buffers.
 
-use super::programs::{Fft, Recipe, Source};
+use super::programs::{Purpose, Recipe, Source};
+use super::sieve::LONGEST_SEGMENT;
 use super::{DeviceInfo, Tuning};
-use crate::science::{Kind, Length, Pair, PerKind, Search};
-use crate::screen::quanta::Quanta;
+use crate::science::{Kind, Length, PerKind, Search};
 
 /// Points that a work-item of a transform holds.
 pub const POINTS: usize = 16;
 
 /// Bins in a strip.
 pub const STRIP: usize = 8;
+
+/// Rows of zeros after a strip's quanta, as far as the trees of `kernels/pulses.cl` can overshoot.
+pub const PADDING: usize = 4;
+
+/// How many tiles of a spectrum a work-group can hold in registers.
+const WIDEST: usize = 4;
+
+/// Lengths up to this have too few pairs to repay a program of their own.
+const SHORT: usize = 2048;
+
+/// The Gaussian and pulse kernels need many registers, and smaller groups leave fewer unused.
+const SERIES_GROUP: usize = 128;
 
 /// What we use of a device.
 #[derive(Clone, Copy, Debug)]
@@ -43,15 +55,32 @@ impl Limits {
     }
 
     /// `whole` is a number of points that a tile must divide.
-    fn transform(self, len: usize, whole: usize, two_passes: bool) -> Option<(Fft, usize)> {
-        let group = self.group_for((1 << whole.trailing_zeros()) / POINTS, |group| 8 * (18 * group + 16))?;
-        let (tile, fft) = (POINTS * group, Fft { len, first_pass: None, native_sine: self.native_sine });
-        if len <= tile && !two_passes {
-            return Some((fft, group));
-        }
-        let balanced = 1 << (len.ilog2() / 2);
-        let first = (len / POINTS).min(balanced.max(256)).min(tile / 2);
-        (first >= POINTS && len / first <= tile / 2).then_some((Fft { first_pass: Some(first), ..fft }, group))
+    fn transform_group(self, whole: usize) -> Option<usize> {
+        self.group_for((1 << whole.trailing_zeros()) / POINTS, |group| 8 * (18 * group + 16))
+    }
+
+    fn one_pass(self, len: usize, samples: usize) -> Option<Recipe> {
+        let group = self.transform_group(samples)?;
+        let width = len.div_ceil(POINTS * group);
+        let len = Some(len).filter(|&len| len > SHORT || width > 1);
+        (width <= WIDEST)
+            .then_some(Recipe { source: Source::Spectra { len, width, native_sine: self.native_sine }, group })
+    }
+
+    fn two_passes(self, len: usize, purpose: Purpose) -> Option<Recipe> {
+        // The autocorrelation makes each of its columns from four rows, and takes two tiles at once.
+        let (rows_at_once, tiles_at_once) = if purpose == Purpose::Autocorr { (4, 2) } else { (1, 1) };
+        let group = self.transform_group(len / tiles_at_once)?;
+        let tile = POINTS * group;
+        let fits = |&first: &usize| {
+            (POINTS * rows_at_once..=tile / 2).contains(&first)
+                && (POINTS..=tile / rows_at_once.max(2)).contains(&(len / first))
+        };
+        // Up to 256 points, a pass goes through local memory only once.
+        let ideal = (len.ilog2() / 2).max(8);
+        let first_pass =
+            (0..len.ilog2()).map(|bits| 1 << bits).filter(fits).min_by_key(|first| first.ilog2().abs_diff(ideal))?;
+        Some(Recipe { source: Source::Passes { len, first_pass, purpose, native_sine: self.native_sine }, group })
     }
 }
 
@@ -60,19 +89,24 @@ impl Limits {
 pub struct Sizes {
     /// Between a transform's passes, and then for summed runs and for quanta.
     pub scratch: usize,
+    /// Also between the autocorrelation's passes.
     pub powers: usize,
     /// For a transform's peaks, and then for the segments' means.
     pub summaries: usize,
+    pub sieved: usize,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
+    /// For spikes, and for the powers that the searches over time need.
     pub spectra: Option<Recipe>,
     pub peaks: Option<Recipe>,
+    /// The same as `spectra`, unless that has to give powers.
     pub autocorr: Option<Recipe>,
     pub gaussians: Option<Recipe>,
     pub segments: Option<Recipe>,
-    pub pulses: Option<Recipe>,
+    /// The work-group size, for the program of each number of terms.
+    pub pulse_group: Option<usize>,
     pub per_pair: Sizes,
     /// Pairs that the buffers hold.
     pub batch: usize,
@@ -90,34 +124,44 @@ impl Layout {
         let samples = search.samples.len();
         let recipe = |source, group| Recipe { source, group };
 
-        let (fft, group) = limits.transform(fft_len, samples, false)?;
-        let autocorr = limits.transform(fft_len / 2, fft_len / 2, true).filter(|_| length.autocorrs);
-        let points = search.settings.gauss_pot_length;
+        let has_series = length.has_series(length.pulses);
+        let autocorr = limits.two_passes(fft_len, Purpose::Autocorr).filter(|_| length.autocorrs);
+        let transform = autocorr
+            .filter(|_| !has_series)
+            .or_else(|| limits.one_pass(fft_len, samples))
+            .or_else(|| limits.two_passes(fft_len, if has_series { Purpose::Powers } else { Purpose::Peaks }))?;
+        let (points, reach) = (search.settings.gauss_pot_length, search.beam.reach);
         let gaussians = limits
-            .group_for(64, |group| 4 * ((group + 3) * points + 7 * group + 4))
+            .group_for(SERIES_GROUP, |group| 104 * (points + 1) + 16 * group)
             .filter(|_| length.gaussians && points <= 128);
-        let strips = limits.group_for(256, |group| 104 * group).filter(|_| segments.count > 0 && fft_len >= STRIP);
-        let (quanta, means) = (2 * fft_len * segments.count * (segments.len + 1), 4 * fft_len * segments.count);
+        let strips = limits.group_for(256, |group| 112 * group).filter(|_| segments.count > 0 && fft_len >= STRIP);
+        let stretches = fft_len * segments.count;
+        let (quanta, means) = (2 * stretches * (segments.len + PADDING), 4 * stretches);
         let pulses = strips.filter(|_| length.pulses && quanta <= limits.buffer && means <= limits.buffer / 8);
-        let block_depth = || Quanta::new(search.folds(Pair::representing(&search.plan, index))).block_depth;
 
-        let smallest_tile = POINTS * autocorr.map_or(group, |(_, own)| own.min(group));
+        let between_passes = |recipe: Recipe| match recipe.source {
+            Source::Passes { .. } => samples * if recipe.uses_halves() { 4 } else { 8 },
+            _ => 0,
+        };
+        let smallest_tile = POINTS * autocorr.unwrap_or(transform).group.min(transform.group);
         let if_pulses = |bytes| if pulses.is_some() { bytes } else { 0 };
         let per_pair = Sizes {
             scratch: if_pulses(quanta)
                 .max(if gaussians.is_some() { 4 * points * fft_len } else { 0 })
-                .max(if fft.first_pass.is_some() || autocorr.is_some() { 8 * samples } else { 0 }),
-            powers: 4 * samples,
+                .max(between_passes(transform).max(autocorr.map_or(0, between_passes))),
+            powers: samples * if has_series { 4 } else { 2 },
             summaries: if_pulses(means).max(8 * spectra.max(samples / smallest_tile)),
+            sieved: if segments.len <= LONGEST_SEGMENT && means <= limits.buffer / 8 { means } else { 0 },
         };
-        let batch = limits.buffer / (8 * samples).max(per_pair.scratch).max(8 * per_pair.summaries);
+        let Sizes { scratch, powers, summaries, sieved } = per_pair;
+        let batch = limits.buffer / scratch.max(2 * powers).max(8 * summaries.max(sieved));
         (batch > 0).then(|| Self {
-            spectra: Some(recipe(Source::Spectra(fft), group)),
+            spectra: Some(transform),
             peaks: limits.group_for(256, |group| 8 * group).map(|group| recipe(Source::Peaks, group)),
-            autocorr: autocorr.map(|(fft, group)| recipe(Source::Autocorr(fft), group)),
-            gaussians: gaussians.map(|group| recipe(Source::Gaussians { points }, group)),
+            autocorr,
+            gaussians: gaussians.map(|group| recipe(Source::Gaussians { points, reach }, group)),
             segments: strips.map(|group| recipe(Source::Segments, group)),
-            pulses: pulses.map(|group| recipe(Source::Pulses { block_depth: block_depth() }, group)),
+            pulse_group: pulses.map(|group| group.min(SERIES_GROUP)),
             per_pair,
             batch,
         })
@@ -128,7 +172,7 @@ impl Layout {
             Kind::Spike => self.spectra.is_some(),
             Kind::Autocorr => self.autocorr.is_some(),
             Kind::Gaussian => self.gaussians.is_some(),
-            Kind::Pulse => self.pulses.is_some(),
+            Kind::Pulse => self.pulse_group.is_some(),
             Kind::Triplet => self.segments.is_some(),
         })
     }

@@ -3,11 +3,13 @@
 mod api;
 mod batch;
 pub mod devices;
+mod forest;
 mod layout;
 mod measure;
 mod programs;
 mod queue;
 mod resident;
+mod sieve;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,6 +26,7 @@ use batch::Batch;
 pub use devices::{DeviceChoice, DeviceInfo};
 use layout::{Layout, Limits};
 pub use measure::{Rates, measure_rates};
+use programs::Recipe;
 use queue::Queue;
 use resident::{Buffers, Resident};
 
@@ -119,6 +122,7 @@ impl OpenClScreen {
         self.queue.programs.forget_arguments();
         let chirps: Vec<u64> = slots.iter().map(|&index| job.search.chirp(job.pair(index)).0).collect();
         context.write(&self.buffers.chirps, &chirps)?;
+        context.write(&self.buffers.counts, &vec![0u32; slots.len()])?;
         context.write(&self.buffers.tally, &[Tally { capacity: capacity as u32, ..Tally::default() }])?;
 
         let mut first_slot = 0;
@@ -127,12 +131,25 @@ impl OpenClScreen {
         };
         for batch in slots.chunk_by(alike).flat_map(|run| run.chunks(layout(run[0]).batch)) {
             let (queue, buffers) = (&mut self.queue, &self.buffers);
-            Batch { queue, buffers, resident, job, gate, pair: job.pair(batch[0]), first_slot, pairs: batch.len() }
-                .launch()?;
+            Batch {
+                queue,
+                buffers,
+                resident,
+                job,
+                gate,
+                pair: job.pair(batch[0]),
+                first_slot,
+                pairs: batch.len(),
+                is_sieved: false,
+            }
+            .launch()?;
             first_slot += batch.len();
         }
         let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();
+        let uses_halves: Vec<bool> =
+            slots.iter().map(|&index| layout(index).spectra.is_some_and(Recipe::uses_halves)).collect();
         let mut report = self.collect(job, &slots, capacity, gate)?;
+        self.check_totals(job, &slots, &uses_halves)?;
         self.screen_the_rest(job, &holds, &mut report, gate)?;
         Ok(report)
     }
@@ -150,19 +167,26 @@ impl OpenClScreen {
                 )));
             }
         }
-        // Parseval's theorem: a pair's powers sum to N · Σ|x|².
-        for (&index, total) in slots.iter().zip(context.read::<f32>(&self.buffers.totals, 0, slots.len())?) {
-            let expected = job.search.mean_power(job.pair(index)) * job.search.samples.len() as f64;
-            if !(0.0..=2e-4 * expected).contains(&(f64::from(total) - expected).abs()) {
-                return Err(Fault::Wrong(format!("the powers of a pair sum to {total}, not {expected:.1}")));
-            }
-        }
         let sightings: Vec<Sighting> =
             context.read(&self.buffers.tally, size_of::<Tally>(), capacity.min(tally.count as usize))?;
         let candidate =
             |sighting: &Sighting| Candidate::from_sighting(job, slots.get(sighting.slot as usize).copied(), sighting);
         let candidates = sighting::merge(sightings.iter().map(candidate).collect::<Result<_, _>>()?);
         Ok(Report { candidates, full: tally.count as usize > capacity, left_to_cpu: Vec::new(), profile })
+    }
+
+    /// Parseval's theorem: a pair's powers sum to N · Σ|x|².
+    fn check_totals(&self, job: &Job, slots: &[usize], uses_halves: &[bool]) -> Result<(), Fault> {
+        let totals = self.queue.context.read::<f32>(&self.buffers.totals, 0, slots.len())?;
+        for ((&index, total), &uses_halves) in slots.iter().zip(totals).zip(uses_halves) {
+            let expected = job.search.mean_power(job.pair(index)) * job.search.samples.len() as f64;
+            // A 16-bit float may be off by 2⁻¹¹, and its square by twice that.
+            let tolerance = 2e-4 + if uses_halves { 1.0 / 1024.0 } else { 0.0 };
+            if !(0.0..=tolerance * expected).contains(&(f64::from(total) - expected).abs()) {
+                return Err(Fault::Wrong(format!("the powers of a pair sum to {total}, not {expected:.1}")));
+            }
+        }
+        Ok(())
     }
 
     /// Has the CPU make the searches that the device cannot hold.

@@ -4,36 +4,56 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use sha2::{Digest, Sha256};
 
 use super::DeviceInfo;
 use super::api::{Context, Kernel, Program};
+use super::layout::PADDING;
+use super::sieve::MESHES;
 use crate::format::{checkpoint, file};
 use crate::screen::gaussian_gates::ScoreTable;
-use crate::screen::quanta::{GREATEST_BAR, GREATEST_QUANTUM};
+use crate::screen::quanta::{BLOCK_DEPTH, GREATEST_BAR, GREATEST_QUANTUM};
 use crate::screen::{FAINT_MARGIN, Fault, MARGIN, SILENCE};
 
 const LOG_CHARACTERS: usize = 3000;
 const BINARY_BYTES: u64 = 64 << 20;
 
-/// A transform of `len` points, in two passes if `first_pass` is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Fft {
-    pub len: usize,
-    pub first_pass: Option<usize>,
-    pub native_sine: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Measure,
-    Spectra(Fft),
-    Autocorr(Fft),
+    /// Without a length, the program takes any that fits a tile.
+    Spectra {
+        len: Option<usize>,
+        width: usize,
+        native_sine: bool,
+    },
+    Passes {
+        len: usize,
+        first_pass: usize,
+        purpose: Purpose,
+        native_sine: bool,
+    },
     Peaks,
-    Gaussians { points: usize },
+    Gaussians {
+        points: usize,
+        reach: usize,
+    },
     Segments,
-    Pulses { block_depth: usize },
+    Pulses {
+        terms: usize,
+    },
+}
+
+/// What a transform in two passes is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Powers,
+    /// Spikes alone, for which 16-bit floats will do between the passes.
+    Peaks,
+    /// The same, and the autocorrelation.
+    Autocorr,
 }
 
 /// A program, and the work-group size that it is compiled for.
@@ -52,29 +72,49 @@ impl Recipe {
         self.parts().0
     }
 
+    /// Whether its points pass through 16-bit floats.
+    pub fn uses_halves(self) -> bool {
+        matches!(self.source, Source::Passes { purpose: Purpose::Peaks | Purpose::Autocorr, .. })
+    }
+
     fn parts(self) -> (&'static str, &'static str, Vec<(&'static str, usize)>) {
-        let shape = |fft: Fft| {
-            let first_pass = fft.first_pass.map(|len| ("N1", len));
-            [("N", fft.len), ("NATIVE_SINE", fft.native_sine.into())].into_iter().chain(first_pass).collect()
-        };
         match self.source {
             Source::Measure => ("measure", kernel_files!("phasor", "measure"), vec![]),
-            Source::Spectra(fft) => ("spectra", kernel_files!("phasor", "fft", "spectra"), shape(fft)),
-            Source::Autocorr(fft) => ("autocorr", kernel_files!("phasor", "fft", "autocorr"), shape(fft)),
+            Source::Spectra { len, width, native_sine } => {
+                let sizes = [("WIDTH", width), ("NATIVE_SINE", native_sine.into())];
+                let sizes = sizes.into_iter().chain(len.map(|len| ("N", len))).collect();
+                ("spectra", kernel_files!("phasor", "fft", "spectra"), sizes)
+            }
+            Source::Passes { len, first_pass, purpose, native_sine } => {
+                let sizes = vec![
+                    ("N", len),
+                    ("N1", first_pass),
+                    ("NATIVE_SINE", native_sine.into()),
+                    ("HALVES", self.uses_halves().into()),
+                    ("AUTOCORR_TOO", (purpose == Purpose::Autocorr).into()),
+                ];
+                match purpose {
+                    Purpose::Autocorr => ("autocorr", kernel_files!("phasor", "fft", "passes", "autocorr"), sizes),
+                    _ => ("passes", kernel_files!("phasor", "fft", "passes"), sizes),
+                }
+            }
             Source::Peaks => ("peaks", kernel_files!("peaks"), vec![]),
-            Source::Gaussians { points } => (
+            Source::Gaussians { points, reach } => (
                 "gaussians",
                 kernel_files!("gaussians"),
                 vec![
                     ("POINTS", points),
+                    ("REACH", reach),
                     ("SCORE_STEPS", ScoreTable::STEPS),
                     ("SCORE_STEPS_PER_UNIT", ScoreTable::STEPS_PER_UNIT),
                 ],
             ),
-            Source::Segments => ("segments", kernel_files!("strips", "segments"), vec![]),
-            Source::Pulses { block_depth } => {
-                ("pulses", kernel_files!("strips", "pulses"), vec![("BLOCK_DEPTH", block_depth)])
-            }
+            Source::Segments => ("segments", kernel_files!("strips", "sieve", "segments"), vec![("MESHES", MESHES)]),
+            Source::Pulses { terms } => (
+                "pulses",
+                kernel_files!("strips", "trees", "pulses"),
+                vec![("TERMS", terms), ("BLOCK_DEPTH", BLOCK_DEPTH)],
+            ),
         }
     }
 
@@ -82,6 +122,7 @@ impl Recipe {
         let (_, body, sizes) = self.parts();
         let shared = [
             ("GROUP", self.group),
+            ("PADDING", PADDING),
             ("GREATEST_QUANTUM", GREATEST_QUANTUM.into()),
             ("GREATEST_BAR", GREATEST_BAR.into()),
         ];
@@ -145,12 +186,13 @@ fn build(context: &Context, recipe: Recipe, cache: Option<&Path>, compiler: &str
         }
     }
 
-    let program = context.program_from_source(&source)?;
+    let (start, program) = (Instant::now(), context.program_from_source(&source)?);
     if let Err(fault) = context.build(&program) {
         let log: String = context.build_log(&program).unwrap_or_default().chars().take(LOG_CHARACTERS).collect();
         log::warn!("{fault} for the {} kernel. Build log:\n{}", recipe.name(), log.trim_end());
         return Err(Fault::Build(recipe.name()));
     }
+    log::debug!("Built {recipe:?} in {:.3} s", start.elapsed().as_secs_f64());
     if let Some(path) = &path
         && let Err(error) = store(path, &key, &program.binary().unwrap_or_default())
     {

@@ -33,6 +33,8 @@ pub struct Launch<'a> {
     pub groups: usize,
     /// The work of one group, on any scale that holds for the whole stage.
     pub weight: usize,
+    /// Whether most groups may find nothing to do, so that the time tells nothing of the speed.
+    pub is_sparse: bool,
     /// Those after `first_group` and `tally`.
     pub arguments: &'a [Argument<'a>],
 }
@@ -44,11 +46,22 @@ struct Pace {
     measurements: usize,
 }
 
+impl Pace {
+    fn learn(&mut self, work: f64, seconds: f64, aim: f64) {
+        let fitting = work * aim / seconds;
+        // A small launch leaves the device half idle, so it can only prove more speed. A slow one
+        // may have met a rare slow path, so it counts only so far.
+        self.work = if seconds < aim { self.work.max(fitting.min(64.0 * work)) } else { fitting.max(self.work / 2.0) };
+        self.measurements += 1;
+    }
+}
+
 struct Timed {
     event: Event,
     stage: Stage,
     fft_len: usize,
-    work: f64,
+    /// None for a sparse launch.
+    work: Option<f64>,
     is_first: bool,
 }
 
@@ -91,7 +104,7 @@ impl Queue {
             let pace = self.paces.entry(stage).or_default();
             let allowed = ((pace.work / launch.weight as f64) as usize).max(self.least_groups);
             let groups = allowed.min(launch.groups - first_group);
-            let is_trial = pace.measurements < TRIALS && groups == allowed;
+            let is_trial = pace.measurements < TRIALS && groups == allowed && !launch.is_sparse;
             let is_timed =
                 self.tuning.time_every_launch || groups * SAMPLING >= allowed * 4 || self.untimed + 1 >= SAMPLING;
 
@@ -104,7 +117,7 @@ impl Queue {
             let event = self.context.launch(kernel, groups, recipe.group, is_timed)?;
             let is_first = self.launched.insert((recipe, stage));
             self.untimed = if is_timed { 0 } else { self.untimed + 1 };
-            let work = (groups * launch.weight) as f64;
+            let work = (!launch.is_sparse).then_some((groups * launch.weight) as f64);
             self.timed.extend(event.map(|event| Timed { event, stage, fft_len, work, is_first }));
             self.groups[stage as usize] = self.groups[stage as usize].wrapping_add(groups as u32);
             first_group += groups;
@@ -135,15 +148,9 @@ impl Queue {
         let aim = AIM * self.tuning.longest_launch.as_secs_f64();
         for timed in self.timed.drain(..=last) {
             let seconds = timed.event.seconds()?.max(1e-6);
-            let (pace, fitting) = (self.paces.entry(timed.stage).or_default(), timed.work * aim / seconds);
-            // A small launch leaves the device half idle, so it can only prove more speed. A slow
-            // one may have met a rare slow path, so it counts only so far.
-            pace.work = if seconds < aim {
-                pace.work.max(fitting.min(64.0 * timed.work))
-            } else {
-                fitting.max(pace.work / 2.0)
-            };
-            pace.measurements += 1;
+            if let Some(work) = timed.work {
+                self.paces.entry(timed.stage).or_default().learn(work, seconds, aim);
+            }
             if self.tuning.time_every_launch {
                 self.profile.add(timed.stage, timed.fft_len, seconds);
                 self.profile.launch_seconds.extend((!timed.is_first).then_some(seconds as f32));

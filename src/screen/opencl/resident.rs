@@ -3,45 +3,22 @@
 use std::sync::{Arc, Weak};
 
 use super::api::{Buffer, Context};
+use super::forest::FoldTables;
 use super::layout::{Layout, Limits, Sizes};
-use crate::science::pulse::Folds;
-use crate::science::{Pair, Search};
+use super::programs::Source;
+
+use crate::science::{Length, Pair, Search};
 use crate::screen::Fault;
 use crate::screen::gaussian_gates::ScoreTable;
 
-/// The trees of `kernels/pulses.cl` for the periods of one number of terms.
-pub struct Forest {
-    pub terms: usize,
-    pub trees: Buffer,
-    pub count: usize,
-    /// The index that a period of span 0 would have.
-    pub span_zero: usize,
-}
-
-pub struct FoldTables {
-    pub forests: Vec<Forest>,
-    pub thresholds: Buffer,
-}
-
-impl FoldTables {
-    fn upload(context: &Context, folds: &Folds) -> Result<Self, Fault> {
-        let (mut forests, mut first) = (Vec::new(), 0);
-        for periods in folds.periods.chunk_by(|a, b| a.terms == b.terms) {
-            let trees = periods.iter().flat_map(|period| {
-                (0..=period.elements() >> (folds.levels - 1))
-                    .map(|root| [period.span as u32, (16 * period.row + root) as u32])
-            });
-            let trees: Vec<[u32; 2]> = trees.collect();
-            forests.push(Forest {
-                terms: periods[0].terms,
-                trees: context.upload(&trees)?,
-                count: trees.len(),
-                span_zero: first + periods[0].span,
-            });
-            first += periods.len();
-        }
-        Ok(Self { forests, thresholds: context.upload(&folds.thresholds)? })
-    }
+/// The sum of the squares of each spectrum's samples, if the length is transformed in two passes.
+fn energies(search: &Search, length: &Length, layout: &Layout) -> Vec<f32> {
+    let is_needed = [layout.spectra, layout.autocorr]
+        .into_iter()
+        .flatten()
+        .any(|recipe| matches!(recipe.source, Source::Passes { .. }));
+    let spectra = search.samples.chunks_exact(length.fft_len).filter(|_| is_needed);
+    spectra.map(|samples| samples.iter().map(|x| f64::from(x.norm_sqr())).sum::<f64>() as f32).collect()
 }
 
 pub struct Resident {
@@ -51,6 +28,7 @@ pub struct Resident {
     pub scores: (ScoreTable, Buffer),
     /// For each of the plan's lengths.
     pub layouts: Vec<Layout>,
+    pub energies: Vec<Buffer>,
     pub folds: Vec<Option<FoldTables>>,
     /// Enough for any batch.
     pub sizes: Sizes,
@@ -72,7 +50,7 @@ impl Resident {
         };
         let tables = |(index, layout): (usize, &Layout)| {
             let folds = search.folds(Pair::representing(&search.plan, index));
-            layout.pulses.map(|_| FoldTables::upload(context, folds)).transpose()
+            layout.pulse_group.map(|_| FoldTables::upload(context, folds)).transpose()
         };
         let is_used = layouts.iter().any(|layout| layout.batch > 0);
         let scores = ScoreTable::new(&search.beam);
@@ -83,11 +61,15 @@ impl Resident {
             samples: context.upload(if is_used { &search.samples[..] } else { &[] })?,
             beam_weights: context
                 .upload(&search.beam.weights.iter().map(|&weight| weight as f32).collect::<Vec<_>>())?,
+            energies: (search.plan.lengths.iter().zip(&layouts))
+                .map(|(length, layout)| context.upload(&energies(search, length, layout)))
+                .collect::<Result<_, _>>()?,
             folds: layouts.iter().enumerate().map(tables).collect::<Result<_, _>>()?,
             sizes: Sizes {
                 scratch: most(|sizes| sizes.scratch),
                 powers: most(|sizes| sizes.powers),
                 summaries: most(|sizes| sizes.summaries),
+                sieved: most(|sizes| sizes.sieved),
             },
             layouts,
         })
@@ -99,6 +81,8 @@ pub struct Buffers {
     pub scratch: Buffer,
     pub powers: Buffer,
     pub summaries: Buffer,
+    pub sieved: Buffer,
+    pub counts: Buffer,
     pub chirps: Buffer,
     pub totals: Buffer,
     pub tally: Buffer,
@@ -111,6 +95,8 @@ impl Buffers {
             scratch: empty()?,
             powers: empty()?,
             summaries: empty()?,
+            sieved: empty()?,
+            counts: empty()?,
             chirps: empty()?,
             totals: empty()?,
             tally: empty()?,
@@ -123,6 +109,8 @@ impl Buffers {
             (&mut self.scratch, sizes.scratch),
             (&mut self.powers, sizes.powers),
             (&mut self.summaries, sizes.summaries),
+            (&mut self.sieved, sizes.sieved),
+            (&mut self.counts, 4 * slots),
             (&mut self.chirps, 8 * slots),
             (&mut self.totals, 4 * slots),
             (&mut self.tally, tally_bytes),

@@ -1,0 +1,115 @@
+//! The shortcuts that only a device takes, on samples that are made to strain them.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use num_complex::{Complex32, Complex64};
+
+use super::{OPENCL, assert_named, engine, one_at_a_time, screen};
+use crate::engine::decide::decide;
+use crate::engine::{Engine, Options};
+use crate::recording::synth::{self, CENTER_HZ, SAMPLE_RATE};
+use crate::science::pulse::Folds;
+use crate::science::settings::DriftRange;
+use crate::science::spectra::narrow;
+use crate::science::{Bars, Kind, PerKind, Plan, Search, Settings};
+use crate::screen::{Gate, HALF_SLACK, Stage};
+
+/// A search of one FFT length at drift rate 0, on samples that are not smoothed.
+fn unsmoothed(
+    fft_len: usize,
+    spectra: usize,
+    settings: Settings,
+    sample: impl FnMut(usize) -> Complex64,
+) -> Arc<Search> {
+    let observation = synth::observation(fft_len * spectra, SAMPLE_RATE, CENTER_HZ, 0.0);
+    let chirps = vec![DriftRange { limit_hz_per_s: 0.0, fft_lengths: fft_len }];
+    let settings = Settings { analysis_fft_lengths: fft_len, chirps, ..settings };
+    let plan = Plan::new(&observation, &settings).unwrap();
+    let folds = vec![Folds::new(plan.lengths[0].segments.len, settings.pulse_thresh)];
+    let samples: Vec<Complex32> = (0..fft_len * spectra).map(sample).map(narrow).collect();
+    Arc::new(Search::new(observation, settings, plan, samples, folds))
+}
+
+#[test]
+fn sixteen_bit_floats_use_a_small_part_of_their_slack() {
+    const LEN: usize = 131_072;
+    let tone = |n: usize, bin: f64| Complex64::cis(-TAU * bin * n as f64 / LEN as f64);
+    let noise = |n: usize| {
+        let mut random = fastrand::Rng::with_seed(n as u64);
+        Complex64::from_polar((-(1.0 - random.f64()).ln()).sqrt(), TAU * random.f64())
+    };
+    let at = |n: usize, place: usize| f64::from(n % LEN == place);
+    // The first pass has 512 columns and 256 rows. Errors are greatest where energy gathers in one.
+    let cases: [(&str, &dyn Fn(usize) -> Complex64); 7] = [
+        ("noise", &noise),
+        ("a faint spectrum", &|n| noise(n) * if n < LEN { 1.0 } else { 1e-5 }),
+        ("a carrier", &|n| noise(n) + 100.0 * tone(n, 1234.3)),
+        ("a weak tone in the row of an offset", &|n| 1.0 + 0.01 * noise(n) + 0.0135 * tone(n, 256.0 * 7.0)),
+        ("an impulse with an echo in its column", &|n| noise(1) * (at(n, 1543) + 0.012 * at(n, 1543 + 512 * 9))),
+        ("an impulse with a far echo", &|n| noise(2) * (at(n, 77) + 0.9 * at(n, 50_077) + 0.02 * at(n, 177))),
+        ("noise in one column", &|n| noise(n) * f64::from(n % 512 == 3)),
+    ];
+
+    let _turn = one_at_a_time();
+    let (mut device, slack) = (engine(OPENCL), f64::from(HALF_SLACK));
+    for (name, sample) in cases {
+        let search = unsmoothed(LEN, 2, Settings::default(), sample);
+        let bars = Bars { score: PerKind([0.0; 5]), ..Bars::reports_only(&search.settings) };
+        let report = screen(&mut device, &search, bars);
+        assert_eq!(report.candidates.len(), 4, "{name}");
+        for named in &report.candidates {
+            let found =
+                decide(&search, 0, [(named.place, 0..0)].into_iter(), bars, 1, &Gate::default()).found.remove(0);
+            let (exact, measured) = (found.finding.score.sqrt(), (named.score.sqrt() - slack) / 1.001);
+            assert!((measured - exact).abs() < slack / 4.0 + 1e-4 * exact, "{name}: {named:?} for {found:?}");
+        }
+    }
+}
+
+/// A segment's only powers above the mean are those of one signal, so the sieve's bound is exact.
+#[test]
+fn the_sieve_passes_signals_that_have_no_power_to_spare() {
+    const FFT_LEN: usize = 128;
+    const HAIR: f64 = 5e-6;
+    let _turn = one_at_a_time();
+    let mut options = Options { threads: 2, ..Options::new(OPENCL) };
+    options.tuning.time_every_launch = true;
+    let mut device = [Engine::start(&options, &Arc::default()).unwrap()];
+
+    for len in [40, 100, 128] {
+        let settings = Settings { pulse_thresh: 25.0, ..Settings::default() };
+        let folds = Folds::new(len, settings.pulse_thresh);
+        let mut signals = vec![(Kind::Triplet, vec![3, 10, 17], 3.0 * settings.triplet_thresh)];
+        for periods in folds.periods.chunk_by(|a, b| a.terms == b.terms) {
+            // The shortest period has the lowest thresholds.
+            let period = periods[periods.len() - 1];
+            let mut places: Vec<usize> = (0..period.terms).map(|term| period.offset(term)).collect();
+            for (level, &threshold) in folds.thresholds[period.row..][..folds.levels].iter().enumerate() {
+                signals.push((Kind::Pulse, places.clone(), threshold.into()));
+                let half = (period.elements() >> level).div_ceil(2);
+                places = places.iter().flat_map(|&place| [place, place + half]).collect();
+            }
+        }
+        signals.retain(|signal| signal.2 < len as f64);
+
+        // Signal i lies in bin i + 1. Every bin has the same mean.
+        let power = |spectrum: usize, bin: usize| match signals.get(bin.wrapping_sub(1)) {
+            Some((_, places, sum)) if places.contains(&spectrum) => sum * (1.0 + HAIR) / places.len() as f64,
+            Some((_, places, sum)) => (len as f64 - sum * (1.0 + HAIR)) / (len - places.len()) as f64,
+            None => 1.0,
+        };
+        let sample = |n: usize| {
+            let part =
+                |bin| Complex64::from_polar(power(n / FFT_LEN, bin).sqrt(), -TAU * (bin * n) as f64 / FFT_LEN as f64);
+            (0..FFT_LEN).map(part).sum()
+        };
+        let search = unsmoothed(FFT_LEN, len, settings, sample);
+        let bars = Bars::reports_only(&search.settings);
+        let named = assert_named(&mut device, &search, bars);
+        for (bin, (kind, ..)) in (1..).zip(&signals) {
+            assert!(named.iter().any(|found| (found.place.kind, found.place.bin) == (*kind, bin)), "{len}: bin {bin}");
+        }
+        assert!(screen(&mut device[0], &search, bars).profile.seconds.contains_key(&(Stage::Sieve, FFT_LEN)));
+    }
+}
