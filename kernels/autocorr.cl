@@ -31,9 +31,9 @@ INLINE uint beside_mirror(uint lane, const uint offset) {
     return base / HALF_PART * TILE + (is_upper ? HALF_PART : 0) + (rest / HALF_PART * TILE + rest % HALF_PART);
 }
 
-KERNEL rows_to_autocorr(uint first_group, global Tally *tally, global const Stored *restrict scratch,
-                        uint spectra_per_pair, global const float *restrict energies,
-                        global Stored *restrict transformed, global float2 *restrict peaks) {
+KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint spectra_per_pair,
+                        global const float *restrict energies, global const Stored *restrict scratch,
+                        global float2 *restrict peaks, uint first_peak, global Stored *restrict transformed) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, ROWS_TO_AUTOCORR), spectrum = group / PARTS;
     const uint tiles[2] = {group % PARTS, TILES - 1 - group % PARTS};
@@ -71,7 +71,7 @@ KERNEL rows_to_autocorr(uint first_group, global Tally *tally, global const Stor
     global Stored *out = transformed + spectrum * (N / 2) + column * PART_ROWS;
     UNROLL for (uint j = 0; j < 16; j++) stow(out + beside_mirror(seat.lane, j * lanes(A1)), v[j]);
     peak = team_peak(peak, tile, GROUP);
-    if (ID == 0) peaks[group] = peak * scale;
+    if (ID == 0) peaks[first_peak + group] = peak * scale;
 }
 
 // Twice the cosine transform, at `delay` and at N / 2 − `delay`, from the outputs there.
@@ -83,7 +83,7 @@ INLINE float2 cosine_sums(float2 own, float2 mirror, uint delay) {
 }
 
 KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored *restrict transformed,
-                     global float2 *restrict peaks) {
+                     global float2 *restrict peaks, uint first_peak) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, AUTOCORR_ROWS);
     const Seat seat = across(A2);
@@ -107,5 +107,5 @@ KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored 
         peak = add_to_peak(add_to_peak(peak, sums.x * sums.x, j == 0 && delay == 0), sums.y * sums.y, false);
     }
     peak = team_peak(peak, tile, GROUP);
-    if (ID == 0) peaks[group] = peak;
+    if (ID == 0) peaks[first_peak + group] = peak;
 }

@@ -56,9 +56,9 @@ KERNEL columns(uint first_group, global Tally *tally, global const float2 *restr
 
 #if !AUTOCORR_TOO
 
-KERNEL rows(uint first_group, global Tally *tally, global const Stored *restrict scratch, uint spectra_per_pair,
-            global const float *restrict energies, global float *restrict powers, uint keep,
-            global float2 *restrict peaks) {
+KERNEL rows(uint first_group, global Tally *tally, uint spectra_per_pair, global const float *restrict energies,
+            global const Stored *restrict scratch, global float2 *restrict peaks, uint first_peak,
+            global float *restrict powers, uint keep) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, ROWS);
     const float scale = scale_of(energies[group / TILES % spectra_per_pair]);
@@ -72,7 +72,7 @@ KERNEL rows(uint first_group, global Tally *tally, global const Stored *restrict
         peak = add_to_peak(peak, norm(v[j]), j == 0 && bin == 0);
     }
     peak = team_peak(peak, tile, GROUP);
-    if (ID == 0) peaks[group] = peak * scale;
+    if (ID == 0) peaks[first_peak + group] = peak * scale;
 }
 
 #endif

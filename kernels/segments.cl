@@ -33,8 +33,8 @@ INLINE bool may_be_triplet(global const float *z, uint stride, uint a, uint b, f
 }
 
 KERNEL segments(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
-                global const uint *restrict counts, global const uint *restrict sieved, uint slices, float high,
-                global float *restrict means, global uint4 *restrict quanta) {
+                global const uint *restrict counts, global const uint *restrict sieved, global float *restrict means,
+                global uint4 *restrict quanta, uint slices, float high) {
     local float sums[8][GROUP];
     local uint highs[8 * GROUP * HIGHS_PER_SLICE], high_counts[2 * GROUP], first_powers[2 * GROUP];
     const uint width = GROUP / slices, column = ID % width, slice = ID / width, room = slices * HIGHS_PER_SLICE;

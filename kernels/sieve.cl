@@ -6,8 +6,8 @@ typedef struct {
     float cuts[4], terms[MESHES], sums[MESHES];
 } Sieve;
 
-KERNEL sieve(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips, Sieve meshes,
-             global uint *restrict counts, global uint *restrict sieved) {
+KERNEL sieve(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
+             global uint *restrict counts, global uint *restrict sieved, Sieve meshes) {
     const uint number = enter(first_group, tally, SIEVE) * GROUP + ID;
     if (number >= 8 * strips.count) return;
     const Stretch stretch = locate(strips, number);

@@ -28,7 +28,7 @@ INLINE void split(float2 *v) {
 
 KERNEL spectra(uint first_group, global Tally *tally, global const float2 *restrict samples,
                global const ulong *restrict chirps, uint first_slot, uint pairs, uint spectra_per_pair, uint fft_len,
-               global Neighbours *restrict powers, uint keep, global float2 *restrict peaks) {
+               global float2 *restrict peaks, uint first_peak, global Neighbours *restrict powers, uint keep) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, SPECTRA), pair = group % pairs;
     // Under 16 points, a spectrum is filled up with zeros, and the bins `between` its own are dropped.
@@ -53,5 +53,5 @@ KERNEL spectra(uint first_group, global Tally *tally, global const float2 *restr
     UNROLL for (uint j = 0; j < 16; j++)
         if (keep && !(j & between)) (powers + row * len + seat.lane)[j * len / 16] = own[j];
     peak = team_peak(peak, tile, lanes(len));
-    if (seat.lane == 0) peaks[row] = peak;
+    if (seat.lane == 0) peaks[first_peak + row] = peak;
 }

@@ -85,6 +85,16 @@ pub fn survive_size_limit() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
+/// NVIDIA's driver opens eight channels to a device unless told otherwise, which takes a tenth of a
+/// second. We use one. Call this before any other thread starts.
+pub fn ask_for_one_device_channel() {
+    const SETTING: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+    if std::env::var_os(SETTING).is_none() {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var(SETTING, "1") };
+    }
+}
+
 /// Ends the process without running drivers' exit handlers, which can hang or crash while one of
 /// their threads is still at work.
 pub fn exit(code: i32) -> ! {

@@ -130,6 +130,7 @@ fn stop_on_signal() -> Arc<Control> {
 /// Runs the `multibeam` program with the process's arguments, and exits.
 pub fn main() -> ! {
     system::survive_size_limit();
+    system::ask_for_one_device_channel();
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     if words.first().is_none_or(|word| word.to_string_lossy().starts_with('-')) {
         system::exit(worker::main(&words));

@@ -14,6 +14,9 @@ pub const STRIP: usize = 8;
 /// Rows of zeros after a strip's quanta, as far as the trees of `kernels/pulses.cl` can overshoot.
 pub const PADDING: usize = 4;
 
+/// Runs of so many spectra or more are summed by a kernel of their own, for the Gaussians.
+pub const LONG_RUN: usize = 16;
+
 /// How many tiles of a spectrum a work-group can hold in registers.
 const WIDEST: usize = 4;
 
@@ -68,9 +71,9 @@ impl Limits {
     }
 
     fn two_passes(self, len: usize, purpose: Purpose) -> Option<Recipe> {
-        // The autocorrelation makes each of its columns from four rows, and takes two tiles at once.
-        let (rows_at_once, tiles_at_once) = if purpose == Purpose::Autocorr { (4, 2) } else { (1, 1) };
-        let group = self.transform_group(len / tiles_at_once)?;
+        // The autocorrelation makes each of its columns from four rows.
+        let rows_at_once = if purpose == Purpose::Autocorr { 4 } else { 1 };
+        let group = self.transform_group(len / purpose.tiles_at_once())?;
         let tile = POINTS * group;
         let fits = |&first: &usize| {
             (POINTS * rows_at_once..=tile / 2).contains(&first)
@@ -87,12 +90,12 @@ impl Limits {
 /// Bytes of the working buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sizes {
-    /// Between a transform's passes, and then for summed runs and for quanta.
-    pub scratch: usize,
-    /// Also between the autocorrelation's passes.
-    pub powers: usize,
-    /// For a transform's peaks, and then for the segments' means.
-    pub summaries: usize,
+    /// The powers take one of these two, and scratch space the other.
+    pub large: usize,
+    pub small: usize,
+    pub spike_peaks: usize,
+    pub autocorr_peaks: usize,
+    pub means: usize,
     pub sieved: usize,
 }
 
@@ -108,7 +111,10 @@ pub struct Layout {
     /// The work-group size, for the program of each number of terms.
     pub pulse_group: Option<usize>,
     pub per_pair: Sizes,
+    pub powers_are_larger: bool,
     /// Pairs that the buffers hold.
+    pub at_once: usize,
+    /// Pairs whose peaks they hold.
     pub batch: usize,
 }
 
@@ -143,19 +149,22 @@ impl Layout {
             Source::Passes { .. } => samples * if recipe.uses_halves() { 4 } else { 8 },
             _ => 0,
         };
-        let smallest_tile = POINTS * autocorr.unwrap_or(transform).group.min(transform.group);
-        let if_pulses = |bytes| if pulses.is_some() { bytes } else { 0 };
+        let sums = if gaussians.is_some() && spectra / points >= LONG_RUN { 4 * points * fft_len } else { 0 };
+        let (quanta, own_means) = if pulses.is_some() { (quanta, means) } else { (0, 0) };
+        let scratch = quanta.max(sums).max(between_passes(transform)).max(autocorr.map_or(0, between_passes));
+        let powers = samples * if has_series { 4 } else { 2 };
+        let peaks = |recipe: Recipe| 8 * spectra * recipe.parts();
         let per_pair = Sizes {
-            scratch: if_pulses(quanta)
-                .max(if gaussians.is_some() { 4 * points * fft_len } else { 0 })
-                .max(between_passes(transform).max(autocorr.map_or(0, between_passes))),
-            powers: samples * if has_series { 4 } else { 2 },
-            summaries: if_pulses(means).max(8 * spectra.max(samples / smallest_tile)),
+            large: scratch.max(powers),
+            small: scratch.min(powers),
+            spike_peaks: peaks(transform),
+            autocorr_peaks: autocorr.map_or(0, peaks),
+            means: own_means,
             sieved: if segments.len <= LONGEST_SEGMENT && means <= limits.buffer / 8 { means } else { 0 },
         };
-        let Sizes { scratch, powers, summaries, sieved } = per_pair;
-        let batch = limits.buffer / scratch.max(2 * powers).max(8 * summaries.max(sieved));
-        (batch > 0).then(|| Self {
+        let lesser = per_pair.spike_peaks.max(per_pair.means).max(per_pair.sieved);
+        let at_once = limits.buffer / per_pair.large.max(2 * per_pair.small).max(8 * lesser);
+        (at_once > 0).then(|| Self {
             spectra: Some(transform),
             peaks: limits.group_for(256, |group| 8 * group).map(|group| recipe(Source::Peaks, group)),
             autocorr,
@@ -163,7 +172,9 @@ impl Layout {
             segments: strips.map(|group| recipe(Source::Segments, group)),
             pulse_group: pulses.map(|group| group.min(SERIES_GROUP)),
             per_pair,
-            batch,
+            powers_are_larger: powers > scratch,
+            at_once,
+            batch: at_once.max(limits.buffer / 256 / per_pair.spike_peaks.max(per_pair.autocorr_peaks)),
         })
     }
 

@@ -71,7 +71,6 @@ pub struct OpenClScreen {
     buffers: Buffers,
     queue: Queue,
     limits: Limits,
-
     /// For the searches that the device cannot hold.
     cpu: CpuScreen,
 }
@@ -89,7 +88,6 @@ impl OpenClScreen {
             buffers: Buffers::new(&queue.context)?,
             queue,
             limits,
-
             cpu: CpuScreen::new(pool),
         })
     }
@@ -130,19 +128,8 @@ impl OpenClScreen {
             (job.pair(a).length, job.pair(a).pulses) == (job.pair(b).length, job.pair(b).pulses)
         };
         for batch in slots.chunk_by(alike).flat_map(|run| run.chunks(layout(run[0]).batch)) {
-            let (queue, buffers) = (&mut self.queue, &self.buffers);
-            Batch {
-                queue,
-                buffers,
-                resident,
-                job,
-                gate,
-                pair: job.pair(batch[0]),
-                first_slot,
-                pairs: batch.len(),
-                is_sieved: false,
-            }
-            .launch()?;
+            let (buffers, pair) = (&self.buffers, job.pair(batch[0]));
+            Batch { buffers, resident, job, gate, pair, first_slot, pairs: batch.len() }.launch(&mut self.queue)?;
             first_slot += batch.len();
         }
         let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::DeviceInfo;
 use super::api::{Context, Kernel, Program};
-use super::layout::PADDING;
+use super::layout::{PADDING, POINTS};
 use super::sieve::MESHES;
 use crate::format::{checkpoint, file};
 use crate::screen::gaussian_gates::ScoreTable;
@@ -56,6 +56,13 @@ pub enum Purpose {
     Autocorr,
 }
 
+impl Purpose {
+    /// How many tiles a work-group of the second pass takes.
+    pub fn tiles_at_once(self) -> usize {
+        if self == Self::Autocorr { 2 } else { 1 }
+    }
+}
+
 /// A program, and the work-group size that it is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Recipe {
@@ -69,7 +76,7 @@ macro_rules! kernel_files {
 
 impl Recipe {
     fn name(self) -> &'static str {
-        self.parts().0
+        self.contents().0
     }
 
     /// Whether its points pass through 16-bit floats.
@@ -77,7 +84,16 @@ impl Recipe {
         matches!(self.source, Source::Passes { purpose: Purpose::Peaks | Purpose::Autocorr, .. })
     }
 
-    fn parts(self) -> (&'static str, &'static str, Vec<(&'static str, usize)>) {
+    /// In how many parts a transform stores each spectrum's peak.
+    pub fn parts(self) -> usize {
+        match self.source {
+            Source::Passes { len, purpose, .. } => len / (purpose.tiles_at_once() * POINTS * self.group),
+            _ => 1,
+        }
+    }
+
+    /// Its name, its source, and the sizes that the source needs defined.
+    fn contents(self) -> (&'static str, &'static str, Vec<(&'static str, usize)>) {
         match self.source {
             Source::Measure => ("measure", kernel_files!("phasor", "measure"), vec![]),
             Source::Spectra { len, width, native_sine } => {
@@ -119,7 +135,7 @@ impl Recipe {
     }
 
     fn text(self) -> String {
-        let (_, body, sizes) = self.parts();
+        let (_, body, sizes) = self.contents();
         let shared = [
             ("GROUP", self.group),
             ("PADDING", PADDING),

@@ -40,11 +40,12 @@ impl Resident {
             (0..search.plan.lengths.len()).map(|index| Layout::new(search, index, limits)).collect();
         let mut pairs = vec![0; layouts.len()];
         search.plan.pairs.iter().for_each(|pair| pairs[usize::from(pair.length)] += 1);
-        let most = |size: fn(Sizes) -> usize| {
+        let most = |size: fn(&Layout) -> (usize, usize)| {
             layouts
                 .iter()
+                .map(size)
                 .zip(&pairs)
-                .map(|(layout, &pairs)| size(layout.per_pair) * layout.batch.min(pairs))
+                .map(|((bytes, held), &pairs)| bytes * held.min(pairs))
                 .max()
                 .unwrap_or(0)
         };
@@ -66,10 +67,12 @@ impl Resident {
                 .collect::<Result<_, _>>()?,
             folds: layouts.iter().enumerate().map(tables).collect::<Result<_, _>>()?,
             sizes: Sizes {
-                scratch: most(|sizes| sizes.scratch),
-                powers: most(|sizes| sizes.powers),
-                summaries: most(|sizes| sizes.summaries),
-                sieved: most(|sizes| sizes.sieved),
+                large: most(|layout| (layout.per_pair.large, layout.at_once)),
+                small: most(|layout| (layout.per_pair.small, layout.at_once)),
+                spike_peaks: most(|layout| (layout.per_pair.spike_peaks, layout.batch)),
+                autocorr_peaks: most(|layout| (layout.per_pair.autocorr_peaks, layout.batch)),
+                means: most(|layout| (layout.per_pair.means, layout.at_once)),
+                sieved: most(|layout| (layout.per_pair.sieved, layout.at_once)),
             },
             layouts,
         })
@@ -78,9 +81,11 @@ impl Resident {
 
 /// The working buffers. They only ever grow.
 pub struct Buffers {
-    pub scratch: Buffer,
-    pub powers: Buffer,
-    pub summaries: Buffer,
+    pub large: Buffer,
+    pub small: Buffer,
+    pub spike_peaks: Buffer,
+    pub autocorr_peaks: Buffer,
+    pub means: Buffer,
     pub sieved: Buffer,
     pub counts: Buffer,
     pub chirps: Buffer,
@@ -92,9 +97,11 @@ impl Buffers {
     pub fn new(context: &Context) -> Result<Self, Fault> {
         let empty = || context.buffer(0);
         Ok(Self {
-            scratch: empty()?,
-            powers: empty()?,
-            summaries: empty()?,
+            large: empty()?,
+            small: empty()?,
+            spike_peaks: empty()?,
+            autocorr_peaks: empty()?,
+            means: empty()?,
             sieved: empty()?,
             counts: empty()?,
             chirps: empty()?,
@@ -106,9 +113,11 @@ impl Buffers {
     pub fn reserve(&mut self, context: &Context, sizes: Sizes, slots: usize, tally_bytes: usize) -> Result<(), Fault> {
         let slots = slots.next_power_of_two().max(1 << 15);
         for (buffer, bytes) in [
-            (&mut self.scratch, sizes.scratch),
-            (&mut self.powers, sizes.powers),
-            (&mut self.summaries, sizes.summaries),
+            (&mut self.large, sizes.large),
+            (&mut self.small, sizes.small),
+            (&mut self.spike_peaks, sizes.spike_peaks),
+            (&mut self.autocorr_peaks, sizes.autocorr_peaks),
+            (&mut self.means, sizes.means),
             (&mut self.sieved, sizes.sieved),
             (&mut self.counts, 4 * slots),
             (&mut self.chirps, 8 * slots),

@@ -1,0 +1,105 @@
+//! The launches that screen a batch: pairs of one FFT length, with the same searches.
+
+mod series;
+mod transforms;
+
+use super::api::{Argument, Buffer};
+use super::layout::Layout;
+use super::programs::Recipe;
+use super::queue::{Launch, Queue};
+use super::resident::{Buffers, Resident};
+use crate::science::{Kind, Length, Pair};
+use crate::screen::{Fault, Gate, Job, Stage};
+
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub buffers: &'a Buffers,
+    pub resident: &'a Resident,
+    pub job: &'a Job,
+    pub gate: &'a Gate,
+    /// Any one of the batch.
+    pub pair: Pair,
+    pub first_slot: usize,
+    pub pairs: usize,
+}
+
+impl<'a> Batch<'a> {
+    /// Works through as many pairs at once as the buffers hold. Their peaks are judged together at
+    /// the end, since each launch costs the host time.
+    pub fn launch(self, queue: &mut Queue) -> Result<(), Fault> {
+        let layout = self.layout();
+        let (Some(spectra), Some(peaks)) = (layout.spectra, layout.peaks) else { return Ok(()) };
+        let wanted = |recipe: Option<Recipe>, kind| recipe.filter(|_| self.wants(kind));
+        let (autocorr, gaussians) = (wanted(layout.autocorr, Kind::Autocorr), wanted(layout.gaussians, Kind::Gaussian));
+        let pulses = layout.pulse_group.filter(|_| self.wants(Kind::Pulse));
+        let segments = wanted(layout.segments, Kind::Triplet).or(pulses.and(layout.segments));
+        let Buffers { spike_peaks, autocorr_peaks, .. } = self.buffers;
+
+        for earlier in (0..self.pairs).step_by(layout.at_once) {
+            let part =
+                Self { first_slot: self.first_slot + earlier, pairs: layout.at_once.min(self.pairs - earlier), ..self };
+            part.transform(queue, spectra, gaussians.or(segments).is_some(), spike_peaks, earlier)?;
+            if let Some(recipe) = gaussians {
+                part.gaussians(queue, recipe)?;
+            }
+            if let Some(recipe) = segments {
+                part.triplets_and_pulses(queue, recipe, pulses)?;
+            }
+            if let Some(recipe) = autocorr {
+                if recipe != spectra {
+                    // This overwrites the powers, so it comes last. Its peaks are not needed.
+                    part.transform(queue, recipe, false, autocorr_peaks, earlier)?;
+                }
+                part.finish_autocorr(queue, recipe, earlier)?;
+            }
+        }
+        self.judge_peaks(queue, peaks, Kind::Spike, spectra)?;
+        autocorr.map_or(Ok(()), |recipe| self.judge_peaks(queue, peaks, Kind::Autocorr, recipe))
+    }
+
+    fn wants(self, kind: Kind) -> bool {
+        self.job.wants(self.pair, kind)
+    }
+
+    fn length(self) -> &'a Length {
+        self.job.search.plan.length(self.pair)
+    }
+
+    fn layout(self) -> &'a Layout {
+        &self.resident.layouts[usize::from(self.pair.length)]
+    }
+
+    /// Holds the powers, and then the points between the autocorrelation's passes.
+    fn powers(self) -> &'a Buffer {
+        if self.layout().powers_are_larger { &self.buffers.large } else { &self.buffers.small }
+    }
+
+    /// Holds the points between a transform's passes, then summed runs, and then quanta.
+    fn scratch(self) -> &'a Buffer {
+        if self.layout().powers_are_larger { &self.buffers.small } else { &self.buffers.large }
+    }
+
+    /// `weight` is the work of one work-item.
+    fn plan<'b>(
+        self,
+        stage: Stage,
+        recipe: Recipe,
+        groups: usize,
+        weight: usize,
+        arguments: &'b [Argument],
+    ) -> Launch<'b> {
+        Launch {
+            stage,
+            recipe,
+            fft_len: self.length().fft_len,
+            groups,
+            weight: weight * recipe.group,
+            is_sparse: false,
+            arguments,
+        }
+    }
+
+    fn run(self, queue: &mut Queue, launch: Launch) -> Result<(), Fault> {
+        queue.run(&launch, &self.buffers.tally, self.gate)
+    }
+}
