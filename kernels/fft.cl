@@ -70,7 +70,8 @@ INLINE void exchange(float2 *v, local float2 *tile, const uint len, const uint d
 // Transforms every line of the tile, for `len` from 16 to 4096. With `is_shifted`, every bin lies
 // `shift` / 2³² of a bin higher. The work-item moves from seat `from` to seat `to` if the points
 // pass through local memory; its final seat is returned.
-INLINE Seat transform(float2 *v, local float2 *tile, const uint len, const bool is_shifted, uint shift, Seat from, Seat to) {
+INLINE Seat transform(float2 *v, local float2 *tile, const uint len, const bool is_shifted, uint shift,
+                      Seat from, Seat to) {
     stage(v, 16, is_shifted, shift / 16);
     if (len <= 16) return from;
     exchange(v, tile, len, 1, from, to);

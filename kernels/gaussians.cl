@@ -34,7 +34,8 @@ INLINE int far_points(int centre) { return max(centre - 2 * REACH, 0) + max(POIN
 // Whether the null χ² about this mean can matter, with every variance taken as 1.
 INLINE bool may_stand_out(Gates gates, Suspect suspect, float mean) {
     const float up = 1 + suspect.margin, misfit = suspect.scatter + (1 - mean) * (1 - mean);
-    return gates.run * up * (up * up * misfit + suspect.margin * (1 + suspect.scatter)) >= gates.least_null * mean * mean;
+    const float bound = gates.run * up * (up * up * misfit + suspect.margin * (1 + suspect.scatter));
+    return bound >= gates.least_null * mean * mean;
 }
 
 // The bound is convex in 1 / mean, so the centres with the least and the greatest mean speak for all.
@@ -60,7 +61,8 @@ INLINE bool is_suspect(Gates gates, const float *points, Suspect *suspect) {
     suspect->scatter = scatter / POINTS;
     suspect->margin = MARGIN_AT(mean_power, gates.level);
     return mean_power > SILENCE * gates.level && top * scale * (1 + suspect->margin) > gates.power
-        && (may_stand_out(gates, *suspect, max(least * scale, 0.f)) || may_stand_out(gates, *suspect, greatest * scale));
+        && (may_stand_out(gates, *suspect, max(least * scale, 0.f))
+            || may_stand_out(gates, *suspect, greatest * scale));
 }
 
 // The mean away from a centre in x, and the peak over that mean in y.
@@ -99,8 +101,9 @@ INLINE void fit(global Tally *tally, local const Shared *shared, Gates gates, gl
     const float high = sqrt(per_point * flat) * (1 + margin) + slack;
     const bool may_report = high * high >= gates.null_to_report && (1 + rise) * (1 + margin) >= 1 + gates.height;
     const float score = scores[score_step(low * low)].x + scores[score_step(high * high)].y;
+    const uint slot = first_slot + suspect.series / fft_len, bin = suspect.series % fft_len;
     if (low * low <= gates.chisqr && (may_report || score >= gates.bar))
-        name(tally, (Sighting){GAUSSIAN, first_slot + suspect.series / fft_len, suspect.series % fft_len, 0, 0, may_report, score});
+        name(tally, (Sighting){GAUSSIAN, slot, bin, 0, 0, may_report, score});
 }
 
 // With few bins and long runs, there is more to share out if the runs are summed first, a
@@ -121,7 +124,8 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
                  global const float *restrict weights, global const float2 *restrict scores, Gates gates,
                  uint first_slot, uint pairs, uint fft_len, uint spectra, uint unsummed) {
     local Shared shared;
-    const uint series = enter(first_group, tally, GAUSSIANS) * GROUP + ID, pair = series / fft_len, bin = series % fft_len;
+    const uint series = enter(first_group, tally, GAUSSIANS) * GROUP + ID;
+    const uint pair = series / fft_len, bin = series % fft_len;
     if (ID == 0) shared.suspect_count = 0;
     SYNC;
 
@@ -136,7 +140,8 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         UNROLL for (uint i = POINTS; i-- > 0;) points[i] += more[i];
     }
     Suspect suspect = {series};
-    if (is_suspect(gates, points, &suspect) && pair < pairs && bin > 0) shared.suspects[atomic_inc(&shared.suspect_count)] = suspect;
+    if (is_suspect(gates, points, &suspect) && pair < pairs && bin > 0)
+        shared.suspects[atomic_inc(&shared.suspect_count)] = suspect;
     for (uint i = ID; i < POINTS; i += GROUP) {
         shared.weights[i] = weights[i];
         shared.root_weights[i] = sqrt(weights[i]);
@@ -157,7 +162,7 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         for (uint place = ID; place < places; place += GROUP) {
             const Suspect suspect = shared.suspects[first + place / POINTS];
             const uint centre = place % POINTS;
-            if (centre < gates.first_centre || centre >= POINTS - gates.first_centre || far_points(centre) == 0) continue;
+            if (min(centre, POINTS - 1 - centre) < gates.first_centre || far_points(centre) == 0) continue;
             const float2 shape = mean_and_rise(shared.points[place / POINTS], shared.weights, centre);
             if (may_stand_out(gates, suspect, shape.x) && (1 + shape.y) * (1 + suspect.margin) >= 1 + gates.height / 3)
                 shared.fits[atomic_inc(&shared.fit_count)] = place;
@@ -165,7 +170,8 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         SYNC;
         for (uint at = ID; at < shared.fit_count; at += GROUP) {
             const uint which = shared.fits[at] / POINTS, centre = shared.fits[at] % POINTS;
-            fit(tally, &shared, gates, scores, first_slot, fft_len, shared.suspects[first + which], shared.points[which], centre);
+            const Suspect suspect = shared.suspects[first + which];
+            fit(tally, &shared, gates, scores, first_slot, fft_len, suspect, shared.points[which], centre);
         }
         SYNC;
     }

@@ -26,14 +26,17 @@ INLINE void stow(global Stored *at, float2 point) { *at = point; }
 INLINE float scale_of(float energy) { return 1; }
 #endif
 
-INLINE uint between_passes(uint row, uint column) { return row / TILE_ROWS * TILE + column * TILE_ROWS + row % TILE_ROWS; }
+INLINE uint between_passes(uint row, uint column) {
+    return row / TILE_ROWS * TILE + column * TILE_ROWS + row % TILE_ROWS;
+}
 
 INLINE void fetch(Stored *own, global const Stored *stored_tile) {
     UNROLL for (uint j = 0; j < 16; j++) own[j] = (stored_tile + ID)[j * GROUP];
 }
 
 // The second pass over a fetched tile, whose lines are `len` long. The work-item's is `row` of `rows`.
-INLINE void transform_rows(float2 *v, local float2 *tile, const Stored *own, const uint len, uint row, const uint rows) {
+INLINE void transform_rows(float2 *v, local float2 *tile, const Stored *own, const uint len, uint row,
+                           const uint rows) {
     UNROLL for (uint j = 0; j < 16; j++) v[j] = widen(own[j]);
     transform(v, tile, len, true, row * turn_over(rows), across(len), across(len));
 }

@@ -91,9 +91,9 @@ INLINE uint4 walk(Tree tree, Bar bar, global const uint4 *z) {
 }
 
 KERNEL pulses(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
-              global const uint *restrict counts, global const uint *restrict sieved, global const float *restrict means,
-              global const uint4 *restrict quanta, Forest forest, global const uint2 *restrict trees,
-              global const float *restrict thresholds, float bar) {
+              global const uint *restrict counts, global const uint *restrict sieved,
+              global const float *restrict means, global const uint4 *restrict quanta, Forest forest,
+              global const uint2 *restrict trees, global const float *restrict thresholds, float bar) {
     const uint item = enter(first_group, tally, PULSES) * GROUP + ID, index = item / forest.trees;
     const uint stretches = count_stretches(strips, counts);
     if (8 * index >= stretches) return;
@@ -111,7 +111,8 @@ KERNEL pulses(uint first_group, global Tally *tally, global const float *restric
         float scores[SIBLINGS];
         score_tree(scores, tree, powers + stretch.first_power, strips.len, strips.fft_len, gain);
         EACH_SIBLING {
-            const uint span = tree.elements * SIBLINGS + sibling, period = forest.first_period + forest.last_span - span;
+            const uint span = tree.elements * SIBLINGS + sibling;
+            const uint period = forest.first_period + forest.last_span - span;
             if (scores[sibling] >= bar && span >= forest.first_span && span <= forest.last_span)
                 name(tally, (Sighting){PULSE, stretch.slot, stretch.bin, stretch.segment, period, 0, scores[sibling]});
         }

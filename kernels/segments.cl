@@ -54,7 +54,8 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
         held[k] = slice + k * slices < len ? load_eight(strips, powers, starts, slice + k * slices) : 0;
         sum += held[k];
     }
-    _Pragma("unroll 4") for (uint i = slice + HELD * slices; i < len; i += slices) sum += load_eight(strips, powers, starts, i);
+    _Pragma("unroll 4") for (uint i = slice + HELD * slices; i < len; i += slices)
+        sum += load_eight(strips, powers, starts, i);
     float each[8];
     vstore8(sum, 0, each);
     UNROLL for (uint bin = 0; bin < 8; bin++) sums[bin][ID] = each[bin];
@@ -63,14 +64,16 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
         float total = 0;
         for (uint i = column; i < GROUP; i += width) total += sums[bin][i];
         // An infinite mean takes a bin out of both searches.
-        const bool searched = (first_powers[column * 8 + bin] & (strips.fft_len - 1)) > 0 && total > SILENCE * strips.level * strips.len;
+        const bool is_bin_zero = (first_powers[column * 8 + bin] & (strips.fft_len - 1)) == 0;
+        const bool searched = !is_bin_zero && total > SILENCE * strips.level * strips.len;
         sums[bin][column] = searched ? total / strips.len : INFINITY;
         if (len > 0 && strips.scale > 0) means[index * 8 + bin] = sums[bin][column];
     }
     SYNC;
 
     float gain[8];
-    UNROLL for (uint bin = 0; bin < 8; bin++) gain[bin] = (1 + MARGIN_AT(sums[bin][column], strips.level)) / sums[bin][column];
+    UNROLL for (uint bin = 0; bin < 8; bin++)
+        gain[bin] = (1 + MARGIN_AT(sums[bin][column], strips.level)) / sums[bin][column];
     global uint4 *out = quanta + index * (len + PADDING);
     ROLLED for (uint i = slice; i < len; i += slices) {
         vstore8(held[0] * vload8(0, gain), 0, each);
@@ -104,7 +107,8 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
         for (uint i = slice; i < count && count <= room; i += slices)
             for (uint j = 0; j < count && !found; j++)
                 found = list[i] < list[j]
-                    && may_be_triplet(powers + stretch.first_power, strips.fft_len, list[i], list[j], high * mean / up, high * mean * up);
+                    && may_be_triplet(powers + stretch.first_power, strips.fft_len, list[i], list[j],
+                                      high * mean / up, high * mean * up);
         if (found) name(tally, (Sighting){TRIPLET, stretch.slot, stretch.bin, stretch.segment, 0, 1, 0});
     }
 }

@@ -26,5 +26,6 @@ KERNEL sieve(uint first_group, global Tally *tally, global const float *restrict
         const float4 bounds = excess + meshes.terms[mesh] * cuts;
         is_enough |= min(min(bounds.x, bounds.y), min(bounds.z, bounds.w)) * gain >= meshes.sums[mesh];
     }
-    if (is_enough && stretch.bin > 0 && mean > SILENCE * strips.level) sieved[atomic_inc(&counts[strips.first_slot])] = number;
+    if (is_enough && stretch.bin > 0 && mean > SILENCE * strips.level)
+        sieved[atomic_inc(&counts[strips.first_slot])] = number;
 }

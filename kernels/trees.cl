@@ -55,7 +55,8 @@ INLINE void score_tree(float *best, Tree tree, global const float *z, uint len, 
         uint level = 0;
         ROLLED for (;; level++) {
             const float terms = TERMS << level, limit = tree.thresholds[level] - terms;
-            if (at < tree.elements >> level) EACH_SIBLING best[sibling] = max(best[sibling], (own[sibling] * gain - terms) / limit);
+            if (at < tree.elements >> level)
+                EACH_SIBLING best[sibling] = max(best[sibling], (own[sibling] * gain - terms) / limit);
             if (!(leaf >> level & 1)) break;
             at -= half_of(tree, level);
             EACH_SIBLING own[sibling] += waiting[level][sibling];

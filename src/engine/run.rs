@@ -131,11 +131,13 @@ impl Run<'_> {
         if pairs.is_empty() || self.ledger.pairs_done > 0 || !device.needs_checks() || !self.watcher.wants_bests() {
             return Ok(());
         }
-        let (reports, time) = device.station().submit(vec![self.job(pairs.clone())]).wait()?;
+        let (mut reports, time) = device.station().submit(vec![self.job(pairs.clone())]).wait()?;
+        let report = reports.pop().unwrap_or_default();
+        self.raise_hints(&report.candidates);
         *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
-        self.budget = GROWTH * GROWTH * self.cost(&pairs);
-        reports.iter().for_each(|report| self.raise_hints(&report.candidates));
-
+        if !report.full {
+            self.budget = GROWTH * GROWTH * self.cost(&pairs);
+        }
         Ok(())
     }
 
@@ -174,15 +176,7 @@ impl Run<'_> {
                 Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
                 Work::Window(pairs) => {
                     *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
-                    let (start, report) = (Instant::now(), reports.pop().unwrap_or_default());
-                    let (named, decided) = (report.candidates.len(), self.statistics.decided);
-                    let is_entered = self.enter_window(pairs.clone(), report)?;
-                    log::debug!(
-                        "Pairs {pairs:?}: {named} places named in {:.3} s, {} decided in {:.3} s",
-                        time.as_secs_f64(),
-                        self.statistics.decided - decided,
-                        start.elapsed().as_secs_f64()
-                    );
+                    let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
                     if !is_entered || self.ledger.overflowed(&self.search.settings) {
                         queue.clear();
                         next = self.ledger.pairs_done;
