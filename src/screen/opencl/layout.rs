@@ -164,7 +164,7 @@ impl Layout {
         };
         let lesser = per_pair.spike_peaks.max(per_pair.means).max(per_pair.sieved);
         let at_once = limits.buffer / per_pair.large.max(2 * per_pair.small).max(8 * lesser);
-        (at_once > 0).then(|| Self {
+        (at_once > 0 && size_of_val(&search.samples[..]) <= limits.buffer).then(|| Self {
             spectra: Some(transform),
             peaks: limits.group_for(256, |group| 8 * group).map(|group| recipe(Source::Peaks, group)),
             autocorr,
