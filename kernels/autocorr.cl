@@ -66,7 +66,7 @@ KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint spectra_per_
         v[j] = j < 8 ? (in + seat.lane)[j * lanes(A1)] : (in + N2 + A1 - 1 - seat.lane)[-(int)(j * lanes(A1))];
     SYNC;
 
-    transform(v, tile, A1, false, 0, seat, seat);
+    transform(v, tile, A1, 0, 1, seat, seat);
     const uint column = (seat.line < columns / 2 ? tiles[0] : tiles[1]) * (columns / 2) + seat.line % (columns / 2);
     global Stored *out = transformed + spectrum * (N / 2) + column * PART_ROWS;
     UNROLL for (uint j = 0; j < 16; j++) stow(out + beside_mirror(seat.lane, j * lanes(A1)), v[j]);

@@ -67,21 +67,21 @@ INLINE void exchange(float2 *v, local float2 *tile, const uint len, const uint d
     UNROLL for (uint j = 0; j < 16; j++) v[j] = in[padded(j * lanes(len))];
 }
 
-// Transforms every line of the tile, for `len` from 16 to 4096. With `is_shifted`, every bin lies
-// `shift` / 2³² of a bin higher. The work-item moves from seat `from` to seat `to` if the points
-// pass through local memory; its final seat is returned.
-INLINE Seat transform(float2 *v, local float2 *tile, const uint len, const bool is_shifted, uint shift,
-                      Seat from, Seat to) {
-    stage(v, 16, is_shifted, shift / 16);
+// Transforms every line of the tile, for `len` from 16 to 4096, with every bin `part` / `whole` of a
+// bin higher. The work-item moves from seat `from` to seat `to` if the points pass through local
+// memory; its final seat is returned.
+INLINE Seat transform(float2 *v, local float2 *tile, const uint len, uint part, const uint whole, Seat from, Seat to) {
+    stage(v, 16, whole > 1, part * turn_over(16 * whole));
     if (len <= 16) return from;
     exchange(v, tile, len, 1, from, to);
     if (len > 256) {
-        stage(v, 16, true, to.lane % 16 * turn_over(256) + shift / 256);
+        stage(v, 16, true, (to.lane % 16 * whole + part) * turn_over(256 * whole));
         SYNC;
         exchange(v, tile, len, 16, to, to);
     }
+    const uint step = (to.lane * whole + part) * turn_over(len * whole);
     UNROLL for (uint radix = 2; radix <= 16; radix *= 2)
-        if (radix == (len > 256 ? len / 256 : len / 16)) stage(v, radix, true, to.lane * turn_over(len) + shift / len);
+        if (radix == (len > 256 ? len / 256 : len / 16)) stage(v, radix, true, step);
     return to;
 }
 

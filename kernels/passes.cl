@@ -38,7 +38,7 @@ INLINE void fetch(Stored *own, global const Stored *stored_tile) {
 INLINE void transform_rows(float2 *v, local float2 *tile, const Stored *own, const uint len, uint row,
                            const uint rows) {
     UNROLL for (uint j = 0; j < 16; j++) v[j] = widen(own[j]);
-    transform(v, tile, len, true, row * turn_over(rows), across(len), across(len));
+    transform(v, tile, len, row, rows, across(len), across(len));
 }
 
 KERNEL columns(uint first_group, global Tally *tally, global const float2 *restrict samples,
@@ -51,7 +51,7 @@ KERNEL columns(uint first_group, global Tally *tally, global const float2 *restr
     const float gain = HALVES ? rsqrt(scale_of(energies[spectrum])) : 1;
     float2 v[16];
     dechirp(v, samples, chirps[first_slot + pair], first_sample, N / 16, 16);
-    const Seat seat = transform(v, tile, N1, false, 0, across(N1), along(N1));
+    const Seat seat = transform(v, tile, N1, 0, 1, across(N1), along(N1));
     const uint column = first_column + seat.line;
     global Stored *out = scratch + (pair * spectra_per_pair + spectrum) * N + between_passes(seat.lane, column);
     UNROLL for (uint j = 0; j < 16; j++) stow(out + between_passes(j * lanes(N1), 0), v[j] * gain);

@@ -44,7 +44,7 @@ KERNEL spectra(uint first_group, global Tally *tally, global const float2 *restr
     float2 peak = 0;
     UNROLL for (uint q = 0; q < WIDTH; q++) {
         if (q > 0) SYNC;
-        transform(v + 16 * q, tile, len, q > 0, q * turn_over(WIDTH), seat, seat);
+        transform(v + 16 * q, tile, len, q, q > 0 ? WIDTH : 1, seat, seat);
         UNROLL for (uint j = 0; j < 16; j++) {
             own[j].of[q] = j & between ? 0 : norm(v[16 * q + j]);
             peak = add_to_peak(peak, own[j].of[q], q + j == 0 && seat.lane == 0);
