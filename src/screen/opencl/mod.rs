@@ -107,8 +107,12 @@ impl OpenClScreen {
         let index = self.load(&job.search)?;
         let (resident, context) = (&self.residents[index], &self.queue.context);
         let layout = |index: usize| &resident.layouts[usize::from(job.pair(index).length)];
-        let mut slots: Vec<usize> = job.pairs.clone().filter(|&index| layout(index).batch > 0).collect();
-        slots.sort_by_key(|&index| (job.pair(index).length, job.pair(index).pulses));
+        let mut alike = vec![Vec::new(); 2 * resident.layouts.len()];
+        for index in job.pairs.clone().filter(|&index| layout(index).batch > 0) {
+            alike[2 * usize::from(job.pair(index).length) + usize::from(job.pair(index).pulses)].push(index);
+        }
+        alike.retain(|run| !run.is_empty());
+        let slots = alike.concat();
 
         let capacity = job.capacity.min(self.limits.buffer / 2 / size_of::<Sighting>());
         self.buffers.reserve(
@@ -124,10 +128,7 @@ impl OpenClScreen {
         context.write(&self.buffers.tally, &[Tally { capacity: capacity as u32, ..Tally::default() }])?;
 
         let mut first_slot = 0;
-        let alike = |&a: &usize, &b: &usize| {
-            (job.pair(a).length, job.pair(a).pulses) == (job.pair(b).length, job.pair(b).pulses)
-        };
-        for batch in slots.chunk_by(alike).flat_map(|run| run.chunks(layout(run[0]).batch)) {
+        for batch in alike.iter().flat_map(|run| run.chunks(layout(run[0]).batch)) {
             let (buffers, pair) = (&self.buffers, job.pair(batch[0]));
             Batch { buffers, resident, job, gate, pair, first_slot, pairs: batch.len() }.launch(&mut self.queue)?;
             first_slot += batch.len();

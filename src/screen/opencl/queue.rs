@@ -1,7 +1,7 @@
 //! Launching kernels in pieces of a measured length, and waiting for them without spinning.
 
 use std::collections::{HashMap, VecDeque};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::api::{Argument, Buffer, Context, Event, uint};
 use super::programs::{Programs, Recipe};
@@ -13,6 +13,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
+
+/// Waking costs CPU time, and an event with a full backlog behind it is worth no hurry.
+const LONGEST_BACKLOG_NAP: Duration = Duration::from_millis(8);
 
 /// Launches aim at this share of the longest allowed.
 const AIM: f64 = 0.25;
@@ -72,6 +75,8 @@ pub struct Queue {
     paces: HashMap<Stage, Pace>,
     launched: std::collections::HashSet<(Recipe, Stage)>,
     untimed: usize,
+    /// When the backlog last became full.
+    last_full: Instant,
     tuning: Tuning,
     least_groups: usize,
     profile: Profile,
@@ -88,6 +93,7 @@ impl Queue {
             paces: HashMap::new(),
             launched: Default::default(),
             untimed: 0,
+            last_full: Instant::now(),
             tuning: tuning.clone(),
             least_groups: device.compute_units.max(1),
             profile: Profile::default(),
@@ -124,9 +130,11 @@ impl Queue {
 
             let backlog = if self.tuning.time_every_launch { 8 * BACKLOG } else { BACKLOG };
             if is_trial {
-                self.retire_down_to(0, gate)?;
+                self.retire_down_to(0, SHORTEST_NAP, gate)?;
             } else if self.timed.len() > backlog {
-                self.retire_down_to(backlog * 3 / 4, gate)?;
+                // A quarter of the backlog took this long, so the rest outlasts a nap of half of it.
+                let quarter = std::mem::replace(&mut self.last_full, Instant::now()).elapsed();
+                self.retire_down_to(backlog * 3 / 4, (quarter / 2).clamp(SHORTEST_NAP, LONGEST_BACKLOG_NAP), gate)?;
             }
         }
         Ok(())
@@ -135,16 +143,15 @@ impl Queue {
     /// Waits for everything launched. Returns its times, and its work-groups by stage.
     pub fn finish(&mut self, gate: &Gate) -> Result<(Profile, [u32; Stage::ON_DEVICE.len()]), Fault> {
         let end = self.context.marker()?;
-        self.retire_down_to(2, gate)?;
+        self.retire_down_to(2, LONGEST_NAP, gate)?;
         self.wait(&end, gate)?;
-        self.retire_down_to(0, gate)?;
+        self.retire_down_to(0, SHORTEST_NAP, gate)?;
         Ok((std::mem::take(&mut self.profile), std::mem::take(&mut self.groups)))
     }
 
-    fn retire_down_to(&mut self, left: usize, gate: &Gate) -> Result<(), Fault> {
+    fn retire_down_to(&mut self, left: usize, nap: Duration, gate: &Gate) -> Result<(), Fault> {
         let Some(last) = self.timed.len().checked_sub(left + 1) else { return Ok(()) };
-        // With more work queued behind it, an event is worth no hurry.
-        self.wait_napping(&self.timed[last].event, if left > 0 { LONGEST_NAP } else { SHORTEST_NAP }, gate)?;
+        self.wait_napping(&self.timed[last].event, nap, gate)?;
         let aim = AIM * self.tuning.longest_launch.as_secs_f64();
         for timed in self.timed.drain(..=last) {
             let seconds = timed.event.seconds()?.max(1e-6);
@@ -172,7 +179,7 @@ impl Queue {
                 self.context.abandon();
                 return Err(Fault::Timeout(deadline.as_secs()));
             }
-            let nap = (waited / 2).clamp(first_nap, LONGEST_NAP);
+            let nap = (waited / 2).min(LONGEST_NAP).max(first_nap);
             std::thread::sleep(nap);
             waited += nap;
             gate.beat();
