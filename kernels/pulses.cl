@@ -3,9 +3,9 @@
 // A work-item walks one tree of trees.cl in 16-bit quanta, for the eight stretches of a strip.
 //
 // Two sums share a word. Each carries a bias that sets its top bit once it reaches its level's bar,
-// so one OR tests a whole word. The first fold is tested through the second, which is no smaller.
-// A block's halvings add; later ones average, rounding up. A stretch whose bit is set is walked
-// again in floats, for its score.
+// so one OR tests a whole word. Without TESTS_FIRST_FOLD, the first fold is tested through the
+// second, which is no smaller. A block's halvings add; later ones average, rounding up. A stretch
+// whose bit is set is walked again in floats, for its score.
 //
 //   trees       [tree]   x: the first fold's length; y: 16 · its row of thresholds + the root
 //   thresholds  [row + level]
@@ -32,13 +32,17 @@ INLINE uint bias_for(uint quanta) { return (0x8000 - quanta) * 0x10001; }
 INLINE uint4 walk_block(uint4 *sums, Tree tree, global const uint4 *z, uint element, const uint *bias) {
     uint4 seen = 0, left[BLOCK_DEPTH][SIBLINGS];
     UNROLL for (uint leaf = 0; leaf < BLOCK; leaf += 2) {
+        uint4 firsts[SIBLINGS] = {0};
         EACH_SIBLING sums[sibling] = bias[1];
         UNROLL for (uint term = 0; term < TERMS; term++) {
             global const uint4 *first = z + term * tree.elements + (element + leaf_offset(tree, leaf));
             global const uint4 *second = first + half_of(tree, 0);
             EACH_SIBLING sums[sibling] = sums[sibling] + first[lag(sibling, term)] + second[lag(sibling, term)];
+            if (TESTS_FIRST_FOLD) EACH_SIBLING firsts[sibling] += first[lag(sibling, term)];
         }
         EACH_SIBLING {
+            if (TESTS_FIRST_FOLD)
+                seen |= (firsts[sibling] + bias[0]) | (sums[sibling] - firsts[sibling] + (bias[0] - bias[1]));
             seen |= sums[sibling];
             UNROLL for (uint level = 1; level < BLOCK_DEPTH; level++) {
                 const uint low_bits = (leaf + 1) % (2 << level);
@@ -66,7 +70,8 @@ INLINE uint4 halve(uint4 *sums, const uint4 *partners, Tree tree, Bar bar, uint 
 
 INLINE uint4 walk(Tree tree, Bar bar, global const uint4 *z) {
     uint bias[BLOCK_DEPTH + 1];
-    bias[1] = bias_for(min(bar_at(tree, bar, 0), bar_at(tree, bar, 1)));
+    bias[0] = bias_for(bar_at(tree, bar, 0));
+    bias[1] = bias_for(TESTS_FIRST_FOLD ? bar_at(tree, bar, 1) : min(bar_at(tree, bar, 0), bar_at(tree, bar, 1)));
     UNROLL for (uint level = 2; level <= BLOCK_DEPTH; level++) bias[level] = bias_for(bar_at(tree, bar, level));
     // Every other block waits in registers, which halves the traffic with slower memory.
     uint4 seen = 0, sums[SIBLINGS], previous[SIBLINGS], waiting[MOST_LEVELS - BLOCK_DEPTH][SIBLINGS];

@@ -123,8 +123,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Raises the hints from a few cheap pairs. The plan starts with its dearest, which under low bars
-    /// would name so much that a device stood idle while the host decided.
+    /// Raises the hints from a few cheap pairs. The plan starts with its dearest, at drift rate 0,
+    /// which under low bars would name so much that a device stood idle during the deciding.
     fn scout(&mut self, device: &Device) -> Result<(), Fault> {
         let plan = &self.search.plan;
         let pairs = plan.lengths.len()..plan.lengths.len() + SCOUTED_PAIRS.min(plan.pairs.len() / SCOUTED_SHARE);

@@ -43,6 +43,7 @@ pub enum Source {
     Segments,
     Pulses {
         terms: usize,
+        tests_first_fold: bool,
     },
 }
 
@@ -126,10 +127,10 @@ impl Recipe {
                 ],
             ),
             Source::Segments => ("segments", kernel_files!("strips", "sieve", "segments"), vec![("MESHES", MESHES)]),
-            Source::Pulses { terms } => (
+            Source::Pulses { terms, tests_first_fold } => (
                 "pulses",
                 kernel_files!("strips", "trees", "pulses"),
-                vec![("TERMS", terms), ("BLOCK_DEPTH", BLOCK_DEPTH)],
+                vec![("TERMS", terms), ("TESTS_FIRST_FOLD", tests_first_fold.into()), ("BLOCK_DEPTH", BLOCK_DEPTH)],
             ),
         }
     }

@@ -15,6 +15,10 @@ use crate::screen::opencl::sieve::Sieve;
 use crate::screen::quanta::Quanta;
 use crate::screen::{Fault, Stage};
 
+/// Noise passes the first fold's bar some thousand times as often in the second fold. Below this
+/// `pulse_thresh`, that costs more than testing the first fold itself.
+const RARE_PULSES: f64 = 17.0;
+
 /// As `Strips` in `kernels/strips.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -93,10 +97,12 @@ impl Batch<'_> {
         let (Some(group), Some(tables)) = (pulse_group, &self.resident.folds[usize::from(self.pair.length)]) else {
             return Ok(());
         };
+        let tests_first_fold = self.job.search.settings.pulse_thresh < RARE_PULSES;
         for &Forest { terms, outline, ref trees } in &tables.forests {
             let own =
                 [value(outline), trees.argument(), tables.thresholds.argument(), value(self.job.bar(Kind::Pulse))];
-            let (recipe, arguments) = (Recipe { source: Source::Pulses { terms }, group }, [&input[..], &own].concat());
+            let (recipe, arguments) =
+                (Recipe { source: Source::Pulses { terms, tests_first_fold }, group }, [&input[..], &own].concat());
             let groups = (count * outline.trees as usize).div_ceil(group);
             let weight = 64 + ((terms * (terms - 1)) << (outline.levels - 1));
             self.run(queue, Launch { is_sparse, ..self.plan(Stage::Pulses, recipe, groups, weight, &arguments) })?;
