@@ -67,7 +67,7 @@ INLINE void exchange(float2 *v, local float2 *tile, const uint len, const uint d
     UNROLL for (uint j = 0; j < 16; j++) v[j] = in[padded(j * lanes(len))];
 }
 
-// Transforms every line of the tile, for `len` from 16 to 4096, with every bin `part` / `whole` of a
+// Transforms every line of the tile, for `len` up to 4096, with every bin `part` / `whole` of a
 // bin higher. The work-item moves from seat `from` to seat `to` if the points pass through local
 // memory; its final seat is returned.
 INLINE Seat transform(float2 *v, local float2 *tile, const uint len, uint part, const uint whole, Seat from, Seat to) {

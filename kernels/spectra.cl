@@ -6,7 +6,7 @@
 //
 // A work-group takes a tile of short spectra, or one spectrum of WIDTH tiles. That one it holds in
 // registers, and splits into the bins WIDTH · k + q, for each q a transform of one tile.
-// The pairs take turns on each stretch of samples, which so stays in cache.
+// The pairs take turns on the same samples, which so stay in cache.
 
 // The short lengths have few pairs, and share a program that is told the length.
 #ifndef N

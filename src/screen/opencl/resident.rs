@@ -6,7 +6,6 @@ use super::api::{Buffer, Context};
 use super::forest::FoldTables;
 use super::layout::{Layout, Limits, Sizes};
 use super::programs::Source;
-
 use crate::science::{Length, Pair, Search};
 use crate::screen::Fault;
 use crate::screen::gaussian_gates::ScoreTable;
