@@ -12,7 +12,7 @@
 
 #define TOP_BITS 0x80008000u
 
-// As `Forest` in src/screen/opencl. The period with span s is number `first_period` + `last_span` − s.
+// As `Outline` in src/screen/opencl. The period with span s is number `first_period` + `last_span` − s.
 typedef struct { uint levels, trees, first_span, last_span, first_period; } Forest;
 
 // The least score that is named, and the quanta in a stretch's mean.

@@ -134,7 +134,7 @@ impl Run<'_> {
         let (mut reports, time) = device.station().submit(vec![self.job(pairs.clone())]).wait()?;
         let report = reports.pop().unwrap_or_default();
         self.raise_hints(&report.candidates);
-        *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
+        self.note_speed(&pairs, time);
         if !report.full {
             self.budget = GROWTH * GROWTH * self.cost(&pairs);
         }
@@ -175,7 +175,7 @@ impl Run<'_> {
             match work {
                 Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
                 Work::Window(pairs) => {
-                    *self.full_budget = Some(self.cost(&pairs) * WINDOW.div_duration_f64(time));
+                    self.note_speed(&pairs, time);
                     let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
                     if !is_entered || self.ledger.overflowed(&self.search.settings) {
                         queue.clear();
@@ -187,6 +187,10 @@ impl Run<'_> {
                 }
             }
         }
+    }
+
+    fn note_speed(&mut self, pairs: &Range<usize>, time: Duration) {
+        *self.full_budget = Some(self.cost(pairs) * WINDOW.div_duration_f64(time));
     }
 
     fn next_budget(&self) -> f64 {

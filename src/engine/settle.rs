@@ -71,14 +71,14 @@ impl<'a> Settlement<'a> {
         }
     }
 
-    /// Decides the top candidate of each kind out of turn, and returns the bars that follow.
+    /// Decides the top candidate of each kind out of turn, and returns the bars raised to their scores.
+    /// Only [`Bars::hint`] makes those safe for earlier places.
     pub fn bars_from_top(mut self, candidates: &[Candidate]) -> Bars {
         let mut contenders: Vec<_> =
             candidates.iter().filter(|candidate| candidate.place.kind != Kind::Triplet).collect();
         contenders.sort_by(|a, b| b.score.total_cmp(&a.score));
         self.decide_places(take_top(&mut contenders, 1));
-        self.found.iter().for_each(|found| self.bars.hint(found.place.kind, found.finding.score));
-        self.bars
+        self.raised_bars()
     }
 
     fn raised_bars(&self) -> Bars {

@@ -91,7 +91,7 @@ fn turn(turns: f64) -> Complex64 {
 }
 
 /// Complex Gaussian noise of power 1, which depends only on the stream and the sample's number.
-pub(super) fn noise(stream: u64, n: i64) -> Complex64 {
+pub fn noise(stream: u64, n: i64) -> Complex64 {
     let scramble = |seed| fastrand::Rng::with_seed(seed).u64(..);
     let mut random = fastrand::Rng::with_seed(scramble(scramble(stream).wrapping_add(n as u64)));
     let uniform = ((random.u64(..) >> 11) + 1) as f64 / (1u64 << 53) as f64;

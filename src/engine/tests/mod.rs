@@ -14,6 +14,9 @@ use crate::screen::{CAPACITY, Gate, Job, Report};
 
 const OPENCL: Backend = Backend::OpenCl { choice: DeviceChoice::Best, required: true };
 
+/// How close to a threshold a planted value lies.
+const HAIR: f64 = 5e-6;
+
 /// PoCL crashes when contexts of one process compile at the same time.
 fn one_at_a_time() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{OPENCL, assert_named, engine, everything, one_at_a_time, run};
+use super::{HAIR, OPENCL, assert_named, engine, everything, one_at_a_time, run};
 use crate::engine::decide::{Found, decide};
 use crate::engine::{Backend, Engine, Options, prepare};
 use crate::format::samples::Depth;
@@ -11,9 +11,6 @@ use crate::recording::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
 use crate::science::settings::DriftRange;
 use crate::science::{Bars, Kind, Ledger, PerKind, Search, Settings, Shape};
 use crate::screen::Gate;
-
-/// How close to a threshold a planted value lies.
-const HAIR: f64 = 5e-6;
 
 /// Random settings with low thresholds. Few FFT lengths, since each needs compiling.
 fn random_unit(seed: u64) -> WorkUnit {

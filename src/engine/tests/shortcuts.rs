@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use num_complex::{Complex32, Complex64};
 
-use super::{OPENCL, assert_named, engine, one_at_a_time, screen};
+use super::{HAIR, OPENCL, assert_named, engine, one_at_a_time, screen};
 use crate::engine::decide::decide;
 use crate::engine::{Engine, Options};
 use crate::recording::synth::{self, CENTER_HZ, SAMPLE_RATE};
@@ -35,10 +35,7 @@ fn unsmoothed(
 fn sixteen_bit_floats_use_a_small_part_of_their_slack() {
     const LEN: usize = 131_072;
     let tone = |n: usize, bin: f64| Complex64::cis(-TAU * bin * n as f64 / LEN as f64);
-    let noise = |n: usize| {
-        let mut random = fastrand::Rng::with_seed(n as u64);
-        Complex64::from_polar((-(1.0 - random.f64()).ln()).sqrt(), TAU * random.f64())
-    };
+    let noise = |n: usize| synth::noise(0, n as i64);
     let at = |n: usize, place: usize| f64::from(n % LEN == place);
     // The first pass has 512 columns and 256 rows. Errors are greatest where energy gathers in one.
     let cases: [(&str, &dyn Fn(usize) -> Complex64); 7] = [
@@ -71,7 +68,6 @@ fn sixteen_bit_floats_use_a_small_part_of_their_slack() {
 #[test]
 fn the_sieve_passes_signals_that_have_no_power_to_spare() {
     const FFT_LEN: usize = 128;
-    const HAIR: f64 = 5e-6;
     let _turn = one_at_a_time();
     let mut options = Options { threads: 2, ..Options::new(OPENCL) };
     options.tuning.time_every_launch = true;

@@ -130,14 +130,13 @@ impl OpenClScreen {
         let mut first_slot = 0;
         for batch in alike.iter().flat_map(|run| run.chunks(layout(run[0]).batch)) {
             let (buffers, pair) = (&self.buffers, job.pair(batch[0]));
-            Batch { buffers, resident, job, gate, pair, first_slot, pairs: batch.len() }.launch(&mut self.queue)?;
+            Batch { buffers, resident, job, gate, pair, first_slot, pairs: batch.len(), is_sieved: false }
+                .launch(&mut self.queue)?;
             first_slot += batch.len();
         }
         let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();
-        let uses_halves: Vec<bool> =
-            slots.iter().map(|&index| layout(index).spectra.is_some_and(Recipe::uses_halves)).collect();
         let mut report = self.collect(job, &slots, capacity, gate)?;
-        self.check_totals(job, &slots, &uses_halves)?;
+        self.check_totals(job, &slots, &self.residents[index].layouts)?;
         self.screen_the_rest(job, &holds, &mut report, gate)?;
         Ok(report)
     }
@@ -164,9 +163,10 @@ impl OpenClScreen {
     }
 
     /// Parseval's theorem: a pair's powers sum to N · Σ|x|².
-    fn check_totals(&self, job: &Job, slots: &[usize], uses_halves: &[bool]) -> Result<(), Fault> {
+    fn check_totals(&self, job: &Job, slots: &[usize], layouts: &[Layout]) -> Result<(), Fault> {
         let totals = self.queue.context.read::<f32>(&self.buffers.totals, 0, slots.len())?;
-        for ((&index, total), &uses_halves) in slots.iter().zip(totals).zip(uses_halves) {
+        for (&index, total) in slots.iter().zip(totals) {
+            let uses_halves = layouts[usize::from(job.pair(index).length)].spectra.is_some_and(Recipe::uses_halves);
             let expected = job.search.mean_power(job.pair(index)) * job.search.samples.len() as f64;
             // A 16-bit float may be off by 2⁻¹¹, and its square by twice that.
             let tolerance = 2e-4 + if uses_halves { 1.0 / 1024.0 } else { 0.0 };

@@ -21,6 +21,8 @@ pub struct Batch<'a> {
     pub pair: Pair,
     pub first_slot: usize,
     pub pairs: usize,
+    /// Whether only what came through the sieve is left to search.
+    pub is_sieved: bool,
 }
 
 impl<'a> Batch<'a> {
@@ -80,26 +82,17 @@ impl<'a> Batch<'a> {
     }
 
     /// `weight` is the work of one work-item.
-    fn plan<'b>(
+    fn run(
         self,
+        queue: &mut Queue,
         stage: Stage,
         recipe: Recipe,
         groups: usize,
         weight: usize,
-        arguments: &'b [Argument],
-    ) -> Launch<'b> {
-        Launch {
-            stage,
-            recipe,
-            fft_len: self.length().fft_len,
-            groups,
-            weight: weight * recipe.group,
-            is_sparse: false,
-            arguments,
-        }
-    }
-
-    fn run(self, queue: &mut Queue, launch: Launch) -> Result<(), Fault> {
+        arguments: &[Argument],
+    ) -> Result<(), Fault> {
+        let (fft_len, weight) = (self.length().fft_len, weight * recipe.group);
+        let launch = Launch { stage, recipe, fft_len, groups, weight, is_sparse: self.is_sieved, arguments };
         queue.run(&launch, &self.buffers.tally, self.gate)
     }
 }

@@ -9,7 +9,7 @@ use crate::screen::opencl::api::{uint, value};
 use crate::screen::opencl::forest::Forest;
 use crate::screen::opencl::layout::{LONG_RUN, STRIP};
 use crate::screen::opencl::programs::{Recipe, Source};
-use crate::screen::opencl::queue::{Launch, Queue};
+use crate::screen::opencl::queue::Queue;
 use crate::screen::opencl::resident::Buffers;
 use crate::screen::opencl::sieve::Sieve;
 use crate::screen::quanta::Quanta;
@@ -46,7 +46,7 @@ impl Batch<'_> {
         if run >= LONG_RUN {
             let arguments =
                 [powers.argument(), uint(self.pairs), uint(fft_len), uint(spectra), uint(run), sums.argument()];
-            self.run(queue, self.plan(Stage::Runs, recipe, (series * points).div_ceil(recipe.group), run, &arguments))?;
+            self.run(queue, Stage::Runs, recipe, (series * points).div_ceil(recipe.group), run, &arguments)?;
         }
         let (input, rows, unsummed) = if run >= LONG_RUN { (sums, points, 1) } else { (powers, spectra, run) };
         let arguments = [
@@ -60,7 +60,7 @@ impl Batch<'_> {
             uint(rows),
             uint(unsummed),
         ];
-        self.run(queue, self.plan(Stage::Gaussians, recipe, series.div_ceil(recipe.group), rows + 256, &arguments))
+        self.run(queue, Stage::Gaussians, recipe, series.div_ceil(recipe.group), rows + 256, &arguments)
     }
 
     /// Without a `pulse_group`, pulses are not sought.
@@ -72,15 +72,13 @@ impl Batch<'_> {
     ) -> Result<(), Fault> {
         let (len, Buffers { counts, sieved, means, .. }) = (self.length().segments.len, self.buffers);
         let sieve = (self.layout().per_pair.sieved > 0).then(|| Sieve::new(self.job, self.pair)).flatten();
-        let (strips, is_sparse) = (self.strips(sieve.is_some(), pulse_group.is_some()), sieve.is_some());
+        let rest = Self { is_sieved: sieve.is_some(), ..self };
+        let strips = rest.strips(pulse_group.is_some());
         let (count, input) =
             (strips.count as usize, [self.powers().argument(), value(strips), counts.argument(), sieved.argument()]);
         if let Some(sieve) = sieve {
             let arguments = [&input[..], &[value(sieve)]].concat();
-            self.run(
-                queue,
-                self.plan(Stage::Sieve, recipe, (count * STRIP).div_ceil(recipe.group), 8 + len, &arguments),
-            )?;
+            self.run(queue, Stage::Sieve, recipe, (count * STRIP).div_ceil(recipe.group), 8 + len, &arguments)?;
         }
 
         // A work-item keeps four spectra in its registers.
@@ -89,10 +87,7 @@ impl Batch<'_> {
         let input = [&input[..], &[means.argument(), self.scratch().argument()]].concat();
         let (groups, arguments) =
             (count.div_ceil(recipe.group / slices), [&input[..], &[uint(slices), value(high)]].concat());
-        self.run(
-            queue,
-            Launch { is_sparse, ..self.plan(Stage::Segments, recipe, groups, 4 + len / slices, &arguments) },
-        )?;
+        rest.run(queue, Stage::Segments, recipe, groups, 4 + len / slices, &arguments)?;
 
         let (Some(group), Some(tables)) = (pulse_group, &self.resident.folds[usize::from(self.pair.length)]) else {
             return Ok(());
@@ -105,17 +100,17 @@ impl Batch<'_> {
                 (Recipe { source: Source::Pulses { terms, tests_first_fold }, group }, [&input[..], &own].concat());
             let groups = (count * outline.trees as usize).div_ceil(group);
             let weight = 64 + ((terms * (terms - 1)) << (outline.levels - 1));
-            self.run(queue, Launch { is_sparse, ..self.plan(Stage::Pulses, recipe, groups, weight, &arguments) })?;
+            rest.run(queue, Stage::Pulses, recipe, groups, weight, &arguments)?;
         }
         Ok(())
     }
 
-    fn strips(self, is_sieved: bool, for_pulses: bool) -> Strips {
+    fn strips(self, for_pulses: bool) -> Strips {
         let &Length { fft_len, spectra, segments, .. } = self.length();
         Strips {
             first_slot: self.first_slot as u32,
             count: (self.pairs * segments.count * fft_len / STRIP) as u32,
-            is_sieved: is_sieved.into(),
+            is_sieved: self.is_sieved.into(),
             fft_len: fft_len as u32,
             spectra: spectra as u32,
             segments: segments.count as u32,

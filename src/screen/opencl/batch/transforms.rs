@@ -30,22 +30,22 @@ impl Batch<'_> {
         let Source::Passes { purpose, .. } = recipe.source else {
             let (width, arguments) =
                 (fft_len.div_ceil(tile), [&input[..], &[uint(fft_len)], &output, &[uint(keep.into())]].concat());
-            return self.run(queue, self.plan(Stage::Spectra, recipe, tiles / width, width, &arguments));
+            return self.run(queue, Stage::Spectra, recipe, tiles / width, width, &arguments);
         };
         let between = [self.resident.energies[usize::from(self.pair.length)].argument(), scratch];
-        self.run(queue, self.plan(Stage::Columns, recipe, tiles, 1, &[&input[..], &between].concat()))?;
+        self.run(queue, Stage::Columns, recipe, tiles, 1, &[&input[..], &between].concat())?;
         let mut arguments = [&[uint(spectra)][..], &between, &output].concat();
         if purpose == Purpose::Autocorr {
-            return self.run(queue, self.plan(Stage::RowsToAutocorr, recipe, tiles / 2, 1, &arguments));
+            return self.run(queue, Stage::RowsToAutocorr, recipe, tiles / 2, 1, &arguments);
         }
         arguments.push(uint(keep.into()));
-        self.run(queue, self.plan(Stage::Rows, recipe, tiles, 1, &arguments))
+        self.run(queue, Stage::Rows, recipe, tiles, 1, &arguments)
     }
 
     pub(super) fn finish_autocorr(self, queue: &mut Queue, recipe: Recipe, earlier: usize) -> Result<(), Fault> {
         let per_pair = self.length().spectra * recipe.parts();
         let arguments = [self.powers().argument(), self.buffers.autocorr_peaks.argument(), uint(earlier * per_pair)];
-        self.run(queue, self.plan(Stage::AutocorrRows, recipe, self.pairs * per_pair, 1, &arguments))
+        self.run(queue, Stage::AutocorrRows, recipe, self.pairs * per_pair, 1, &arguments)
     }
 
     /// Runs without a spike search too, for the totals. `transform` is what made the peaks.
@@ -76,6 +76,6 @@ impl Batch<'_> {
             buffers.totals.argument(),
         ];
         let weight = 8 + spectra * transform.parts() / recipe.group;
-        self.run(queue, self.plan(Stage::Peaks, recipe, self.pairs, weight, &arguments))
+        self.run(queue, Stage::Peaks, recipe, self.pairs, weight, &arguments)
     }
 }
