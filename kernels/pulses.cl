@@ -95,31 +95,38 @@ INLINE uint4 walk(Tree tree, Bar bar, global const uint4 *z) {
     return seen;
 }
 
+// Which of a strip's stretches have a top bit set.
+INLINE uint flagged_in(uint4 seen) {
+    const uint4 bits = (seen >> 15 & 1) | (seen >> 30 & 2);
+    return bits.x | bits.y << 2 | bits.z << 4 | bits.w << 6;
+}
+
+// The work-items, `items` in all, go round until every strip's trees are walked.
 KERNEL pulses(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
               global const uint *restrict counts, global const uint *restrict sieved,
               global const float *restrict means, global const uint4 *restrict quanta, Forest forest,
-              global const uint2 *restrict trees, global const float *restrict thresholds, float bar) {
-    const uint item = enter(first_group, tally, PULSES) * GROUP + ID, index = item / forest.trees;
-    const uint stretches = count_stretches(strips, counts);
-    if (8 * index >= stretches) return;
-    const uint2 packed = trees[item - index * forest.trees];
-    const Tree tree = {packed.y % 16, packed.x, forest.levels, thresholds + packed.y / 16};
-    const uint4 seen = walk(tree, (Bar){bar, strips.scale}, quanta + index * (strips.len + PADDING));
-    if (!((seen.x | seen.y | seen.z | seen.w) & TOP_BITS)) return;
+              global const uint2 *restrict trees, global const float *restrict thresholds, float bar, uint items) {
+    const uint stretches = count_stretches(strips, counts), end = (stretches + 7) / 8 * forest.trees;
+    ROLLED for (uint item = enter(first_group, tally, PULSES) * GROUP + ID; item < end; item += items) {
+        const uint index = item / forest.trees;
+        const uint2 packed = trees[item - index * forest.trees];
+        const Tree tree = {packed.y % 16, packed.x, forest.levels, thresholds + packed.y / 16};
+        const uint4 seen = walk(tree, (Bar){bar, strips.scale}, quanta + index * (strips.len + PADDING));
+        if (!((seen.x | seen.y | seen.z | seen.w) & TOP_BITS)) continue;
 
-    const uint4 bits = (seen >> 15 & 1) | (seen >> 30 & 2);
-    const uint flagged = bits.x | bits.y << 2 | bits.z << 4 | bits.w << 6;
-    ROLLED for (uint bin = 0; bin < 8; bin++) {
-        if (!(flagged >> bin & 1) || is_full(tally)) continue;
-        const Stretch stretch = stretch_at(strips, sieved, stretches, 8 * index + bin);
-        const float mean = means[index * 8 + bin], gain = (1 + MARGIN_AT(mean, strips.level)) / mean;
-        float scores[SIBLINGS];
-        score_tree(scores, tree, powers + stretch.first_power, strips.len, strips.fft_len, gain);
-        EACH_SIBLING {
-            const uint span = tree.elements * SIBLINGS + sibling;
-            const uint period = forest.first_period + forest.last_span - span;
-            if (scores[sibling] >= bar && span >= forest.first_span && span <= forest.last_span)
-                name(tally, (Sighting){PULSE, stretch.slot, stretch.bin, stretch.segment, period, 0, scores[sibling]});
+        ROLLED for (uint bin = 0; bin < 8; bin++) {
+            if (!(flagged_in(seen) >> bin & 1) || is_full(tally)) continue;
+            const Stretch stretch = stretch_at(strips, sieved, stretches, 8 * index + bin);
+            const float mean = means[index * 8 + bin], gain = (1 + MARGIN_AT(mean, strips.level)) / mean;
+            float scores[SIBLINGS];
+            score_tree(scores, tree, powers + stretch.first_power, strips.len, strips.fft_len, gain);
+            EACH_SIBLING {
+                const uint span = tree.elements * SIBLINGS + sibling;
+                const uint period = forest.first_period + forest.last_span - span;
+                const Sighting sighting = {PULSE, stretch.slot, stretch.bin, stretch.segment, period, 0, scores[sibling]};
+                if (scores[sibling] >= bar && span >= forest.first_span && span <= forest.last_span)
+                    name(tally, sighting);
+            }
         }
     }
 }

@@ -11,13 +11,17 @@ use crate::screen::opencl::layout::{LONG_RUN, STRIP};
 use crate::screen::opencl::programs::{Recipe, Source};
 use crate::screen::opencl::queue::Queue;
 use crate::screen::opencl::resident::Buffers;
-use crate::screen::opencl::sieve::Sieve;
+use crate::screen::opencl::sieve::sieve_for;
 use crate::screen::quanta::Quanta;
 use crate::screen::{Fault, Stage};
 
 /// Noise passes the first fold's bar some thousand times as often in the second fold. Below this
 /// `pulse_thresh`, that costs more than testing the first fold itself.
 const RARE_PULSES: f64 = 17.0;
+
+/// Little comes through the sieve, and even a work-group that finds nothing to do takes time. So
+/// so many times fewer are launched, and they go on until all is done.
+const ROUNDS_AFTER_SIEVE: usize = 16;
 
 /// As `Strips` in `kernels/strips.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -71,7 +75,7 @@ impl Batch<'_> {
         pulse_group: Option<usize>,
     ) -> Result<(), Fault> {
         let (len, Buffers { counts, sieved, means, .. }) = (self.length().segments.len, self.buffers);
-        let sieve = (self.layout().per_pair.sieved > 0).then(|| Sieve::new(self.job, self.pair)).flatten();
+        let sieve = (self.layout().per_pair.sieved > 0).then(|| sieve_for(self.job, self.pair)).flatten();
         let rest = Self { is_sieved: sieve.is_some(), ..self };
         let strips = rest.strips(pulse_group.is_some());
         let (count, input) =
@@ -81,8 +85,10 @@ impl Batch<'_> {
             self.run(queue, Stage::Sieve, recipe, (count * STRIP).div_ceil(recipe.group), 8 + len, &arguments)?;
         }
 
-        // A work-item keeps four spectra in its registers.
-        let slices = (len / 4).next_power_of_two().clamp(4, recipe.group);
+        // A work-item keeps four spectra in its registers. Up to a point, it is quicker to read more
+        // twice than to give a work-group fewer than four neighbouring strips.
+        let most = if len <= 4 * recipe.group { recipe.group / 4 } else { recipe.group };
+        let slices = (len / 4).next_power_of_two().min(most).max(4);
         let high = if self.wants(Kind::Triplet) { self.job.bars.high as f32 } else { 0.0 };
         let input = [&input[..], &[means.argument(), self.scratch().argument()]].concat();
         let (groups, arguments) =
@@ -93,13 +99,14 @@ impl Batch<'_> {
             return Ok(());
         };
         let tests_first_fold = self.job.search.settings.pulse_thresh < RARE_PULSES;
+        let rounds = if rest.is_sieved { ROUNDS_AFTER_SIEVE } else { 1 };
         for &Forest { terms, outline, ref trees } in &tables.forests {
-            let own =
-                [value(outline), trees.argument(), tables.thresholds.argument(), value(self.job.bar(Kind::Pulse))];
-            let (recipe, arguments) =
-                (Recipe { source: Source::Pulses { terms, tests_first_fold }, group }, [&input[..], &own].concat());
-            let groups = (count * outline.trees as usize).div_ceil(group);
-            let weight = 64 + ((terms * (terms - 1)) << (outline.levels - 1));
+            let groups = (count * outline.trees as usize).div_ceil(group * rounds);
+            let (thresholds, bar) = (tables.thresholds.argument(), value(self.job.bar(Kind::Pulse)));
+            let arguments =
+                [&input[..], &[value(outline), trees.argument(), thresholds, bar, uint(groups * group)]].concat();
+            let recipe = Recipe { source: Source::Pulses { terms, tests_first_fold }, group };
+            let weight = rounds * (64 + ((terms * (terms - 1)) << (outline.levels - 1)));
             rest.run(queue, Stage::Pulses, recipe, groups, weight, &arguments)?;
         }
         Ok(())
