@@ -51,7 +51,8 @@ struct Run<'a> {
     /// The ledger as of the last good check.
     checked: Mark,
     next_check: Instant,
-    probes: Vec<Probe>,
+    /// None until they are needed, so that they are drawn while the device works.
+    probes: Option<Vec<Probe>>,
     /// Scores that the bests are known to reach, from places that may still lie ahead.
     hints: Bars,
     /// What the next window may cost, and what the screen gets through in [`WINDOW`].
@@ -86,7 +87,7 @@ pub fn run(
         capacity: engine.capacity,
         statistics: Statistics::default(),
         next_check: Instant::now() + SOONEST_CHECK,
-        probes: Vec::new(),
+        probes: None,
         budget,
         full_budget: &mut engine.full_budget,
         counted: (0, 0.0),
@@ -98,8 +99,9 @@ pub fn run(
         let _ = run.decide_everything();
         return Ok(run.statistics);
     };
-    if device.needs_checks() || run.watcher.wants_bests() {
-        run.draw_probes();
+    if run.watcher.wants_bests() {
+        // Their scores are the first hints.
+        run.probes = Some(run.draw_probes());
     }
     loop {
         let outcome = device.make_ready().and_then(|()| run.scout(device)).and_then(|()| run.screen_everything(device));
@@ -278,16 +280,19 @@ impl Run<'_> {
         self.watcher.progress((*cost / self.total_cost).min(1.0));
     }
 
-    fn draw_probes(&mut self) {
+    fn draw_probes(&mut self) -> Vec<Probe> {
         let seed = self.search.sample_power.to_bits() ^ self.ledger.pairs_done as u64;
         let (search, gate) = (self.search, &self.gate);
-        self.probes = self.pool.install(|| Probe::draw_all(search, seed, gate));
-        self.probes.iter().for_each(|probe| probe.raise(&mut self.hints));
+        let probes = self.pool.install(|| Probe::draw_all(search, seed, gate));
+        probes.iter().for_each(|probe| probe.raise(&mut self.hints));
+        probes
     }
 
     fn check(&mut self, device: &Device) -> (Work, Pending<Reports>) {
-        let jobs = self.probes.iter().chain(device.planted()).map(|probe| probe.job.clone());
-        (Work::Check(self.probes.clone()), device.station().submit(jobs.collect()))
+        let probes = self.probes.take().unwrap_or_else(|| self.draw_probes());
+        let jobs = probes.iter().chain(device.planted()).map(|probe| probe.job.clone()).collect();
+        self.probes = Some(probes.clone());
+        (Work::Check(probes), device.station().submit(jobs))
     }
 
     fn judge_check(
@@ -307,7 +312,7 @@ impl Run<'_> {
         }
         self.commit();
         if self.statistics.checks.is_multiple_of(CHECKS_PER_DRAW) {
-            self.draw_probes();
+            self.probes = None;
         }
         Ok(())
     }
