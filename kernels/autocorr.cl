@@ -34,10 +34,10 @@ INLINE uint beside_mirror(uint lane, const uint offset) {
 KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint spectra_per_pair,
                         global const float *restrict energies, global const Stored *restrict scratch,
                         global float2 *restrict peaks, uint first_peak, global Stored *restrict transformed) {
-    local float2 tile[TILE_STORAGE];
+    local float2 tile[TILE_STORAGE], shared[GROUP];
     const uint group = enter(first_group, tally, ROWS_TO_AUTOCORR), spectrum = group / PARTS;
     const uint tiles[2] = {group % PARTS, TILES - 1 - group % PARTS};
-    const float scale = scale_of(energies[spectrum % spectra_per_pair]);
+    const float scale = scale_of(energies, spectrum % spectra_per_pair);
     const Seat row = across(N2);
     Stored stored[2][16];
     UNROLL for (uint side = 0; side < 2; side++) fetch(stored[side], scratch + (spectrum * TILES + tiles[side]) * TILE);
@@ -70,7 +70,7 @@ KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint spectra_per_
     const uint column = (seat.line < columns / 2 ? tiles[0] : tiles[1]) * (columns / 2) + seat.line % (columns / 2);
     global Stored *out = transformed + spectrum * (N / 2) + column * PART_ROWS;
     UNROLL for (uint j = 0; j < 16; j++) stow(out + beside_mirror(seat.lane, j * lanes(A1)), v[j]);
-    peak = team_peak(peak, tile, GROUP);
+    peak = team_peak(peak, shared, GROUP);
     if (ID == 0) peaks[first_peak + group] = peak * scale;
 }
 
@@ -84,7 +84,7 @@ INLINE float2 cosine_sums(float2 own, float2 mirror, uint delay) {
 
 KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored *restrict transformed,
                      global float2 *restrict peaks, uint first_peak) {
-    local float2 tile[TILE_STORAGE];
+    local float2 tile[TILE_STORAGE], shared[GROUP];
     const uint group = enter(first_group, tally, AUTOCORR_ROWS);
     const Seat seat = across(A2);
     const uint low = group % PARTS * HALF_PART + seat.line % HALF_PART;
@@ -106,6 +106,6 @@ KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored 
         if (j == 0 && delay == 0) sums = (float2)(2 * N * GAIN, cosine_sums(v[8], v[8], N / 4).x);
         peak = add_to_peak(add_to_peak(peak, sums.x * sums.x, j == 0 && delay == 0), sums.y * sums.y, false);
     }
-    peak = team_peak(peak, tile, GROUP);
+    peak = team_peak(peak, shared, GROUP);
     if (ID == 0) peaks[first_peak + group] = peak;
 }

@@ -51,10 +51,9 @@ INLINE float2 add_to_peak(float2 peak, float value, bool is_first) {
 }
 
 // Merges the peaks of each team of `team` neighbouring work-items. Only a team's first gets the
-// answer. `shared` holds GROUP values.
+// answer. `shared` holds GROUP values, and is for this alone.
 INLINE float2 team_peak(float2 peak, local float2 *shared, const uint team) {
     const uint width = min(team, 16u), rank = ID % team;
-    SYNC;
     shared[ID] = peak;
     SYNC;
     if (rank < width) {

@@ -3,7 +3,7 @@
 // A spectrum of N points is seen as N1 rows of N2. First the columns are transformed, then the
 // rows, row k1 with a shift of k1 / N1. It then holds the bins k1 + N1 · k2.
 //
-//   energies  [spectrum]                                   the sum of its samples' squares
+//   energies  [spectrum]                                   the sum of its samples' squares, with HALVES
 //   scratch   [pair][spectrum][tile][column][row in tile]  as the second pass reads it
 //   peaks     [pair][spectrum][part]
 //
@@ -18,12 +18,12 @@
 typedef uint Stored;
 INLINE float2 widen(Stored point) { return vloada_half2(0, (const half *)&point); }
 INLINE void stow(global Stored *at, float2 point) { vstorea_half2_rte(point, 0, (global half *)at); }
-INLINE float scale_of(float energy) { return max(energy, FLT_MIN); }
+INLINE float scale_of(global const float *energies, uint spectrum) { return max(energies[spectrum], FLT_MIN); }
 #else
 typedef float2 Stored;
 INLINE float2 widen(Stored point) { return point; }
 INLINE void stow(global Stored *at, float2 point) { *at = point; }
-INLINE float scale_of(float energy) { return 1; }
+INLINE float scale_of(global const float *energies, uint spectrum) { return 1; }
 #endif
 
 INLINE uint between_passes(uint row, uint column) {
@@ -48,7 +48,7 @@ KERNEL columns(uint first_group, global Tally *tally, global const float2 *restr
     const uint group = enter(first_group, tally, COLUMNS), pair = group % pairs;
     const uint spectrum = group / pairs / TILES, first_column = group / pairs % TILES * (TILE / N1);
     const uint first_sample = spectrum * N + across(N1).lane * N2 + first_column + across(N1).line;
-    const float gain = HALVES ? rsqrt(scale_of(energies[spectrum])) : 1;
+    const float gain = HALVES ? rsqrt(scale_of(energies, spectrum)) : 1;
     float2 v[16];
     dechirp(v, samples, chirps[first_slot + pair], first_sample, N / 16, 16);
     const Seat seat = transform(v, tile, N1, 0, 1, across(N1), along(N1));
@@ -62,9 +62,9 @@ KERNEL columns(uint first_group, global Tally *tally, global const float2 *restr
 KERNEL rows(uint first_group, global Tally *tally, uint spectra_per_pair, global const float *restrict energies,
             global const Stored *restrict scratch, global float2 *restrict peaks, uint first_peak,
             global float *restrict powers, uint keep) {
-    local float2 tile[TILE_STORAGE];
+    local float2 tile[TILE_STORAGE], shared[GROUP];
     const uint group = enter(first_group, tally, ROWS);
-    const float scale = scale_of(energies[group / TILES % spectra_per_pair]);
+    const float scale = scale_of(energies, group / TILES % spectra_per_pair);
     float2 v[16], peak = 0;
     const uint row = group % TILES * TILE_ROWS + across(N2).line, bin = row + across(N2).lane * N1;
     Stored stored[16];
@@ -74,7 +74,7 @@ KERNEL rows(uint first_group, global Tally *tally, uint spectra_per_pair, global
         if (!HALVES && keep) (powers + group / TILES * N + bin)[j * (N / 16)] = norm(v[j]);
         peak = add_to_peak(peak, norm(v[j]), j == 0 && bin == 0);
     }
-    peak = team_peak(peak, tile, GROUP);
+    peak = team_peak(peak, shared, GROUP);
     if (ID == 0) peaks[first_peak + group] = peak * scale;
 }
 

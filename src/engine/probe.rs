@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use super::decide::{ALL_PERIODS, Found, decide};
 use crate::science::{Bars, Kind, Pair, PerKind, Place, Search};
-use crate::screen::{CAPACITY, Fault, Gate, HALF_SLACK, Job, Report};
+use crate::screen::{CAPACITY, Fault, Gate, Job, Report};
 
 /// The most that a sound screen makes of a spike's or autocorrelation's score.
-fn greatest_estimate(score: f64) -> f64 {
-    (1.005 * score.sqrt() + 2.0 * f64::from(HALF_SLACK)).powi(2)
+fn greatest_estimate(score: f64, slack: f32) -> f64 {
+    (1.005 * score.sqrt() + 2.0 * f64::from(slack)).powi(2)
 }
 
 #[derive(Clone)]
@@ -42,7 +42,7 @@ impl Probe {
         Kind::ALL.into_par_iter().filter_map(draw).collect()
     }
 
-    /// The top of a sample of places, so that a bar at its score names few others.
+    /// The top of a sample of places, or its first report, so that a bar at its score names few others.
     fn draw(search: &Arc<Search>, kind: Kind, random: &mut fastrand::Rng, gate: &Gate) -> Option<Self> {
         let plan = &search.plan;
         let is_handy = |pair: Pair| match kind {
@@ -76,7 +76,7 @@ impl Probe {
         // So high that about one segment of noise in two hundred has a triplet.
         let high = ((100.0 * (len * len) as f64).ln() / 3.0).min(search.settings.triplet_thresh);
         let bars = Bars { score: PerKind([f64::NEG_INFINITY; 5]), high };
-        let decided = decide(search, index, places.map(|place| (place, periods.clone())), bars, 4096, gate);
+        let decided = decide(search, index, places.map(|place| (place, periods.clone())), bars, 1, gate);
         let top = decided.found.iter().max_by(|a, b| a.finding.score.total_cmp(&b.finding.score))?;
         Some(Self::new(search, top, high))
     }
@@ -95,7 +95,10 @@ impl Probe {
         match report.candidates.iter().find(|candidate| candidate.place == self.place) {
             _ if report.full => Ok(()),
             None => Err(Fault::Wrong(format!("the {} search missed a known signal of score {score:.4}", kind.name()))),
-            Some(named) if named.score < score || (kind.in_spectrum() && named.score > greatest_estimate(score)) => {
+            Some(named)
+                if named.score < score
+                    || (kind.in_spectrum() && named.score > greatest_estimate(score, report.slack)) =>
+            {
                 Err(Fault::Wrong(format!(
                     "the {} search scored {:.4} where {score:.4} is right",
                     kind.name(),

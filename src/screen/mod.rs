@@ -74,6 +74,8 @@ pub struct Report {
     pub full: bool,
     /// The searches, each with its FFT length, that a device could not hold and left to the CPU.
     pub left_to_cpu: Vec<(Kind, usize)>,
+    /// The most that was added to the root of a spike's or autocorrelation's score, for 16-bit floats.
+    pub slack: f32,
     pub profile: Profile,
 }
 

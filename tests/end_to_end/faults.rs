@@ -68,7 +68,7 @@ fn lasting_silent_faults_end_on_the_cpu() {
         ("skip:pulses", "work-groups of the pulses kernel ran"),
         ("skip:autocorr_rows", "work-groups of the autocorr_rows kernel ran"),
         ("scale:0.9", "search scored"),
-        ("scale:1.1", "search scored"),
+        ("scale:1.025", "search scored"),
         ("drift", "computed wrong values"),
     ];
     for (seed, (fault, cause)) in (0..).zip(faults) {

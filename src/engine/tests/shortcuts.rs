@@ -64,6 +64,20 @@ fn sixteen_bit_floats_use_a_small_part_of_their_slack() {
     }
 }
 
+/// Spikes would not notice if the bins were in the wrong order.
+#[test]
+fn long_spectra_keep_their_bins_in_order() {
+    let _turn = one_at_a_time();
+    let mut device = [engine(OPENCL)];
+    // One pass in two parts, and two passes.
+    for fft_len in [32_768, 65_536] {
+        let settings = Settings { triplet_min: 8, triplet_thresh: 1.9, ..Settings::default() };
+        let search = unsmoothed(fft_len, 8, settings, |n| synth::noise(0, n as i64));
+        let named = assert_named(&mut device, &search, Bars::reports_only(&search.settings));
+        assert!(named.iter().filter(|found| found.place.kind == Kind::Triplet).count() > 30);
+    }
+}
+
 /// A segment's only powers above the mean are those of one signal, so the sieve's bound is exact.
 #[test]
 fn the_sieve_passes_signals_that_have_no_power_to_spare() {
@@ -76,13 +90,16 @@ fn the_sieve_passes_signals_that_have_no_power_to_spare() {
     for len in [40, 100, 128] {
         let settings = Settings { pulse_thresh: 25.0, ..Settings::default() };
         let folds = Folds::new(len, settings.pulse_thresh);
-        let mut signals = vec![(Kind::Triplet, vec![3, 10, 17], 3.0 * settings.triplet_thresh)];
+        let triplet = |places: [usize; 3]| (Kind::Triplet, places.to_vec(), 3.0 * settings.triplet_thresh);
+        let mut signals = Vec::from([[3, 10, 17], [0, 2, 4], [1, 3, 5]].map(triplet));
         for periods in folds.periods.chunk_by(|a, b| a.terms == b.terms) {
-            // The shortest period has the lowest thresholds.
+            // The shortest period has the lowest thresholds, and its powers lie closest.
             let period = periods[periods.len() - 1];
             let mut places: Vec<usize> = (0..period.terms).map(|term| period.offset(term)).collect();
             for (level, &threshold) in folds.thresholds[period.row..][..folds.levels].iter().enumerate() {
-                signals.push((Kind::Pulse, places.clone(), threshold.into()));
+                for element in 0..(period.elements() >> level).min(4) {
+                    signals.push((Kind::Pulse, places.iter().map(|place| place + element).collect(), threshold.into()));
+                }
                 let half = (period.elements() >> level).div_ceil(2);
                 places = places.iter().flat_map(|&place| [place, place + half]).collect();
             }

@@ -59,15 +59,23 @@ impl Limits {
 
     /// `whole` is a number of points that a tile must divide.
     fn transform_group(self, whole: usize) -> Option<usize> {
-        self.group_for((1 << whole.trailing_zeros()) / POINTS, |group| 8 * (18 * group + 16))
+        self.group_for((1 << whole.trailing_zeros()) / POINTS, |group| 8 * (19 * group + 16))
     }
 
-    fn one_pass(self, len: usize, samples: usize) -> Option<Recipe> {
-        let group = self.transform_group(samples)?;
-        let width = len.div_ceil(POINTS * group);
-        let len = Some(len).filter(|&len| len > SHORT || width > 1);
-        (width <= WIDEST)
-            .then_some(Recipe { source: Source::Spectra { len, width, native_sine: self.native_sine }, group })
+    fn one_pass(self, len: usize, search: &Search) -> Option<Recipe> {
+        let group = self.transform_group(search.samples.len())?;
+        let (width, widest) = (len.div_ceil(POINTS * group), WIDEST * POINTS * group);
+        // Reading the samples twice beats two passes, unless those are in 16-bit floats. Such a
+        // program is slow to compile, so it serves the length below as well.
+        let wants_two_parts = |length: &Length| length.fft_len == 2 * widest && length.has_series(length.pulses);
+        let (len, width, most_parts) =
+            if [widest, 2 * widest].contains(&len) && search.plan.lengths.iter().any(wants_two_parts) {
+                (None, WIDEST, 2)
+            } else {
+                (Some(len).filter(|&len| len > SHORT || width > 1), width, 1)
+            };
+        let source = Source::Spectra { len, width, most_parts, native_sine: self.native_sine };
+        (width <= WIDEST).then_some(Recipe { source, group })
     }
 
     fn two_passes(self, len: usize, purpose: Purpose) -> Option<Recipe> {
@@ -132,9 +140,10 @@ impl Layout {
 
         let has_series = length.has_series(length.pulses);
         let autocorr = limits.two_passes(fft_len, Purpose::Autocorr).filter(|_| length.autocorrs);
+
         let transform = autocorr
             .filter(|_| !has_series)
-            .or_else(|| limits.one_pass(fft_len, samples))
+            .or_else(|| limits.one_pass(fft_len, search))
             .or_else(|| limits.two_passes(fft_len, if has_series { Purpose::Powers } else { Purpose::Peaks }))?;
         let (points, reach) = (search.settings.gauss_pot_length, search.beam.reach);
         let gaussians = limits
@@ -153,7 +162,7 @@ impl Layout {
         let (quanta, own_means) = if pulses.is_some() { (quanta, means) } else { (0, 0) };
         let scratch = quanta.max(sums).max(between_passes(transform)).max(autocorr.map_or(0, between_passes));
         let powers = samples * if has_series { 4 } else { 2 };
-        let peaks = |recipe: Recipe| 8 * spectra * recipe.parts();
+        let peaks = |recipe: Recipe| 8 * spectra * recipe.parts(fft_len);
         let per_pair = Sizes {
             large: scratch.max(powers),
             small: scratch.min(powers),
@@ -176,6 +185,12 @@ impl Layout {
             at_once,
             batch: at_once.max(limits.buffer / 256 / per_pair.spike_peaks.max(per_pair.autocorr_peaks)),
         })
+    }
+
+    /// The greatest that these searches have.
+    pub fn slack(&self, kinds: PerKind<bool>) -> f32 {
+        let transforms = [self.spectra.filter(|_| kinds[Kind::Spike]), self.autocorr.filter(|_| kinds[Kind::Autocorr])];
+        transforms.into_iter().flatten().map(Recipe::slack).fold(0.0, f32::max)
     }
 
     pub fn holds(&self) -> PerKind<bool> {

@@ -135,7 +135,8 @@ impl OpenClScreen {
             first_slot += batch.len();
         }
         let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();
-        let mut report = self.collect(job, &slots, capacity, gate)?;
+        let slack = alike.iter().map(|run| layout(run[0]).slack(job.kinds)).fold(0.0, f32::max);
+        let mut report = Report { slack, ..self.collect(job, &slots, capacity, gate)? };
         self.check_totals(job, &slots, &self.residents[index].layouts)?;
         self.screen_the_rest(job, &holds, &mut report, gate)?;
         Ok(report)
@@ -159,7 +160,7 @@ impl OpenClScreen {
         let candidate =
             |sighting: &Sighting| Candidate::from_sighting(job, slots.get(sighting.slot as usize).copied(), sighting);
         let candidates = sighting::merge(sightings.iter().map(candidate).collect::<Result<_, _>>()?);
-        Ok(Report { candidates, full: tally.count as usize > capacity, left_to_cpu: Vec::new(), profile })
+        Ok(Report { candidates, full: tally.count as usize > capacity, profile, ..Report::default() })
     }
 
     /// Parseval's theorem: a pair's powers sum to N · Σ|x|².

@@ -15,7 +15,7 @@ use super::sieve::MESHES;
 use crate::format::{checkpoint, file};
 use crate::screen::gaussian_gates::ScoreTable;
 use crate::screen::quanta::{BLOCK_DEPTH, GREATEST_BAR, GREATEST_QUANTUM};
-use crate::screen::{FAINT_MARGIN, Fault, MARGIN, SILENCE};
+use crate::screen::{FAINT_MARGIN, Fault, HALF_SLACK, MARGIN, SILENCE};
 
 const LOG_CHARACTERS: usize = 3000;
 const BINARY_BYTES: u64 = 64 << 20;
@@ -23,10 +23,11 @@ const BINARY_BYTES: u64 = 64 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Measure,
-    /// Without a length, the program takes any that fits a tile.
+    /// Without a length, the program is told it.
     Spectra {
         len: Option<usize>,
         width: usize,
+        most_parts: usize,
         native_sine: bool,
     },
     Passes {
@@ -85,20 +86,27 @@ impl Recipe {
         matches!(self.source, Source::Passes { purpose: Purpose::Peaks | Purpose::Autocorr, .. })
     }
 
+    /// How far the root of a score that it makes may be off, beyond the margin.
+    pub fn slack(self) -> f32 {
+        if self.uses_halves() { HALF_SLACK } else { 0.0 }
+    }
+
     /// In how many parts a transform stores each spectrum's peak.
-    pub fn parts(self) -> usize {
-        match self.source {
-            Source::Passes { len, purpose, .. } => len / (purpose.tiles_at_once() * POINTS * self.group),
+    pub fn parts(self, fft_len: usize) -> usize {
+        let tiles_at_once = match self.source {
+            Source::Spectra { width, .. } => width,
+            Source::Passes { purpose, .. } => purpose.tiles_at_once(),
             _ => 1,
-        }
+        };
+        fft_len.div_ceil(tiles_at_once * POINTS * self.group)
     }
 
     /// Its name, its source, and the sizes that the source needs defined.
     fn contents(self) -> (&'static str, &'static str, Vec<(&'static str, usize)>) {
         match self.source {
             Source::Measure => ("measure", kernel_files!("phasor", "measure"), vec![]),
-            Source::Spectra { len, width, native_sine } => {
-                let sizes = [("WIDTH", width), ("NATIVE_SINE", native_sine.into())];
+            Source::Spectra { len, width, most_parts, native_sine } => {
+                let sizes = [("WIDTH", width), ("MOST_PARTS", most_parts), ("NATIVE_SINE", native_sine.into())];
                 let sizes = sizes.into_iter().chain(len.map(|len| ("N", len))).collect();
                 ("spectra", kernel_files!("phasor", "fft", "spectra"), sizes)
             }

@@ -5,17 +5,14 @@ use std::sync::{Arc, Weak};
 use super::api::{Buffer, Context};
 use super::forest::FoldTables;
 use super::layout::{Layout, Limits, Sizes};
-use super::programs::Source;
+use super::programs::Recipe;
 use crate::science::{Length, Pair, Search};
 use crate::screen::Fault;
 use crate::screen::gaussian_gates::ScoreTable;
 
-/// The sum of the squares of each spectrum's samples, if the length is transformed in two passes.
+/// The sum of the squares of each spectrum's samples, if they are to be scaled for 16-bit floats.
 fn energies(search: &Search, length: &Length, layout: &Layout) -> Vec<f32> {
-    let is_needed = [layout.spectra, layout.autocorr]
-        .into_iter()
-        .flatten()
-        .any(|recipe| matches!(recipe.source, Source::Passes { .. }));
+    let is_needed = [layout.spectra, layout.autocorr].into_iter().flatten().any(Recipe::uses_halves);
     let spectra = search.samples.chunks_exact(length.fft_len).filter(|_| is_needed);
     spectra.map(|samples| samples.iter().map(|x| f64::from(x.norm_sqr())).sum::<f64>() as f32).collect()
 }

@@ -7,7 +7,7 @@ use crate::screen::opencl::layout::POINTS;
 use crate::screen::opencl::programs::{Purpose, Recipe, Source};
 use crate::screen::opencl::queue::Queue;
 use crate::screen::sighting::Sighting;
-use crate::screen::{Fault, HALF_SLACK, SILENCE, Stage};
+use crate::screen::{Fault, SILENCE, Stage};
 
 impl Batch<'_> {
     /// Stores the peaks after those of `earlier` pairs, and the powers if it is to `keep` them.
@@ -21,16 +21,18 @@ impl Batch<'_> {
     ) -> Result<(), Fault> {
         let &Length { fft_len, spectra, .. } = self.length();
         let (scratch, powers) = (self.scratch().argument(), self.powers().argument());
-        let tile = recipe.group * POINTS.min(fft_len);
+        let (tile, parts) = (recipe.group * POINTS.min(fft_len), recipe.parts(fft_len));
         let tiles = self.pairs * spectra * fft_len / tile;
         let (samples, chirps) = (self.resident.samples.argument(), self.buffers.chirps.argument());
         let input = [samples, chirps, uint(self.first_slot), uint(self.pairs), uint(spectra)];
-        let output = [peaks.argument(), uint(earlier * spectra * recipe.parts()), powers];
+        let output = [peaks.argument(), uint(earlier * spectra * parts), powers];
 
         let Source::Passes { purpose, .. } = recipe.source else {
-            let (width, arguments) =
-                (fft_len.div_ceil(tile), [&input[..], &[uint(fft_len)], &output, &[uint(keep.into())]].concat());
-            return self.run(queue, Stage::Spectra, recipe, tiles / width, width, &arguments);
+            let (width, arguments) = (
+                fft_len.div_ceil(tile) / parts,
+                [&input[..], &[uint(fft_len)], &output, &[uint(keep.into())]].concat(),
+            );
+            return self.run(queue, Stage::Spectra, recipe, tiles / width, width * parts, &arguments);
         };
         let between = [self.resident.energies[usize::from(self.pair.length)].argument(), scratch];
         self.run(queue, Stage::Columns, recipe, tiles, 1, &[&input[..], &between].concat())?;
@@ -43,7 +45,7 @@ impl Batch<'_> {
     }
 
     pub(super) fn finish_autocorr(self, queue: &mut Queue, recipe: Recipe, earlier: usize) -> Result<(), Fault> {
-        let per_pair = self.length().spectra * recipe.parts();
+        let per_pair = self.length().spectra * recipe.parts(self.length().fft_len);
         let arguments = [self.powers().argument(), self.buffers.autocorr_peaks.argument(), uint(earlier * per_pair)];
         self.run(queue, Stage::AutocorrRows, recipe, self.pairs * per_pair, 1, &arguments)
     }
@@ -68,14 +70,14 @@ impl Batch<'_> {
             value(Sighting::new(kind, 0, 0, 0.0).kind),
             uint(self.first_slot),
             uint(spectra),
-            uint(transform.parts()),
+            uint(transform.parts(fft_len)),
             uint(fft_len),
             value(silent_sum),
-            value(if transform.uses_halves() { HALF_SLACK } else { 0.0 }),
+            value(transform.slack()),
             value(if self.wants(kind) { self.job.bar(kind) } else { f32::INFINITY }),
             buffers.totals.argument(),
         ];
-        let weight = 8 + spectra * transform.parts() / recipe.group;
+        let weight = 8 + spectra * transform.parts(fft_len) / recipe.group;
         self.run(queue, Stage::Peaks, recipe, self.pairs, weight, &arguments)
     }
 }
