@@ -10,13 +10,13 @@ use super::{Finding, Shape};
 pub(super) fn detect(site: &Site) -> Vec<Finding> {
     let (settings, sample_rate) = (&site.search.settings, site.search.observation.sample_rate);
     let scores = scores(site.powers, site.search.transform(site.pair));
-    peaks(&scores)
-        .take(settings.autocorr_per_spectrum)
-        .take_while(|&(_, score)| score > settings.autocorr_thresh || score >= site.bar)
+    let is_reported = |score: f64| score > settings.autocorr_thresh;
+    peaks(&scores, settings.autocorr_per_spectrum, is_reported)
+        .filter(|&(_, score)| is_reported(score) || score >= site.bar)
         .map(|(delay, score)| Finding {
             signal: site.signal(0.0, score, 1.0, Shape::Autocorr { delay_s: delay as f64 / sample_rate }),
             score,
-            reported: score > settings.autocorr_thresh,
+            reported: is_reported(score),
         })
         .collect()
 }

@@ -5,34 +5,44 @@ use super::{Finding, Shape, Signal};
 
 pub(super) fn detect(site: &Site) -> Vec<Finding> {
     let settings = &site.search.settings;
-    let peaks = peaks(site.powers).take(settings.spikes_per_spectrum);
-    let scored = peaks.map(|(bin, power)| (bin as u32, power / site.mean));
-    scored
-        .take_while(|&(_, score)| score > settings.spike_thresh || score >= site.bar)
-        .map(|(bin, score)| Finding {
-            signal: Signal { bin, ..site.signal(0.0, score, 1.0, Shape::Spike) },
-            score,
-            reported: score > settings.spike_thresh,
+    let is_reported = |power: f64| power / site.mean > settings.spike_thresh;
+    peaks(site.powers, settings.spikes_per_spectrum, is_reported)
+        .map(|(bin, power)| {
+            let score = power / site.mean;
+            let signal = Signal { bin: bin as u32, ..site.signal(0.0, score, 1.0, Shape::Spike) };
+            Finding { signal, score, reported: is_reported(power) }
         })
+        .filter(|finding| finding.reported || finding.score >= site.bar)
         .collect()
 }
 
-/// The distinct values from index 1 on, greatest first, each with the first index that has it.
-pub(super) fn peaks(values: &[f64]) -> impl Iterator<Item = (usize, f64)> {
-    let mut ceiling = f64::INFINITY;
-    std::iter::from_fn(move || {
-        let below = values.iter().copied().enumerate().skip(1).filter(|&(_, value)| value < ceiling);
-        let peak = below.reduce(|top, next| if next.1 > top.1 { next } else { top })?;
-        ceiling = peak.1;
-        Some(peak)
-    })
+/// Up to `most` distinct values from index 1 on, greatest first, each with the first index that has
+/// it. Only the greatest can become a best, so the others must be reported.
+pub(super) fn peaks(
+    values: &[f64],
+    most: usize,
+    is_reported: impl Fn(f64) -> bool,
+) -> impl Iterator<Item = (usize, f64)> {
+    let all = || values.iter().copied().enumerate().skip(1);
+    let mut peaks = Vec::from_iter(all().reduce(|top, next| if next.1 > top.1 { next } else { top }));
+    if most > 1 && peaks.iter().any(|top| is_reported(top.1)) {
+        peaks = all().filter(|peak| is_reported(peak.1)).collect();
+        peaks.sort_by(|a, b| b.1.total_cmp(&a.1));
+        peaks.dedup_by_key(|peak| peak.1);
+    }
+    peaks.into_iter().take(most)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn peaks_skip_index_zero_and_repeats() {
-        let peaks: Vec<_> = super::peaks(&[9.0, 2.0, 5.0, 5.0, 1.0]).collect();
-        assert_eq!(peaks, [(2, 5.0), (1, 2.0), (4, 1.0)]);
+    fn peaks_skip_index_zero_repeats_and_lesser_values_that_are_not_reported() {
+        let peaks =
+            |most, threshold| Vec::from_iter(super::peaks(&[9.0, 2.0, 5.0, 5.0, 1.0], most, |value| value > threshold));
+        assert_eq!(peaks(9, 0.0), [(2, 5.0), (1, 2.0), (4, 1.0)]);
+        assert_eq!(peaks(2, 0.0), [(2, 5.0), (1, 2.0)]);
+        assert_eq!(peaks(9, 1.0), [(2, 5.0), (1, 2.0)]);
+        assert_eq!(peaks(9, 7.0), [(2, 5.0)]);
+        assert_eq!(peaks(0, 0.0), []);
     }
 }
