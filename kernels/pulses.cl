@@ -101,7 +101,7 @@ INLINE uint flagged_in(uint4 seen) {
     return bits.x | bits.y << 2 | bits.z << 4 | bits.w << 6;
 }
 
-// The work-items, `items` in all, go round until every strip's trees are walked.
+// Each of the `items` work-items takes every so-manieth tree.
 KERNEL pulses(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
               global const uint *restrict counts, global const uint *restrict sieved,
               global const float *restrict means, global const uint4 *restrict quanta, Forest forest,
@@ -123,9 +123,9 @@ KERNEL pulses(uint first_group, global Tally *tally, global const float *restric
             EACH_SIBLING {
                 const uint span = tree.elements * SIBLINGS + sibling;
                 const uint period = forest.first_period + forest.last_span - span;
-                const Sighting sighting = {PULSE, stretch.slot, stretch.bin, stretch.segment, period, 0, scores[sibling]};
-                if (scores[sibling] >= bar && span >= forest.first_span && span <= forest.last_span)
-                    name(tally, sighting);
+                const float score = scores[sibling];
+                if (score >= bar && span >= forest.first_span && span <= forest.last_span)
+                    name(tally, (Sighting){PULSE, stretch.slot, stretch.bin, stretch.segment, period, 0, score});
             }
         }
     }

@@ -27,7 +27,7 @@ INLINE void split(float2 *v) {
     }
 }
 
-// For two parts, `split` has only the even tiles. This adds the odd tile `index`, whose share in
+// With two parts, `split` sees only the even tiles. This adds the odd tile `index`, whose share in
 // the second part is the negative of that in the first.
 INLINE void add_odd_tile(float2 *v, const float2 *odd, const uint index, uint part) {
     UNROLL for (uint q = 0; q < WIDTH; q++) {

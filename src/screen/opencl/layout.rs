@@ -140,7 +140,6 @@ impl Layout {
 
         let has_series = length.has_series(length.pulses);
         let autocorr = limits.two_passes(fft_len, Purpose::Autocorr).filter(|_| length.autocorrs);
-
         let transform = autocorr
             .filter(|_| !has_series)
             .or_else(|| limits.one_pass(fft_len, search))
@@ -187,7 +186,7 @@ impl Layout {
         })
     }
 
-    /// The greatest that these searches have.
+    /// The greatest [`Recipe::slack`] of these searches.
     pub fn slack(&self, kinds: PerKind<bool>) -> f32 {
         let transforms = [self.spectra.filter(|_| kinds[Kind::Spike]), self.autocorr.filter(|_| kinds[Kind::Autocorr])];
         transforms.into_iter().flatten().map(Recipe::slack).fold(0.0, f32::max)

@@ -20,7 +20,7 @@ use crate::screen::{Fault, Stage};
 const RARE_PULSES: f64 = 17.0;
 
 /// Little comes through the sieve, and even a work-group that finds nothing to do takes time. So
-/// so many times fewer are launched, and they go on until all is done.
+/// fewer are launched, and each takes up to this many rounds of trees.
 const ROUNDS_AFTER_SIEVE: usize = 16;
 
 /// As `Strips` in `kernels/strips.cl`.
@@ -85,8 +85,8 @@ impl Batch<'_> {
             self.run(queue, Stage::Sieve, recipe, (count * STRIP).div_ceil(recipe.group), 8 + len, &arguments)?;
         }
 
-        // A work-item keeps four spectra in its registers. Up to a point, it is quicker to read more
-        // twice than to give a work-group fewer than four neighbouring strips.
+        // A work-item keeps four spectra in its registers, and reads any more twice. Up to 16, that
+        // is quicker than to give a work-group fewer than four neighbouring strips.
         let most = if len <= 4 * recipe.group { recipe.group / 4 } else { recipe.group };
         let slices = (len / 4).next_power_of_two().min(most).max(4);
         let high = if self.wants(Kind::Triplet) { self.job.bars.high as f32 } else { 0.0 };
