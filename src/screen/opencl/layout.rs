@@ -21,7 +21,7 @@ pub const LONG_RUN: usize = 16;
 const WIDEST: usize = 4;
 
 /// Lengths up to this have too few pairs to repay a program of their own.
-const SHORT: usize = 2048;
+const SHORT: usize = 1024;
 
 /// The Gaussian and pulse kernels need many registers, and smaller groups leave fewer unused.
 const SERIES_GROUP: usize = 128;
