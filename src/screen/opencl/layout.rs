@@ -26,10 +26,14 @@ const SHORT: usize = 1024;
 /// The Gaussian and pulse kernels need many registers, and smaller groups leave fewer unused.
 const SERIES_GROUP: usize = 128;
 
+/// A processor takes a group's items in turn, and no launch can be shorter than one group.
+const PROCESSOR_PULSE_GROUP: usize = 32;
+
 /// What we use of a device.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub group: usize,
+    pub pulse_group: usize,
     pub local_memory: usize,
     pub buffer: usize,
     pub native_sine: bool,
@@ -42,6 +46,7 @@ impl Limits {
         let buffer = tuning.largest_buffer.min(useful).min(device.largest_buffer).min(device.memory / 4);
         Self {
             group: (1 << device.largest_group.clamp(1, 256).ilog2() >> tuning.caution).max(1),
+            pulse_group: if device.is_gpu { SERIES_GROUP } else { PROCESSOR_PULSE_GROUP },
             local_memory: device.local_memory,
             buffer: buffer >> tuning.caution,
             native_sine: false,
@@ -178,7 +183,7 @@ impl Layout {
             autocorr,
             gaussians: gaussians.map(|group| recipe(Source::Gaussians { points, reach }, group)),
             segments: strips.map(|group| recipe(Source::Segments, group)),
-            pulse_group: pulses.map(|group| group.min(SERIES_GROUP)),
+            pulse_group: pulses.map(|group| group.min(limits.pulse_group)),
             per_pair,
             powers_are_larger: powers > scratch,
             at_once,

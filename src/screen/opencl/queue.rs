@@ -34,8 +34,10 @@ pub struct Launch<'a> {
     pub recipe: Recipe,
     pub fft_len: usize,
     pub groups: usize,
-    /// The work of one group, on any scale that holds for the whole stage.
+    /// The work of one group, on any scale that holds for the whole class.
     pub weight: usize,
+    /// A stage's speed is measured for each class apart.
+    pub class: u32,
     /// Whether most groups may find nothing to do, so that the time tells nothing of the speed.
     pub is_sparse: bool,
     /// Those after `first_group` and `tally`.
@@ -62,6 +64,7 @@ impl Pace {
 struct Timed {
     event: Event,
     stage: Stage,
+    class: u32,
     fft_len: usize,
     /// None for a sparse launch.
     work: Option<f64>,
@@ -72,7 +75,7 @@ pub struct Queue {
     pub programs: Programs,
     timed: VecDeque<Timed>,
     pub context: Context,
-    paces: HashMap<Stage, Pace>,
+    paces: HashMap<(Stage, u32), Pace>,
     launched: std::collections::HashSet<(Recipe, Stage)>,
     untimed: usize,
     /// When the backlog last became full.
@@ -102,12 +105,12 @@ impl Queue {
     }
 
     pub fn run(&mut self, launch: &Launch, tally: &Buffer, gate: &Gate) -> Result<(), Fault> {
-        let Launch { stage, recipe, fft_len, .. } = *launch;
+        let Launch { stage, class, recipe, fft_len, .. } = *launch;
         let mut first_group = 0;
         while first_group < launch.groups {
             gate.beat();
             gate.pass()?;
-            let pace = self.paces.entry(stage).or_default();
+            let pace = self.paces.entry((stage, class)).or_default();
             let allowed = ((pace.work / launch.weight as f64) as usize).max(self.least_groups);
             let groups = allowed.min(launch.groups - first_group);
             let is_trial = pace.measurements < TRIALS && groups == allowed && !launch.is_sparse;
@@ -124,7 +127,7 @@ impl Queue {
             let is_first = self.launched.insert((recipe, stage));
             self.untimed = if is_timed { 0 } else { self.untimed + 1 };
             let work = (!launch.is_sparse).then_some((groups * launch.weight) as f64);
-            self.timed.extend(event.map(|event| Timed { event, stage, fft_len, work, is_first }));
+            self.timed.extend(event.map(|event| Timed { event, stage, class, fft_len, work, is_first }));
             self.groups[stage as usize] = self.groups[stage as usize].wrapping_add(groups as u32);
             first_group += groups;
 
@@ -156,7 +159,7 @@ impl Queue {
         for timed in self.timed.drain(..=last) {
             let seconds = timed.event.seconds()?.max(1e-6);
             if let Some(work) = timed.work {
-                self.paces.entry(timed.stage).or_default().learn(work, seconds, aim);
+                self.paces.entry((timed.stage, timed.class)).or_default().learn(work, seconds, aim);
             }
             if self.tuning.time_every_launch {
                 self.profile.add(timed.stage, timed.fft_len, seconds);

@@ -8,6 +8,7 @@ use super::layout::Layout;
 use super::programs::Recipe;
 use super::queue::{Launch, Queue};
 use super::resident::{Buffers, Resident};
+use super::sieve::LONGEST_SEGMENT;
 use crate::science::{Kind, Length, Pair};
 use crate::screen::{Fault, Gate, Job, Stage};
 
@@ -92,7 +93,11 @@ impl<'a> Batch<'a> {
         arguments: &[Argument],
     ) -> Result<(), Fault> {
         let (fft_len, weight) = (self.length().fft_len, weight * recipe.group);
-        let launch = Launch { stage, recipe, fft_len, groups, weight, is_sparse: self.is_sieved, arguments };
+        // Folding slows severalfold where a strip outgrows a cache. Sieved lengths cannot be timed, so
+        // the short ones share a class.
+        let len = self.length().segments.len;
+        let class = if stage == Stage::Pulses && len > LONGEST_SEGMENT { len.ilog2() } else { 0 };
+        let launch = Launch { stage, recipe, fft_len, groups, weight, class, is_sparse: self.is_sieved, arguments };
         queue.run(&launch, &self.buffers.tally, self.gate)
     }
 }
