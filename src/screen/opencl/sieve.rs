@@ -9,8 +9,8 @@ use bytemuck::{Pod, Zeroable};
 use crate::science::{Kind, Pair};
 use crate::screen::Job;
 
-/// A triplet, and three numbers of terms at four levels. Deeper folds take so much of a segment
-/// that noise always has enough for them.
+/// The most in one tier: enough for three numbers of terms at four levels, and one more. Deeper
+/// folds take so much of a segment that noise always has enough for them.
 pub const MESHES: usize = 13;
 
 /// A work-item reads a whole segment, so longer ones would leave the device idle.

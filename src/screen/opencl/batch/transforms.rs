@@ -27,17 +27,14 @@ impl Batch<'_> {
         let input = [samples, chirps, uint(self.first_slot), uint(self.pairs), uint(spectra)];
         let output = [peaks.argument(), uint(earlier * spectra * parts), powers];
 
-        let Source::Passes { purpose, .. } = recipe.source else {
-            let (width, arguments) = (
-                fft_len.div_ceil(tile) / parts,
-                [&input[..], &[uint(fft_len)], &output, &[uint(keep.into())]].concat(),
-            );
+        if let Source::Spectra { width, .. } = recipe.source {
+            let arguments = [&input[..], &[uint(fft_len)], &output, &[uint(keep.into())]].concat();
             return self.run(queue, Stage::Spectra, recipe, tiles / width, width * parts, &arguments);
-        };
+        }
         let between = [self.resident.energies[usize::from(self.pair.length)].argument(), scratch];
         self.run(queue, Stage::Columns, recipe, tiles, 1, &[&input[..], &between].concat())?;
         let mut arguments = [&[uint(spectra)][..], &between, &output].concat();
-        if purpose == Purpose::Autocorr {
+        if let Source::Passes { purpose: Purpose::Autocorr, .. } = recipe.source {
             return self.run(queue, Stage::RowsToAutocorr, recipe, tiles / 2, 1, &arguments);
         }
         arguments.push(uint(keep.into()));
