@@ -4,8 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::format::file;
 use crate::format::tags::Element;
+use crate::system::files;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct InitData {
@@ -23,7 +23,7 @@ pub struct InitData {
 
 impl InitData {
     pub fn read() -> Option<Self> {
-        Self::parse(&file::read_bounded(Path::new("init_data.xml"), 4 << 20).ok()?)
+        Self::parse(&files::read_bounded(Path::new("init_data.xml"), 4 << 20).ok()?)
     }
 
     pub fn parse(bytes: &[u8]) -> Option<Self> {
@@ -55,7 +55,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::format::tests::{damaged, seeded};
+    use crate::testing::{damaged, seeded};
 
     const SAMPLE: &str = include_str!("../../tests/data/init_data.xml");
 
@@ -74,8 +74,7 @@ mod tests {
         #![proptest_config(seeded(512))]
         #[test]
         fn damaged_files_give_usable_values(bytes in damaged(SAMPLE.into())) {
-            let data = InitData::parse(&bytes).unwrap_or_default();
-            prop_assert!(data.cpu_seconds >= 0.0 && data.cpus.is_none_or(|cpus| cpus > 0.0 && cpus.is_finite()));
+            crate::fuzz::init_data(&bytes);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! An application's side of the BOINC client protocol. It knows nothing of the science.
 
+pub mod app_info;
 mod channel;
 pub mod client;
 pub mod init_data;

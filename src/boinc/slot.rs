@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::format::file::write_whole;
 use crate::format::tags::Element;
 use crate::system;
+use crate::system::files::write_whole;
 
 const LOCK_FILE: &str = "boinc_lockfile";
 pub const LOCK_WAIT: Duration = Duration::from_secs(35);

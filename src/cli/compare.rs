@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, about, say};
+use super::outcome::{Failure, Outcome};
+use super::terminal::say;
 use crate::format::compare::{Verdict, compare};
 use crate::format::result::ResultFile;
 
@@ -16,17 +17,17 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
-    let read = |path: &PathBuf| ResultFile::read(path).map_err(|error| about(path)(error).log());
+    let read = |path: &PathBuf| ResultFile::read(path).map_err(|error| Failure::from(error).log());
     let (Ok(a), Ok(b)) = (read(&arguments.a), read(&arguments.b)) else { return Ok(2) };
     let comparison = compare(&a, &b);
     for (path, unmatched) in [&arguments.a, &arguments.b].into_iter().zip(&comparison.unmatched) {
-        for record in unmatched {
+        for block in unmatched {
             let [peak, freq, chirp, fft_len] =
-                ["peak_power", "detection_freq", "chirp_rate", "fft_len"].map(|name| record.get(name));
+                ["peak_power", "detection_freq", "chirp_rate", "fft_len"].map(|name| block.get(name));
             say!(
                 "Only in {}: {} peak={peak:.5}, d_freq={freq:.2}, chirp={chirp:.4}, fft_len={fft_len}",
                 path.display(),
-                record.tag()
+                block.tag()
             );
         }
     }

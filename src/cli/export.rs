@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::{Failure, Outcome, about, cannot_write, refuse_to_overwrite};
-use crate::format::file;
+use super::outcome::{Failure, Outcome, refuse_to_overwrite};
+use crate::error::Error;
 use crate::format::result::ResultFile;
 use crate::report::{Hit, tables};
+use crate::system::files;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -27,9 +28,12 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
-    let read = |path: &PathBuf| Hit::from_result(&ResultFile::read(path).map_err(about(path))?).map_err(about(path));
-    let tables: Vec<Vec<Hit>> =
-        arguments.results.iter().filter_map(|path| read(path).inspect_err(Failure::log).ok()).collect();
+    let read = |path: &PathBuf| Hit::from_result(&ResultFile::read(path)?).map_err(Error::about(path));
+    let tables: Vec<Vec<Hit>> = arguments
+        .results
+        .iter()
+        .filter_map(|path| read(path).map_err(|error| Failure::from(error).log()).ok())
+        .collect();
     let write = |out: &mut dyn Write| match arguments.format {
         Format::Csv => tables::write_csv(out, &tables.concat()),
         Format::Json => tables::write_json(out, &tables.concat()).and_then(|()| out.flush()),
@@ -38,15 +42,15 @@ pub fn main(arguments: &Arguments) -> Outcome {
         _ if tables.is_empty() => {}
         Some(path) => {
             refuse_to_overwrite(path, &arguments.results)?;
-            file::write_whole(path, write).map_err(cannot_write(path))?;
+            files::write_whole(path, write).map_err(Error::writing(path))?;
         }
         None => {
             let mut text = Vec::new();
-            write(&mut text)?;
+            write(&mut text).map_err(Failure::new)?;
             // A reader such as `head` may leave early.
-            io::stdout()
-                .write_all(&text)
-                .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+            io::stdout().write_all(&text).or_else(|error| {
+                if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(Failure::new(error)) }
+            })?;
         }
     }
     Ok(i32::from(tables.len() < arguments.results.len()))

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, about, say};
+use super::outcome::Outcome;
+use super::terminal::say;
 use crate::format::unit::WorkUnit;
 use crate::science::{Kind, Pair};
 
@@ -13,8 +14,8 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
-    let unit = WorkUnit::read(&arguments.unit).map_err(about(&arguments.unit))?;
-    let WorkUnit { observation, settings, plan, .. } = &unit;
+    let unit = WorkUnit::open(&arguments.unit)?;
+    let (observation, settings, plan) = (&unit.observation, &unit.spec.settings, &unit.spec.plan);
     say!("Name          {}", unit.name());
     if let Some(receiver) = unit.header.text_at("group_info/receiver_cfg/name") {
         say!("Receiver      {receiver}");
@@ -31,7 +32,8 @@ pub fn main(arguments: &Arguments) -> Outcome {
         ("triplet", settings.triplet_thresh),
     ];
     say!("Thresholds    {}", thresholds.map(|(name, value)| format!("{name} {value:.2}")).join(", "));
-    say!("Overflow      at {} signals\n", settings.max_signals);
+    say!("Overflow      at {} signals", settings.max_signals);
+    say!("");
 
     let kinds: String = Kind::ALL.iter().map(|kind| format!("{:>9}", kind.name())).collect();
     say!("{:>7} {:>10} {:>9} {:>8} {:>8}{kinds} {:>6}", "FFT", "step Hz/s", "to Hz/s", "segment", "pairs", "cost");
@@ -53,7 +55,8 @@ pub fn main(arguments: &Arguments) -> Outcome {
         );
     }
     say!("{:>7} {:29} {}", "all", "", counts(&plan.pairs));
-    say!("\nFold additions: {:.1e}", plan.pairs.iter().map(|&pair| plan.fold_additions(pair)).sum::<f64>());
+    say!("");
+    say!("Fold additions: {:.1e}", plan.pairs.iter().map(|&pair| plan.fold_additions(pair)).sum::<f64>());
     say!("Operations:     {total_cost:.2e}");
     Ok(0)
 }

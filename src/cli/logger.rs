@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 
-use log::LevelFilter;
+use log::{LevelFilter, Log, Metadata, Record};
 use simplelog::{ConfigBuilder, WriteLogger};
 
 use crate::system;
+use crate::text::printable;
+use crate::unit::task::USUALLY_LISTED;
 
 /// `stderr.txt` grows no further than this, well within a slot's 32 MiB.
 const FILE_BYTES: u64 = 8 << 20;
@@ -73,12 +75,31 @@ impl Write for Sink {
     }
 }
 
+/// Makes each message one printable line, whatever file names or headers it quotes.
+struct Printable(Box<WriteLogger<Sink>>);
+
+impl Log for Printable {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        self.0.enabled(metadata)
+    }
+
+    fn log(&self, record: &Record) {
+        let line = printable(&record.args().to_string());
+        self.0.log(&Record::builder().metadata(record.metadata().clone()).args(format_args!("{line}")).build());
+    }
+
+    fn flush(&self) {
+        self.0.flush();
+    }
+}
+
 /// Lines have no prefix, because volunteers' scripts read them.
 pub fn start(sink: Sink) {
     let mut config = ConfigBuilder::new();
     let off = LevelFilter::Off;
     config.set_time_level(off).set_max_level(off).set_thread_level(off).set_target_level(off).set_location_level(off);
-    let _ = WriteLogger::init(LevelFilter::Trace, config.add_filter_allow_str("multibeam").build(), sink);
+    let logger = WriteLogger::new(LevelFilter::Trace, config.add_filter_allow_str("multibeam").build(), sink);
+    let _ = log::set_boxed_logger(Box::new(Printable(logger)));
     Verbosity::DEFAULT.apply();
 }
 
@@ -96,6 +117,11 @@ impl Verbosity {
             2 | 3 => LevelFilter::Debug,
             _ => LevelFilter::Trace,
         });
+    }
+
+    /// How many of a unit's signals get a line.
+    pub fn listed_signals(self) -> usize {
+        if self > Self::DEFAULT { usize::MAX } else { USUALLY_LISTED }
     }
 
     pub fn shows_stages(self) -> bool {

@@ -8,29 +8,28 @@ mod export;
 mod info;
 mod install;
 mod logger;
+mod outcome;
 mod progress;
+mod recording_args;
 mod report;
 mod run;
 mod search;
 mod selftest;
+mod signals;
 mod split;
-mod survey;
 mod synth;
-mod task;
+mod terminal;
 mod validate;
+mod values;
 mod worker;
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::screen::Control;
 use crate::system;
-
-const INTERRUPTED: i32 = 130;
+use crate::text::printable;
+use outcome::Failure;
 
 /// Searches radio samples for drifting spikes, echoes, Gaussians, pulses and triplets.
 #[derive(Parser)]
@@ -70,61 +69,12 @@ enum Command {
     Install(install::Arguments),
 }
 
-/// Why a command failed, in one line.
-#[derive(Debug)]
-struct Failure(String);
-
-impl<E: std::error::Error> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl Failure {
-    fn log(&self) {
-        log::error!("error: {}", self.0);
-    }
-}
-
-/// A command's exit code.
-type Outcome = Result<i32, Failure>;
-
-/// Names the file that an error is about.
-fn about<E: Display>(path: &Path) -> impl FnOnce(E) -> Failure {
-    move |cause| Failure(format!("{}: {cause}", path.display()))
-}
-
-fn cannot_write(path: &Path) -> impl FnOnce(std::io::Error) -> Failure {
-    move |cause| about(path)(format!("cannot write: {cause}"))
-}
-
-fn refuse_to_overwrite<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Failure> {
-    let is_input = |output| inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
-    if output.canonicalize().is_ok_and(is_input) {
-        Err(about(output)("the output would overwrite an input"))
-    } else {
-        Ok(())
-    }
-}
-
-/// Prints a line. Unlike `println!`, it does not panic when the reader has gone.
-macro_rules! say {
-    ($($argument:tt)*) => {{
-        use std::io::Write;
-        let _ = writeln!(std::io::stdout(), $($argument)*);
-    }};
-}
-use say;
-
-/// A control that Ctrl-C and SIGTERM stop. A second signal ends the process at once.
-fn stop_on_signal() -> Arc<Control> {
-    let control = Arc::<Control>::default();
-    let own = Arc::clone(&control);
-    let handler = move || if own.is_stopped() { system::exit(INTERRUPTED) } else { own.stop() };
-    if let Err(error) = ctrlc::set_handler(handler) {
-        log::warn!("Ctrl-C will not save a checkpoint: {error}");
-    }
-    control
+/// Exits if the command line is wrong. The message quotes it, and so is made from a printable copy.
+fn parse() -> Command {
+    let shown = || std::env::args_os().map(|word| printable(&word.to_string_lossy()));
+    Arguments::try_parse()
+        .unwrap_or_else(|error| Arguments::try_parse_from(shown()).err().unwrap_or(error).exit())
+        .command
 }
 
 /// Runs the `multibeam` program with the process's arguments, and exits.
@@ -133,10 +83,10 @@ pub fn main() -> ! {
     system::ask_for_one_device_channel();
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     if words.first().is_none_or(|word| word.to_string_lossy().starts_with('-')) {
-        system::exit(worker::main(&words));
+        system::exit(worker::main(&words, || Arguments::command().render_help().to_string()));
     }
 
-    let command = Arguments::parse().command;
+    let command = parse();
     logger::start(logger::Sink::stderr());
     let outcome = match command {
         Command::Run(arguments) => run::main(arguments),

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::text::printable;
+
 const STEPS: u64 = 1_000_000;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -24,7 +26,7 @@ impl Bar {
             BARS.add(
                 ProgressBar::new(STEPS)
                     .with_style(style)
-                    .with_prefix(label.to_owned())
+                    .with_prefix(printable(label))
                     .with_finish(ProgressFinish::AndClear),
             ),
         )

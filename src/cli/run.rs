@@ -6,13 +6,19 @@ use std::io::{IsTerminal, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::engine_args::{EngineArgs, seconds, start_engine};
+use super::engine_args::{EngineArgs, start};
 use super::logger::Verbosity;
+use super::outcome::{Failure, INTERRUPTED, Outcome, refuse_to_overwrite};
 use super::progress::Bar;
-use super::task::{Ending, Event, Task, TaskError};
-use super::{Failure, INTERRUPTED, Outcome, about, cannot_write, refuse_to_overwrite, say, stop_on_signal};
-use crate::format::file;
-use crate::science::{Kind, Ledger, Search, Shape, Signal};
+use super::signals::cancel_on_signal;
+use super::terminal::say;
+use super::values::seconds;
+use crate::error::Error;
+use crate::monitor::Monitor;
+use crate::science::{Kind, Shape, Signal};
+use crate::system::files;
+use crate::unit::task::Task;
+use crate::unit::{UnitResult, result_name};
 
 const TABLE_ROWS: usize = 60;
 
@@ -34,48 +40,44 @@ pub struct Arguments {
 pub fn main(arguments: Arguments) -> Outcome {
     let verbosity = arguments.engine.verbosity();
     verbosity.apply();
-    let engine = start_engine(&arguments.engine.options()?, &stop_on_signal())?;
+    let (mut engine, cancel) = (start(arguments.engine.builder())?, cancel_on_signal());
     let results = result_paths(&arguments.units, arguments.output.as_deref())?;
     let has_table = stdout().is_terminal() && stderr().is_terminal();
 
     let (mut failures, mut written) = (0, HashSet::new());
     for (unit, result) in arguments.units.iter().zip(&results) {
-        let is_taken =
-            || Err(about(unit)(format!("{} holds the result of an earlier unit of the same name", result.display())));
-        if let Err(failure) =
-            if written.contains(result) { is_taken() } else { refuse_to_overwrite(result, &arguments.units) }
-        {
-            failure.log();
-            failures += 1;
-            continue;
-        }
-        let checkpoint = file::with_suffix(result, ".state");
+        let checkpoint = files::with_suffix(result, ".state");
         let task = Task {
             unit,
             result,
-            checkpoint: Some(&*checkpoint).filter(|_| !file::is_stream(result)),
+            checkpoint: Some(&*checkpoint).filter(|_| !files::is_stream(result)),
             checkpoint_every: arguments.checkpoint_every,
-            verbosity,
-            lists_signals: !has_table || verbosity > Verbosity::DEFAULT,
+            on_checkpoint: &|| (),
+            listed: if has_table && verbosity == Verbosity::DEFAULT { 0 } else { verbosity.listed_signals() },
+            lists_stages: verbosity.shows_stages(),
         };
-        let bar = Bar::new(&unit.file_name().unwrap_or_default().to_string_lossy());
-        let ending = task.run(engine, &mut |event| {
-            if let Event::Progress(fraction) = event {
-                bar.set(fraction);
-            }
-        });
-        drop(bar);
-        match ending {
-            Ok(Ending::Complete(search, ledger)) => {
+        let search = |()| {
+            let bar = Bar::new(&unit.file_name().unwrap_or_default().to_string_lossy());
+            task.run(&mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(|fraction| bar.set(fraction)))
+        };
+        let is_taken = || {
+            Err(Error::about(unit)(format!(
+                "{} holds the result of an earlier unit of the same name",
+                result.display()
+            )))
+        };
+        let is_free = if written.contains(result) { is_taken() } else { refuse_to_overwrite(result, &arguments.units) };
+        match is_free.and_then(search) {
+            Ok(found) => {
                 task.remove_checkpoint();
                 written.insert(result);
                 if has_table {
-                    print_table(&search, &ledger);
+                    print_table(&found);
                     say!("Wrote {}", result.display());
                 }
             }
-            Ok(Ending::Stopped) => return Ok(INTERRUPTED),
-            Err(error @ TaskError::Engine(_)) => return Err(error.into()),
+            Err(Error::Cancelled) => return Ok(INTERRUPTED),
+            Err(error @ (Error::Device(_) | Error::Threads(_))) => return Err(error.into()),
             Err(error) => {
                 Failure::from(error).log();
                 failures += 1;
@@ -83,16 +85,9 @@ pub fn main(arguments: Arguments) -> Outcome {
         }
     }
     if failures > 0 && results.len() > 1 {
-        return Err(Failure(format!("{failures} of {} units failed", results.len())));
+        return Err(Failure::new(format!("{failures} of {} units failed", results.len())));
     }
     Ok(failures.min(1))
-}
-
-/// `NAME.result.sah` for `NAME.wu` or `NAME.sah`. Any other dot is part of the name.
-pub fn result_name(unit: &Path) -> PathBuf {
-    let has_extension = unit.extension().is_some_and(|extension| extension == "wu" || extension == "sah");
-    let name = if has_extension { unit.file_stem() } else { unit.file_name() };
-    file::with_suffix(Path::new(name.unwrap_or_default()), ".result.sah")
 }
 
 fn result_paths(units: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>, Failure> {
@@ -100,13 +95,13 @@ fn result_paths(units: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>
         |path: &Path| units.len() > 1 || path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
     match output {
         Some(file) if !is_folder(file) => return Ok(vec![file.to_owned()]),
-        Some(folder) => fs::create_dir_all(folder).map_err(cannot_write(folder))?,
+        Some(folder) => fs::create_dir_all(folder).map_err(Error::writing(folder))?,
         None => {}
     }
     Ok(units.iter().map(|unit| output.unwrap_or(Path::new("")).join(result_name(unit))).collect())
 }
 
-fn print_table(search: &Search, ledger: &Ledger) {
+fn print_table(found: &UnitResult) {
     let row = |label: &str, signal: &Signal| {
         let detail = match signal.shape {
             Shape::Spike => String::new(),
@@ -114,16 +109,16 @@ fn print_table(search: &Search, ledger: &Ledger) {
             Shape::Gaussian { chisqr, .. } => format!("χ² {chisqr:.3}"),
             Shape::Pulse { period_s, .. } | Shape::Triplet { period_s } => format!("period {period_s:.4} s"),
         };
-        let (kind, hz) = (format!("{label}{}", signal.kind().name()), search.observation.locate(signal).detection_hz);
+        let (kind, hz) =
+            (format!("{label}{}", signal.kind().name()), found.unit.observation.band().detection_hz(signal));
         let Signal { peak_power, seconds, drift_hz_per_s, fft_len, .. } = signal;
         say!("{kind:13} {peak_power:9.3} {hz:15.2} {drift_hz_per_s:10.4} {seconds:7.2} {fft_len:7}  {detail}");
     };
-    say!("\n{:13} {:>9} {:>15} {:>10} {:>7} {:>7}", "signal", "power", "frequency, Hz", "drift Hz/s", "time, s", "FFT");
-    ledger.signals().iter().take(TABLE_ROWS).for_each(|signal| row("", signal));
-    if ledger.signals().len() > TABLE_ROWS {
-        say!("and {} more", ledger.signals().len() - TABLE_ROWS);
+    say!("");
+    say!("{:13} {:>9} {:>15} {:>10} {:>7} {:>7}", "signal", "power", "frequency, Hz", "drift Hz/s", "time, s", "FFT");
+    found.signals().iter().take(TABLE_ROWS).for_each(|signal| row("", signal));
+    if found.signals().len() > TABLE_ROWS {
+        say!("and {} more", found.signals().len() - TABLE_ROWS);
     }
-    if !ledger.overflowed(&search.settings) {
-        Kind::ALL.iter().filter_map(|&kind| ledger.best(kind)).for_each(|best| row("best ", &best.signal));
-    }
+    Kind::ALL.iter().filter_map(|&kind| found.best(kind)).for_each(|best| row("best ", best));
 }

@@ -1,7 +1,8 @@
 //! `multibeam selftest`.
 
-use super::engine_args::{EngineArgs, start_engine};
-use super::{Failure, Outcome, say};
+use super::engine_args::{EngineArgs, start};
+use super::outcome::{Failure, Outcome};
+use super::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -11,9 +12,9 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
-    let outcomes = start_engine(&arguments.engine.options()?, &Default::default())?.selftest()?;
+    let outcomes = start(arguments.engine.builder())?.first_worker().selftest()?;
     if outcomes.is_empty() {
-        return Err(Failure("the reference back end has no screen to test".into()));
+        return Err(Failure::new("the reference back end has no screen to test"));
     }
     for (kind, outcome) in &outcomes {
         match outcome {

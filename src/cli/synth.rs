@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 
-use super::{Failure, Outcome, cannot_write};
-use crate::format::file;
+use super::outcome::{Failure, Outcome};
+use super::values::{Named, positive, quantity};
+use crate::dsp::synth::{self, Injection};
+use crate::error::Error;
 use crate::format::samples::Depth;
 use crate::format::unit::WorkUnit;
-use crate::recording::quantity;
-use crate::recording::readers::sigmf;
-use crate::recording::synth::{self, Injection};
-use crate::science::Settings;
+use crate::input::sigmf;
 use crate::science::settings::{DriftRange, lengths_between, limits};
+use crate::science::{Kind, Settings};
+use crate::system::files;
 
 const INJECTIONS: &str =
     "Signals (hz is from the centre at time 0; drift in Hz/s; power over the whole band's noise; the rest in seconds):
@@ -29,7 +30,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// A signal to add; may be repeated
-    #[arg(long, value_name = "KIND:NAME=VALUE,...")]
+    #[arg(long, value_name = "KIND:NAME=VALUE,...", value_parser = injection)]
     inject: Vec<Injection>,
     /// The same seed gives the same noise
     #[arg(long, default_value_t = 1)]
@@ -38,14 +39,14 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 1 << 18, value_parser = value_parser!(u64).range(256..))]
     samples: u64,
     /// Samples per second
-    #[arg(long, value_name = "HZ", default_value_t = synth::SAMPLE_RATE, value_parser = crate::recording::positive)]
+    #[arg(long, value_name = "HZ", default_value_t = synth::SAMPLE_RATE, value_parser = positive)]
     rate: f64,
     /// The centre frequency
     #[arg(long, value_name = "HZ", default_value_t = synth::CENTER_HZ, value_parser = quantity)]
     center: f64,
     /// Bits per complex sample of a work unit
     #[arg(long, value_enum, default_value = "4")]
-    bits: Depth,
+    bits: Named<Depth>,
     /// Degrees that the 0.05° beam crosses; 0 for tracking [default: a drift scan's 0.0042 a second]
     #[arg(long, value_name = "DEGREES")]
     angle_range: Option<f64>,
@@ -60,17 +61,17 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> Outcome {
     let Arguments { output, inject, seed, samples, rate, center, .. } = arguments;
     if let Some(outside) = inject.iter().find(|injection| injection.hz.abs() > rate / 2.0) {
-        return Err(Failure(format!("--inject: hz={} lies outside the band of ±{} Hz", outside.hz, rate / 2.0)));
+        return Err(Failure::new(format!("--inject: hz={} lies outside the band of ±{} Hz", outside.hz, rate / 2.0)));
     }
     let samples = *samples as usize;
     if sigmf::is_named(output) {
         let baseband = (0..samples).map(|n| synth::sample(n, *rate, inject, *seed));
         sigmf::write(output, *rate, *center, &format!("synthetic, seed {seed}"), baseband)
-            .map_err(cannot_write(output))?;
+            .map_err(Error::writing(output))?;
         return Ok(0);
     }
     if !samples.is_power_of_two() || samples > limits::SAMPLES {
-        return Err(Failure(format!("--samples: a work unit needs a power of two up to {}", limits::SAMPLES)));
+        return Err(Failure::new(format!("--samples: a work unit needs a power of two up to {}", limits::SAMPLES)));
     }
 
     let angle_range = arguments.angle_range.unwrap_or(0.0042 * samples as f64 / rate);
@@ -85,10 +86,42 @@ pub fn main(arguments: &Arguments) -> Outcome {
         ..Settings::default()
     };
     let name = output.file_stem().unwrap_or_default().to_string_lossy();
-    let mut unit: WorkUnit = synth::unit(&name, &observation, &settings, arguments.bits, inject, *seed)?;
-    if !arguments.set.is_empty() {
-        unit = unit.with_settings(&arguments.set)?;
-    }
-    file::write_whole(output, |out| unit.write(out)).map_err(cannot_write(output))?;
+    let values = synth::unit_samples(&observation, inject, *seed);
+    let unit = WorkUnit::new(&name, &observation, &settings, arguments.bits.0, &values);
+    let unit = unit.and_then(|unit| unit.with_settings(&arguments.set)).map_err(Failure::new)?;
+    files::write_whole(output, |out| unit.write(out)).map_err(Error::writing(output))?;
     Ok(0)
+}
+
+/// `KIND:NAME=VALUE,...`, such as `tone:hz=1200,drift=-0.5,power=0.01`.
+fn injection(text: &str) -> Result<Injection, String> {
+    let (name, values) = text.split_once(':').unwrap_or((text, ""));
+    let (kind, power, needs): (_, _, &[&str]) = match name {
+        "tone" | "spike" => (Kind::Spike, 0.01, &[]),
+        "echo" | "autocorr" => (Kind::Autocorr, 0.1, &["delay"]),
+        "gaussian" => (Kind::Gaussian, 0.002, &["time", "width"]),
+        "pulse" => (Kind::Pulse, 0.05, &["period", "width"]),
+        "triplet" => (Kind::Triplet, 0.2, &["time", "period", "width"]),
+        _ => return Err(format!("{name:?} is not tone, gaussian, pulse, triplet or echo")),
+    };
+    let mut injection =
+        Injection { kind, hz: 0.0, drift_hz_per_s: 0.0, power, time_s: 0.0, period_s: 0.0, width_s: 0.0 };
+    for setting in values.split(',').filter(|setting| !setting.is_empty()) {
+        let (key, value) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not NAME=VALUE"))?;
+        let (field, may_be_negative) = match key {
+            "hz" => (&mut injection.hz, true),
+            "drift" => (&mut injection.drift_hz_per_s, true),
+            "power" => (&mut injection.power, false),
+            "time" => (&mut injection.time_s, true),
+            "period" | "delay" => (&mut injection.period_s, false),
+            "width" => (&mut injection.width_s, false),
+            _ => return Err(format!("{key:?} is not hz, drift, power, time, period, delay or width")),
+        };
+        *field = quantity(value).map_err(|cause| format!("{key}: {cause}"))?;
+        if !may_be_negative && *field <= 0.0 {
+            return Err(format!("{key} must be above 0"));
+        }
+    }
+    let is_given = |need: &&&str| values.split(',').any(|setting| setting.split('=').next() == Some(**need));
+    needs.iter().find(|need| !is_given(need)).map_or(Ok(injection), |need| Err(format!("{name} needs {need}=SECONDS")))
 }

@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use rayon::ThreadPool;
 
 use super::probe::Probe;
-use super::station::{Pending, Station};
-use super::{Backend, EngineError, Options, Statistics, selftest};
+use super::screen_thread::{Pending, Reports, ScreenThread};
+use super::{Processor, Statistics, selftest};
+use crate::cancel::CancelToken;
+use crate::error::Error;
 use crate::screen::cpu::CpuScreen;
-use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, devices};
-use crate::screen::{Control, Fault};
+use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, list_devices};
+use crate::screen::{Fault, Job, Report};
 
 /// The rungs: the same again; a new context; another, with halved sizes; the CPU.
 const NEW_CONTEXT: u32 = 2;
@@ -23,7 +25,7 @@ const MOST_FAULTS: usize = 12;
 const STUCK_AFTER: Duration = Duration::from_secs(120);
 
 pub struct Device {
-    station: Station,
+    thread: ScreenThread,
     opening: Option<Pending<String>>,
     /// None once the CPU screens.
     choice: Option<DeviceChoice>,
@@ -34,37 +36,37 @@ pub struct Device {
     /// The self-test, which is also part of every later check.
     planted: Vec<Probe>,
     is_tested: bool,
+    has_failed: bool,
     pool: Arc<ThreadPool>,
-    control: Arc<Control>,
 }
 
 impl Device {
-    pub fn start(options: &Options, pool: &Arc<ThreadPool>, control: &Arc<Control>) -> Option<Self> {
-        let (choice, required) = match &options.backend {
-            Backend::Reference => {
+    pub fn start(processor: &Processor, tuning: &Tuning, pool: &Arc<ThreadPool>) -> Option<Self> {
+        let (choice, required) = match processor {
+            Processor::Reference => {
                 log::info!("Back end: reference");
                 return None;
             }
-            Backend::Cpu => (None, false),
-            Backend::OpenCl { choice, required } => (Some(choice.clone()), *required),
+            Processor::Cpu => (None, false),
+            Processor::OpenCl { choice, required } => (Some(choice.clone()), *required),
         };
-        let (station, opening) = spawn(choice.clone(), options.tuning.clone(), pool, control);
+        let (thread, opening) = spawn(choice.clone(), tuning.clone(), pool);
         Some(Self {
-            station,
+            thread,
             opening: Some(opening),
             choice,
             required,
-            tuning: options.tuning.clone(),
+            tuning: tuning.clone(),
             rung: 0,
             planted: Vec::new(),
             is_tested: false,
+            has_failed: false,
             pool: Arc::clone(pool),
-            control: Arc::clone(control),
         })
     }
 
-    pub fn station(&self) -> &Station {
-        &self.station
+    pub fn submit(&self, jobs: Vec<Job>, cancel: &CancelToken) -> Pending<Reports> {
+        self.thread.submit(jobs, cancel)
     }
 
     /// The CPU's screen runs on the processor that decides, so checking it would prove little.
@@ -77,35 +79,37 @@ impl Device {
     }
 
     fn respawn(&mut self) {
-        self.station.close();
-        let (station, opening) = spawn(self.choice.clone(), self.tuning.clone(), &self.pool, &self.control);
-        (self.station, self.opening, self.is_tested) = (station, Some(opening), false);
+        self.thread.close();
+        let (thread, opening) = spawn(self.choice.clone(), self.tuning.clone(), &self.pool);
+        (self.thread, self.opening, self.is_tested) = (thread, Some(opening), false);
     }
 
-    fn await_opening(&mut self) -> Result<(), Fault> {
-        if let Some(opening) = self.opening.take() {
-            let description = opening.wait()?;
-            log::info!("Back end: {description}");
+    fn await_opening(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
+        if std::mem::take(&mut self.has_failed) {
+            self.respawn();
         }
+        let Some(opening) = &self.opening else { return Ok(()) };
+        let description = opening.wait(cancel)?;
+        log::info!("Back end: {description}");
+        self.opening = None;
         Ok(())
     }
 
-    pub fn open_untested(&mut self) -> Result<(), EngineError> {
-        match self.await_opening() {
-            Err(fault) => self.give_up(fault).and_then(|()| self.open_untested()),
-            Ok(()) => Ok(()),
-        }
+    pub fn open_untested(&mut self, cancel: &CancelToken) -> Result<(), Error> {
+        self.await_opening(cancel).or_else(|fault| self.give_up(fault).and_then(|()| self.open_untested(cancel)))
     }
 
     /// Waits until the screen is open and has passed the self-test.
-    pub fn make_ready(&mut self) -> Result<(), Fault> {
+    pub fn make_ready(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
         if self.needs_checks() && self.planted.is_empty() {
             self.planted = self.pool.install(selftest::probes);
         }
-        self.await_opening()?;
+        self.await_opening(cancel)?;
         if self.needs_checks() && !self.is_tested {
-            let (reports, time) =
-                self.station.submit(self.planted.iter().map(|probe| probe.job.clone()).collect()).wait()?;
+            let (reports, time) = self
+                .thread
+                .submit(self.planted.iter().map(|probe| probe.job.clone()).collect(), cancel)
+                .wait(cancel)?;
             self.judge_planted(&reports)?;
             log::debug!("The self-test passed in {:.3} s", time.as_secs_f64());
             self.is_tested = true;
@@ -113,7 +117,7 @@ impl Device {
         Ok(())
     }
 
-    pub fn judge_planted(&self, reports: &[crate::screen::Report]) -> Result<(), Fault> {
+    pub fn judge_planted(&self, reports: &[Report]) -> Result<(), Fault> {
         if reports.iter().any(|report| report.full) {
             return Err(Fault::Wrong("it sees signals everywhere in the self-test".into()));
         }
@@ -125,13 +129,13 @@ impl Device {
         self.rung = 0;
     }
 
-    pub fn recover(&mut self, fault: Fault, statistics: &mut Statistics) -> Result<(), EngineError> {
+    pub fn recover(&mut self, fault: Fault, statistics: &mut Statistics) -> Result<(), Error> {
         if self.choice.is_none() {
-            return Err(EngineError::Threads(fault.to_string()));
+            return Err(Error::Threads(fault.to_string()));
         }
         if let Fault::NoDevice(_) = fault {
             if matches!(self.choice, Some(DeviceChoice::Number(_) | DeviceChoice::Gpu(_))) {
-                return Err(EngineError::Device(fault));
+                return Err(self.fail(&fault));
             }
             statistics.finished_on_cpu |= !self.required && self.choice != Some(DeviceChoice::BestGpu);
             return self.give_up(fault);
@@ -161,9 +165,15 @@ impl Device {
         Ok(())
     }
 
-    fn give_up(&mut self, fault: Fault) -> Result<(), EngineError> {
+    /// Ends this search. The engine's next one starts with a new context.
+    fn fail(&mut self, fault: &Fault) -> Error {
+        (self.has_failed, self.rung) = (true, 0);
+        Error::Device(fault.to_string())
+    }
+
+    fn give_up(&mut self, fault: Fault) -> Result<(), Error> {
         if self.required || self.choice.is_none() {
-            return Err(EngineError::Device(fault));
+            return Err(self.fail(&fault));
         }
         log::info!("Using the CPU, because {fault}");
         self.choice = None;
@@ -172,22 +182,17 @@ impl Device {
     }
 }
 
-fn spawn(
-    choice: Option<DeviceChoice>,
-    tuning: Tuning,
-    pool: &Arc<ThreadPool>,
-    control: &Arc<Control>,
-) -> (Station, Pending<String>) {
+fn spawn(choice: Option<DeviceChoice>, tuning: Tuning, pool: &Arc<ThreadPool>) -> (ScreenThread, Pending<String>) {
     let pool = Arc::clone(pool);
     let Some(choice) = choice else {
         let threads = pool.current_num_threads();
         let description = format!("cpu, {threads} thread{}", if threads == 1 { "" } else { "s" });
-        return Station::spawn(control, None, move |_| Ok((CpuScreen::new(&pool), description)));
+        return ScreenThread::spawn(None, move |_| Ok((CpuScreen::new(&pool), description)));
     };
-    Station::spawn(control, Some(STUCK_AFTER), move |gate| {
-        let (start, devices) = (Instant::now(), devices::list()?);
+    ScreenThread::spawn(Some(STUCK_AFTER), move |cancel| {
+        let (start, devices) = (Instant::now(), list_devices()?);
         let (listed, device) = (start.elapsed(), choice.pick(&devices)?);
-        let screen = OpenClScreen::open(device, &tuning, &pool, gate)?;
+        let screen = OpenClScreen::open(device, &tuning, &pool, cancel)?;
         log::debug!(
             "Listed the devices in {:.3} s and opened one in {:.3} s",
             listed.as_secs_f64(),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::decide::{ALL_PERIODS, Found, decide};
-use crate::science::{Bars, Kind, Pair, PerKind, Place, Search};
-use crate::screen::{CAPACITY, Fault, Gate, Job, Report};
+use super::decide::{ALL_PERIODS, decide};
+use crate::cancel::CancelToken;
+use crate::science::{Kind, Pair, PerKind, Place, Position, ScoreFloors, Search, Signal};
+use crate::screen::{CAPACITY, Fault, Job, Report};
 
 /// The most that a sound screen makes of a spike's or autocorrelation's score.
 fn greatest_estimate(score: f64, slack: f32) -> f64 {
@@ -15,40 +16,40 @@ fn greatest_estimate(score: f64, slack: f32) -> f64 {
 
 #[derive(Clone)]
 pub struct Probe {
-    /// One pair and one kind, with the bar lowered to the known score.
+    /// One pair and one kind, with the floor lowered to the known score.
     pub job: Job,
     place: Place,
     score: f64,
 }
 
 impl Probe {
-    pub fn new(search: &Arc<Search>, found: &Found, high: f64) -> Self {
-        let (place, score) = (found.place, found.finding.score);
-        let mut bars = Bars { high, ..Bars::reports_only(&search.settings) };
-        bars.score[place.kind] = score;
+    pub fn new(search: &Arc<Search>, &(Position { pair, place }, ref signal): &(Position, Signal), high: f64) -> Self {
+        let score = signal.score;
+        let mut floors = ScoreFloors { high, ..ScoreFloors::reports_only(&search.spec.settings) };
+        floors.score[place.kind] = score;
         let kinds = PerKind::from_fn(|kind| kind == place.kind);
         Self {
-            job: Job { search: Arc::clone(search), pairs: found.pair..found.pair + 1, kinds, bars, capacity: CAPACITY },
+            job: Job { search: Arc::clone(search), pairs: pair..pair + 1, kinds, floors, capacity: CAPACITY },
             place,
             score,
         }
     }
 
     /// One probe of each kind that the unit has, at random among its higher drift rates.
-    pub fn draw_all(search: &Arc<Search>, seed: u64, gate: &Gate) -> Vec<Self> {
+    pub fn draw_all(search: &Arc<Search>, seed: u64, cancel: &CancelToken) -> Vec<Self> {
         let draw = |kind: Kind| {
-            Self::draw(search, kind, &mut fastrand::Rng::with_seed(seed.rotate_left(3) ^ kind as u64), gate)
+            Self::draw(search, kind, &mut fastrand::Rng::with_seed(seed.rotate_left(3) ^ kind as u64), cancel)
         };
         Kind::ALL.into_par_iter().filter_map(draw).collect()
     }
 
-    /// The top of a sample of places, or its first report, so that a bar at its score names few others.
-    fn draw(search: &Arc<Search>, kind: Kind, random: &mut fastrand::Rng, gate: &Gate) -> Option<Self> {
-        let plan = &search.plan;
+    /// The top of a sample of places, or its first report, so that a floor at its score names few others.
+    fn draw(search: &Arc<Search>, kind: Kind, random: &mut fastrand::Rng, cancel: &CancelToken) -> Option<Self> {
+        let plan = &search.spec.plan;
         let is_handy = |pair: Pair| match kind {
             Kind::Spike => plan.length(pair).fft_len >= 256,
             Kind::Autocorr => true,
-            Kind::Gaussian => plan.length(pair).spectra <= 4 * search.settings.gauss_pot_length,
+            Kind::Gaussian => plan.length(pair).spectra <= 4 * search.spec.settings.gauss_pot_length,
             Kind::Pulse | Kind::Triplet => (64..=1024).contains(&plan.length(pair).segments.len),
         };
         let having = || (0..plan.pairs.len()).rev().filter(|&index| plan.searches(plan.pairs[index], kind));
@@ -74,15 +75,14 @@ impl Probe {
         let periods = if len > 4096 { 0..256 } else { ALL_PERIODS };
         let places = bins.flat_map(|bin| indices.clone().map(move |index| Place::new(kind, bin, index)));
         // So high that about one segment of noise in two hundred has a triplet.
-        let high = ((100.0 * (len * len) as f64).ln() / 3.0).min(search.settings.triplet_thresh);
-        let bars = Bars { score: PerKind([f64::NEG_INFINITY; 5]), high };
-        let decided = decide(search, index, places.map(|place| (place, periods.clone())), bars, 1, gate);
-        let top = decided.found.iter().max_by(|a, b| a.finding.score.total_cmp(&b.finding.score))?;
-        Some(Self::new(search, top, high))
+        let high = ((100.0 * (len * len) as f64).ln() / 3.0).min(search.spec.settings.triplet_thresh);
+        let floors = ScoreFloors { score: PerKind([f64::NEG_INFINITY; 5]), high };
+        let decided = decide(search, index, places.map(|place| (place, periods.clone())), floors, 1, cancel);
+        Some(Self::new(search, decided.top()?, high))
     }
 
-    pub fn raise(&self, bars: &mut Bars) {
-        bars.hint(self.place.kind, self.score);
+    pub fn raise(&self, floors: &mut ScoreFloors) {
+        floors.hint(self.place.kind, self.score);
     }
 
     pub fn kind(&self) -> Kind {
@@ -92,7 +92,7 @@ impl Probe {
     /// A full report proves nothing by what it lacks.
     pub fn judge(&self, report: &Report) -> Result<(), Fault> {
         let (kind, score) = (self.place.kind, self.score);
-        match report.candidates.iter().find(|candidate| candidate.place == self.place) {
+        match report.candidates.iter().find(|candidate| candidate.position.place == self.place) {
             _ if report.full => Ok(()),
             None => Err(Fault::Wrong(format!("the {} search missed a known signal of score {score:.4}", kind.name()))),
             Some(named)

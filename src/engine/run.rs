@@ -1,4 +1,4 @@
-//! One unit's search, window by window.
+//! One search, window by window.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,16 +9,18 @@ use rayon::ThreadPool;
 
 use super::device::Device;
 use super::probe::Probe;
+use super::screen_thread::{Pending, Reports};
 use super::settle::Settlement;
-use super::station::{Pending, Reports};
-use super::{Engine, EngineError, Statistics, Watcher};
-use crate::science::{Bars, Kind, Ledger, Mark, PerKind, Search};
-use crate::screen::{Candidate, Fault, Gate, Job, Report};
+use super::{Sink, Statistics, Watcher};
+use crate::cancel::{CancelToken, Cancelled};
+use crate::error::Error;
+use crate::science::{Kind, PerKind, ScoreFloors, Search};
+use crate::screen::{Candidate, Fault, Job, Report};
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
 
-/// Windows start small, while the bars are still low.
+/// Windows start small, while the floors are still low.
 const FIRST_WINDOW_PAIRS: f64 = 8.0;
 const GROWTH: f64 = 6.0;
 
@@ -40,21 +42,21 @@ enum Work {
     Check(Vec<Probe>),
 }
 
-struct Run<'a> {
+pub struct Run<'a, S: Sink> {
     search: &'a Arc<Search>,
-    ledger: &'a mut Ledger,
-    watcher: &'a mut dyn Watcher,
+    sink: &'a mut S,
+    watcher: &'a mut dyn Watcher<S>,
     pool: &'a ThreadPool,
-    gate: Gate,
+    cancel: &'a CancelToken,
     capacity: usize,
     statistics: Statistics,
-    /// The ledger as of the last good check.
-    checked: Mark,
+    /// The sink as of the last good check, and its pairs then.
+    checked: (S::Mark, usize),
     next_check: Instant,
     /// None until they are needed, so that they are drawn while the device works.
     probes: Option<Vec<Probe>>,
     /// Scores that the bests are known to reach, from places that may still lie ahead.
-    hints: Bars,
+    hints: ScoreFloors,
     /// What the next window may cost, and what the screen gets through in [`WINDOW`].
     budget: f64,
     full_budget: &'a mut Option<f64>,
@@ -63,62 +65,70 @@ struct Run<'a> {
     total_cost: f64,
 }
 
-pub fn run(
-    engine: &mut Engine,
-    search: &Arc<Search>,
-    ledger: &mut Ledger,
-    watcher: &mut dyn Watcher,
-) -> Result<Statistics, EngineError> {
-    let total_cost = search.plan.cost_of(&search.plan.pairs);
-    let first_budget = FIRST_WINDOW_PAIRS * total_cost / search.plan.pairs.len() as f64;
-    let (hints, budget) = if watcher.wants_bests() {
-        (Ledger::default().bars(search), first_budget)
-    } else {
-        (Bars::reports_only(&search.settings), engine.full_budget.unwrap_or(first_budget))
-    };
-    let mut run = Run {
-        search,
-        checked: ledger.mark(),
-        hints,
-        ledger,
-        watcher,
-        pool: &engine.pool,
-        gate: Gate::new(&engine.control),
-        capacity: engine.capacity,
-        statistics: Statistics::default(),
-        next_check: Instant::now() + SOONEST_CHECK,
-        probes: None,
-        budget,
-        full_budget: &mut engine.full_budget,
-        counted: (0, 0.0),
-        total_cost,
-    };
-    run.show_progress();
-    let Some(device) = &mut engine.device else {
-        // The only fault without a screen is being stopped.
-        let _ = run.decide_everything();
-        return Ok(run.statistics);
-    };
-    if run.watcher.wants_bests() {
-        // Their scores are the first hints.
-        run.probes = Some(run.draw_probes());
-    }
-    loop {
-        let outcome = device.make_ready().and_then(|()| run.scout(device)).and_then(|()| run.screen_everything(device));
-        run.ledger.rewind(&run.checked);
-        match outcome {
-            Ok(()) | Err(Fault::Withdrawn) => return Ok(run.statistics),
-            Err(fault) => device.recover(fault, &mut run.statistics)?,
+impl<'a, S: Sink> Run<'a, S> {
+    pub fn new(
+        search: &'a Arc<Search>,
+        sink: &'a mut S,
+        watcher: &'a mut dyn Watcher<S>,
+        cancel: &'a CancelToken,
+        pool: &'a ThreadPool,
+        capacity: usize,
+        full_budget: &'a mut Option<f64>,
+    ) -> Self {
+        let plan = &search.spec.plan;
+        let total_cost = plan.cost_of(&plan.pairs);
+        let first_budget = FIRST_WINDOW_PAIRS * total_cost / plan.pairs.len() as f64;
+        Self {
+            checked: (sink.mark(), sink.pairs_done()),
+            hints: ScoreFloors { score: PerKind([f64::NEG_INFINITY; 5]), ..sink.floors(&search.spec) },
+            statistics: Statistics::default(),
+            next_check: Instant::now() + SOONEST_CHECK,
+            probes: None,
+            budget: full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
+            counted: (0, 0.0),
+            search,
+            sink,
+            watcher,
+            pool,
+            cancel,
+            capacity,
+            full_budget,
+            total_cost,
         }
-        run.budget = run.next_budget() / GROWTH;
     }
-}
 
-impl Run<'_> {
-    fn decide_everything(&mut self) -> Result<(), Fault> {
-        while !self.ledger.is_complete(self.search) {
-            let start = self.ledger.pairs_done;
-            let pairs = start..self.search.plan.pairs.len().min(start + 8 * self.pool.current_num_threads());
+    /// Without a device, every place is decided.
+    pub fn on(mut self, device: Option<&mut Device>) -> Result<Statistics, Error> {
+        self.show_progress();
+        let Some(device) = device else {
+            self.decide_everything()?;
+            return Ok(self.statistics);
+        };
+        if S::WANTS_BESTS {
+            // Their scores are the first hints.
+            self.probes = Some(self.draw_probes());
+        }
+        loop {
+            let ready = device.make_ready(self.cancel);
+            let outcome = ready.and_then(|()| self.scout(device)).and_then(|()| self.screen_everything(device));
+            self.sink.rewind(&self.checked.0);
+            match outcome {
+                Ok(()) => return Ok(self.statistics),
+                Err(Fault::Cancelled) => return Err(Error::Cancelled),
+                Err(fault) => device.recover(fault, &mut self.statistics)?,
+            }
+            self.budget = self.next_budget() / GROWTH;
+        }
+    }
+
+    fn settlement(&self) -> Settlement<'a> {
+        Settlement::new(self.search, self.floors(), self.sink.room(&self.search.spec), self.cancel)
+    }
+
+    fn decide_everything(&mut self) -> Result<(), Cancelled> {
+        while !self.sink.is_complete(&self.search.spec) {
+            let start = self.sink.pairs_done();
+            let pairs = start..self.search.spec.plan.pairs.len().min(start + 8 * self.pool.current_num_threads());
             self.settle(pairs.end, |settlement| settlement.decide_pairs(pairs))?;
             self.commit();
         }
@@ -126,14 +136,14 @@ impl Run<'_> {
     }
 
     /// Raises the hints from a few cheap pairs. The plan starts with its dearest, at drift rate 0,
-    /// which under low bars would name so much that a device stood idle during the deciding.
+    /// which under low floors would name so much that a device stood idle during the deciding.
     fn scout(&mut self, device: &Device) -> Result<(), Fault> {
-        let plan = &self.search.plan;
+        let plan = &self.search.spec.plan;
         let pairs = plan.lengths.len()..plan.lengths.len() + SCOUTED_PAIRS.min(plan.pairs.len() / SCOUTED_SHARE);
-        if pairs.is_empty() || self.ledger.pairs_done > 0 || !device.needs_checks() || !self.watcher.wants_bests() {
+        if pairs.is_empty() || self.sink.pairs_done() > 0 || !device.needs_checks() || !S::WANTS_BESTS {
             return Ok(());
         }
-        let (mut reports, time) = device.station().submit(vec![self.job(pairs.clone())]).wait()?;
+        let (mut reports, time) = device.submit(vec![self.job(pairs.clone())], self.cancel).wait(self.cancel)?;
         let report = reports.pop().unwrap_or_default();
         self.raise_hints(&report.candidates);
         self.note_speed(&pairs, time);
@@ -148,40 +158,40 @@ impl Run<'_> {
             search: Arc::clone(self.search),
             pairs,
             kinds: PerKind([true; 5]),
-            bars: self.bars(),
+            floors: self.floors(),
             capacity: self.capacity,
         }
     }
 
     /// Decides a report's top candidates out of turn.
     fn raise_hints(&mut self, candidates: &[Candidate]) {
-        let settlement = Settlement::new(self.search, self.ledger, self.bars(), &self.gate);
-        let raised = self.pool.install(|| settlement.bars_from_top(candidates));
+        let settlement = self.settlement();
+        let raised = self.pool.install(|| settlement.floors_from_top(candidates));
         Kind::ALL.into_iter().for_each(|kind| self.hints.hint(kind, raised.score[kind]));
     }
 
     /// Keeps two windows with the screen, so that it works on while the host decides.
     fn screen_everything(&mut self, device: &mut Device) -> Result<(), Fault> {
         let mut queue: VecDeque<(Work, Pending<Reports>)> = VecDeque::new();
-        let mut next = self.ledger.pairs_done;
+        let mut next = self.sink.pairs_done();
         loop {
             self.top_up(device, &mut queue, &mut next);
             let Some((work, pending)) = queue.pop_front() else {
-                if self.checked.pairs_done == self.ledger.pairs_done {
+                if self.checked.1 == self.sink.pairs_done() {
                     return Ok(());
                 }
                 queue.push_back(self.check(device));
                 continue;
             };
-            let (mut reports, time) = pending.wait()?;
+            let (mut reports, time) = pending.wait(self.cancel)?;
             match work {
                 Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
                 Work::Window(pairs) => {
                     self.note_speed(&pairs, time);
                     let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
-                    if !is_entered || self.ledger.overflowed(&self.search.settings) {
+                    if !is_entered || self.sink.room(&self.search.spec) == 0 {
                         queue.clear();
-                        next = self.ledger.pairs_done;
+                        next = self.sink.pairs_done();
                     }
                     if !device.needs_checks() {
                         self.commit();
@@ -200,14 +210,14 @@ impl Run<'_> {
     }
 
     fn cost(&self, pairs: &Range<usize>) -> f64 {
-        self.search.plan.cost_of(&self.search.plan.pairs[pairs.clone()])
+        self.search.spec.plan.cost_of(&self.search.spec.plan.pairs[pairs.clone()])
     }
 
     fn top_up(&mut self, device: &Device, queue: &mut VecDeque<(Work, Pending<Reports>)>, next: &mut usize) {
-        let plan = &self.search.plan;
+        let plan = &self.search.spec.plan;
         let windows =
             |queue: &VecDeque<(Work, _)>| queue.iter().filter(|entry| matches!(entry.0, Work::Window(_))).count();
-        while windows(queue) < 2 && *next < plan.pairs.len() && !self.ledger.is_complete(self.search) {
+        while windows(queue) < 2 && *next < plan.pairs.len() && !self.sink.is_complete(&self.search.spec) {
             let budget = self.next_budget();
             let costs = plan.pairs[*next..].iter().scan(0.0, |sum, &pair| {
                 *sum += plan.cost(pair);
@@ -216,7 +226,7 @@ impl Run<'_> {
             let pairs = *next..*next + costs.take_while(|&sum| sum <= budget).count().max(1);
             let job = self.job(pairs.clone());
             (*next, self.budget) = (pairs.end, GROWTH * budget);
-            queue.push_back((Work::Window(pairs), device.station().submit(vec![job])));
+            queue.push_back((Work::Window(pairs), device.submit(vec![job], self.cancel)));
 
             let is_due = Instant::now() >= self.next_check || self.watcher.wants_commit();
             let is_checking = queue.len() > windows(queue);
@@ -226,10 +236,10 @@ impl Run<'_> {
         }
     }
 
-    fn bars(&self) -> Bars {
-        let mut bars = self.ledger.bars(self.search);
-        Kind::ALL.into_iter().for_each(|kind| bars.raise(kind, self.hints.score[kind]));
-        bars
+    fn floors(&self) -> ScoreFloors {
+        let mut floors = self.sink.floors(&self.search.spec);
+        Kind::ALL.into_iter().for_each(|kind| floors.raise(kind, self.hints.score[kind]));
+        floors
     }
 
     /// False if the window named too many places, and must be screened again in smaller parts.
@@ -249,13 +259,13 @@ impl Run<'_> {
             return Ok(true);
         }
 
-        let bars = self.bars();
+        let floors = self.floors();
         self.raise_hints(&report.candidates);
-        let raised = self.bars();
+        let raised = self.floors();
         self.budget = self.cost(&pairs) / GROWTH;
         let is_hopeless = pairs.len() == 1
             && Kind::ALL.iter().all(|&kind| {
-                raised.score[kind] == bars.score[kind] || bars.score[kind] > self.search.report_score(kind)
+                raised.score[kind] == floors.score[kind] || floors.score[kind] > self.search.spec.report_score(kind)
             });
         if is_hopeless {
             self.settle(pairs.end, |settlement| settlement.decide_pairs(pairs))?;
@@ -263,27 +273,27 @@ impl Run<'_> {
         Ok(is_hopeless)
     }
 
-    fn settle(&mut self, end: usize, decide: impl FnOnce(&mut Settlement) + Send) -> Result<(), Fault> {
-        let mut settlement = Settlement::new(self.search, self.ledger, self.bars(), &self.gate);
+    fn settle(&mut self, end: usize, decide: impl FnOnce(&mut Settlement) + Send) -> Result<(), Cancelled> {
+        let mut settlement = self.settlement();
         self.pool.install(|| decide(&mut settlement));
         self.statistics.decided += settlement.places;
-        settlement.enter(self.ledger, end)?;
+        settlement.enter(self.sink, end)?;
         self.show_progress();
         Ok(())
     }
 
     fn show_progress(&mut self) {
         let (counted, cost) = &mut self.counted;
-        if let Some(more) = self.search.plan.pairs.get(*counted..self.ledger.pairs_done) {
-            (*counted, *cost) = (self.ledger.pairs_done, *cost + self.search.plan.cost_of(more));
+        if let Some(more) = self.search.spec.plan.pairs.get(*counted..self.sink.pairs_done()) {
+            (*counted, *cost) = (self.sink.pairs_done(), *cost + self.search.spec.plan.cost_of(more));
         }
         self.watcher.progress((*cost / self.total_cost).min(1.0));
     }
 
     fn draw_probes(&mut self) -> Vec<Probe> {
-        let seed = self.search.sample_power.to_bits() ^ self.ledger.pairs_done as u64;
-        let (search, gate) = (self.search, &self.gate);
-        let probes = self.pool.install(|| Probe::draw_all(search, seed, gate));
+        let seed = self.search.sample_power.to_bits() ^ self.sink.pairs_done() as u64;
+        let (search, cancel) = (self.search, self.cancel);
+        let probes = self.pool.install(|| Probe::draw_all(search, seed, cancel));
         probes.iter().for_each(|probe| probe.raise(&mut self.hints));
         probes
     }
@@ -292,7 +302,7 @@ impl Run<'_> {
         let probes = self.probes.take().unwrap_or_else(|| self.draw_probes());
         let jobs = probes.iter().chain(device.planted()).map(|probe| probe.job.clone()).collect();
         self.probes = Some(probes.clone());
-        (Work::Check(probes), device.station().submit(jobs))
+        (Work::Check(probes), device.submit(jobs, self.cancel))
     }
 
     fn judge_check(
@@ -307,7 +317,7 @@ impl Run<'_> {
         self.statistics.checks += 1;
         self.statistics.check_seconds += time.as_secs_f64();
         self.next_check = Instant::now() + (CHECK_SPACING * time).clamp(SOONEST_CHECK, LATEST_CHECK);
-        if self.ledger.pairs_done > self.checked.pairs_done {
+        if self.sink.pairs_done() > self.checked.1 {
             device.note_success();
         }
         self.commit();
@@ -318,7 +328,7 @@ impl Run<'_> {
     }
 
     fn commit(&mut self) {
-        self.checked = self.ledger.mark();
-        self.watcher.commit(self.ledger);
+        self.checked = (self.sink.mark(), self.sink.pairs_done());
+        self.watcher.commit(self.sink);
     }
 }

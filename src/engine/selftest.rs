@@ -1,19 +1,14 @@
-//! The self-test: a small unit with a planted signal of every kind, at a high drift rate.
+//! The self-test: a few seconds of noise with a planted signal of every kind, at a high drift rate.
 
 use std::sync::Arc;
 
 use super::decide::{ALL_PERIODS, decide};
+use super::prepare;
 use super::probe::Probe;
-use super::{Engine, EngineError, prepare};
-use crate::format::samples::Depth;
-use crate::format::unit::{UnitError, WorkUnit};
-use crate::recording::synth::{self, Injection};
-use crate::science::settings::DriftRange;
-use crate::science::{Bars, Kind, Place, Plan, Search, Settings};
-use crate::screen::{Fault, Gate};
-
-/// Whether the signal of one kind was found.
-pub type Outcome = (Kind, Result<(), Fault>);
+use crate::cancel::CancelToken;
+use crate::dsp::synth::{self, Injection};
+use crate::science::settings::{BadSetting, DriftRange};
+use crate::science::{Kind, Place, Plan, ScoreFloors, Search, SearchSpec, Settings};
 
 const SHORT: usize = 64;
 
@@ -33,7 +28,7 @@ fn planted_pair(plan: &Plan, kind: Kind) -> Option<usize> {
         .max_by_key(|&index| plan.pairs[index].length)
 }
 
-fn unit() -> Result<WorkUnit, UnitError> {
+fn search() -> Result<Arc<Search>, BadSetting> {
     let observation = synth::observation(LONG, synth::SAMPLE_RATE, synth::CENTER_HZ, ANGLE_RANGE);
     let settings = Settings {
         analysis_fft_lengths: SHORT | LONG,
@@ -48,8 +43,9 @@ fn unit() -> Result<WorkUnit, UnitError> {
         ],
         ..Settings::default()
     };
-    let plan = Plan::new(&observation, &settings)?;
-    let fastest = |kind| planted_pair(&plan, kind).map_or(0.0, |index| plan.drift_hz_per_s(plan.pairs[index]));
+    let spec = Arc::new(SearchSpec::of_unit(&observation, settings)?);
+    let plan = &spec.plan;
+    let fastest = |kind| planted_pair(plan, kind).map_or(0.0, |index| plan.drift_hz_per_s(plan.pairs[index]));
     let spectrum_s = SHORT as f64 / observation.sample_rate;
     let plant = |kind, power, period: f64, width: f64| Injection {
         kind,
@@ -67,36 +63,22 @@ fn unit() -> Result<WorkUnit, UnitError> {
         plant(Kind::Pulse, 0.16, 9.0, 1.0),
         plant(Kind::Triplet, 0.8, 11.0, 1.0),
     ];
-    synth::unit("selftest", &observation, &settings, Depth::Sixteen, &planted, 1)
+    Ok(prepare(&spec, synth::unit_samples(&observation, &planted, 1)))
 }
 
 fn probe(search: &Arc<Search>, kind: Kind) -> Option<Probe> {
-    let index = planted_pair(&search.plan, kind)?;
+    let index = planted_pair(&search.spec.plan, kind)?;
     let bin = if kind.in_spectrum() { 0 } else { bin_of(kind) };
     let places = (0..16)
         .map(|index| Place::new(kind, bin, index))
-        .filter(|&place| search.has_place(search.plan.pairs[index], place));
-    let bars = Bars::reports_only(&search.settings);
-    let decided = decide(search, index, places.map(|place| (place, ALL_PERIODS)), bars, usize::MAX, &Gate::default());
-    let top = decided.found.iter().max_by(|a, b| a.finding.score.total_cmp(&b.finding.score))?;
-    Some(Probe::new(search, top, bars.high))
+        .filter(|&place| search.spec.has_place(search.spec.plan.pairs[index], place));
+    let floors = ScoreFloors::reports_only(&search.spec.settings);
+    let decided =
+        decide(search, index, places.map(|place| (place, ALL_PERIODS)), floors, usize::MAX, &CancelToken::default());
+    Some(Probe::new(search, decided.top()?, floors.high))
 }
 
 /// One probe for each kind of signal.
-pub(super) fn probes() -> Vec<Probe> {
-    let search = unit().map(|unit| prepare(&unit));
-    search.iter().flat_map(|search| Kind::ALL.into_iter().filter_map(|kind| probe(search, kind))).collect()
-}
-
-impl Engine {
-    /// Has the screen look for each planted signal, with no recovery.
-    pub fn selftest(&mut self) -> Result<Vec<Outcome>, EngineError> {
-        let Some(device) = &mut self.device else { return Ok(Vec::new()) };
-        device.open_untested()?;
-        let test = |probe: &Probe| {
-            let reports = device.station().submit(vec![probe.job.clone()]).wait();
-            (probe.kind(), reports.and_then(|(reports, _)| reports.iter().try_for_each(|report| probe.judge(report))))
-        };
-        Ok(self.pool.install(probes).iter().map(test).collect())
-    }
+pub fn probes() -> Vec<Probe> {
+    search().iter().flat_map(|search| Kind::ALL.into_iter().filter_map(|kind| probe(search, kind))).collect()
 }

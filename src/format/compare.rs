@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::result::{Record, ResultFile};
+use super::result::{ResultFile, SignalBlock};
 use crate::science::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,27 +27,27 @@ impl fmt::Display for Verdict {
 pub struct Comparison<'a> {
     pub verdict: Verdict,
     /// Of each result, the signals that the other lacks.
-    pub unmatched: [Vec<&'a Record>; 2],
+    pub unmatched: [Vec<&'a SignalBlock>; 2],
 }
 
 pub fn compare<'a>(a: &'a ResultFile, b: &'a ResultFile) -> Comparison<'a> {
     let mut worst: f64 = 0.0;
     let unmatched = [(a, b), (b, a)].map(|(own, other)| {
-        let mut by_freq: Vec<&Record> = other.records.iter().collect();
+        let mut by_freq: Vec<&SignalBlock> = other.blocks.iter().collect();
         by_freq.sort_by(|x, y| x.get("freq").total_cmp(&y.get("freq")));
-        let has_no_match = |record: &&Record| {
-            let from = by_freq.partition_point(|other| other.get("freq") < record.get("freq") - 1.0);
-            let near = by_freq[from..].iter().take_while(|other| other.get("freq") <= record.get("freq") + 1.0);
-            let closest = near.filter_map(|other| distance(record, other)).reduce(f64::min);
+        let has_no_match = |block: &&SignalBlock| {
+            let from = by_freq.partition_point(|other| other.get("freq") < block.get("freq") - 1.0);
+            let near = by_freq[from..].iter().take_while(|other| other.get("freq") <= block.get("freq") + 1.0);
+            let closest = near.filter_map(|other| distance(block, other)).reduce(f64::min);
             worst = worst.max(closest.unwrap_or(0.0));
             closest.is_none()
         };
-        own.records.iter().filter(has_no_match).collect::<Vec<_>>()
+        own.blocks.iter().filter(has_no_match).collect::<Vec<_>>()
     });
     let half_match = |all: usize, lacking: usize| all - lacking >= all.div_ceil(2).max(1);
     let verdict = if unmatched.iter().all(Vec::is_empty) {
         Verdict::Strong(100.0 * (1.0 - worst))
-    } else if half_match(a.records.len(), unmatched[0].len()) && half_match(b.records.len(), unmatched[1].len()) {
+    } else if half_match(a.blocks.len(), unmatched[0].len()) && half_match(b.blocks.len(), unmatched[1].len()) {
         Verdict::Weak
     } else {
         Verdict::Different
@@ -58,11 +58,11 @@ pub fn compare<'a>(a: &'a ResultFile, b: &'a ResultFile) -> Comparison<'a> {
 /// Far stricter: the same signals in the same order, each within a twentieth of the tolerances.
 pub fn are_the_same(a: &ResultFile, b: &ResultFile) -> bool {
     let is_close = |(a, b)| distance(a, b).is_some_and(|share| share <= 0.05);
-    a.records.len() == b.records.len() && a.records.iter().zip(&b.records).all(is_close)
+    a.blocks.len() == b.blocks.len() && a.blocks.iter().zip(&b.blocks).all(is_close)
 }
 
 /// The largest difference as a share of its tolerance, if the two signals match.
-fn distance(a: &Record, b: &Record) -> Option<f64> {
+fn distance(a: &SignalBlock, b: &SignalBlock) -> Option<f64> {
     const ABSOLUTE: [(&str, f64); 5] =
         [("ra", 0.00066), ("decl", 0.01), ("freq", 0.01), ("chirp_rate", 0.01), ("time", 1.0 / 86_400.0)];
     if (a.kind, a.best, a.get("fft_len")) != (b.kind, b.best, b.get("fft_len")) {

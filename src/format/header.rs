@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::samples::Depth;
 use super::tags::Element;
-use crate::science::settings::{BadSetting, DriftRange, Pointing, limits};
+use crate::science::settings::{BadSetting, DriftRange, limits, require};
+use crate::science::sky::Pointing;
 use crate::science::{Observation, Settings};
 
 type Result<T> = std::result::Result<T, BadSetting>;
@@ -50,10 +51,6 @@ impl<'a> Fields<'a> {
         require(value.fract() == 0.0, path, || format!("{value} is not a whole number"))?;
         Ok(value as usize)
     }
-}
-
-fn require(holds: bool, field: &str, cause: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(BadSetting::new(field, cause())) }
 }
 
 pub fn observation(header: &Element) -> Result<Observation> {
@@ -145,7 +142,7 @@ fn is_optional(cfg: Fields, name: &str) -> bool {
     name == "gauss_null_chi_sq_thresh" || (name.starts_with("autocorr_") && !any_autocorr)
 }
 
-pub fn settings(header: &Element, samples: usize) -> Result<Settings> {
+pub fn settings(header: &Element) -> Result<Settings> {
     let cfg = Fields(header).block("group_info/analysis_cfg")?;
     let mut settings = Settings { autocorr_fftlen: 0, gauss_null_chi_sq_thresh: 0.0, ..Settings::default() };
     read_fields(cfg, &mut settings)?;
@@ -159,16 +156,6 @@ pub fn settings(header: &Element, samples: usize) -> Result<Settings> {
         })
     };
     settings.chirps = cfg.list("chirps", "chirp_parameter_t")?.map(range).collect::<Result<_>>()?;
-
-    let Settings { pot_overlap_factor: overlap, bsmooth_boxcar_length: boxcar, bsmooth_chunk_size: chunk, .. } =
-        settings;
-    require(overlap < 1.0, "pot_overlap_factor", || format!("{overlap} is not below 1"))?;
-    require(boxcar <= chunk, "bsmooth_boxcar_length", || format!("{boxcar} exceeds bsmooth_chunk_size ({chunk})"))?;
-    let lengths = settings.analysis_fft_lengths;
-    require(lengths.is_multiple_of(2), "analysis_fft_lengths", || "an FFT length of 1 has no bin to search".into())?;
-    for (field, size) in [("bsmooth_chunk_size", chunk), ("analysis_fft_lengths", 1 << lengths.ilog2())] {
-        require(samples.is_multiple_of(size), field, || format!("{size} does not divide nsamples ({samples})"))?;
-    }
     Ok(settings)
 }
 

@@ -1,15 +1,15 @@
 //! The files that the application reads and writes. `docs/formats.md` describes them.
 
-pub mod checkpoint;
 pub mod compare;
-pub mod file;
 mod header;
 pub mod number;
 pub mod result;
 pub mod samples;
+pub mod saved;
 pub mod tags;
 pub mod trace;
 pub mod unit;
+pub mod validate;
 
 #[cfg(test)]
-pub mod tests;
+mod tests;

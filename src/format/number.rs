@@ -1,6 +1,6 @@
-//! Numbers as C's `%g` prints them, which existing readers of results and traces expect.
+//! Numbers as text.
 
-/// `%.{digits}g`.
+/// C's `%.{digits}g`, which existing readers of results and traces expect.
 pub fn general(value: f64, digits: usize) -> String {
     let trim = |text: &str| {
         if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.to_owned()

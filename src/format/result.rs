@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::file;
 use super::number::general;
 use super::tags::Element;
 use super::unit::WorkUnit;
+use crate::error::Error;
 use crate::science::sky::Coordinates;
 use crate::science::{Kind, Ledger, Shape, Signal};
+use crate::system::files;
 
 const FILE_BYTES: u64 = 1 << 30;
 
@@ -17,10 +18,10 @@ pub fn write(out: &mut dyn Write, unit: &WorkUnit, ledger: &Ledger) -> io::Resul
     for signal in ledger.signals() {
         write_signal(out, "", signal, unit.observation.locate(signal))?;
     }
-    if !ledger.overflowed(&unit.settings) {
+    if !ledger.overflowed(&unit.spec.settings) {
         for kind in Kind::ALL {
             match ledger.best(kind) {
-                Some(best) => write_signal(out, "best_", &best.signal, unit.observation.locate(&best.signal))?,
+                Some(best) => write_signal(out, "best_", best, unit.observation.locate(best))?,
                 None if kind == Kind::Gaussian => write_signal(out, "best_", &no_gaussian(), Coordinates::default())?,
                 None => {}
             }
@@ -31,7 +32,17 @@ pub fn write(out: &mut dyn Write, unit: &WorkUnit, ledger: &Ledger) -> io::Resul
 
 fn no_gaussian() -> Signal {
     let shape = Shape::Gaussian { sigma: 0.0, chisqr: 0.0, null_chisqr: 0.0, max_power: 0.0, profile: Vec::new() };
-    Signal { peak_power: 0.0, mean_power: 0.0, seconds: 0.0, bin: 0, fft_len: 0, drift_hz_per_s: 0.0, shape }
+    Signal {
+        peak_power: 0.0,
+        mean_power: 0.0,
+        seconds: 0.0,
+        bin: 0,
+        fft_len: 0,
+        drift_hz_per_s: 0.0,
+        shape,
+        is_reported: false,
+        score: Signal::UNRANKED,
+    }
 }
 
 /// A signal's numbers under their tags, in the order of the file.
@@ -104,8 +115,6 @@ fn profile_text(profile: &[u8]) -> String {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultError {
-    #[error("cannot read: {0}")]
-    Read(#[from] io::Error),
     #[error("not a result file: {0}")]
     NotAResult(&'static str),
     #[error("signal {number} (<{tag}>): {cause}")]
@@ -114,13 +123,13 @@ pub enum ResultError {
 
 /// One signal as a result file gives it, whichever application wrote it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Record {
+pub struct SignalBlock {
     pub kind: Kind,
     pub best: bool,
     fields: Vec<(&'static str, f64)>,
 }
 
-impl Record {
+impl SignalBlock {
     /// 0 for a field that this kind of signal lacks.
     pub fn get(&self, name: &str) -> f64 {
         self.fields.iter().find(|field| field.0 == name).map_or(0.0, |field| field.1)
@@ -160,14 +169,14 @@ impl Record {
 #[derive(Clone, Debug)]
 pub struct ResultFile {
     pub header: Element,
-    pub records: Vec<Record>,
+    pub blocks: Vec<SignalBlock>,
     /// The stock application leaves `<result>` open after an overflow.
     pub closed: bool,
 }
 
 impl ResultFile {
-    pub fn read(path: &Path) -> Result<Self, ResultError> {
-        Self::parse(&file::read_bounded(path, FILE_BYTES)?)
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::parse(&files::read_bounded(path, FILE_BYTES).map_err(Error::reading(path))?).map_err(Error::about(path))
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, ResultError> {
@@ -176,20 +185,16 @@ impl ResultFile {
         let result = root.get("result").ok_or(ResultError::NotAResult(cause))?;
         let header = result.get("workunit_header").filter(|header| header.closed);
         let header = header.ok_or(ResultError::NotAResult("it has no whole <workunit_header>"))?.clone();
-        let mut records = Vec::new();
+        let mut blocks = Vec::new();
         for element in &result.children {
             let name = element.name.strip_prefix("best_").unwrap_or(&element.name);
             if let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.name() == name) {
-                let number = records.len() + 1;
-                let record = Record::parse(element, kind, name != element.name);
-                records.push(record.map_err(|cause| ResultError::Signal {
-                    number,
-                    tag: element.name.clone(),
-                    cause,
-                })?);
+                let number = blocks.len() + 1;
+                let block = SignalBlock::parse(element, kind, name != element.name);
+                blocks.push(block.map_err(|cause| ResultError::Signal { number, tag: element.name.clone(), cause })?);
             }
         }
-        Ok(Self { header, records, closed: result.closed })
+        Ok(Self { header, blocks, closed: result.closed })
     }
 
     pub fn unit_name(&self) -> &str {

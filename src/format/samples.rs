@@ -13,15 +13,11 @@ const CLOSING_TAG: [u8; 2] = [0xDC, 0x43];
 const OUTER_LEVEL: f32 = 3.335_875;
 
 /// Bits per complex sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
-    #[value(name = "2")]
     Two = 2,
-    #[value(name = "4")]
     Four = 4,
-    #[value(name = "8")]
     Eight = 8,
-    #[value(name = "16")]
     Sixteen = 16,
 }
 
@@ -61,12 +57,24 @@ impl Depth {
     }
 
     /// The standard deviation of one component that uses the levels best.
-    pub fn ideal_deviation(self) -> f32 {
+    fn ideal_deviation(self) -> f32 {
         match self {
             Self::Two | Self::Four => 2.0,
             Self::Eight => 3.0,
             Self::Sixteen => 16.0,
         }
+    }
+
+    /// Brings samples of any scale to the levels.
+    pub fn scaled(self, samples: &[Complex32]) -> Vec<Complex32> {
+        let power = samples.iter().map(|x| f64::from(x.norm_sqr())).sum::<f64>() / samples.len() as f64;
+        let mut gain = self.ideal_deviation() / (power / 2.0).sqrt() as f32;
+        if self == Self::Sixteen {
+            // There are levels to spare, so use them all, and clip no burst.
+            let peak = samples.iter().map(|x| x.re.abs().max(x.im.abs())).fold(0.0, f32::max);
+            gain = (127.0 / peak).max(gain / 8.0);
+        }
+        samples.iter().map(|x| x * gain).collect()
     }
 
     /// Where the real and the imaginary code lie within a sample.

@@ -1,35 +1,17 @@
 use num_complex::Complex32;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
-use super::checkpoint::{self, CheckpointError};
 use super::compare::{Verdict, compare};
 use super::result::ResultFile;
 use super::samples::{self, Depth};
+use super::saved::{CheckpointV1, Saved, SavedError};
 use super::unit::WorkUnit;
 use crate::science::Ledger;
+use crate::testing::{damaged, seeded};
 
 const UNIT: &str = include_str!("../../workunits/small.wu");
 const RESULT: &str = include_str!("../../workunits/small.result.sah");
 const CHECKPOINT: &[u8] = include_bytes!("../../tests/data/version-1.state");
-
-pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
-
-/// A file with a few stretches replaced, mostly near its start, and perhaps cut short.
-pub fn damaged(file: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
-    let words = ["", "<", ">", "</", "<!--", "-", "0", "e99", "e-99", "NaN", "\n", "\u{fffd}", "<data>", "99999999999"];
-    let edit = (0..file.len().min(3000), 0..12usize, prop::sample::select(words.to_vec()));
-    (prop::collection::vec(edit, 1..4), prop::option::weighted(0.2, 0..file.len())).prop_map(move |(edits, cut)| {
-        let mut bytes = file.clone();
-        for (at, len, word) in edits {
-            bytes.splice(at.min(bytes.len())..(at + len).min(bytes.len()), word.bytes());
-        }
-        bytes.truncate(cut.unwrap_or(usize::MAX));
-        bytes
-    })
-}
 
 fn unit() -> WorkUnit {
     WorkUnit::parse(UNIT.as_bytes()).unwrap()
@@ -121,7 +103,7 @@ fn bad_units_are_refused_with_the_field_and_the_cause() {
 #[test]
 fn a_version_6_unit_has_no_autocorrelation() {
     let text: String = UNIT.split_inclusive('\n').filter(|line| !line.contains("<autocorr_")).collect();
-    let has_autocorr = |unit: WorkUnit| unit.plan.lengths.iter().any(|length| length.autocorrs);
+    let has_autocorr = |unit: WorkUnit| unit.spec.plan.lengths.iter().any(|length| length.autocorrs);
     assert!(has_autocorr(unit()) && !has_autocorr(WorkUnit::parse(text.as_bytes()).unwrap()));
 }
 
@@ -131,7 +113,7 @@ fn verdicts_follow_the_validator() {
         let (a, b) = (ResultFile::parse(RESULT.as_bytes()).unwrap(), ResultFile::parse(text.as_bytes()).unwrap());
         compare(&a, &b).verdict
     };
-    let first = |name| ResultFile::parse(RESULT.as_bytes()).unwrap().records[0].get(name);
+    let first = |name| ResultFile::parse(RESULT.as_bytes()).unwrap().blocks[0].get(name);
     let shifted = |name, by: f64| with_field(RESULT, name, &(first(name) + by).to_string());
     assert_eq!(verdict(RESULT), Verdict::Strong(100.0));
     assert_eq!(verdict(&shifted("chirp_rate", 0.0025)).to_string(), "Strongly similar,  Q= 75.00%");
@@ -141,13 +123,14 @@ fn verdicts_follow_the_validator() {
 
 #[test]
 fn a_checkpoint_of_version_1_still_opens() {
-    let ledger: Ledger = checkpoint::decode(&unit().fingerprint(), CHECKPOINT).unwrap();
+    let ledger = Ledger::from(CheckpointV1::decode(&unit().fingerprint(), CHECKPOINT).unwrap());
+    assert_eq!(CheckpointV1::from(&ledger).encode(&unit().fingerprint()).unwrap(), CHECKPOINT);
     let expected = ResultFile::parse(RESULT.as_bytes()).unwrap();
     assert!(ledger.pairs_done > 0 && ledger.signals().len() > 10);
-    for (signal, record) in ledger.signals().iter().zip(&expected.records) {
-        assert_eq!((signal.kind(), signal.peak_power), (record.kind, record.get("peak_power") as f32));
+    for (signal, block) in ledger.signals().iter().zip(&expected.blocks) {
+        assert_eq!((signal.kind(), signal.peak_power), (block.kind, block.get("peak_power") as f32));
     }
-    assert!(matches!(checkpoint::decode::<Ledger>(&[0; 32], CHECKPOINT), Err(CheckpointError::Foreign)));
+    assert!(matches!(CheckpointV1::decode(&[0; 32], CHECKPOINT), Err(SavedError::Foreign)));
 }
 
 proptest! {
@@ -164,23 +147,32 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_unit_is_refused_or_whole(bytes in damaged(UNIT.into())) {
-        match WorkUnit::parse(&bytes) {
-            Ok(unit) => prop_assert_eq!(unit.samples().len(), unit.observation.samples),
-            Err(error) => prop_assert!(!error.to_string().contains('\n')),
+    fn a_damaged_unit_is_refused_or_can_be_searched(bytes in damaged(UNIT.into())) {
+        crate::fuzz::unit(&bytes);
+    }
+
+    /// Lines of 64 characters hold 48 bytes, which are as many 8-bit samples.
+    #[test]
+    fn damage_to_one_line_of_samples_is_refused_or_stays_in_it(at in 0..65 * 1000usize, len in 0..70usize, word in "[ -`a\n]{0,70}") {
+        let start = UNIT.find("x-setiathome\">\n").unwrap() + 15;
+        let (line, end) = (at / 65, (at + len).min(at / 65 * 65 + 64));
+        let text = format!("{}{word}{}", &UNIT[..start + at], &UNIT[start + end..]);
+        if let Ok(damaged) = WorkUnit::parse(text.as_bytes()) {
+            let (mut samples, whole) = (damaged.samples(), unit().samples());
+            samples[48 * line..][..48].copy_from_slice(&whole[48 * line..][..48]);
+            prop_assert!(samples == whole, "line {line} moved the others");
         }
     }
 
     #[test]
     fn a_damaged_result_is_refused_or_matches_itself(bytes in damaged(RESULT.as_bytes()[RESULT.find("</workunit_header>").unwrap()..].into())) {
-        if let Ok(result) = ResultFile::parse(&[b"<result><workunit_header>", &bytes[..]].concat()) {
-            prop_assert_eq!(compare(&result, &result).verdict, Verdict::Strong(100.0));
-        }
+        crate::fuzz::result(&[b"<result><workunit_header>", &bytes[..]].concat());
     }
 
     #[test]
     fn a_damaged_checkpoint_is_refused(bytes in damaged(CHECKPOINT.into())) {
+        crate::fuzz::checkpoint(&bytes);
         let owner = CHECKPOINT[25..57].try_into().unwrap();
-        prop_assert_eq!(checkpoint::decode::<Ledger>(&owner, &bytes).is_ok(), bytes == CHECKPOINT);
+        prop_assert_eq!(CheckpointV1::decode(&owner, &bytes).is_ok(), bytes == CHECKPOINT);
     }
 }

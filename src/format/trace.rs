@@ -1,7 +1,8 @@
 //! The lines of the stderr trace that volunteers' scripts read.
 
 use super::number::general;
-use crate::science::{Kind, Ledger, Observation, Search, Shape, Signal};
+use super::unit::WorkUnit;
+use crate::science::{Kind, Ledger, Observation, Shape, Signal};
 
 pub const OVERFLOW: &str = "SETI@Home Informational message -9 result_overflow";
 
@@ -17,18 +18,19 @@ fn title(kind: Kind) -> String {
     kind.name()[..1].to_uppercase() + &kind.name()[1..]
 }
 
-pub fn reported(search: &Search, signal: &Signal) -> String {
-    format!("{}: {}", title(signal.kind()), describe(search, signal))
+/// Like [`best`], this gives two lines for a Gaussian.
+pub fn reported(unit: &WorkUnit, signal: &Signal) -> String {
+    format!("{}: {}", title(signal.kind()), describe(unit, signal))
 }
 
-pub fn best(search: &Search, signal: &Signal) -> String {
-    format!("Best {}: {}", signal.kind().name(), describe(search, signal))
+pub fn best(unit: &WorkUnit, signal: &Signal) -> String {
+    format!("Best {}: {}", signal.kind().name(), describe(unit, signal))
 }
 
-fn describe(search: &Search, signal: &Signal) -> String {
+fn describe(unit: &WorkUnit, signal: &Signal) -> String {
     let g = |value: f32, digits| general(value.into(), digits);
     let (peak, time) = (g(signal.peak_power, 7), general(signal.seconds, 4));
-    let freq = general(search.observation.locate(signal).detection_hz, 12);
+    let freq = general(unit.observation.band().detection_hz(signal), 12);
     let particulars = match signal.shape {
         Shape::Spike => format!("time={time}, d_freq={freq}"),
         Shape::Autocorr { delay_s } => format!("time={time}, delay={}, d_freq={freq}", general(delay_s, 5)),
@@ -40,7 +42,7 @@ fn describe(search: &Search, signal: &Signal) -> String {
             "mean={}, ChiSq={}, time={time}, d_freq={freq},\n\tscore={}, null_hyp={}",
             g(signal.mean_power, 7),
             g(chisqr, 7),
-            general(search.beam.score(chisqr.into(), null_chisqr.into()), 7),
+            general(unit.spec.beam.score(chisqr.into(), null_chisqr.into()), 7),
             g(null_chisqr, 7),
         ),
     };
@@ -52,8 +54,9 @@ fn describe(search: &Search, signal: &Signal) -> String {
 }
 
 /// The nominal operation count, and how many signals of each kind were reported.
-pub fn counts(search: &Search, ledger: &Ledger) -> Vec<String> {
-    let mut lines = vec![format!("Flopcounter: {:.6}", search.plan.cost_of(&search.plan.pairs[..ledger.pairs_done]))];
+pub fn counts(unit: &WorkUnit, ledger: &Ledger) -> Vec<String> {
+    let mut lines =
+        vec![format!("Flopcounter: {:.6}", unit.spec.plan.cost_of(&unit.spec.plan.pairs[..ledger.pairs_done]))];
     for kind in [Kind::Spike, Kind::Autocorr, Kind::Pulse, Kind::Triplet, Kind::Gaussian] {
         let count = ledger.signals().iter().filter(|signal| signal.kind() == kind).count();
         lines.push(format!("{:15} {count}", title(kind) + " count:"));

@@ -2,23 +2,25 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use num_complex::Complex32;
 use sha2::{Digest, Sha256};
 
+use super::header;
 use super::samples::{self, Depth};
+use super::saved::Fingerprint;
 use super::tags::Element;
-use super::{file, header};
+use crate::error::Error;
 use crate::science::settings::{BadSetting, limits};
-use crate::science::{Observation, Plan, Settings};
+use crate::science::{Observation, SearchSpec, Settings};
+use crate::system::files;
 
 const HEADER_BYTES: usize = 4 << 20;
 const ENCODING: &str = "x-setiathome";
 
 #[derive(Debug, thiserror::Error)]
 pub enum UnitError {
-    #[error("cannot read: {0}")]
-    Read(#[from] io::Error),
     #[error("not a work unit: {0}")]
     NotAUnit(&'static str),
     #[error(transparent)]
@@ -27,36 +29,45 @@ pub enum UnitError {
     Data(String),
 }
 
-/// Identifies a unit by its content, whatever the layout of its file.
-pub type Fingerprint = [u8; 32];
+impl UnitError {
+    pub fn about(self, path: &Path) -> Error {
+        match self {
+            Self::Data(cause) => Error::Samples { path: path.into(), cause },
+            other => Error::about(path)(other),
+        }
+    }
+}
 
+/// A SETI@home work unit: about 107 s of a 10 kHz band, and the settings for searching it.
 #[derive(Clone, Debug)]
 pub struct WorkUnit {
-    pub header: Element,
-    pub observation: Observation,
-    pub settings: Settings,
-    pub plan: Plan,
-    pub depth: Depth,
+    pub(crate) header: Element,
+    pub(crate) observation: Observation,
+    pub(crate) spec: Arc<SearchSpec>,
+    pub(crate) depth: Depth,
     packed: Vec<u8>,
 }
 
 impl WorkUnit {
-    /// A unit of samples that are already scaled to the levels of `depth`.
-    pub fn new(
+    /// Reads a unit, and checks that it can be searched.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = files::read_bounded(path, limits::FILE_BYTES).map_err(Error::reading(path))?;
+        Self::parse(&bytes).map_err(|error| error.about(path))
+    }
+
+    /// A unit of samples on any scale.
+    pub(crate) fn new(
         name: &str,
         observation: &Observation,
         settings: &Settings,
         depth: Depth,
         samples: &[Complex32],
     ) -> Result<Self, UnitError> {
-        Self::assemble(header::compose(name, observation, settings, depth), |_| Ok(depth.pack(samples)))
+        Self::assemble(header::compose(name, observation, settings, depth), |_| Ok(depth.pack(&depth.scaled(samples))))
     }
 
-    pub fn read(path: &Path) -> Result<Self, UnitError> {
-        Self::parse(&file::read_bounded(path, limits::FILE_BYTES)?)
-    }
-
-    pub fn parse(bytes: &[u8]) -> Result<Self, UnitError> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, UnitError> {
         let data_start = find_data_tag(bytes);
         let head = &bytes[..data_start.unwrap_or(bytes.len()).min(HEADER_BYTES)];
         let root = Element::parse(&String::from_utf8_lossy(head));
@@ -74,7 +85,7 @@ impl WorkUnit {
 
     fn assemble(header: Element, data: impl FnOnce(usize) -> Result<Vec<u8>, String>) -> Result<Self, UnitError> {
         let observation = header::observation(&header)?;
-        let settings = header::settings(&header, observation.samples)?;
+        let settings = header::settings(&header)?;
         let depth = header::depth(&header)?;
         let packed = data(depth.bytes(observation.samples)).map_err(UnitError::Data)?;
         // The last word may come from the closing tag.
@@ -83,12 +94,12 @@ impl WorkUnit {
         if words.iter().all(|word| *word == words[0]) && first.iter().all(|sample| *sample == first[0]) {
             return Err(UnitError::Data("every sample has the same value, so there is nothing to search".into()));
         }
-        let plan = Plan::new(&observation, &settings)?;
-        Ok(Self { header, observation, settings, plan, depth, packed })
+        let spec = Arc::new(SearchSpec::of_unit(&observation, settings)?);
+        Ok(Self { header, observation, spec, depth, packed })
     }
 
     /// The same samples with other settings, each given as `FIELD=VALUE`.
-    pub fn with_settings(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, UnitError> {
+    pub(crate) fn with_settings(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, UnitError> {
         for assignment in assignments.iter().map(AsRef::as_ref) {
             let (name, value) =
                 assignment.split_once('=').ok_or_else(|| BadSetting::new(assignment, "expected FIELD=VALUE"))?;
@@ -101,19 +112,21 @@ impl WorkUnit {
         Self::assemble(self.header, |_| Ok(self.packed))
     }
 
+    /// As its header gives it.
     pub fn name(&self) -> &str {
         self.header.text_at("name").unwrap_or_default()
     }
 
-    pub fn samples(&self) -> Vec<Complex32> {
+    pub(crate) fn samples(&self) -> Vec<Complex32> {
         self.depth.unpack(&self.packed, self.observation.samples)
     }
 
-    pub fn fingerprint(&self) -> Fingerprint {
+    /// Identifies a unit by its content, whatever the layout of its file.
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
         Sha256::new().chain_update(self.header.to_string()).chain_update(&self.packed).finalize().into()
     }
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let data = samples::encode(&self.packed);
         write!(out, "<workunit>\n<app_name>setiathome_v8</app_name>\n{}", self.header)?;
         write!(out, "<data length={} encoding=\"{ENCODING}\">\n{data}</data>\n</workunit>\n", data.len() + 1)

@@ -6,10 +6,10 @@ use num_complex::Complex32;
 
 use super::Hit;
 use super::plot::{Axis, NARROW, Plot, WIDE};
-use crate::science::gaussian::{self, Beam};
-use crate::science::pulse::Folds;
+use crate::science::folds::Folds;
 use crate::science::spectra::{Chirp, Transform};
-use crate::science::{Kind, Length, Observation, Plan, Settings, autocorr, greatest, mean};
+use crate::science::{Band, Kind, Length, SearchSpec, autocorr, greatest, mean};
+use crate::science::{beam, gaussian};
 
 const MOST_ROWS: usize = 96;
 const MOST_COLUMNS: usize = 150;
@@ -18,9 +18,8 @@ const POWER: &str = "power / noise mean";
 
 /// A unit or a tile.
 pub struct Scene<'a> {
-    pub observation: &'a Observation,
-    pub settings: &'a Settings,
-    pub plan: &'a Plan,
+    pub spec: &'a SearchSpec,
+    pub band: Band,
     pub samples: &'a [Complex32],
     /// The time of the first sample, on the hits' clock.
     pub start_s: f64,
@@ -28,7 +27,7 @@ pub struct Scene<'a> {
 
 /// SVG pictures; none if the hit cannot be from this scene.
 pub fn draw(scene: &Scene, hit: &Hit) -> Vec<String> {
-    let Some(length) = scene.plan.lengths.iter().find(|length| length.fft_len == hit.fft_len) else {
+    let Some(length) = scene.spec.plan.lengths.iter().find(|length| length.fft_len == hit.fft_len) else {
         return Vec::new();
     };
     let view = View { scene, hit, length };
@@ -67,7 +66,7 @@ fn curve(title: &str, width: f64, x_label: &str, first: f64, step: f64, values: 
 
 impl View<'_> {
     fn rate(&self) -> f64 {
-        self.scene.observation.sample_rate
+        self.scene.band.sample_rate
     }
 
     /// The hit's time in spectra of some length.
@@ -78,7 +77,7 @@ impl View<'_> {
     /// The hit's bin at some length, at its own time, or once dechirped.
     fn bin(&self, fft_len: usize, dechirped: bool) -> i64 {
         let hz = if dechirped { self.hit.frequency_at(self.scene.start_s) } else { self.hit.frequency_hz };
-        (((hz - self.scene.observation.base_hz) / self.rate()).rem_euclid(1.0) * fft_len as f64).round() as i64
+        (((hz - self.scene.band.base_hz) / self.rate()).rem_euclid(1.0) * fft_len as f64).round() as i64
     }
 
     /// Rows of powers over their common noise mean, which the median gives in spite of signals.
@@ -194,10 +193,9 @@ impl View<'_> {
     }
 
     fn gaussian(&self) -> Option<Plot> {
-        let (count, beam) =
-            (self.scene.settings.gauss_pot_length, Beam::new(self.scene.observation, self.scene.settings));
+        let (count, beam) = (self.scene.spec.settings.gauss_pot_length, &self.scene.spec.beam);
         let points = self.length.gaussians.then(|| gaussian::points(&self.series(0..self.length.spectra), count))?;
-        let step = self.scene.observation.duration() / count as f64;
+        let step = self.scene.spec.duration() / count as f64;
         let centre = (((self.hit.time_s - self.scene.start_s) / step) as usize).min(count - 1);
         let (level, peak) = beam.mean_and_peak(&points, centre);
         let first = self.scene.start_s + step / 2.0;
@@ -209,7 +207,7 @@ impl View<'_> {
             step,
             &points.iter().map(|point| point / level).collect::<Vec<_>>(),
         );
-        let model = |i: f64| (first + i * step, 1.0 + peak / level * gaussian::weight(i - centre as f64, beam.sigma));
+        let model = |i: f64| (first + i * step, 1.0 + peak / level * beam::weight(i - centre as f64, beam.sigma));
         plot.line("fit", (0..=4 * (count - 1)).map(|quarter| model(quarter as f64 / 4.0)));
         Some(plot)
     }
@@ -223,7 +221,7 @@ impl View<'_> {
             .filter(|_| self.length.pulses)
             .min_by(|a, b| off_centre(a).total_cmp(&off_centre(b)))?;
         let (z, folds) =
-            (self.series(segments.get(segment)), Folds::new(segments.len, self.scene.settings.pulse_thresh));
+            (self.series(segments.get(segment)), Folds::new(segments.len, self.scene.spec.settings.pulse_thresh));
         let wanted = self.hit.period_s? * self.hit.bin_width_hz;
         let is_it = |spectra: f64| (spectra / wanted - 1.0).abs() < 3e-6;
         let mut profile: Vec<f64> = Vec::new();

@@ -1,88 +1,162 @@
-//! One row of a table of hits, whether from a result file or from a recording.
+//! One row of a table of hits, whether from a work unit or from a recording.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
 
-use crate::format::result::{Record, ResultFile};
-use crate::science::{Kind, Observation, Shape, Signal};
+use crate::format::result::{ResultFile, SignalBlock};
+use crate::input::StreamId;
+use crate::science::{Band, Kind, Shape, Signal};
 
-/// The state of a search holds this type, so a change to it needs a new checkpoint version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A detection as a user sees it: in hertz and seconds.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Hit {
+    /// Which detector found it.
     pub kind: Kind,
-    /// At `time_s`.
+    /// At `time_s`. An autocorrelation has none, and gets the centre of its band.
     pub frequency_hz: f64,
+    /// How fast the frequency rises.
     pub drift_hz_per_s: f64,
     /// From the start of the recording or unit.
     pub time_s: f64,
-    /// Over the noise mean.
+    /// Over the noise mean. For a pulse or a Gaussian, the height above that mean.
     pub power: f64,
+    /// The number of bins in the spectra in which it is strongest.
     pub fft_len: usize,
+    /// The width of those bins.
     pub bin_width_hz: f64,
+    /// Of a pulse or a triplet.
     pub period_s: Option<f64>,
-    /// An autocorrelation's delay as results give it, which is twice the echo's.
+    /// An autocorrelation's delay as SETI@home gives it, which is twice the echo's.
     pub delay_s: Option<f64>,
-    /// `carrier` or `broad` for what was removed from the samples, `best` for an unreported best signal, or empty.
-    pub note: String,
-    pub source: String,
+    /// What else is known of it.
+    pub note: Option<Note>,
+    /// What it was found in.
+    pub origin: Origin,
+    pub(crate) footprint: Footprint,
+}
+
+/// What sets a hit apart from an ordinary one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Note {
+    /// A strong, lasting line, which was taken out of the samples before the search.
+    Carrier,
+    /// Like a carrier, but broad or erratic.
+    Broad,
+    /// The best of its kind in a work unit, but below the threshold.
+    Best,
+}
+
+/// What a hit was found in. It displays as the `source` column has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// A work unit.
+    #[non_exhaustive]
+    Unit {
+        /// As its header gives it.
+        name: String,
+    },
+    /// A recording.
+    #[non_exhaustive]
+    Recording {
+        /// Of its file, without the folder.
+        name: String,
+        /// The channel and the polarisation.
+        stream: StreamId,
+        /// The SigMF capture with which the last gap or retuning before the hit ended.
+        capture: Option<usize>,
+    },
+}
+
+/// What is needed to tell a hit's emitter from others.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Footprint {
+    /// About −ln of the chance that noise does this, which compares between kinds.
+    pub rarity: f64,
+    /// How long the spectrum or the segment lasts, around the hit's time.
+    pub span_s: f64,
+    /// For a carrier: how far to each side of it the samples were replaced.
+    pub removed_hz: Option<f64>,
+}
+
+impl Note {
+    /// As the `note` column has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Carrier => "carrier",
+            Self::Broad => "broad",
+            Self::Best => "best",
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unit { name } => out.write_str(name),
+            Self::Recording { name, stream, capture } => {
+                out.write_str(format!("{name} {}", stream.label(*capture)).trim_end())
+            }
+        }
+    }
 }
 
 impl Hit {
-    /// Its time counts from the start of the observation.
-    pub fn from_signal(signal: &Signal, observation: &Observation) -> Self {
+    /// Where its track lies at another time.
+    pub fn frequency_at(&self, time_s: f64) -> f64 {
+        self.frequency_hz + self.drift_hz_per_s * (time_s - self.time_s)
+    }
+
+    /// Its time counts from the first of the samples.
+    pub(crate) fn from_signal(signal: &Signal, band: Band, origin: Origin) -> Self {
         let noise = if signal.kind() == Kind::Gaussian { signal.mean_power } else { 1.0 };
         let (period_s, delay_s) = match signal.shape {
             Shape::Pulse { period_s, .. } | Shape::Triplet { period_s } => (Some(period_s.into()), None),
             Shape::Autocorr { delay_s } => (None, Some(delay_s)),
             _ => (None, None),
         };
-        let frequency_hz = if signal.kind() == Kind::Autocorr {
-            observation.center_hz
-        } else {
-            observation.locate(signal).detection_hz
-        };
         Self {
             kind: signal.kind(),
-            frequency_hz,
+            frequency_hz: if signal.kind() == Kind::Autocorr { band.center_hz } else { band.detection_hz(signal) },
             drift_hz_per_s: signal.drift_hz_per_s,
             time_s: signal.seconds,
             power: (signal.peak_power / noise).into(),
             fft_len: signal.fft_len as usize,
-            bin_width_hz: observation.sample_rate / f64::from(signal.fft_len),
+            bin_width_hz: band.sample_rate / f64::from(signal.fft_len),
             period_s,
             delay_s,
-            note: String::new(),
-            source: String::new(),
+            note: (!signal.is_reported).then_some(Note::Best),
+            origin,
+            footprint: Footprint::default(),
         }
     }
 
     /// The reported signals, and those of the bests that are not among them.
-    pub fn from_result(result: &ResultFile) -> Result<Vec<Self>, String> {
+    pub(crate) fn from_result(result: &ResultFile) -> Result<Vec<Self>, String> {
         let number = |path| result.header_number(path).ok_or_else(|| format!("its header lacks {path}"));
         let (start_jd, rate) = (number("group_info/data_desc/time_recorded_jd")?, number("subband_desc/sample_rate")?);
-        let hit = |record: &Record| Self {
-            kind: record.kind,
-            frequency_hz: record.get("detection_freq"),
-            drift_hz_per_s: record.get("chirp_rate"),
-            time_s: (record.get("time") - start_jd) * 86_400.0,
-            power: record.get("peak_power")
-                / if record.kind == Kind::Gaussian { record.get("mean_power").max(1e-30) } else { 1.0 },
-            fft_len: record.get("fft_len") as usize,
-            bin_width_hz: rate / record.get("fft_len").max(1.0),
-            period_s: matches!(record.kind, Kind::Pulse | Kind::Triplet).then(|| record.get("period")),
-            delay_s: (record.kind == Kind::Autocorr).then(|| record.get("delay")),
-            note: String::new(),
-            source: result.unit_name().into(),
+        let hit = |block: &SignalBlock| Self {
+            kind: block.kind,
+            frequency_hz: block.get("detection_freq"),
+            drift_hz_per_s: block.get("chirp_rate"),
+            time_s: (block.get("time") - start_jd) * 86_400.0,
+            power: block.get("peak_power")
+                / if block.kind == Kind::Gaussian { block.get("mean_power").max(1e-30) } else { 1.0 },
+            fft_len: block.get("fft_len") as usize,
+            bin_width_hz: rate / block.get("fft_len").max(1.0),
+            period_s: matches!(block.kind, Kind::Pulse | Kind::Triplet).then(|| block.get("period")),
+            delay_s: (block.kind == Kind::Autocorr).then(|| block.get("delay")),
+            note: None,
+            origin: Origin::Unit { name: result.unit_name().into() },
+            footprint: Footprint::default(),
         };
-        let mut hits: Vec<Self> = result.records.iter().filter(|record| !record.best).map(hit).collect();
-        for best in result.records.iter().filter(|record| record.best && !record.is_placeholder()).map(hit) {
+        let mut hits: Vec<Self> = result.blocks.iter().filter(|block| !block.best).map(hit).collect();
+        for best in result.blocks.iter().filter(|block| block.best && !block.is_placeholder()).map(hit) {
             if !hits.contains(&best) {
-                hits.push(Self { note: "best".into(), ..best });
+                hits.push(Self { note: Some(Note::Best), ..best });
             }
         }
         Ok(hits)
-    }
-
-    pub fn frequency_at(&self, time_s: f64) -> f64 {
-        self.frequency_hz + self.drift_hz_per_s * (time_s - self.time_s)
     }
 }

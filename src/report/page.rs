@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
+use super::Hit;
 use super::plot::{Axis, Plot, WIDE};
 use super::tables::{self, Field};
-use super::{Hit, escape};
 use crate::science::{Kind, PerKind};
+use crate::text::escape_html;
 
 const MOST_ROWS: usize = 2000;
 const PICTURED: usize = 12;
@@ -47,7 +48,7 @@ pub fn pictured(hits: &[Hit]) -> Vec<usize> {
 }
 
 pub fn summary(hit: &Hit) -> String {
-    let note = if hit.note.is_empty() { String::new() } else { format!(" ({})", hit.note) };
+    let note = hit.note.map(|note| format!(" ({})", note.name())).unwrap_or_default();
     let period = hit.period_s.map(|period| format!(", period {period:.4} s"));
     let extra = period.or(hit.delay_s.map(|delay| format!(", echo after {:.4} s", delay / 2.0))).unwrap_or_default();
     let Hit { frequency_hz, drift_hz_per_s, time_s, power, .. } = hit;
@@ -59,7 +60,7 @@ pub fn summary(hit: &Hit) -> String {
 
 impl Page<'_> {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (title, style) = (escape(self.title), include_str!("page.css"));
+        let (title, style) = (escape_html(self.title), include_str!("page.css"));
         writeln!(
             out,
             "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">"
@@ -69,7 +70,7 @@ impl Page<'_> {
             "<title>{title}</title><link rel=\"icon\" href=\"data:,\"><style>{style}</style></head><body><h1>{title}</h1><dl>"
         )?;
         for (name, value) in self.facts {
-            writeln!(out, "<dt>{}</dt><dd>{}</dd>", escape(name), escape(value))?;
+            writeln!(out, "<dt>{}</dt><dd>{}</dd>", escape_html(name), escape_html(value))?;
         }
         writeln!(out, "</dl><h2>Hits: {}</h2>", self.hits.len())?;
         if self.hits.is_empty() {
@@ -80,7 +81,7 @@ impl Page<'_> {
             writeln!(out, "<h2>The strongest</h2>")?;
         }
         for (index, pictures) in &self.pictures {
-            let heading = escape(&summary(&self.hits[*index]));
+            let heading = escape_html(&summary(&self.hits[*index]));
             writeln!(
                 out,
                 "<section id=\"hit{index}\"><h3>{}. {heading}</h3>{}</section>",
@@ -131,7 +132,7 @@ impl Page<'_> {
         writeln!(out, "<div class=\"scroll\"><table><thead><tr>{headings}</tr></thead><tbody>")?;
         for (index, hit) in self.shown().iter().enumerate() {
             let cell = |field: Field| match field {
-                Field::Text(text) => format!("<td class=\"text\">{}</td>", escape(&text)),
+                Field::Text(text) => format!("<td class=\"text\">{}</td>", escape_html(&text)),
                 Field::Count(count) => format!("<td>{count}</td>"),
                 Field::Number(number) => format!("<td>{number:.*}</td>", if number.abs() < 10.0 { 4 } else { 2 }),
                 Field::Empty => "<td></td>".into(),

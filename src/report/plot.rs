@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::escape;
 use crate::format::number::general;
+use crate::text::escape_html;
 
 const LEFT: f64 = 62.0;
 const TOP: f64 = 26.0;
@@ -82,7 +82,7 @@ impl Plot {
         let (x, y) = self.at(point);
         self.marks += &format!(
             "<circle class=\"{class}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\"><title>{}</title></circle>",
-            escape(tooltip)
+            escape_html(tooltip)
         );
     }
 
@@ -112,7 +112,7 @@ impl Plot {
 
     pub fn svg(&self) -> String {
         let text = |class: &str, x: f64, y: f64, text: &str| {
-            format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>", escape(text))
+            format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>", escape_html(text))
         };
         let (base, middle, mut ticks) = (HEIGHT - BOTTOM, (LEFT + self.width - RIGHT) / 2.0, String::new());
         for tick in self.x.ticks() {

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::Hit;
+use super::{Hit, Note};
 use crate::format::number::general;
+use crate::text::printable;
 
 pub const COLUMNS: [&str; 12] = [
     "kind",
@@ -46,16 +47,16 @@ pub fn fields(hit: &Hit) -> [Field; 12] {
         optional(hit.period_s),
         optional(hit.delay_s),
         optional(hit.delay_s.map(|delay| delay / 2.0)),
-        Field::Text(hit.note.clone()),
-        Field::Text(hit.source.clone()),
+        Field::Text(hit.note.map_or("", Note::name).into()),
+        Field::Text(hit.origin.to_string()),
     ]
 }
 
 pub fn write_csv(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
     let cell = |field: Field| match field {
         // A spreadsheet would run this as a formula.
-        Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
-        Field::Text(text) => text,
+        Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", printable(&text)),
+        Field::Text(text) => printable(&text),
         Field::Count(count) => count.to_string(),
         Field::Number(number) => number.to_string(),
         Field::Empty => String::new(),
@@ -74,6 +75,6 @@ pub fn write_json(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
             serializer.collect_map(COLUMNS.into_iter().zip(fields(self.0)))
         }
     }
-    serde_json::to_writer_pretty(&mut *out, &hits.iter().map(Row).collect::<Vec<_>>())?;
-    writeln!(out)
+    let text = serde_json::to_string_pretty(&hits.iter().map(Row).collect::<Vec<_>>())?;
+    text.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))
 }

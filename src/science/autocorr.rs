@@ -2,21 +2,20 @@
 
 use num_complex::Complex64;
 
-use super::search::Site;
+use super::site::Site;
 use super::spectra::{Transform, phasor};
 use super::spike::peaks;
-use super::{Finding, Shape};
+use super::{Shape, Signal};
 
-pub(super) fn detect(site: &Site) -> Vec<Finding> {
-    let (settings, sample_rate) = (&site.search.settings, site.search.observation.sample_rate);
-    let scores = scores(site.powers, site.search.transform(site.pair));
+pub(super) fn detect(site: &Site) -> Vec<Signal> {
+    let (settings, sample_rate) = (&site.spec.settings, site.spec.sample_rate);
+    let scores = scores(site.powers, site.spec.transform(site.pair));
     let is_reported = |score: f64| score > settings.autocorr_thresh;
     peaks(&scores, settings.autocorr_per_spectrum, is_reported)
-        .filter(|&(_, score)| is_reported(score) || score >= site.bar)
-        .map(|(delay, score)| Finding {
-            signal: site.signal(0.0, score, 1.0, Shape::Autocorr { delay_s: delay as f64 / sample_rate }),
-            score,
-            reported: is_reported(score),
+        .filter(|&(_, score)| is_reported(score) || score >= site.floor)
+        .map(|(delay, score)| Signal {
+            is_reported: is_reported(score),
+            ..site.signal(0.0, score, 1.0, Shape::Autocorr { delay_s: delay as f64 / sample_rate })
         })
         .collect()
 }

@@ -1,110 +1,8 @@
 //! Gaussians: power that rises and falls as a source passes through the beam.
 
-use std::ops::Range;
-
-use super::gamma::ln_q;
-use super::search::Site;
-use super::{Finding, Observation, Settings, Shape, Signal, greatest, mean, round, single};
-
-pub const LEAST_BEST_SCORE: f64 = -12.0;
-
-/// A fit at both reporting thresholds scores 0, but for rounding, and a better one no less.
-pub const LEAST_REPORTED_SCORE: f64 = -0.01;
-
-/// The beam's shape, over a series that is summed down to `gauss_pot_length` points.
-#[derive(Clone, Debug)]
-pub struct Beam {
-    pub sigma: f64,
-    /// Sigma as a whole number of points.
-    pub reach: usize,
-    pub centres: Range<usize>,
-    /// By distance from the centre, for every distance.
-    pub weights: Vec<f64>,
-    score_offset: f64,
-}
-
-impl Beam {
-    pub fn new(observation: &Observation, settings: &Settings) -> Self {
-        let points = settings.gauss_pot_length;
-        let sigma = single((observation.beam_width() / 2.35482) / (observation.angle_range / points as f64));
-        let whole = |x: f64| (round(x) as usize).min(points);
-        let first = whole(settings.pot_t_offset * sigma);
-        Self {
-            sigma,
-            reach: whole(sigma),
-            centres: first..points - first,
-            weights: (0..points).map(|i| weight(i as f64, sigma)).collect(),
-            score_offset: tail(settings.gauss_null_chi_sq_thresh, points, 1)
-                - tail(settings.gauss_chi_sq_thresh, points, 2),
-        }
-    }
-
-    /// How much better the beam explains a series than noise does.
-    pub fn score(&self, chisqr: f64, null_chisqr: f64) -> f64 {
-        self.fit_term(chisqr) + self.null_term(null_chisqr)
-    }
-
-    /// Never rises with `chisqr`.
-    pub fn fit_term(&self, chisqr: f64) -> f64 {
-        tail(chisqr, self.weights.len(), 2)
-    }
-
-    /// Never falls with `null_chisqr`.
-    pub fn null_term(&self, null_chisqr: f64) -> f64 {
-        self.score_offset - tail(null_chisqr, self.weights.len(), 1)
-    }
-
-    /// The points within `distance` of a centre.
-    pub fn around(&self, centre: usize, distance: usize) -> Range<usize> {
-        centre.saturating_sub(distance)..(centre + distance + 1).min(self.weights.len())
-    }
-
-    /// The mean away from the centre, and the height of the peak over it.
-    pub fn mean_and_peak(&self, points: &[f64], centre: usize) -> (f64, f64) {
-        let near = self.around(centre, 2 * self.reach);
-        let far = points[..near.start].iter().sum::<f64>() + points[near.end..].iter().sum::<f64>();
-        let mean = far / (points.len() - near.len()) as f64;
-        let (mut excess, mut total_weight) = (0.0, 0.0);
-        for i in self.around(centre, self.reach) {
-            let weight = self.weights[i.abs_diff(centre)];
-            excess += (points[i] - mean) * weight;
-            total_weight += weight;
-        }
-        (mean, excess / total_weight)
-    }
-
-    /// The centre that the strongest run of points suggests.
-    fn likely_centre(&self, points: &[f64]) -> usize {
-        let runs =
-            (0..points.len()).map(|i| (i, points[(i + 1).saturating_sub(self.reach)..i + 1].iter().sum::<f64>()));
-        let (end, _) = runs.fold((0, f64::MIN), |top, next| if next.1 > top.1 { next } else { top });
-        end.saturating_sub(self.reach / 2).clamp(self.centres.start, self.centres.end - 1)
-    }
-
-    /// The squared misfit of the beam and of a constant, summed over the points.
-    fn misfits(&self, points: &[f64], centre: usize, mean: f64, peak: f64) -> (f64, f64) {
-        let (mut beam, mut constant) = (0.0, 0.0);
-        for (i, point) in points.iter().enumerate() {
-            let rise = peak / mean * self.weights[i.abs_diff(centre)];
-            let variance = 1.0 + 2.0 * rise.max(0.0).sqrt();
-            let excess = point / mean - 1.0;
-            beam += (excess - rise) * (excess - rise) / variance;
-            constant += excess * excess / variance;
-        }
-        (beam, constant)
-    }
-}
-
-/// The beam's gain at some distance from its centre.
-pub fn weight(distance: f64, sigma: f64) -> f64 {
-    if distance == 0.0 { 1.0 } else { libm::exp(-0.693 * distance * distance / (sigma * sigma)) }
-}
-
-/// The log of the chance that noise gives so large a χ² per point.
-fn tail(chisqr: f64, points: usize, fitted: usize) -> f64 {
-    let half_freedom = (points - fitted) as f64 / 2.0;
-    ln_q(half_freedom, (chisqr * points as f64 / 2.0).max(half_freedom + 1.0)).into()
-}
+use super::numbers::{round, single};
+use super::site::Site;
+use super::{Shape, Signal, greatest, mean};
 
 /// Sums a series down to `count` points whose mean is 1.
 pub fn points(series: &[f64], count: usize) -> Vec<f64> {
@@ -113,8 +11,8 @@ pub fn points(series: &[f64], count: usize) -> Vec<f64> {
     sums.into_iter().map(|sum| sum / level).collect()
 }
 
-pub(super) fn detect(site: &Site) -> Vec<Finding> {
-    let (beam, settings) = (&site.search.beam, &site.search.settings);
+pub(super) fn detect(site: &Site) -> Vec<Signal> {
+    let (beam, settings) = (&site.spec.beam, &site.spec.settings);
     let count = settings.gauss_pot_length;
     let points = points(site.powers, count);
     let (top, height) = (greatest(&points), settings.gauss_peak_power_thresh);
@@ -132,8 +30,8 @@ pub(super) fn detect(site: &Site) -> Vec<Finding> {
         let (misfit, null_misfit) = beam.misfits(&points, centre, mean, peak);
         let (chisqr, null_chisqr) = (per_point * misfit, per_point * null_misfit);
         let score = (chisqr <= settings.gauss_chi_sq_thresh).then(|| beam.score(chisqr, null_chisqr))?;
-        let reported = reaches((mean, peak), height) && null_chisqr >= settings.gauss_null_chi_sq_thresh;
-        (reported || score >= site.bar).then(|| {
+        let is_reported = reaches((mean, peak), height) && null_chisqr >= settings.gauss_null_chi_sq_thresh;
+        (is_reported || score >= site.floor).then(|| {
             let shape = Shape::Gaussian {
                 sigma: beam.sigma as f32,
                 chisqr: chisqr as f32,
@@ -141,8 +39,8 @@ pub(super) fn detect(site: &Site) -> Vec<Finding> {
                 max_power: top as f32,
                 profile: points.iter().map(|point| round(point * 255.0 / top) as u8).collect(),
             };
-            let seconds = (centre as f64 + 0.5) / count as f64 * single(site.search.observation.duration());
-            Finding { signal: Signal { seconds, ..site.signal(0.0, peak, mean, shape) }, score, reported }
+            let seconds = (centre as f64 + 0.5) / count as f64 * single(site.spec.duration());
+            Signal { seconds, score, is_reported, ..site.signal(0.0, peak, mean, shape) }
         })
     };
     beam.centres.clone().filter_map(fit).collect()

@@ -1,49 +1,42 @@
-//! The account of a search: reported signals in order, the bests, and the overflow stop.
+//! The account of a unit's search: reported signals in order, the bests, and the overflow stop.
 
-use serde::{Deserialize, Serialize};
+use super::{Kind, PerKind, ScoreFloors, SearchSpec, Settings, Signal};
 
-use super::{Bars, Finding, Kind, PerKind, Search, Settings, Signal};
-
-/// Checkpoints hold this type, so a change to it needs a new checkpoint version.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
     /// How many pairs of the plan are accounted for.
     pub pairs_done: usize,
     signals: Vec<Signal>,
-    bests: PerKind<Option<Finding>>,
+    bests: PerKind<Option<Signal>>,
 }
 
 /// A ledger's state at one moment, to which it can return.
 #[derive(Clone, Debug)]
 pub struct Mark {
-    pub pairs_done: usize,
-    pub signals: usize,
-    bests: PerKind<Option<Finding>>,
+    pairs_done: usize,
+    signals: usize,
+    bests: PerKind<Option<Signal>>,
 }
 
 impl Ledger {
-    /// An empty ledger that leaves out the first pairs.
-    pub fn starting_at(pair: usize) -> Self {
-        Self { pairs_done: pair, ..Self::default() }
+    /// A ledger as it was saved.
+    pub fn restore(pairs_done: usize, signals: Vec<Signal>, bests: PerKind<Option<Signal>>) -> Self {
+        Self { pairs_done, signals, bests }
     }
 
-    /// Takes the next finding in search order.
-    pub fn record(&mut self, search: &Search, finding: Finding) {
-        if self.overflowed(&search.settings) {
-            return;
+    /// Takes the next signal in search order.
+    pub fn record(&mut self, spec: &SearchSpec, signal: Signal) {
+        let kind = signal.kind();
+        if signal.score > self.best_score(spec, kind) && (signal.is_reported || self.unreported_compete(kind)) {
+            self.bests[kind] = Some(signal.clone());
         }
-        let kind = finding.signal.kind();
-        let beats_best = finding.score > self.best_score(search, kind);
-        if beats_best && (finding.reported || self.unreported_compete(kind)) {
-            self.bests[kind] = Some(finding.clone());
-        }
-        if finding.reported {
-            self.signals.push(finding.signal);
+        if signal.is_reported {
+            self.signals.push(Signal { score: Signal::UNRANKED, ..signal });
         }
     }
 
-    fn best_score(&self, search: &Search, kind: Kind) -> f64 {
-        self.best(kind).map_or(search.least_best_score(kind), |best| best.score)
+    fn best_score(&self, spec: &SearchSpec, kind: Kind) -> f64 {
+        self.best(kind).map_or(spec.least_best_score(kind), |best| best.score)
     }
 
     /// Once a Gaussian is reported, only reported ones can become the best.
@@ -51,10 +44,10 @@ impl Ledger {
         kind != Kind::Gaussian || !self.signals.iter().any(|signal| signal.kind() == kind)
     }
 
-    /// What a later finding must reach to matter.
-    pub fn bars(&self, search: &Search) -> Bars {
-        let bar = |kind| if self.unreported_compete(kind) { self.best_score(search, kind) } else { f64::INFINITY };
-        Bars { score: PerKind::from_fn(bar), high: search.settings.triplet_thresh }
+    /// What a later signal must reach to matter.
+    pub fn floors(&self, spec: &SearchSpec) -> ScoreFloors {
+        let floor = |kind| if self.unreported_compete(kind) { self.best_score(spec, kind) } else { f64::INFINITY };
+        ScoreFloors { score: PerKind::from_fn(floor), high: spec.settings.triplet_thresh }
     }
 
     /// How many more signals may be reported.
@@ -66,16 +59,17 @@ impl Ledger {
         self.room(settings) == 0
     }
 
-    pub fn is_complete(&self, search: &Search) -> bool {
-        self.overflowed(&search.settings) || self.pairs_done >= search.plan.pairs.len()
-    }
-
     pub fn signals(&self) -> &[Signal] {
         &self.signals
     }
 
-    pub fn best(&self, kind: Kind) -> Option<&Finding> {
+    pub fn best(&self, kind: Kind) -> Option<&Signal> {
         self.bests[kind].as_ref()
+    }
+
+    /// In the order of a result.
+    pub fn bests(&self) -> impl Iterator<Item = &Signal> {
+        self.bests.0.iter().flatten()
     }
 
     pub fn mark(&self) -> Mark {

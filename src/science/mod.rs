@@ -4,48 +4,39 @@
 //! [`Place`] that was examined. `docs/science.md` has the definitions.
 
 pub mod autocorr;
+mod band;
+pub mod beam;
+pub mod folds;
 pub mod gamma;
 pub mod gaussian;
 mod ledger;
+mod numbers;
 mod place;
-pub mod plan;
-pub mod pulse;
+mod plan;
+mod pulse;
+mod score_floors;
 mod search;
 pub mod segments;
 pub mod settings;
 mod signal;
+mod site;
 pub mod sky;
 pub mod smoothing;
+mod spec;
 pub mod spectra;
-pub mod spike;
-pub mod triplet;
+mod spike;
+mod transit;
+mod triplet;
 
+pub use band::Band;
 pub use ledger::{Ledger, Mark};
-pub use place::{Kind, PerKind, Place};
+pub use numbers::{greatest, mean};
+pub use place::{Kind, PerKind, Place, Position};
 pub use plan::{Length, Pair, Plan};
-pub use search::{Bars, SILENCE, Search};
-pub use settings::{Observation, Settings};
-pub use signal::{Finding, Shape, Signal};
-
-/// Rounds half up, as the search defines rounding.
-fn round(x: f64) -> f64 {
-    (x + 0.5).floor()
-}
-
-/// Rounds to single precision, where the stock application's doing so changes what is found.
-fn single(x: f64) -> f64 {
-    f64::from(x as f32)
-}
-
-pub fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
-}
-
-/// The greatest of some powers, none of which is negative.
-pub fn greatest(powers: &[f64]) -> f64 {
-    // Separate running maxima let the compiler vectorise this, the reference's hottest loop.
-    let larger = |a: f64, b: f64| if b > a { b } else { a };
-    let (chunks, rest) = powers.as_chunks::<8>();
-    let lanes = chunks.iter().fold([0.0; 8], |lanes, chunk| std::array::from_fn(|i| larger(lanes[i], chunk[i])));
-    lanes.iter().chain(rest).copied().fold(0.0, larger)
-}
+pub use score_floors::ScoreFloors;
+pub use search::{SILENCE, Search};
+pub use settings::Settings;
+pub use signal::{Shape, Signal};
+pub use sky::Observation;
+pub use spec::SearchSpec;
+pub use transit::Transit;

@@ -3,33 +3,39 @@
 use std::cmp::Ordering;
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+/// A kind of signal. `docs/science.md` defines them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Kind {
+    /// One bin of one spectrum that stands out.
     Spike,
+    /// Any waveform with a delayed copy of itself.
     Autocorr,
+    /// Power that rises and falls as a source crosses the beam.
     Gaussian,
+    /// A repeating pulse.
     Pulse,
+    /// Three evenly spaced high powers.
     Triplet,
 }
 
 impl Kind {
     /// In the order of a result's best signals.
-    pub const ALL: [Self; 5] = [Self::Spike, Self::Autocorr, Self::Gaussian, Self::Pulse, Self::Triplet];
+    pub(crate) const ALL: [Self; 5] = [Self::Spike, Self::Autocorr, Self::Gaussian, Self::Pulse, Self::Triplet];
 
+    /// As results and tables write it.
     pub fn name(self) -> &'static str {
         ["spike", "autocorr", "gaussian", "pulse", "triplet"][self as usize]
     }
 
     /// Whether the detector looks at one spectrum, and not at one bin over time.
-    pub fn in_spectrum(self) -> bool {
+    pub(crate) fn in_spectrum(self) -> bool {
         matches!(self, Self::Spike | Self::Autocorr)
     }
 }
 
 /// One value for each kind of signal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PerKind<T>(pub [T; 5]);
 
 impl<T> PerKind<T> {
@@ -89,4 +95,12 @@ impl PartialOrd for Place {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
+}
+
+/// A place within the whole plan. Positions sort into search order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// The index in the plan.
+    pub pair: usize,
+    pub place: Place,
 }

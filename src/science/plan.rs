@@ -1,9 +1,10 @@
 //! Which pairs of drift rate and FFT length are searched, and for what.
 
 use super::gamma::sum_threshold;
+use super::numbers::round;
 use super::segments::Segments;
 use super::settings::{BadSetting, limits};
-use super::{Kind, Observation, Settings, round};
+use super::{Kind, PerKind, Settings, Transit};
 
 /// One drift rate at one FFT length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,47 +57,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(observation: &Observation, settings: &Settings) -> Result<Self, BadSetting> {
-        let motion = Motion::new(observation, settings);
-        let fft_lens = (0..usize::BITS).map(|bit| 1 << bit).filter(|n| settings.analysis_fft_lengths & n != 0);
-        let fft_lens: Vec<usize> = fft_lens.collect();
-        let longest_for_pulses = fft_lens.iter().copied().filter(|&n| motion.can_hold_pulse(n)).max();
-        let lengths = fft_lens.iter().map(|&n| motion.length(n, longest_for_pulses));
-        let lengths = lengths.collect::<Result<Vec<_>, _>>()?;
-        let drift_unit = lengths.iter().map(|length| length.step_hz_per_s).fold(f64::INFINITY, f64::min);
-
-        let limit = |length: &Length| {
-            let ranges = settings.chirps.iter().filter(|range| range.fft_lengths & length.fft_len != 0);
-            ranges.map(|range| range.limit_hz_per_s).fold(-1.0, f64::max)
-        };
-        let count: f64 = lengths.iter().map(|length| 2.0 * limit(length).max(0.0) / length.step_hz_per_s).sum();
-        if count > limits::PAIRS as f64 {
-            let cause = format!("gives {count:.3e} pairs of drift rate and FFT length; the limit is {}", limits::PAIRS);
-            return Err(BadSetting::new("chirp_resolution", cause));
-        }
-
-        let mut pairs = Vec::with_capacity(count as usize + lengths.len());
-        for (index, length) in lengths.iter().enumerate() {
-            let limit = limit(length);
-            let rates = std::iter::successors(Some(0.0), |rate| Some(rate + length.step_hz_per_s));
-            for (j, rate) in rates.take_while(|&rate| rate <= limit).enumerate() {
-                let drift_index = round(rate / drift_unit) as i64;
-                let pulses = length.pulses && (!motion.drifting || j % 2 == 0);
-                let pair = Pair { drift_index, length: index as u8, pulses };
-                pairs.push(pair);
-                if j > 0 {
-                    pairs.push(Pair { drift_index: -drift_index, ..pair });
-                }
-            }
-        }
-        pairs.sort_unstable_by_key(|pair| (pair.drift_index.abs(), pair.drift_index < 0, pair.length));
-        pairs.dedup_by_key(|pair| (pair.drift_index, pair.length));
-        if pairs.is_empty() {
-            return Err(BadSetting::new("fft_len_flags", "no drift range has one of analysis_fft_lengths"));
-        }
-        Ok(Self { lengths, pairs, drift_unit })
-    }
-
     pub fn length(&self, pair: Pair) -> &Length {
         &self.lengths[usize::from(pair.length)]
     }
@@ -140,51 +100,83 @@ impl Plan {
     }
 }
 
-/// How the beam moves over the sky, which decides what is worth searching.
-struct Motion<'a> {
-    observation: &'a Observation,
-    settings: &'a Settings,
-    drifting: bool,
-    /// Seconds that a source spends in the beam.
-    beam_time: f64,
-    /// Samples in a segment.
-    span: f64,
+/// What a plan is made from.
+pub struct Planner<'a> {
+    pub samples: usize,
+    pub sample_rate: f64,
+    pub settings: &'a Settings,
+    pub transit: Transit,
+    pub kinds: PerKind<bool>,
 }
 
-impl<'a> Motion<'a> {
-    fn new(observation: &'a Observation, settings: &'a Settings) -> Self {
-        let (angle, width) = (observation.angle_range, observation.beam_width());
-        let slew = angle / observation.duration();
-        Self {
-            observation,
-            settings,
-            drifting: (settings.pot_min_slew..=settings.pot_max_slew).contains(&slew),
-            beam_time: observation.duration() * width / angle,
-            span: observation.samples as f64 / ((angle / width).max(1.0) * settings.pulse_beams),
+impl Planner<'_> {
+    pub fn plan(&self) -> Result<Plan, BadSetting> {
+        let settings = self.settings;
+        let fft_lens = (0..usize::BITS).map(|bit| 1 << bit).filter(|n| settings.analysis_fft_lengths & n != 0);
+        let fft_lens: Vec<usize> = fft_lens.collect();
+        let longest_for_pulses = fft_lens.iter().copied().filter(|&n| self.can_hold_pulse(n)).max();
+        let lengths = fft_lens.iter().map(|&n| self.length(n, longest_for_pulses));
+        let lengths = lengths.collect::<Result<Vec<_>, _>>()?;
+        let drift_unit = lengths.iter().map(|length| length.step_hz_per_s).fold(f64::INFINITY, f64::min);
+
+        let limit = |length: &Length| {
+            let ranges = settings.chirps.iter().filter(|range| range.fft_lengths & length.fft_len != 0);
+            ranges.map(|range| range.limit_hz_per_s).fold(-1.0, f64::max)
+        };
+        let count: f64 = lengths.iter().map(|length| 2.0 * limit(length).max(0.0) / length.step_hz_per_s).sum();
+        if count > limits::PAIRS as f64 {
+            let cause = format!("gives {count:.3e} pairs of drift rate and FFT length; the limit is {}", limits::PAIRS);
+            return Err(BadSetting::new("chirp_resolution", cause));
         }
+
+        let mut pairs = Vec::with_capacity(count as usize + lengths.len());
+        for (index, length) in lengths.iter().enumerate() {
+            let limit = limit(length);
+            let rates = std::iter::successors(Some(0.0), |rate| Some(rate + length.step_hz_per_s));
+            for (j, rate) in rates.take_while(|&rate| rate <= limit).enumerate() {
+                let drift_index = round(rate / drift_unit) as i64;
+                let pulses = length.pulses && (!self.transit.is_drift_scan || j % 2 == 0);
+                let pair = Pair { drift_index, length: index as u8, pulses };
+                pairs.push(pair);
+                if j > 0 {
+                    pairs.push(Pair { drift_index: -drift_index, ..pair });
+                }
+            }
+        }
+        pairs.sort_unstable_by_key(|pair| (pair.drift_index.abs(), pair.drift_index < 0, pair.length));
+        pairs.dedup_by_key(|pair| (pair.drift_index, pair.length));
+        if pairs.is_empty() {
+            return Err(BadSetting::new("fft_len_flags", "no drift range has one of analysis_fft_lengths"));
+        }
+        Ok(Plan { lengths, pairs, drift_unit })
+    }
+
+    /// Samples in a segment.
+    fn span(&self) -> f64 {
+        self.samples as f64 / (self.transit.beams.max(1.0) * self.settings.pulse_beams)
     }
 
     fn short_enough_for_pulses(&self, fft_len: usize) -> bool {
-        let longest = (self.span / self.settings.pulse_min as f64).floor();
-        fft_len as f64 <= longest && fft_len <= self.settings.pulse_fft_max
+        let longest = (self.span() / self.settings.pulse_min as f64).floor();
+        let has_segments = self.kinds[Kind::Pulse] || self.kinds[Kind::Triplet];
+        has_segments && fft_len as f64 <= longest && fft_len <= self.settings.pulse_fft_max
     }
 
     /// Whether a segment's whole power could lift a fold over its threshold.
     fn can_hold_pulse(&self, fft_len: usize) -> bool {
-        let len = round(self.span / fft_len as f64) as usize;
+        let len = round(self.span() / fft_len as f64) as usize;
         self.short_enough_for_pulses(fft_len)
             && sum_threshold((len / 2).div_ceil(2), 3, self.settings.pulse_thresh) <= len as f32
     }
 
     fn length(&self, fft_len: usize, longest_for_pulses: Option<usize>) -> Result<Length, BadSetting> {
-        let Self { observation, settings, .. } = self;
-        let samples = observation.samples;
-        let spectrum_time = fft_len as f64 / observation.sample_rate;
-        let gaussians = self.drifting && fft_len <= samples / settings.gauss_pot_length;
-        let coherent_time = if gaussians {
-            2.0 * self.beam_time
+        let &Self { samples, sample_rate, settings, transit, kinds } = self;
+        let spectrum_time = fft_len as f64 / sample_rate;
+        let resolves_beam = transit.is_drift_scan && fft_len <= samples / settings.gauss_pot_length;
+        let coherent_time = if resolves_beam {
+            2.0 * transit.seconds
         } else if self.short_enough_for_pulses(fft_len) && fft_len <= samples / settings.triplet_min {
-            self.beam_time.min(observation.beam_width() / settings.pot_min_slew)
+            transit.seconds.min(transit.longest_dwell_s)
         } else {
             spectrum_time
         };
@@ -195,11 +187,12 @@ impl<'a> Motion<'a> {
         }
 
         let spectra = samples / fft_len;
-        let (len, advance) = Segments::shape(observation, settings, spectra);
+        let (len, advance) = Segments::shape(spectra, samples as f64 / sample_rate, transit, settings);
         let shortest_triplet = settings.triplet_min.max((3.0 * settings.triplet_thresh).ceil() as usize);
-        let triplets = (shortest_triplet..=settings.triplet_max).contains(&len);
-        let pulses = fft_len as f64 >= (self.span / settings.pulse_max as f64).ceil()
-            && (gaussians || !self.drifting)
+        let triplets = kinds[Kind::Triplet] && (shortest_triplet..=settings.triplet_max).contains(&len);
+        let pulses = kinds[Kind::Pulse]
+            && fft_len as f64 >= (self.span() / settings.pulse_max as f64).ceil()
+            && (resolves_beam || !transit.is_drift_scan)
             && longest_for_pulses.is_some_and(|longest| fft_len <= longest);
         if pulses && len > limits::PULSE_SEGMENT {
             let cause = format!("gives segments of {len} spectra; the limit is {}", limits::PULSE_SEGMENT);
@@ -208,9 +201,13 @@ impl<'a> Motion<'a> {
         Ok(Length {
             fft_len,
             spectra,
-            spikes: settings.spikes_per_spectrum > 0 && fft_len as f64 >= settings.spike_thresh.ceil(),
-            autocorrs: settings.autocorr_per_spectrum > 0 && fft_len == settings.autocorr_fftlen,
-            gaussians,
+            spikes: kinds[Kind::Spike]
+                && settings.spikes_per_spectrum > 0
+                && fft_len as f64 >= settings.spike_thresh.ceil(),
+            autocorrs: kinds[Kind::Autocorr]
+                && settings.autocorr_per_spectrum > 0
+                && fft_len == settings.autocorr_fftlen,
+            gaussians: kinds[Kind::Gaussian] && resolves_beam,
             triplets,
             pulses,
             segments: if triplets || pulses { Segments::new(spectra, len, advance)? } else { Segments::default() },

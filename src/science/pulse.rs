@@ -2,112 +2,19 @@
 
 use std::ops::Range;
 
-use super::gamma::sum_threshold;
-use super::search::Site;
-use super::{Finding, Shape, greatest};
-
-/// A first fold: `terms` stretches of a segment are added, the last starting at `span`.
-#[derive(Clone, Copy, Debug)]
-pub struct Period {
-    pub terms: usize,
-    pub span: usize,
-    /// Where this period's thresholds start in [`Folds::thresholds`].
-    pub row: usize,
-}
-
-impl Period {
-    /// The length of the first fold.
-    pub fn elements(self) -> usize {
-        self.span / (self.terms - 1)
-    }
-
-    /// Where stretch `term` starts: the nearest whole number to `term` periods.
-    pub fn offset(self, term: usize) -> usize {
-        (2 * term * self.span + self.terms - 1) / (2 * (self.terms - 1))
-    }
-}
-
-/// How the segments of one length are folded.
-#[derive(Clone, Debug, Default)]
-pub struct Folds {
-    /// In search order.
-    pub periods: Vec<Period>,
-    /// The first fold and its halvings.
-    pub levels: usize,
-    /// A row of `levels` for each period: the sum, over the segment's mean, that is reported.
-    pub thresholds: Vec<f32>,
-}
-
-/// One level of one period.
-pub struct Fold<'a> {
-    pub sums: &'a [f64],
-    pub terms: usize,
-    pub threshold: f64,
-    /// The period.
-    pub spectra: f64,
-}
-
-impl Fold<'_> {
-    /// How far the greatest sum lies above the mean, and how far it must to be reported.
-    pub fn height_and_limit(&self, mean: f64) -> (f64, f64) {
-        let terms = self.terms as f64;
-        (greatest(self.sums) / (terms * mean) - 1.0, self.threshold / terms - 1.0)
-    }
-}
-
-impl Folds {
-    pub fn new(len: usize, rarity: f64) -> Self {
-        let levels = 1 + (len / 16).checked_ilog2().unwrap_or(0) as usize;
-        let mut folds = Self { levels, ..Self::default() };
-        for (terms, spans) in [(3, len / 2..2 * len / 3), (4, 3 * len / 5..3 * len / 4), (5, 4 * len / 6..4 * len / 5)]
-        {
-            // Neighbouring periods mostly halve to the same sizes, and so share thresholds.
-            let mut known = vec![(0, 0.0); levels];
-            for span in (spans.start.max(terms - 2) + 1..=spans.end).rev() {
-                let elements = span / (terms - 1);
-                if known[0].0 != elements {
-                    for (level, known) in known.iter_mut().enumerate() {
-                        if known.0 != elements >> level {
-                            *known = (elements >> level, sum_threshold(elements >> level, terms << level, rarity));
-                        }
-                        folds.thresholds.push(known.1);
-                    }
-                }
-                folds.periods.push(Period { terms, span, row: folds.thresholds.len() - levels });
-            }
-        }
-        folds
-    }
-
-    /// Folds a segment at one period and shows `visit` each level. `sums` is working space.
-    pub fn fold(&self, z: &[f64], period: Period, sums: &mut Vec<f64>, mut visit: impl FnMut(&Fold)) {
-        let add = |sums: &mut [f64], more: &[f64]| sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-        sums.clear();
-        sums.extend(&z[..period.elements()]);
-        for term in 1..period.terms {
-            add(sums, &z[period.offset(term)..]);
-        }
-        let mut spectra = period.span as f64 / (period.terms - 1) as f64;
-        for (level, &threshold) in self.thresholds[period.row..][..self.levels].iter().enumerate() {
-            visit(&Fold { sums, terms: period.terms << level, threshold: threshold.into(), spectra });
-            let len = sums.len();
-            let (front, back) = sums.split_at_mut(len.div_ceil(2));
-            add(front, back);
-            sums.truncate(len / 2);
-            spectra /= 2.0;
-        }
-    }
-}
+use super::folds::Fold;
+use super::site::Site;
+use super::{Shape, Signal, greatest};
 
 /// The segment's best-scoring fold, and the fold that it reports, which may be another.
-pub(super) fn detect(site: &Site, periods: Range<usize>) -> Vec<Finding> {
-    let folds = site.search.folds(site.pair);
-    let (mut best, mut report, mut greatest_excess) = (None::<Finding>, None, 0.0);
+pub(super) fn detect(site: &Site, periods: Range<usize>) -> Vec<Signal> {
+    let folds = site.spec.folds(site.pair);
+    let (mut best, mut report, mut greatest_excess) = (None::<Signal>, None, 0.0);
     let mut sums = Vec::new();
     for &period in folds.periods.iter().take(periods.end).skip(periods.start) {
         folds.fold(site.powers, period, &mut sums, |fold| {
             let (height, limit) = fold.height_and_limit(site.mean);
-            if best.as_ref().map_or(height / limit >= site.bar, |best| height / limit > best.score) {
+            if best.as_ref().map_or(height / limit >= site.floor, |best| height / limit > best.score) {
                 best = Some(describe(site, fold, false));
             }
             if height - limit > greatest_excess {
@@ -118,10 +25,10 @@ pub(super) fn detect(site: &Site, periods: Range<usize>) -> Vec<Finding> {
     best.into_iter().chain(report).collect()
 }
 
-fn describe(site: &Site, fold: &Fold, reported: bool) -> Finding {
+fn describe(site: &Site, fold: &Fold, is_reported: bool) -> Signal {
     let (height, limit) = fold.height_and_limit(site.mean);
     let (top, bottom) = (greatest(fold.sums), fold.sums.iter().copied().fold(f64::INFINITY, f64::min));
-    let shown = if fold.sums.len() < site.search.settings.pulse_pot_length { fold.sums } else { &[] };
+    let shown = if fold.sums.len() < site.spec.settings.pulse_pot_length { fold.sums } else { &[] };
     let gain = (fold.terms as f64).sqrt();
     let shape = Shape::Pulse {
         period_s: site.seconds(fold.spectra) as f32,
@@ -131,5 +38,5 @@ fn describe(site: &Site, fold: &Fold, reported: bool) -> Finding {
         profile: shown.iter().map(|sum| ((sum - bottom) / (top - bottom) * 255.0) as u8).collect(),
     };
     let signal = site.signal((site.powers.len() / 2) as f64, height, site.mean, shape);
-    Finding { signal, score: height / limit, reported }
+    Signal { score: height / limit, is_reported, ..signal }
 }

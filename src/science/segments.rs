@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::numbers::{round, single};
 use super::settings::{BadSetting, limits};
-use super::{Observation, Settings, round, single};
+use super::{Settings, Transit};
 
 /// All sizes count spectra.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,9 +18,8 @@ pub struct Segments {
 
 impl Segments {
     /// The length and the advance that follow from the time that a source spends in the beam.
-    pub fn shape(observation: &Observation, settings: &Settings, spectra: usize) -> (usize, usize) {
-        let duration = single(observation.duration());
-        let beams_per_s = single(single(observation.angle_range / duration) / observation.beam_width());
+    pub fn shape(spectra: usize, duration: f64, transit: Transit, settings: &Settings) -> (usize, usize) {
+        let (duration, beams_per_s) = (single(duration), transit.beams_per_s);
         let per_beam = if beams_per_s * duration < settings.pulse_beams {
             spectra as f64
         } else {

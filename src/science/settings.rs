@@ -1,41 +1,4 @@
-//! What a work unit says about its samples and about how to search them.
-
-/// Where and when the samples were taken.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Observation {
-    pub samples: usize,
-    pub sample_rate: f64,
-    pub start_jd: f64,
-    /// Degrees of sky crossed during the unit.
-    pub angle_range: f64,
-    /// Degrees, at `receiver_mhz`.
-    pub receiver_beam_width: f64,
-    pub receiver_mhz: f64,
-    pub center_hz: f64,
-    /// The frequency of bin 0.
-    pub base_hz: f64,
-    /// The splitter's inverse transform length, which places the band edge.
-    pub ifft_len: usize,
-    pub track: Vec<Pointing>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Pointing {
-    pub jd: f64,
-    pub ra_hours: f64,
-    pub dec_degrees: f64,
-}
-
-impl Observation {
-    pub fn duration(&self) -> f64 {
-        self.samples as f64 / self.sample_rate
-    }
-
-    /// Degrees, at this unit's frequency. A recording at baseband counts as 1 Hz.
-    pub fn beam_width(&self) -> f64 {
-        self.receiver_beam_width * self.receiver_mhz * 1e6 / self.center_hz.max(1.0)
-    }
-}
+//! A search's thresholds and sizes.
 
 /// The FFT lengths (a bit for each) that are searched up to a drift rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +7,7 @@ pub struct DriftRange {
     pub fft_lengths: usize,
 }
 
-/// A unit's `analysis_cfg`, under the same names.
+/// Named as in a unit's `analysis_cfg`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub spike_thresh: f64,
@@ -77,6 +40,23 @@ pub struct Settings {
     pub bsmooth_chunk_size: usize,
     pub max_signals: usize,
     pub chirps: Vec<DriftRange>,
+}
+
+impl Settings {
+    /// Refuses values that do not go together, or with so many samples.
+    pub fn check(&self, samples: usize) -> Result<(), BadSetting> {
+        let &Self { pot_overlap_factor: overlap, bsmooth_boxcar_length: boxcar, bsmooth_chunk_size: chunk, .. } = self;
+        require(overlap < 1.0, "pot_overlap_factor", || format!("{overlap} is not below 1"))?;
+        require(boxcar <= chunk, "bsmooth_boxcar_length", || format!("{boxcar} exceeds bsmooth_chunk_size ({chunk})"))?;
+        let lengths = self.analysis_fft_lengths;
+        require(lengths.is_multiple_of(2), "analysis_fft_lengths", || {
+            "an FFT length of 1 has no bin to search".into()
+        })?;
+        for (field, size) in [("bsmooth_chunk_size", chunk), ("analysis_fft_lengths", 1 << lengths.max(1).ilog2())] {
+            require(samples.is_multiple_of(size), field, || format!("{size} does not divide nsamples ({samples})"))?;
+        }
+        Ok(())
+    }
 }
 
 impl Default for Settings {
@@ -152,4 +132,9 @@ impl BadSetting {
     pub fn new(field: &str, cause: impl Into<String>) -> Self {
         Self { field: field.into(), cause: cause.into() }
     }
+}
+
+/// Refuses a setting unless something holds.
+pub fn require(holds: bool, field: &str, cause: impl FnOnce() -> String) -> Result<(), BadSetting> {
+    if holds { Ok(()) } else { Err(BadSetting::new(field, cause())) }
 }

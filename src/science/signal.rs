@@ -1,34 +1,80 @@
 //! What the detectors find.
 
-use serde::{Deserialize, Serialize};
-
 use super::Kind;
 
-/// Measured values are rounded to `f32`, as in the stock application's results.
-///
-/// Checkpoints hold this type, so a change to it needs a new checkpoint version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What an exact detector found. Measured values are rounded to `f32`, as in the stock application's results.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Signal {
+    /// Over the mean power. For a pulse it is the height above the mean, and for a Gaussian above `mean_power`.
     pub peak_power: f32,
+    /// 1 for a spike or an autocorrelation; for a Gaussian, the level beside it; otherwise the segment's mean.
     pub mean_power: f32,
     /// From the start of the unit.
     pub seconds: f64,
+    /// The frequency bin, after dechirping.
     pub bin: u32,
+    /// The number of bins in a spectrum.
     pub fft_len: u32,
+    /// The drift rate that was undone.
     pub drift_hz_per_s: f64,
+    /// What only this kind of signal has.
     pub shape: Shape,
+    /// Whether it passed its thresholds. A best signal need not.
+    pub is_reported: bool,
+    /// Ranks it for the best of its kind.
+    pub(crate) score: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What is particular to each kind of signal. Variants are named as in [`Kind`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Shape {
+    /// One bin of one spectrum.
     Spike,
-    Autocorr { delay_s: f64 },
-    Gaussian { sigma: f32, chisqr: f32, null_chisqr: f32, max_power: f32, profile: Vec<u8> },
-    Pulse { period_s: f32, snr: f32, thresh: f32, profile_len: u32, profile: Vec<u8> },
-    Triplet { period_s: f32 },
+    /// A waveform with a delayed copy of itself.
+    Autocorr {
+        /// As SETI@home gives it, which is twice the echo's.
+        delay_s: f64,
+    },
+    /// Power that rises and falls as a source crosses the beam.
+    Gaussian {
+        /// The beam's width, in points of the profile.
+        sigma: f32,
+        /// The misfit of the beam's shape, for each point.
+        chisqr: f32,
+        /// The misfit of a constant.
+        null_chisqr: f32,
+        /// The greatest point, over the mean.
+        max_power: f32,
+        /// The points, with the greatest at 255.
+        profile: Vec<u8>,
+    },
+    /// A repeating pulse.
+    Pulse {
+        /// The period of the fold.
+        period_s: f32,
+        /// Its height, in standard deviations of the fold.
+        snr: f32,
+        /// The height from which it is reported, likewise.
+        thresh: f32,
+        /// The length of the fold.
+        profile_len: u32,
+        /// The fold, from 0 to 255. Empty for a long one.
+        profile: Vec<u8>,
+    },
+    /// Three evenly spaced high powers.
+    Triplet {
+        /// From one to the next.
+        period_s: f32,
+    },
 }
 
 impl Signal {
+    /// The score of a signal that no longer contends for the best.
+    pub(crate) const UNRANKED: f64 = f64::NEG_INFINITY;
+
+    /// Which detector found it.
     pub fn kind(&self) -> Kind {
         match self.shape {
             Shape::Spike => Kind::Spike,
@@ -38,12 +84,4 @@ impl Signal {
             Shape::Triplet { .. } => Kind::Triplet,
         }
     }
-}
-
-/// A signal that is reported, or that contends for the best of its kind, or both.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub signal: Signal,
-    pub score: f64,
-    pub reported: bool,
 }

@@ -1,7 +1,32 @@
-//! Places a signal in frequency, in time and on the sky.
+//! What a work unit says of its samples, which places a signal in time and on the sky.
 
-use super::settings::Pointing;
-use super::{Kind, Observation, Signal};
+use super::{Band, Signal};
+
+/// Where and when the samples were taken.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observation {
+    pub samples: usize,
+    pub sample_rate: f64,
+    pub start_jd: f64,
+    /// Degrees of sky crossed during the unit.
+    pub angle_range: f64,
+    /// Degrees, at `receiver_mhz`.
+    pub receiver_beam_width: f64,
+    pub receiver_mhz: f64,
+    pub center_hz: f64,
+    /// The frequency of bin 0.
+    pub base_hz: f64,
+    /// The splitter's inverse transform length, which places the band edge.
+    pub ifft_len: usize,
+    pub track: Vec<Pointing>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pointing {
+    pub jd: f64,
+    pub ra_hours: f64,
+    pub dec_degrees: f64,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Coordinates {
@@ -15,23 +40,30 @@ pub struct Coordinates {
 }
 
 impl Observation {
-    pub fn locate(&self, signal: &Signal) -> Coordinates {
-        let freq_hz = match signal.kind() {
-            Kind::Autocorr => self.center_hz,
-            _ => self.bin_hz(signal.bin as usize, signal.fft_len as usize),
-        };
-        let band_start = self.base_hz - self.sample_rate / (2 * self.ifft_len) as f64;
-        let drifted = freq_hz + signal.drift_hz_per_s * signal.seconds;
-        let wraps = ((drifted - band_start) / self.sample_rate).floor();
-        let jd = self.start_jd + signal.seconds / 86_400.0;
-        let Pointing { ra_hours, dec_degrees, .. } = self.pointing(jd);
-        Coordinates { jd, ra_hours, dec_degrees, freq_hz, detection_hz: drifted - wraps * self.sample_rate }
+    pub fn duration(&self) -> f64 {
+        self.samples as f64 / self.sample_rate
     }
 
-    fn bin_hz(&self, bin: usize, fft_len: usize) -> f64 {
-        let above_base = bin < fft_len - fft_len / (2 * self.ifft_len);
-        let offset = if above_base { bin as f64 } else { bin as f64 - fft_len as f64 };
-        self.base_hz + self.sample_rate * offset / fft_len as f64
+    /// Degrees, at this unit's frequency. A recording at baseband counts as 1 Hz.
+    pub fn beam_width(&self) -> f64 {
+        self.receiver_beam_width * self.receiver_mhz * 1e6 / self.center_hz.max(1.0)
+    }
+
+    pub fn band(&self) -> Band {
+        let &Self { sample_rate, center_hz, base_hz, ifft_len, .. } = self;
+        Band { sample_rate, center_hz, base_hz, splitter_len: Some(ifft_len) }
+    }
+
+    pub fn locate(&self, signal: &Signal) -> Coordinates {
+        let (band, jd) = (self.band(), self.start_jd + signal.seconds / 86_400.0);
+        let Pointing { ra_hours, dec_degrees, .. } = self.pointing(jd);
+        Coordinates {
+            jd,
+            ra_hours,
+            dec_degrees,
+            freq_hz: band.start_hz(signal),
+            detection_hz: band.detection_hz(signal),
+        }
     }
 
     /// Interpolates along the track, and extrapolates beyond its ends.

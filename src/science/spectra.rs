@@ -1,10 +1,13 @@
 //! Dechirp, transform and power.
 
 use std::f64::consts::TAU;
+use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use num_complex::{Complex32, Complex64};
 use rustfft::{Fft, FftPlannerScalar};
+
+use super::numbers::single;
 
 /// Undoes a drift: sample n is turned by `self.0` · n² / 2⁶⁴ turns.
 ///
@@ -14,7 +17,7 @@ pub struct Chirp(pub u64);
 
 impl Chirp {
     pub fn new(drift_hz_per_s: f64, sample_rate: f64) -> Self {
-        let turns = 0.5 * super::single(drift_hz_per_s) / (sample_rate * sample_rate);
+        let turns = 0.5 * single(drift_hz_per_s) / (sample_rate * sample_rate);
         Self((turns.fract() * (1u128 << 64) as f64).round() as i128 as u64)
     }
 
@@ -45,6 +48,12 @@ pub fn narrow(value: Complex64) -> Complex32 {
 ///
 /// It uses rustfft's scalar code alone, so that no bit depends on the processor's SIMD.
 pub struct Transform(Arc<dyn Fft<f64>>);
+
+impl fmt::Debug for Transform {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Transform({})", self.0.len())
+    }
+}
 
 impl Transform {
     pub fn new(fft_len: usize) -> Self {

@@ -1,18 +1,17 @@
 //! Spikes: single bins that stand out of their spectrum.
 
-use super::search::Site;
-use super::{Finding, Shape, Signal};
+use super::site::Site;
+use super::{Shape, Signal};
 
-pub(super) fn detect(site: &Site) -> Vec<Finding> {
-    let settings = &site.search.settings;
+pub(super) fn detect(site: &Site) -> Vec<Signal> {
+    let settings = &site.spec.settings;
     let is_reported = |power: f64| power / site.mean > settings.spike_thresh;
     peaks(site.powers, settings.spikes_per_spectrum, is_reported)
         .map(|(bin, power)| {
-            let score = power / site.mean;
-            let signal = Signal { bin: bin as u32, ..site.signal(0.0, score, 1.0, Shape::Spike) };
-            Finding { signal, score, reported: is_reported(power) }
+            let signal = site.signal(0.0, power / site.mean, 1.0, Shape::Spike);
+            Signal { bin: bin as u32, is_reported: is_reported(power), ..signal }
         })
-        .filter(|finding| finding.reported || finding.score >= site.bar)
+        .filter(|signal| signal.is_reported || signal.score >= site.floor)
         .collect()
 }
 

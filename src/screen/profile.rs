@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-/// The device's stages come first, in the order of `kernels/common.cl`.
+/// The device's stages come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stage {
     Spectra,
@@ -38,7 +38,7 @@ impl Stage {
     ];
 
     /// On a device, this is the kernel's name too.
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Spectra => "spectra",
             Self::Columns => "columns",

@@ -1,9 +1,11 @@
 // An OpenCL library that passes every call on to the real one, and misbehaves on request.
 //
-//   FAULT         error:CALL, zeros, skip:KERNEL, blind:KIND, scale:FACTOR, drift, hang, stuck, build
+//   FAULT         error:CALL, zeros, skip:KERNEL, blind:KIND, scale:FACTOR, drift, hang, stuck, build:WORD
 //   FAULT_AT      errors, zeros, hang and stuck strike once, at this call of their function (from 1);
 //                 the others last from this kernel launch on
-//   LOCAL_MEMORY, LARGEST_GROUP, LARGEST_BUFFER   limits that are reported and enforced
+//   FAULT_AFTER   lasting faults wait until this file exists
+//   LOCAL_MEMORY, LARGEST_GROUP, LARGEST_BUFFER   the device's limits, which are reported and enforced
+//   KERNEL_GROUP  likewise, the largest work-group of every compiled kernel
 //   ALLOCATABLE   larger buffers fail, whatever was reported
 //
 // Every new buffer is filled with NaN, so that no kernel can rely on what it never wrote.
@@ -21,9 +23,9 @@
 #define MAY_FAIL(name) if (STRIKES("error:" #name)) return CL_OUT_OF_RESOURCES
 #define MAY_FAIL_TO_CREATE(name) if (STRIKES("error:" #name)) return *status = CL_OUT_OF_RESOURCES, NULL
 
-// As in kernels/common.cl.
-typedef struct { cl_uint kind, slot, bin, index, period, may_report; float estimate; } Sighting;
-typedef struct { cl_uint count, capacity, visits[14]; Sighting list[]; } Tally;
+// As `RawCandidate` and `Tally` in src/screen.
+typedef struct { cl_uint kind, slot, bin, index, period, may_report; float estimate; } Candidate;
+typedef struct { cl_uint count, capacity, visits[11]; Candidate list[]; } Tally;
 
 static long launches;
 static cl_mem tally, chirps;
@@ -36,7 +38,10 @@ static const char *argument_of(const char *fault) {
     return asked && !strncmp(asked, fault, strlen(fault)) ? asked + strlen(fault) : NULL;
 }
 
-static const char *lasting(const char *fault) { return launches >= (long)number("FAULT_AT") ? argument_of(fault) : NULL; }
+static const char *lasting(const char *fault) {
+    const int is_early = launches < (long)number("FAULT_AT") || (getenv("FAULT_AFTER") && access(getenv("FAULT_AFTER"), F_OK));
+    return is_early ? NULL : argument_of(fault);
+}
 
 static int is_kernel(cl_kernel kernel, const char *wanted) {
     char name[64] = "";
@@ -75,14 +80,22 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status) {
-    const char *broken = "this is no kernel";
-    if (lasting("build")) return REAL(clCreateProgramWithSource)(context, 1, &broken, NULL, status);
-    return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
+    char *text = strndup(texts[0], lengths[0]), *word = lasting("build:") ? strstr(text, lasting("build:")) : NULL;
+    if (word) *word = '@';
+    const cl_program program = REAL(clCreateProgramWithSource)(context, 1, (const char **)&text, NULL, status);
+    free(text);
+    return program;
 }
 
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status) {
     MAY_FAIL_TO_CREATE(clCreateKernel);
     return REAL(clCreateKernel)(program, name, status);
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, size_t size, void *value, size_t *needed) {
+    const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, what, size, value, needed);
+    if (value && what == CL_KERNEL_WORK_GROUP_SIZE && number("KERNEL_GROUP")) *(size_t *)value = number("KERNEL_GROUP");
+    return status;
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
@@ -100,6 +113,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     REAL(clGetKernelWorkGroupInfo)(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local, &local, NULL);
     if (number("LOCAL_MEMORY") && local > number("LOCAL_MEMORY")) return CL_OUT_OF_RESOURCES;
     if (number("LARGEST_GROUP") && *group > number("LARGEST_GROUP")) return CL_INVALID_WORK_GROUP_SIZE;
+    if (number("KERNEL_GROUP") && *group > number("KERNEL_GROUP")) return CL_INVALID_WORK_GROUP_SIZE;
     if (lasting("skip:") && is_kernel(kernel, lasting("skip:"))) return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, items, group, waits, list, event);
 }
@@ -116,7 +130,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
 }
 
 // Changes the list where the kernels left it, so that its count and its entries agree.
-static void tamper_with_sightings(cl_command_queue queue) {
+static void tamper_with_candidates(cl_command_queue queue) {
     size_t size;
     REAL(clGetMemObjectInfo)(tally, CL_MEM_SIZE, sizeof size, &size, NULL);
     Tally *mapped = REAL(clEnqueueMapBuffer)(queue, tally, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, NULL);
@@ -132,7 +146,7 @@ static void tamper_with_sightings(cl_command_queue queue) {
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
                            void *data, cl_uint waits, const cl_event *list, cl_event *event) {
     MAY_FAIL(clEnqueueReadBuffer);
-    if (buffer == tally && offset == 0 && (lasting("scale:") || lasting("blind:"))) tamper_with_sightings(queue);
+    if (buffer == tally && offset == 0 && (lasting("scale:") || lasting("blind:"))) tamper_with_candidates(queue);
     const cl_int status = REAL(clEnqueueReadBuffer)(queue, buffer, blocking, offset, size, data, waits, list, event);
     if (STRIKES("zeros")) memset(data, 0, size);
     return status;

@@ -4,7 +4,9 @@ use std::fs;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::support::{Call, Folder, Output, cache_home, eventually, expected, wait_until, workunit};
+use crate::support::{
+    Call, Folder, Output, between, cache_home, eventually, expected, in_project, wait_until, workunit,
+};
 
 /// `auto` with a device named may end on the CPU.
 fn run(folder: &Folder, driver: &str, options: &str) -> Call {
@@ -84,10 +86,12 @@ fn lasting_silent_faults_end_on_the_cpu() {
 #[test]
 fn no_checkpoint_holds_unchecked_work() {
     let folder = Folder::new();
-    let driver = format!("FAULT=blind:1 FAULT_AT={}", 60 + moment("clEnqueueNDRangeKernel", 11));
-    run(&folder, &driver, "--backend opencl --checkpoint-every 0").exits(1).says("the opencl back end cannot run");
+    let driver = "FAULT=blind:1 FAULT_AFTER=result.state";
+    run(&folder, driver, "--backend opencl --checkpoint-every 0").exits(1).says("the opencl back end cannot run");
     assert!(!folder.has("result"));
-    run(&folder, "", "").succeeds();
+    let trace = run(&folder, "", "").succeeds().stderr;
+    let percent: f64 = between(&trace, "Restarted at ", " percent").expect("nothing was resumed").parse().unwrap();
+    assert!(percent > 0.0 && percent < 100.0, "{trace}");
     assert!(folder.read("result") == expected("small"));
 }
 
@@ -110,11 +114,23 @@ fn a_stuck_driver_call_does_not_block_the_exit() {
 }
 
 #[test]
-fn a_failed_build_shows_its_log() {
-    survives("FAULT=build", "--no-cache")
-        .says("Build log:")
-        .says("unknown type name 'this'")
-        .says("fallbacks to the CPU: 1");
+fn a_failed_build_names_the_file_and_the_line() {
+    // The first is in an included file, and the second follows an #include.
+    for (file, word) in [("lib/fft.cl", "times_i"), ("transform/spectra.cl", "is_true_bin")] {
+        let source = fs::read_to_string(in_project(&format!("kernels/{file}"))).unwrap();
+        let line = 1 + source.lines().position(|line| line.contains(word)).unwrap();
+        survives(&format!("FAULT=build:{word}"), "--no-cache")
+            .says("Build log:")
+            .says(&format!("kernel failed to build (error: kernels/{file}:{line}:"))
+            .says("fallbacks to the CPU: 1");
+    }
+}
+
+#[test]
+fn work_groups_keep_to_what_the_compiled_kernels_allow() {
+    survives("KERNEL_GROUP=64", "-v")
+        .says("the compiled spectra kernel cannot run in work-groups of 128")
+        .says("Device faults: 0, fallbacks to the CPU: 0");
 }
 
 #[test]
@@ -163,12 +179,10 @@ fn strong_interference_gives_the_references_bytes_in_bounded_memory() {
             ))
             .succeeds();
         let results = ["reference", "cpu", "opencl"].map(|backend| {
-            let output = folder
-                .multibeam(&format!("run unit -o result --backend {backend}"))
-                .succeeds()
-                .says("Device faults: 0");
+            let (output, peak_mib) = folder.measured(&format!("run unit -o result --backend {backend}"));
+            let output = output.says("Device faults: 0");
             assert_eq!(output.stderr.contains("result_overflow"), most == 30);
-            assert!(output.peak_mib < 512 && output.stderr.len() < 63 << 10, "{backend}: {} MiB", output.peak_mib);
+            assert!(peak_mib < 512 && output.stderr.len() < 63 << 10, "{backend}: {peak_mib} MiB");
             folder.text("result")
         });
         assert!(

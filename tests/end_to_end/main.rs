@@ -3,6 +3,7 @@
 mod boinc;
 mod commands;
 mod faults;
+mod outputs;
 mod real_units;
 mod recordings;
 mod reports;

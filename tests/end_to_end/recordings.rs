@@ -216,20 +216,18 @@ fn an_interrupted_search_resumes_to_the_same_hits_within_its_memory() {
     folder
         .multibeam("synth -o a.sigmf-meta --rate 2M --samples 14000000 --inject tone:hz=512345,drift=0.3,power=0.00005")
         .succeeds();
-    let command = |output: &str| {
-        folder.multibeam(&format!(
-            "search a.sigmf-meta --max-drift 0.3 --kinds spike --backend cpu --threads 2 --memory 100MiB -o {output}"
-        ))
-    };
+    let words = "search a.sigmf-meta --max-drift 0.3 --kinds spike --backend cpu --threads 2 --memory 100MiB -o";
+    let command = |output: &str| folder.multibeam(words).arg(output);
     // The recording and its subbands are each larger than that.
-    assert!(command("whole").succeeds().says("Estimated cost").peak_mib <= 100);
+    let (output, peak_mib) = folder.measured(&format!("{words} whole"));
+    assert!(output.stderr.contains("Estimated cost") && peak_mib <= 100, "{peak_mib} MiB");
     let running = command("out").start();
     eventually("a saved tile", || {
         std::fs::read_dir(folder.path("out"))
             .into_iter()
             .flatten()
             .flatten()
-            .any(|entry| entry.path().extension().unwrap() == "state")
+            .any(|entry| entry.path().extension().is_some_and(|extension| extension == "state"))
     });
     running.signal("INT");
     running.exits(130);
@@ -278,7 +276,7 @@ fn bad_recordings_are_refused_with_the_cause() {
         ("real.sigmf-meta", "holds real samples"),
         ("lone.sigmf-meta", "cannot read lone.sigmf-data"),
         ("a.cu8 --rate 1k --center 0 --min-freq 5k", "outside its band"),
-        ("a.cu8 --rate 1k --kinds gaussian", "needs --beam-crossing"),
+        ("a.cu8 --rate 1k --kinds gaussian", "give --beam-crossing SECONDS"),
         ("a.cu8 --rate 1k --memory 1M", "--memory: this needs at least"),
     ];
     cases

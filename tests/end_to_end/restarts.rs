@@ -19,11 +19,11 @@ fn kill_repeatedly(unit: &Path, backends: &[&str]) -> Restarts {
     let mut random = fastrand::Rng::with_seed(7);
     let mut restarts = Restarts { resumed_at: Vec::new(), had_gaussian: Vec::new() };
     for backend in backends.iter().cycle().take(20) {
-        let (before, had_gaussian) = (folder.read("state.sah"), folder.text("stderr.txt").contains("Gaussian: "));
+        let (before, had_gaussian) = (folder.so_far("state.sah"), folder.so_far("stderr.txt").contains("Gaussian: "));
         let mut running = folder.multibeam(&format!("--backend {backend} --nthreads 1 --checkpoint-every 0")).start();
         // Most kills follow a checkpoint closely; the rest may come at any time from the start.
         if random.u32(..5) > 0 {
-            eventually("a checkpoint", || folder.read("state.sah") != before || running.has_ended());
+            eventually("a checkpoint", || folder.so_far("state.sah") != before || running.has_ended());
         }
         std::thread::sleep(Duration::from_millis(random.u64(..40)));
         running.child.kill().unwrap();
@@ -105,7 +105,7 @@ fn a_full_disk_or_an_unwritable_output_keeps_the_checkpoint() {
     folder.write("state.sah", stored_checkpoint());
     let limited = format!("ulimit -f 2; exec {PROGRAM} --backend cpu --checkpoint-every 0");
     let output = folder.command("sh", "-c").arg(limited).exits(253);
-    assert!(!folder.has("result.sah") && !folder.has("result.sah.part") && !output.stderr.contains("panic"));
+    assert!(!folder.names().iter().any(|name| name.contains("result")) && !output.stderr.contains("panic"));
     assert!(folder.read("state.sah") == stored_checkpoint());
 
     folder.write("result.sah", "<soft_link>missing/result</soft_link>\n");

@@ -77,13 +77,27 @@ impl Folder {
         self.path(name).exists()
     }
 
-    /// Empty if there is no such file.
-    pub fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.path(name)).unwrap_or_default()
+    /// What the folder holds, in order.
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into()).collect();
+        names.sort();
+        names
     }
 
+    #[track_caller]
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    #[track_caller]
     pub fn text(&self, name: &str) -> String {
         String::from_utf8_lossy(&self.read(name)).into()
+    }
+
+    /// For a file that a running program may not have made yet.
+    pub fn so_far(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into()
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -99,6 +113,12 @@ impl Folder {
 
     pub fn multibeam(&self, words: &str) -> Call {
         self.command(PROGRAM, words)
+    }
+
+    /// Runs the program to a good end, and also returns the most memory that it held, in MiB.
+    pub fn measured(&self, words: &str) -> (Output, u64) {
+        let output = self.command("time", &format!("-f %M -o peak {PROGRAM} {words}")).succeeds();
+        (output, self.text("peak").trim().parse::<u64>().unwrap().div_ceil(1024))
     }
 }
 
@@ -166,16 +186,8 @@ impl Running {
     }
 
     pub fn exits(mut self, code: i32) -> Output {
-        let (status, mut peak_mib) = (format!("/proc/{}/status", self.child.id()), 0);
-        eventually("the program to end", || {
-            let status = fs::read_to_string(&status).unwrap_or_default();
-            let peak = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
-            peak_mib = peak.map_or(peak_mib, |kib| kib / 1024);
-            self.has_ended()
-        });
-        let output = Output { stdout: self.outputs.text("out"), stderr: self.stderr(), peak_mib };
+        eventually("the program to end", || self.has_ended());
+        let output = Output { stdout: self.outputs.text("out"), stderr: self.stderr() };
         assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}{}", output.stdout, output.stderr);
         output
     }
@@ -191,7 +203,6 @@ impl Drop for Running {
 pub struct Output {
     pub stdout: String,
     pub stderr: String,
-    pub peak_mib: u64,
 }
 
 impl Output {

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use crate::cli::engine_args::{BackendName, MOST_THREADS, launch_time, seconds};
+use crate::cli::engine_args::BackendName;
 use crate::cli::logger::Verbosity;
-use crate::format::file;
+use crate::cli::values::{launch_time, seconds};
+use crate::engine::MOST_THREADS;
+use crate::system::files;
 
 /// Flags that are accepted and have no effect, each with its number of values.
 const UNNEEDED: &[(&str, usize)] = &[
@@ -94,9 +96,7 @@ impl Flags {
                     Some(BackendName::from_str(name, false).map_err(|_| "expected auto, opencl, cpu or reference")?)
             }
             ("device", [number]) => self.device = Some(whole(number)?),
-            ("nthreads" | "threads", [count]) => {
-                self.threads = Some(whole::<usize>(count)?.clamp(1, MOST_THREADS as usize))
-            }
+            ("nthreads" | "threads", [count]) => self.threads = Some(whole::<usize>(count)?.clamp(1, MOST_THREADS)),
             ("v", [level]) => self.verbosity = Some(Verbosity(whole(level)?)),
             ("sbs" | "max-buffer", [size]) => self.buffer_mib = Some(whole(size)?).filter(|&size| size > 0),
             ("tt" | "launch-ms", [time]) => self.launch = Some(launch_time(time)?),
@@ -133,7 +133,7 @@ impl Flags {
         paths.sort();
         for path in paths {
             let target = crate::boinc::slot::resolve(&path.to_string_lossy());
-            let problems = match file::read_bounded(&target, 1 << 20) {
+            let problems = match files::read_bounded(&target, 1 << 20) {
                 Ok(bytes) => {
                     self.read(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').split_whitespace())
                 }

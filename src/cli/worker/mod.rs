@@ -9,19 +9,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use clap::CommandFactory;
-
-use super::engine_args::{BackendName, MOST_THREADS, mebibytes, start_engine, user_cache};
+use super::engine_args::{BackendName, start};
 use super::logger::{self, Sink, Verbosity};
-use super::task::{Ending, Event, Task, TaskError};
-use super::{INTERRUPTED, say, stop_on_signal};
+use super::outcome::INTERRUPTED;
+use super::signals::cancel_on_signal;
+use super::terminal::{say, say_lines};
+use super::values::mebibytes;
 use crate::boinc::client::{Client, Request};
 use crate::boinc::init_data::InitData;
 use crate::boinc::{self, slot};
-use crate::engine::{EngineError, Options};
-use crate::format::unit::UnitError;
-use crate::screen::Control;
-use crate::screen::opencl::{DeviceChoice, Tuning};
+use crate::cancel::CancelToken;
+use crate::engine::{Engine, EngineBuilder, MOST_THREADS, default_kernel_cache};
+use crate::error::Error;
+use crate::monitor::Monitor;
+use crate::screen::opencl::DeviceChoice;
+use crate::unit::task::Task;
 use flags::Flags;
 
 pub const HELP: &str = "With no command, multibeam is a SETI@home worker: it searches work_unit.sah and writes\n\
@@ -44,14 +46,14 @@ mod exit {
 /// benchMT takes a quicker exit than half a second for a failure to start.
 const SHORTEST_BENCHMARK_RUN: Duration = Duration::from_millis(800);
 
-pub fn main(words: &[OsString]) -> i32 {
-    let start = Instant::now();
+pub fn main(words: &[OsString], help: impl FnOnce() -> String) -> i32 {
+    let began = Instant::now();
     std::hint::black_box(boinc::API_MARKER);
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let mut flags = Flags::default();
     let problems = flags.read(words.iter().map(|word| &**word));
     if flags.help {
-        say!("{}", super::Arguments::command().render_help().to_string().trim_end());
+        say_lines(help().trim_end());
         return 0;
     }
     if flags.version {
@@ -89,7 +91,7 @@ pub fn main(words: &[OsString]) -> i32 {
     let is_benchmark = init.is_some() && client.is_none();
     let code = Worker { flags, init: init.unwrap_or_default(), client }.run_in_locked_slot();
     if is_benchmark {
-        std::thread::sleep(SHORTEST_BENCHMARK_RUN.saturating_sub(start.elapsed()));
+        std::thread::sleep(SHORTEST_BENCHMARK_RUN.saturating_sub(began.elapsed()));
     }
     code
 }
@@ -121,12 +123,12 @@ impl Worker {
         }
     }
 
-    fn run(&self) -> Result<i32, TaskError> {
-        let (control, is_aborted) = (stop_on_signal(), Arc::<AtomicBool>::default());
+    fn run(&self) -> Result<i32, Error> {
+        let (cancel, is_aborted) = (cancel_on_signal(), Arc::<AtomicBool>::default());
         if let Some(client) = &self.client {
-            client.listen(obey(&control, &is_aborted)).map_err(|error| EngineError::Threads(error.to_string()))?;
+            client.listen(obey(&cancel, &is_aborted)).map_err(|error| Error::Threads(error.to_string()))?;
         }
-        let engine = start_engine(&self.options(), &control)?;
+        let mut engine = start(self.engine())?;
         let checkpoint_every = match &self.client {
             Some(_) => Duration::from_secs_f64(self.init.checkpoint_seconds.unwrap_or(300.0).min(1e9)),
             None => self.flags.checkpoint_every.unwrap_or(Duration::from_secs(60)),
@@ -136,20 +138,21 @@ impl Worker {
             result: &slot::resolve("result.sah"),
             checkpoint: Some(Path::new("state.sah")),
             checkpoint_every,
-            verbosity: self.verbosity(),
-            lists_signals: true,
+            on_checkpoint: &|| self.client.iter().for_each(Client::note_checkpoint),
+            listed: self.verbosity().listed_signals(),
+            lists_stages: self.verbosity().shows_stages(),
         };
-        let ending = task.run(engine, &mut |event| match (&self.client, event) {
-            (Some(client), Event::Progress(fraction)) => client.set_fraction(fraction),
-            (Some(client), Event::Checkpoint) => client.note_checkpoint(),
-            (None, _) => {}
-        });
+        let report = |fraction| self.client.iter().for_each(|client| client.set_fraction(fraction));
+        let outcome = task.run(&mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(report));
         if is_aborted.load(Relaxed) {
             return Ok(boinc::ABORTED);
         }
-        let is_complete = matches!(ending?, Ending::Complete(..));
+        let is_complete = match outcome {
+            Err(Error::Cancelled) => false,
+            other => other.map(|_| true)?,
+        };
         if is_complete {
-            slot::mark_finished().map_err(|cause| TaskError::Write { path: "boinc_finish_called".into(), cause })?;
+            slot::mark_finished().map_err(Error::writing(Path::new("boinc_finish_called")))?;
             task.remove_checkpoint();
         }
         if let Some(client) = &self.client {
@@ -166,7 +169,7 @@ impl Worker {
         self.flags.verbosity.unwrap_or(Verbosity::DEFAULT)
     }
 
-    fn options(&self) -> Options {
+    fn engine(&self) -> EngineBuilder {
         let Self { flags, init, client } = self;
         let assigned =
             init.gpu_type.clone().filter(|_| client.is_some()).map(|coprocessor_type| DeviceChoice::Assigned {
@@ -177,25 +180,25 @@ impl Worker {
         let wants_cpu = if client.is_some() { assigned.is_none() } else { flags.no_graphics && flags.device.is_none() };
         let named = flags.backend.filter(|&name| name != BackendName::Auto || client.is_none());
         let name = named.unwrap_or(if wants_cpu { BackendName::Cpu } else { BackendName::Auto });
-        let granted =
-            client.as_ref().map_or(0, |_| (init.cpus.unwrap_or(1.0) as usize).clamp(1, MOST_THREADS as usize));
+        let granted = client.as_ref().map(|_| (init.cpus.unwrap_or(1.0) as usize).clamp(1, MOST_THREADS));
         let project_cache = init.project_dir.as_ref().map(|folder| folder.join("multibeam_kernels"));
-        let tuning = Tuning {
-            longest_launch: flags.launch.unwrap_or(Tuning::default().longest_launch),
-            largest_buffer: flags.buffer_mib.map_or(usize::MAX, mebibytes),
-            cache: project_cache.or_else(user_cache).filter(|_| !flags.no_caching),
-            time_every_launch: self.verbosity().shows_stages(),
-            ..Tuning::default()
-        };
-        let backend = name.on(assigned.or(flags.device.map(DeviceChoice::Gpu)));
-        Options { threads: flags.threads.unwrap_or(granted), tuning, ..Options::new(backend) }
+        let builder = Engine::builder()
+            .backend(name.into())
+            .largest_buffer(flags.buffer_mib.map_or(usize::MAX, mebibytes))
+            .kernel_cache(project_cache.or_else(default_kernel_cache).filter(|_| !flags.no_caching))
+            .time_every_launch(self.verbosity().shows_stages());
+        let uses_opencl = matches!(name, BackendName::Auto | BackendName::Opencl);
+        let device = assigned.or(flags.device.map(DeviceChoice::Gpu)).filter(|_| uses_opencl);
+        let builder = device.into_iter().fold(builder, EngineBuilder::choice);
+        let builder = flags.launch.into_iter().fold(builder, EngineBuilder::longest_launch);
+        flags.threads.or(granted).into_iter().fold(builder, EngineBuilder::threads)
     }
 }
 
-fn obey(control: &Arc<Control>, is_aborted: &Arc<AtomicBool>) -> impl FnMut(Request) + Send + 'static {
-    let (control, is_aborted) = (Arc::clone(control), Arc::clone(is_aborted));
+fn obey(cancel: &CancelToken, is_aborted: &Arc<AtomicBool>) -> impl FnMut(Request) + Send + 'static {
+    let (cancel, is_aborted) = (cancel.clone(), Arc::clone(is_aborted));
     move |request| match request {
-        Request::Suspend | Request::Resume => control.set_paused(request == Request::Suspend),
+        Request::Suspend | Request::Resume => cancel.set_paused(request == Request::Suspend),
         Request::Quit | Request::Abort | Request::Orphaned => {
             log::info!(
                 "Stopping: the BOINC client {}",
@@ -206,22 +209,24 @@ fn obey(control: &Arc<Control>, is_aborted: &Arc<AtomicBool>) -> impl FnMut(Requ
                 }
             );
             is_aborted.fetch_or(request == Request::Abort, Relaxed);
-            control.stop();
+            cancel.cancel();
         }
     }
 }
 
-fn exit_code(error: &TaskError) -> i32 {
+fn exit_code(error: &Error) -> i32 {
     match error {
-        TaskError::Unit { cause: UnitError::Read(error), .. } => match error.kind() {
+        Error::Read { cause, .. } => match cause.kind() {
             ErrorKind::NotFound | ErrorKind::PermissionDenied => exit::CANNOT_OPEN,
             _ => exit::CANNOT_READ,
         },
-        TaskError::Unit { cause: UnitError::NotAUnit(_) | UnitError::Header(_), .. } => exit::BAD_HEADER,
-        TaskError::Unit { cause: UnitError::Data(_), .. } => exit::BAD_DATA,
-        TaskError::Create { .. } => exit::CANNOT_CREATE,
-        TaskError::Write { .. } => exit::CANNOT_WRITE,
-        TaskError::Engine(EngineError::Threads(_)) => exit::CANNOT_ALLOCATE,
-        TaskError::Engine(EngineError::Device(_)) => exit::UNSUPPORTED,
+        Error::Content { .. } => exit::BAD_HEADER,
+        Error::Samples { .. } => exit::BAD_DATA,
+        Error::Create { .. } | Error::FolderInUse(_) => exit::CANNOT_CREATE,
+        Error::Write { .. } => exit::CANNOT_WRITE,
+        Error::Threads(_) => exit::CANNOT_ALLOCATE,
+        Error::Device(_) => exit::UNSUPPORTED,
+        Error::Option(_) => exit::BAD_ARGUMENT,
+        Error::Cancelled => INTERRUPTED,
     }
 }

@@ -1,9 +1,9 @@
 //! Each kind of signal is found where it was put, at both signs of drift and every sample depth.
 
-use super::{engine, run};
-use crate::engine::{Backend, prepare};
+use super::{engine, prepare, run, unit};
+use crate::dsp::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
+use crate::engine::Backend;
 use crate::format::samples::Depth;
-use crate::recording::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
 use crate::science::settings::DriftRange;
 use crate::science::{Kind, Settings, Shape, Signal};
 
@@ -25,13 +25,12 @@ fn found(plant: Injection, fft_len: usize) -> Vec<Signal> {
     };
     let search_for = |(depth, sign): (Depth, f64)| {
         let plant = Injection { hz: -sign * plant.hz, drift_hz_per_s: sign * plant.drift_hz_per_s, ..plant };
-        let search = prepare(&synth::unit("test", &observation, &settings, depth, &[plant], depth as u64).unwrap());
+        let search = prepare(&unit(&observation, &settings, depth, &[plant], depth as u64));
         let (ledger, _) = run(&mut engine(Backend::Cpu), &search);
         let reported = ledger.signals().iter().filter(|signal| signal.kind() == plant.kind);
         let tallest = reported.max_by(|a, b| a.peak_power.total_cmp(&b.peak_power)).expect("nothing is reported");
         // A Gaussian's score is greatest where the fit is best, which need not be at its middle.
-        let best =
-            if plant.kind == Kind::Gaussian { tallest } else { &ledger.best(plant.kind).unwrap().signal }.clone();
+        let best = if plant.kind == Kind::Gaussian { tallest } else { ledger.best(plant.kind).unwrap() }.clone();
 
         // Over the signal's life, the found track stays within a bin or two of the true one.
         let (bin_hz, life_s) =

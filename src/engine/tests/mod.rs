@@ -4,68 +4,76 @@ mod injections;
 mod screens;
 mod shortcuts;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use super::decide::{ALL_PERIODS, Found, decide};
-use super::{Backend, Engine, Options, Statistics};
-use crate::science::{Bars, Ledger, PerKind, Search};
-use crate::screen::opencl::DeviceChoice;
-use crate::screen::{CAPACITY, Gate, Job, Report};
+use super::decide::{ALL_PERIODS, decide};
+use super::{Backend, Engine, EngineBuilder, Sink, Statistics};
+use crate::cancel::CancelToken;
+use crate::dsp::synth::{self, Injection};
+use crate::format::samples::Depth;
+use crate::format::unit::WorkUnit;
+use crate::science::{Ledger, Observation, PerKind, Position, ScoreFloors, Search, Settings, Signal};
+use crate::screen::{CAPACITY, Job, Report};
+use crate::testing::one_at_a_time;
 
-const OPENCL: Backend = Backend::OpenCl { choice: DeviceChoice::Best, required: true };
+type Found = (Position, Signal);
 
 /// How close to a threshold a planted value lies.
 const HAIR: f64 = 5e-6;
 
-/// PoCL crashes when contexts of one process compile at the same time.
-fn one_at_a_time() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+fn builder(backend: Backend) -> EngineBuilder {
+    Engine::builder().backend(backend).threads(2).kernel_cache(None)
 }
 
 fn engine(backend: Backend) -> Engine {
-    Engine::start(&Options { threads: 2, ..Options::new(backend) }, &Arc::default()).unwrap()
+    builder(backend).build().unwrap()
+}
+
+fn unit(observation: &Observation, settings: &Settings, depth: Depth, plants: &[Injection], seed: u64) -> WorkUnit {
+    WorkUnit::new("test", observation, settings, depth, &synth::unit_samples(observation, plants, seed)).unwrap()
+}
+
+fn prepare(unit: &WorkUnit) -> Arc<Search> {
+    super::prepare(&unit.spec, unit.samples())
 }
 
 fn run(engine: &mut Engine, search: &Arc<Search>) -> (Ledger, Statistics) {
     let mut ledger = Ledger::default();
-    let statistics = engine.run(search, &mut ledger, &mut ()).unwrap();
-    assert!(ledger.is_complete(search));
+    let statistics = engine.first_worker().run(search, &mut ledger, &mut |_| (), &CancelToken::new()).unwrap();
+    assert!(ledger.is_complete(&search.spec));
     assert_eq!(statistics.faults, 0);
     (ledger, statistics)
 }
 
-fn everything(search: &Search, bars: Bars) -> Vec<Found> {
+fn everything(search: &Search, floors: ScoreFloors) -> Vec<Found> {
     let of_pair = |pair: usize| {
-        let places = search.places(search.plan.pairs[pair]).map(|place| (place, ALL_PERIODS));
-        decide(search, pair, places, bars, usize::MAX, &Gate::default()).found
+        let places = search.spec.places(search.spec.plan.pairs[pair]).map(|place| (place, ALL_PERIODS));
+        decide(search, pair, places, floors, usize::MAX, &CancelToken::default()).signals
     };
-    (0..search.plan.pairs.len()).flat_map(of_pair).collect()
+    (0..search.spec.plan.pairs.len()).flat_map(of_pair).collect()
 }
 
 /// One window over the whole plan.
-fn screen(engine: &mut Engine, search: &Arc<Search>, bars: Bars) -> Report {
-    let pairs = 0..search.plan.pairs.len();
-    let job = Job { search: Arc::clone(search), pairs, kinds: PerKind([true; 5]), bars, capacity: CAPACITY };
-    let device = engine.device.as_mut().unwrap();
-    device.make_ready().unwrap();
-    let report = device.station().submit(vec![job]).wait().unwrap().0.remove(0);
+fn screen(engine: &mut Engine, search: &Arc<Search>, floors: ScoreFloors) -> Report {
+    let pairs = 0..search.spec.plan.pairs.len();
+    let job = Job { search: Arc::clone(search), pairs, kinds: PerKind([true; 5]), floors, capacity: CAPACITY };
+    let device = engine.first_worker().device.as_mut().unwrap();
+    let cancel = &CancelToken::new();
+    device.make_ready(cancel).unwrap();
+    let report = device.submit(vec![job], cancel).wait(cancel).unwrap().0.remove(0);
     assert!(!report.full && report.left_to_cpu.is_empty());
     report
 }
 
-/// Asserts that each screen names all that the reference finds at these bars, and returns that.
-fn assert_named(engines: &mut [Engine], search: &Arc<Search>, bars: Bars) -> Vec<Found> {
-    let expected = everything(search, bars);
+/// Asserts that each screen names all that the reference finds at these floors, and returns that.
+fn assert_named(engines: &mut [Engine], search: &Arc<Search>, floors: ScoreFloors) -> Vec<Found> {
+    let expected = everything(search, floors);
     for engine in engines {
-        let report = screen(engine, search, bars);
-        for found in &expected {
-            let named = report.candidates.iter().find(|candidate| candidate.position() == found.position());
+        let report = screen(engine, search, floors);
+        for found @ (position, signal) in &expected {
+            let named = report.candidates.iter().find(|candidate| candidate.position == *position);
             let named = named.unwrap_or_else(|| panic!("not named: {found:?}"));
-            assert!(
-                named.score >= found.finding.score && named.may_report >= found.finding.reported,
-                "{named:?} for {found:?}"
-            );
+            assert!(named.score >= signal.score && named.may_report >= signal.is_reported, "{named:?} for {found:?}");
         }
     }
     expected
@@ -74,8 +82,8 @@ fn assert_named(engines: &mut [Engine], search: &Arc<Search>, bars: Bars) -> Vec
 #[test]
 fn the_self_test_has_every_kind_and_both_screens_pass() {
     let _turn = one_at_a_time();
-    for backend in [Backend::Cpu, OPENCL] {
-        let outcomes = engine(backend).selftest().unwrap();
+    for backend in [Backend::Cpu, Backend::OpenCl] {
+        let outcomes = engine(backend).first_worker().selftest().unwrap();
         let passed: Vec<_> = outcomes.into_iter().map(|(kind, outcome)| outcome.map(|()| kind).unwrap()).collect();
         assert_eq!(passed, crate::science::Kind::ALL);
     }

@@ -1,16 +1,14 @@
 //! No screen loses anything that the reference finds.
 
-use std::sync::Arc;
-
-use super::{HAIR, OPENCL, assert_named, engine, everything, one_at_a_time, run};
-use crate::engine::decide::{Found, decide};
-use crate::engine::{Backend, Engine, Options, prepare};
+use super::{Found, HAIR, assert_named, builder, engine, everything, one_at_a_time, prepare, run, unit};
+use crate::cancel::CancelToken;
+use crate::dsp::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
+use crate::engine::Backend;
+use crate::engine::decide::decide;
 use crate::format::samples::Depth;
 use crate::format::unit::WorkUnit;
-use crate::recording::synth::{self, CENTER_HZ, Injection, SAMPLE_RATE};
 use crate::science::settings::DriftRange;
-use crate::science::{Bars, Kind, Ledger, PerKind, Search, Settings, Shape};
-use crate::screen::Gate;
+use crate::science::{Kind, Ledger, PerKind, ScoreFloors, Search, Settings, Shape};
 
 /// Random settings with low thresholds. Few FFT lengths, since each needs compiling.
 fn random_unit(seed: u64) -> WorkUnit {
@@ -56,27 +54,19 @@ fn random_unit(seed: u64) -> WorkUnit {
         period_s: between(0.05, 0.2),
         width_s: if kind == Kind::Pulse { 0.013 } else { 0.25 },
     });
-    synth::unit(
-        "random",
-        &synth::observation(samples, SAMPLE_RATE, CENTER_HZ, angle_range),
-        &settings,
-        depth,
-        &plants,
-        seed,
-    )
-    .unwrap()
+    unit(&synth::observation(samples, SAMPLE_RATE, CENTER_HZ, angle_range), &settings, depth, &plants, seed)
 }
 
 #[test]
 fn random_units_lose_no_signal_and_no_best() {
     let _turn = one_at_a_time();
-    let (mut screens, mut seen) = ([engine(Backend::Cpu), engine(OPENCL)], PerKind([0; 5]));
+    let (mut screens, mut seen) = ([engine(Backend::Cpu), engine(Backend::OpenCl)], PerKind([0; 5]));
     for seed in 0..12 {
         let search = prepare(&random_unit(seed));
         let (expected, _) = run(&mut engine(Backend::Reference), &search);
-        // The bars stand exactly at the bests' scores.
+        // The floors stand exactly at the bests' scores.
         let score = PerKind::from_fn(|kind| expected.best(kind).map_or(0.0, |best| best.score));
-        assert_named(&mut screens, &search, Bars { score, high: search.settings.triplet_thresh });
+        assert_named(&mut screens, &search, ScoreFloors { score, high: search.spec.settings.triplet_thresh });
         screens.iter_mut().for_each(|screen| assert_eq!(run(screen, &search).0, expected, "seed {seed}"));
         expected.signals().iter().for_each(|signal| seen[signal.kind()] += 1);
     }
@@ -85,7 +75,7 @@ fn random_units_lose_no_signal_and_no_best() {
 
 /// The settings that put a found signal within [`HAIR`] of every threshold and gate of its kind.
 fn thresholds_at(search: &Search, found: &Found) -> Vec<String> {
-    let (signal, below, above) = (&found.finding.signal, 1.0 - HAIR, 1.0 + HAIR);
+    let (signal, below, above) = (&found.1, 1.0 - HAIR, 1.0 + HAIR);
     let peak = f64::from(signal.peak_power);
     let values = match signal.shape {
         Shape::Spike => vec![("spike_thresh", peak * below)],
@@ -98,12 +88,12 @@ fn thresholds_at(search: &Search, found: &Found) -> Vec<String> {
         ],
         Shape::Triplet { .. } => {
             let has_triplet = |high| {
-                let bars = Bars { high, ..Bars::reports_only(&search.settings) };
-                !decide(search, found.pair, [(found.place, 0..0)].into_iter(), bars, 1, &Gate::default())
-                    .found
+                let floors = ScoreFloors { high, ..ScoreFloors::reports_only(&search.spec.settings) };
+                !decide(search, found.0.pair, [(found.0.place, 0..0)].into_iter(), floors, 1, &CancelToken::default())
+                    .signals
                     .is_empty()
             };
-            vec![("triplet_thresh", last_passing(search.settings.triplet_thresh, peak + 1.0, has_triplet) * below)]
+            vec![("triplet_thresh", last_passing(search.spec.settings.triplet_thresh, peak + 1.0, has_triplet) * below)]
         }
         Shape::Pulse { snr, profile_len, .. } => {
             let terms = (f64::from(snr) / peak).powi(2).round();
@@ -111,7 +101,7 @@ fn thresholds_at(search: &Search, found: &Found) -> Vec<String> {
             let is_under = |rarity| {
                 f64::from(crate::science::gamma::sum_threshold(profile_len as usize, terms as usize, rarity)) < sum
             };
-            vec![("pulse_thresh", last_passing(search.settings.pulse_thresh, 200.0, is_under))]
+            vec![("pulse_thresh", last_passing(search.spec.settings.pulse_thresh, 200.0, is_under))]
         }
     };
     values.into_iter().map(|(name, value)| format!("{name}={value}")).collect()
@@ -128,34 +118,34 @@ fn last_passing(mut passing: f64, mut failing: f64, passes: impl Fn(f64) -> bool
 #[test]
 fn values_at_the_very_thresholds_are_named() {
     let _turn = one_at_a_time();
-    let (mut screens, mut planted) = ([engine(Backend::Cpu), engine(OPENCL)], PerKind([0; 5]));
+    let (mut screens, mut planted) = ([engine(Backend::Cpu), engine(Backend::OpenCl)], PerKind([0; 5]));
     for seed in 20..28 {
         let unit = random_unit(seed);
         let search = prepare(&unit);
-        let all = everything(&search, Bars::reports_only(&search.settings));
+        let all = everything(&search, ScoreFloors::reports_only(&search.spec.settings));
         // Those in long segments have the most rounding behind them.
         let chosen = Kind::ALL.iter().filter_map(|&kind| {
-            all.iter().filter(|found| found.place.kind == kind).min_by_key(|found| found.finding.signal.fft_len)
+            all.iter().filter(|found| found.0.place.kind == kind).min_by_key(|found| found.1.fft_len)
         });
         let chosen: Vec<&Found> = chosen.collect();
         let settings: Vec<String> = chosen.iter().flat_map(|found| thresholds_at(&search, found)).collect();
         let tight = prepare(&unit.with_settings(&settings).unwrap());
-        let named = assert_named(&mut screens, &tight, Bars::reports_only(&tight.settings));
-        for found in chosen.into_iter().filter(|found| named.iter().any(|again| again.position() == found.position())) {
-            planted[found.place.kind] += 1;
+        let named = assert_named(&mut screens, &tight, ScoreFloors::reports_only(&tight.spec.settings));
+        for found in chosen.into_iter().filter(|found| named.iter().any(|again| again.0 == found.0)) {
+            planted[found.0.place.kind] += 1;
         }
 
-        // An unreported Gaussian just over gate 3, with the bar at its very score.
-        let Some(gaussian) = all.iter().find(|found| found.place.kind == Kind::Gaussian) else { continue };
-        let rise = f64::from(gaussian.finding.signal.peak_power / gaussian.finding.signal.mean_power);
+        // An unreported Gaussian just over gate 3, with the floor at its very score.
+        let Some(gaussian) = all.iter().find(|found| found.0.place.kind == Kind::Gaussian) else { continue };
+        let rise = f64::from(gaussian.1.peak_power / gaussian.1.mean_power);
         let tight = prepare(
             &random_unit(seed)
                 .with_settings(&[format!("gauss_peak_power_thresh={}", 3.0 * rise * (1.0 - HAIR))])
                 .unwrap(),
         );
-        let mut bars = Bars::reports_only(&tight.settings);
-        bars.score[Kind::Gaussian] = gaussian.finding.score;
-        assert!(assert_named(&mut screens, &tight, bars).iter().any(|found| found.place.kind == Kind::Gaussian));
+        let mut floors = ScoreFloors::reports_only(&tight.spec.settings);
+        floors.score[Kind::Gaussian] = gaussian.1.score;
+        assert!(assert_named(&mut screens, &tight, floors).iter().any(|found| found.0.place.kind == Kind::Gaussian));
     }
     assert!(planted.0.iter().all(|&count| count >= 4), "too few signals stayed at their thresholds: {planted:?}");
 }
@@ -165,11 +155,10 @@ fn full_candidate_buffers_lose_nothing() {
     let _turn = one_at_a_time();
     let search = prepare(&random_unit(1));
     let (expected, _) = run(&mut engine(Backend::Reference), &search);
-    for backend in [Backend::Cpu, OPENCL] {
-        let (_, roomy) = run(&mut engine(backend.clone()), &search);
+    for backend in [Backend::Cpu, Backend::OpenCl] {
+        let (_, roomy) = run(&mut engine(backend), &search);
         for capacity in [1, 7, 60] {
-            let mut cramped =
-                Engine::start(&Options { capacity, ..Options::new(backend.clone()) }, &Arc::default()).unwrap();
+            let mut cramped = builder(backend).capacity(capacity).build().unwrap();
             let (ledger, statistics) = run(&mut cramped, &search);
             assert_eq!(ledger, expected, "{backend:?} with room for {capacity}");
             assert!(capacity > 1 || statistics.decided > 10 * roomy.decided, "the buffers never filled");
@@ -180,15 +169,15 @@ fn full_candidate_buffers_lose_nothing() {
 #[test]
 fn an_unreported_gaussian_leads_only_if_it_came_before_the_first_report() {
     let search = prepare(&random_unit(0));
-    let mut finding = everything(&search, Bars::reports_only(&search.settings))
+    let mut signal = everything(&search, ScoreFloors::reports_only(&search.spec.settings))
         .into_iter()
-        .find(|found| found.place.kind == Kind::Gaussian)
+        .find(|found| found.0.place.kind == Kind::Gaussian)
         .unwrap()
-        .finding;
+        .1;
     let mut ledger = Ledger::default();
     let leads = [(-13.0, false), (2.0, false), (1.0, true), (9.0, false), (3.0, true)].map(|(score, reported)| {
-        (finding.score, finding.reported) = (score, reported);
-        ledger.record(&search, finding.clone());
+        (signal.score, signal.is_reported) = (score, reported);
+        ledger.record(&search.spec, signal.clone());
         ledger.best(Kind::Gaussian).map(|best| best.score)
     });
     assert_eq!(leads, [None, Some(2.0), Some(2.0), Some(2.0), Some(3.0)]);
@@ -198,12 +187,12 @@ fn an_unreported_gaussian_leads_only_if_it_came_before_the_first_report() {
 fn a_gaussian_seen_out_of_turn_does_not_shut_out_a_lesser_report() {
     let search = prepare(&random_unit(0));
     let least_reported =
-        search.beam.score(search.settings.gauss_chi_sq_thresh, search.settings.gauss_null_chi_sq_thresh);
-    let bar_after = |score| {
-        let mut bars = Ledger::default().bars(&search);
-        bars.hint(Kind::Gaussian, score);
-        bars.score[Kind::Gaussian]
+        search.spec.beam.score(search.spec.settings.gauss_chi_sq_thresh, search.spec.settings.gauss_null_chi_sq_thresh);
+    let floor_after = |score| {
+        let mut floors = Ledger::default().floors(&search.spec);
+        floors.hint(Kind::Gaussian, score);
+        floors.score[Kind::Gaussian]
     };
-    assert_eq!(bar_after(-3.0), -3.0);
-    assert!((-0.1..least_reported).contains(&bar_after(9.0)));
+    assert_eq!(floor_after(-3.0), -3.0);
+    assert!((-0.1..least_reported).contains(&floor_after(9.0)));
 }

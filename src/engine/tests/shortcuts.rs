@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use num_complex::{Complex32, Complex64};
 
-use super::{HAIR, OPENCL, assert_named, engine, one_at_a_time, screen};
+use super::{HAIR, assert_named, builder, engine, one_at_a_time, screen};
+use crate::cancel::CancelToken;
+use crate::dsp::synth::{self, CENTER_HZ, SAMPLE_RATE};
+use crate::engine::Backend;
 use crate::engine::decide::decide;
-use crate::engine::{Engine, Options};
-use crate::recording::synth::{self, CENTER_HZ, SAMPLE_RATE};
-use crate::science::pulse::Folds;
+use crate::science::folds::Folds;
 use crate::science::settings::DriftRange;
 use crate::science::spectra::narrow;
-use crate::science::{Bars, Kind, PerKind, Plan, Search, Settings};
-use crate::screen::{Gate, HALF_SLACK, Stage};
+use crate::science::{Kind, PerKind, ScoreFloors, Search, SearchSpec, Settings};
+use crate::screen::Stage;
+use crate::screen::margin::HALF_SLACK;
 
 /// A search of one FFT length at drift rate 0, on samples that are not smoothed.
 fn unsmoothed(
@@ -24,11 +26,16 @@ fn unsmoothed(
 ) -> Arc<Search> {
     let observation = synth::observation(fft_len * spectra, SAMPLE_RATE, CENTER_HZ, 0.0);
     let chirps = vec![DriftRange { limit_hz_per_s: 0.0, fft_lengths: fft_len }];
-    let settings = Settings { analysis_fft_lengths: fft_len, chirps, ..settings };
-    let plan = Plan::new(&observation, &settings).unwrap();
-    let folds = vec![Folds::new(plan.lengths[0].segments.len, settings.pulse_thresh)];
+    let settings = Settings {
+        analysis_fft_lengths: fft_len,
+        bsmooth_chunk_size: fft_len,
+        bsmooth_boxcar_length: 1,
+        chirps,
+        ..settings
+    };
+    let spec = Arc::new(SearchSpec::of_unit(&observation, settings).unwrap());
     let samples: Vec<Complex32> = (0..fft_len * spectra).map(sample).map(narrow).collect();
-    Arc::new(Search::new(observation, settings, plan, samples, folds))
+    Arc::new(Search::new(spec, samples))
 }
 
 #[test]
@@ -49,16 +56,18 @@ fn sixteen_bit_floats_use_a_small_part_of_their_slack() {
     ];
 
     let _turn = one_at_a_time();
-    let (mut device, slack) = (engine(OPENCL), f64::from(HALF_SLACK));
+    let (mut device, slack) = (engine(Backend::OpenCl), f64::from(HALF_SLACK));
     for (name, sample) in cases {
         let search = unsmoothed(LEN, 2, Settings::default(), sample);
-        let bars = Bars { score: PerKind([0.0; 5]), ..Bars::reports_only(&search.settings) };
-        let report = screen(&mut device, &search, bars);
+        let floors = ScoreFloors { score: PerKind([0.0; 5]), ..ScoreFloors::reports_only(&search.spec.settings) };
+        let report = screen(&mut device, &search, floors);
         assert_eq!(report.candidates.len(), 4, "{name}");
         for named in &report.candidates {
             let found =
-                decide(&search, 0, [(named.place, 0..0)].into_iter(), bars, 1, &Gate::default()).found.remove(0);
-            let (exact, measured) = (found.finding.score.sqrt(), (named.score.sqrt() - slack) / 1.001);
+                decide(&search, 0, [(named.position.place, 0..0)].into_iter(), floors, 1, &CancelToken::default())
+                    .signals
+                    .remove(0);
+            let (exact, measured) = (found.1.score.sqrt(), (named.score.sqrt() - slack) / 1.001);
             assert!((measured - exact).abs() < slack / 4.0 + 1e-4 * exact, "{name}: {named:?} for {found:?}");
         }
     }
@@ -68,13 +77,13 @@ fn sixteen_bit_floats_use_a_small_part_of_their_slack() {
 #[test]
 fn long_spectra_keep_their_bins_in_order() {
     let _turn = one_at_a_time();
-    let mut device = [engine(OPENCL)];
+    let mut device = [engine(Backend::OpenCl)];
     // One pass in two parts, and two passes.
     for fft_len in [32_768, 65_536] {
         let settings = Settings { triplet_min: 8, triplet_thresh: 1.9, ..Settings::default() };
         let search = unsmoothed(fft_len, 8, settings, |n| synth::noise(0, n as i64));
-        let named = assert_named(&mut device, &search, Bars::reports_only(&search.settings));
-        assert!(named.iter().filter(|found| found.place.kind == Kind::Triplet).count() > 30);
+        let named = assert_named(&mut device, &search, ScoreFloors::reports_only(&search.spec.settings));
+        assert!(named.iter().filter(|found| found.0.place.kind == Kind::Triplet).count() > 30);
     }
 }
 
@@ -83,9 +92,7 @@ fn long_spectra_keep_their_bins_in_order() {
 fn the_sieve_passes_signals_that_have_no_power_to_spare() {
     const FFT_LEN: usize = 128;
     let _turn = one_at_a_time();
-    let mut options = Options { threads: 2, ..Options::new(OPENCL) };
-    options.tuning.time_every_launch = true;
-    let mut device = [Engine::start(&options, &Arc::default()).unwrap()];
+    let mut device = [builder(Backend::OpenCl).time_every_launch(true).build().unwrap()];
 
     for len in [40, 100, 128] {
         let settings = Settings { pulse_thresh: 25.0, ..Settings::default() };
@@ -118,11 +125,14 @@ fn the_sieve_passes_signals_that_have_no_power_to_spare() {
             (0..FFT_LEN).map(part).sum()
         };
         let search = unsmoothed(FFT_LEN, len, settings, sample);
-        let bars = Bars::reports_only(&search.settings);
-        let named = assert_named(&mut device, &search, bars);
+        let floors = ScoreFloors::reports_only(&search.spec.settings);
+        let named = assert_named(&mut device, &search, floors);
         for (bin, (kind, ..)) in (1..).zip(&signals) {
-            assert!(named.iter().any(|found| (found.place.kind, found.place.bin) == (*kind, bin)), "{len}: bin {bin}");
+            assert!(
+                named.iter().any(|found| (found.0.place.kind, found.0.place.bin) == (*kind, bin)),
+                "{len}: bin {bin}"
+            );
         }
-        assert!(screen(&mut device[0], &search, bars).profile.seconds.contains_key(&(Stage::Sieve, FFT_LEN)));
+        assert!(screen(&mut device[0], &search, floors).profile.seconds.contains_key(&(Stage::Sieve, FFT_LEN)));
     }
 }

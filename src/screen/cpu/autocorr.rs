@@ -1,13 +1,12 @@
 //! The cosine transform of a spectrum's powers, through a complex transform of half the length.
-//! `kernels/autocorr.cl` describes the method.
+//! `kernels/transform/autocorr.cl` describes the method.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8};
 use num_complex::Complex32;
 
 use super::fft::{COLUMNS, Cell, LongFft, SHORTEST, Vector, WIDTH, place_of_bin, root};
-use super::lanes::{Peak, level};
-use super::spectra::at_least;
+use super::lanes::{Peak, at_least, level};
 use crate::science::autocorr::scores;
 use crate::science::spectra::Transform;
 

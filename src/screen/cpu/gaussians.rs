@@ -1,19 +1,20 @@
 //! Names the bins that may hold a Gaussian. Ever tighter bounds on the null χ² rule out nearly
 //! every centre before it is fitted.
 
-use super::Task;
-use super::lanes::{Floats, LANES, Powers, any, each, larger};
+use super::lanes::{Floats, LANES, any, each, larger};
+use super::powers::Powers;
+use super::task::Task;
 use crate::science::Kind;
-use crate::screen::gaussian_gates::{GaussianGates, ScoreTable};
-use crate::screen::sighting::Sighting;
-use crate::screen::{SILENCE, margin};
+use crate::screen::candidate::RawCandidate;
+use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
+use crate::screen::margin::{SILENCE, margin};
 
 #[inline(always)]
 pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
-    let gates = GaussianGates::new(task.job, task.pair, scores);
-    let (beam, fft_len) = (&task.job.search.beam, task.job.search.plan.length(task.pair).fft_len);
+    let limits = GaussianLimits::new(task.job, task.pair, scores);
+    let (beam, fft_len) = (&task.job.search.spec.beam, task.job.search.spec.plan.length(task.pair).fft_len);
     let weights: Vec<(f32, f32)> = beam.weights.iter().map(|&weight| (weight as f32, weight.sqrt() as f32)).collect();
-    let (count, run) = (weights.len(), gates.run as usize);
+    let (count, run) = (weights.len(), limits.run as usize);
 
     let mut points: Vec<Floats> = vec![[0.0; LANES]; count];
     let mut sums_before: Vec<Floats> = vec![[0.0; LANES]; count + 1];
@@ -40,9 +41,9 @@ pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
             (*point, *sum_before) = (scaled, running);
         }
         let mean_power = each(|lane| total[lane] / (count * run) as f32);
-        let margins = each(|lane| margin(mean_power[lane], gates.level));
+        let margins = each(|lane| margin(mean_power[lane], limits.level));
         let up = each(|lane| 1.0 + margins[lane]);
-        let is_live = |lane: usize| (mean_power[lane] > SILENCE * gates.level) & (top[lane] * up[lane] > gates.power);
+        let is_live = |lane: usize| (mean_power[lane] > SILENCE * limits.level) & (top[lane] * up[lane] > limits.power);
         if !any(is_live) {
             continue;
         }
@@ -61,7 +62,7 @@ pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
             let mean = each(|lane| larger((running[lane] - through[lane] + before[lane]) * per_far_point, 1e-9));
             let mut spare = each(|lane| {
                 base[lane] + growth[lane] * (1.0 - mean[lane]) * (1.0 - mean[lane])
-                    - gates.least_null * mean[lane] * mean[lane]
+                    - limits.least_null * mean[lane] * mean[lane]
             });
             if !any(|lane| spare[lane] >= 0.0) || near.len() == count {
                 continue;
@@ -74,7 +75,7 @@ pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
                 total_weight += weight;
             }
             let rise = each(|lane| sum[lane] / (total_weight * mean[lane]) - 1.0);
-            let is_tall = each(|lane| (1.0 + rise[lane]) * up[lane] >= 1.0 + gates.height / 3.0);
+            let is_tall = each(|lane| (1.0 + rise[lane]) * up[lane] >= 1.0 + limits.height / 3.0);
             if !any(|lane| is_tall[lane] & (spare[lane] >= 0.0)) {
                 continue;
             }
@@ -91,8 +92,8 @@ pub fn screen(task: &Task, powers: Powers, scores: &ScoreTable) {
             for lane in (0..LANES).filter(|&lane| is_tall[lane] && spare[lane] >= 0.0 && strip + lane > 0) {
                 let series = points.iter().map(|point| point[lane] / mean[lane]);
                 let beside = (0..count).map(|i| weights[i.abs_diff(centre)]);
-                if let Some(sighting) = fit(series.zip(beside), rise[lane], margins[lane], gates, scores) {
-                    task.name(Sighting { bin: powers.bin(strip, lane) as u32, ..sighting });
+                if let Some(candidate) = fit(series.zip(beside), rise[lane], margins[lane], limits, scores) {
+                    task.name(RawCandidate { bin: powers.bin(strip, lane) as u32, ..candidate });
                 }
             }
         }
@@ -104,10 +105,10 @@ fn fit(
     points: impl ExactSizeIterator<Item = (f32, (f32, f32))>,
     rise: f32,
     margin: f32,
-    gates: GaussianGates,
+    limits: GaussianLimits,
     scores: &ScoreTable,
-) -> Option<Sighting> {
-    let (per_point, spread) = (gates.run as f32 / points.len() as f32, 2.0 * rise.max(0.0).sqrt());
+) -> Option<RawCandidate> {
+    let (per_point, spread) = (limits.run as f32 / points.len() as f32, 2.0 * rise.max(0.0).sqrt());
     let (mut beam, mut flat, mut energy) = (0.0, 0.0, 0.0);
     for (point, (weight, root_weight)) in points {
         let (excess, trust) = (point - 1.0, 1.0 / (1.0 + spread * root_weight));
@@ -118,8 +119,8 @@ fn fit(
     let slack = margin * (per_point * energy).sqrt();
     let chisqr = ((per_point * beam).sqrt() / (1.0 + margin) - slack).max(0.0).powi(2);
     let null = ((per_point * flat).sqrt() * (1.0 + margin) + slack).powi(2);
-    let may_report = null >= gates.null_to_report && (1.0 + rise) * (1.0 + margin) >= 1.0 + gates.height;
+    let may_report = null >= limits.null_to_report && (1.0 + rise) * (1.0 + margin) >= 1.0 + limits.height;
     let score = scores.bound(chisqr, null);
-    (chisqr <= gates.chisqr && (may_report || score >= gates.bar))
-        .then(|| Sighting { may_report: may_report.into(), ..Sighting::new(Kind::Gaussian, 0, 0, score) })
+    (chisqr <= limits.chisqr && (may_report || score >= limits.floor))
+        .then(|| RawCandidate { may_report: may_report.into(), ..RawCandidate::new(Kind::Gaussian, 0, 0, score) })
 }

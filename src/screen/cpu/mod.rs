@@ -4,23 +4,27 @@ mod autocorr;
 mod fft;
 mod gaussians;
 mod lanes;
+mod powers;
 mod pulses;
 mod segments;
 mod spectra;
+mod strip;
+mod task;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 
-use super::gaussian_gates::ScoreTable;
-use super::sighting::{self, Sighting};
-use super::{Candidate, Fault, Gate, Job, Profile, Report, Screen, Stage};
-use crate::science::{Kind, Pair, Search};
+use super::candidate;
+use super::gaussian_limits::ScoreTable;
+use super::{Candidate, Fault, Job, Profile, Report, Screen, Stage};
+use crate::cancel::CancelToken;
+use crate::science::{Kind, Search};
 use spectra::{Transformer, Workspace};
+use task::{Named, Task};
 
 pub struct CpuScreen {
     pool: Arc<ThreadPool>,
@@ -37,46 +41,6 @@ struct Tables {
     scores: ScoreTable,
 }
 
-/// The screening of one pair.
-struct Task<'a> {
-    job: &'a Job,
-    index: usize,
-    pair: Pair,
-    gate: &'a Gate,
-    columns: &'a [fft::Cell],
-    scores: &'a ScoreTable,
-    /// Shared by all the job's tasks.
-    sightings: &'a Sightings,
-}
-
-#[derive(Default)]
-struct Sightings {
-    list: Mutex<Vec<Sighting>>,
-    count: AtomicUsize,
-}
-
-impl Task<'_> {
-    fn wants(&self, kind: Kind) -> bool {
-        self.job.wants(self.pair, kind)
-    }
-
-    fn level(&self) -> f32 {
-        self.job.search.mean_power(self.pair) as f32
-    }
-
-    fn name(&self, sighting: Sighting) {
-        if self.sightings.count.fetch_add(1, Relaxed) < self.job.capacity {
-            let mut list = self.sightings.list.lock().unwrap_or_else(PoisonError::into_inner);
-            list.push(Sighting { slot: self.index as u32, ..sighting });
-        }
-    }
-
-    /// Waits out a pause. False once more work would be wasted.
-    fn goes_on(&self) -> bool {
-        self.gate.pass().is_ok() && self.sightings.count.load(Relaxed) <= self.job.capacity
-    }
-}
-
 impl CpuScreen {
     pub fn new(pool: &Arc<ThreadPool>) -> Self {
         Self {
@@ -89,8 +53,13 @@ impl CpuScreen {
     }
 
     /// Screens some of a job's pairs.
-    pub(super) fn screen_pairs(&mut self, job: &Job, mut pairs: Vec<usize>, gate: &Gate) -> Result<Report, Fault> {
-        let plan = &job.search.plan;
+    pub(super) fn screen_pairs(
+        &mut self,
+        job: &Job,
+        mut pairs: Vec<usize>,
+        cancel: &CancelToken,
+    ) -> Result<Report, Fault> {
+        let plan = &job.search.spec.plan;
         for length in pairs.iter().map(|&index| plan.length(job.pair(index))) {
             let transformer = || Transformer::new(&mut self.planner, length);
             self.transformers.entry((length.fft_len, length.autocorrs)).or_insert_with(transformer);
@@ -100,16 +69,18 @@ impl CpuScreen {
 
         self.tables.take_if(|(search, _)| search.as_ptr() != Arc::as_ptr(&job.search));
         let (_, Tables { columns, scores }) = &*self.tables.get_or_insert_with(|| {
-            let tables =
-                Tables { columns: spectra::by_columns(&job.search.samples), scores: ScoreTable::new(&job.search.beam) };
+            let tables = Tables {
+                columns: spectra::by_columns(&job.search.samples),
+                scores: ScoreTable::new(&job.search.spec.beam),
+            };
             (Arc::downgrade(&job.search), tables)
         });
 
-        let sightings = Sightings::default();
+        let named = Named::default();
         let (transformers, idle) = (&self.transformers, &self.idle_workspaces);
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
         let run = |index: usize| {
-            let task = Task { job, index, pair: job.pair(index), gate, sightings: &sightings, columns, scores };
+            let task = Task { job, index, pair: job.pair(index), cancel, named: &named, columns, scores };
             let length = plan.length(task.pair);
             let mut workspace = idle().pop().unwrap_or_default();
             let profile = screen_pair(&task, &transformers[&(length.fft_len, length.autocorrs)], &mut workspace);
@@ -117,27 +88,26 @@ impl CpuScreen {
             profile
         };
         let profiles: Vec<Profile> = self.pool.install(|| pairs.into_iter().par_bridge().map(run).collect());
-        gate.pass()?;
+        cancel.check()?;
 
-        let mut report = Report { full: sightings.count.into_inner() > job.capacity, ..Report::default() };
+        let mut report = Report { full: named.count.into_inner() > job.capacity, ..Report::default() };
         profiles.into_iter().for_each(|profile| report.profile.merge(profile));
-        let list = sightings.list.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let candidates =
-            list.iter().map(|sighting| Candidate::from_sighting(job, Some(sighting.slot as usize), sighting));
-        report.candidates = sighting::merge(candidates.collect::<Result<_, _>>()?);
+        let list = named.list.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let candidates = list.iter().map(|raw| Candidate::from_raw(job, Some(raw.slot as usize), raw));
+        report.candidates = candidate::merge(candidates.collect::<Result<_, _>>()?);
         Ok(report)
     }
 }
 
 impl Screen for CpuScreen {
-    fn screen(&mut self, job: &Job, gate: &Gate) -> Result<Report, Fault> {
-        self.screen_pairs(job, job.pairs.clone().collect(), gate)
+    fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
+        self.screen_pairs(job, job.pairs.clone().collect(), cancel)
     }
 }
 
 fn screen_pair(task: &Task, transformer: &Transformer, workspace: &mut Workspace) -> Profile {
     let mut profile = Profile::default();
-    let fft_len = task.job.search.plan.length(task.pair).fft_len;
+    let fft_len = task.job.search.spec.plan.length(task.pair).fft_len;
     let has_segments = task.wants(Kind::Triplet) || task.wants(Kind::Pulse);
     if !task.goes_on() {
         return profile;

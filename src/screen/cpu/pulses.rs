@@ -1,6 +1,6 @@
-//! Names the folds that may reach the bar, by folding sixteen bins at once in 16-bit quanta.
+//! Names the folds that may reach the floor, by folding sixteen bins at once in 16-bit fixed point.
 //!
-//! As in `kernels/pulses.cl`, every level has one element more than the true fold, whose
+//! As in `kernels/detect/pulses.cl`, every level has one element more than the true fold, whose
 //! children include the element that a halving of odd length drops.
 
 use std::ops::Range;
@@ -9,13 +9,13 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u16x16};
 use rayon::prelude::*;
 
-use super::Task;
 use super::lanes::{LANES, each, level};
-use super::segments::Strip;
+use super::strip::Strip;
+use super::task::Task;
 use crate::science::Kind;
-use crate::science::pulse::{Folds, Period};
-use crate::screen::quanta::Quanta;
-use crate::screen::sighting::Sighting;
+use crate::science::folds::{Folds, Period};
+use crate::screen::candidate::RawCandidate;
+use crate::screen::fixed_point::FixedPoint;
 
 /// The periods of a long segment are shared among threads, so many at a time.
 const SHARE: usize = 512;
@@ -31,10 +31,10 @@ fn noted<S: Simd>(row: u16x16<S>, top: &mut u16x16<S>) -> u16x16<S> {
     row
 }
 
-/// Not 0 in the lanes that reach the bar.
+/// Not 0 in the lanes that reach the floor.
 #[inline(always)]
-fn over<S: Simd>(top: u16x16<S>, bar: u16) -> u16x16<S> {
-    top.saturating_sub(bar.saturating_sub(1))
+fn over<S: Simd>(top: u16x16<S>, floor: u16) -> u16x16<S> {
+    top.saturating_sub(floor.saturating_sub(1))
 }
 
 /// A period with its offsets worked out.
@@ -47,10 +47,10 @@ struct Step {
 pub struct Folder<'a> {
     task: &'a Task<'a>,
     folds: &'a Folds,
-    quanta: Quanta,
+    fixed: FixedPoint,
     steps: Vec<Step>,
     /// Beside [`Folds::thresholds`].
-    bars: Vec<u16>,
+    floors: Vec<u16>,
     /// The strip in hand, and a row of 0.
     rows: Vec<Row>,
     sums: Vec<Row>,
@@ -58,12 +58,12 @@ pub struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub fn new(task: &'a Task) -> Self {
-        let folds = task.job.search.folds(task.pair);
-        let (quanta, score) = (Quanta::new(folds), task.job.bar(Kind::Pulse));
-        let mut bars = vec![0; folds.thresholds.len()];
+        let folds = task.job.search.spec.folds(task.pair);
+        let (fixed, score) = (FixedPoint::new(folds), task.job.floor(Kind::Pulse));
+        let mut floors = vec![0; folds.thresholds.len()];
         for &Period { terms, row, .. } in &folds.periods {
             for level in 0..folds.levels {
-                bars[row + level] = quanta.bar(score, terms, level, folds.thresholds[row + level]);
+                floors[row + level] = fixed.floor(score, terms, level, folds.thresholds[row + level]);
             }
         }
         let step = |&period: &Period| Step {
@@ -71,12 +71,12 @@ impl<'a> Folder<'a> {
             elements: period.elements(),
             offsets: std::array::from_fn(|term| period.offset(term)),
         };
-        let rows = vec![Row::default(); task.job.search.plan.length(task.pair).segments.len + 1];
-        Self { task, folds, quanta, steps: folds.periods.iter().map(step).collect(), bars, rows, sums: Vec::new() }
+        let rows = vec![Row::default(); task.job.search.spec.plan.length(task.pair).segments.len + 1];
+        Self { task, folds, fixed, steps: folds.periods.iter().map(step).collect(), floors, rows, sums: Vec::new() }
     }
 
     pub fn screen(&mut self, strip: &Strip) {
-        dispatch!(level(), _ => round_up(strip, self.quanta, &mut self.rows));
+        dispatch!(level(), _ => round_up(strip, self.fixed, &mut self.rows));
         let count = self.steps.len();
         if count <= 2 * SHARE {
             let mut sums = std::mem::take(&mut self.sums);
@@ -109,34 +109,34 @@ impl<'a> Folder<'a> {
             let (height, limit) = fold.height_and_limit(1.0);
             score = score.max((height / limit) as f32);
         });
-        if score >= self.task.job.bar(Kind::Pulse) {
-            self.task.name(Sighting { period: period as u32, ..strip.sighting(Kind::Pulse, lane, score) });
+        if score >= self.task.job.floor(Kind::Pulse) {
+            self.task.name(RawCandidate { period: period as u32, ..strip.candidate(Kind::Pulse, lane, score) });
         }
     }
 }
 
 #[inline(always)]
-fn round_up(strip: &Strip, quanta: Quanta, rows: &mut [Row]) {
+fn round_up(strip: &Strip, fixed: FixedPoint, rows: &mut [Row]) {
     for (row, spectrum) in rows.iter_mut().zip(strip.spectra.clone()) {
         let powers = strip.row(spectrum);
-        row.0 = each(|lane| quanta.round_up(powers[lane] * strip.gain[lane]));
+        row.0 = each(|lane| fixed.round_up(powers[lane] * strip.gain[lane]));
     }
 }
 
 #[inline(always)]
 fn fold_periods<S: Simd>(simd: S, folder: &Folder, strip: &Strip, periods: Range<usize>, sums: &mut Vec<Row>) {
-    let (rows, depth) = (&folder.rows[..], folder.quanta.block_depth);
+    let (rows, depth) = (&folder.rows[..], folder.fixed.block_depth);
     let mut series: [Vec<f64>; LANES] = Default::default();
     sums.resize(((rows.len() / 3) >> depth) + 1, Row::default());
     for (period, step) in periods.clone().zip(&folder.steps[periods]) {
-        let bars = &folder.bars[step.period.row..][..folder.folds.levels];
+        let floors = &folder.floors[step.period.row..][..folder.folds.levels];
         let sums = &mut sums[..=step.elements >> depth];
         let mut flags = match step.period.terms {
-            3 => first_levels::<S, 3>(simd, rows, step, depth, bars, sums),
-            4 => first_levels::<S, 4>(simd, rows, step, depth, bars, sums),
-            _ => first_levels::<S, 5>(simd, rows, step, depth, bars, sums),
+            3 => first_levels::<S, 3>(simd, rows, step, depth, floors, sums),
+            4 => first_levels::<S, 4>(simd, rows, step, depth, floors, sums),
+            _ => first_levels::<S, 5>(simd, rows, step, depth, floors, sums),
         };
-        for (level, &bar) in bars.iter().enumerate().skip(depth + 1) {
+        for (level, &floor) in floors.iter().enumerate().skip(depth + 1) {
             let (elements, mut top) = (step.elements >> (level - 1), u16x16::splat(simd, 0));
             let half = elements.div_ceil(2);
             for i in 0..elements / 2 + 1 {
@@ -145,7 +145,7 @@ fn fold_periods<S: Simd>(simd: S, folder: &Folder, strip: &Strip, periods: Range
                 // The average, rounded up.
                 noted((a | b) - ((a ^ b) >> 1), &mut top).store_array(&mut sums[i].0);
             }
-            flags |= over(top, bar);
+            flags |= over(top, floor);
         }
         if flags.simd_gt(0).any_true() {
             (0..LANES)
@@ -156,14 +156,14 @@ fn fold_periods<S: Simd>(simd: S, folder: &Folder, strip: &Strip, periods: Range
 }
 
 /// The first fold and `depth` halvings (0 or 3), in registers. Leaves the last of them in `sums`,
-/// and returns a row that is not 0 where a level reached its bar.
+/// and returns a row that is not 0 where a level reached its floor.
 #[inline(always)]
 fn first_levels<S: Simd, const TERMS: usize>(
     simd: S,
     rows: &[Row],
     step: &Step,
     depth: usize,
-    bars: &[u16],
+    floors: &[u16],
     sums: &mut [Row],
 ) -> u16x16<S> {
     let halves = [0, 1, 2].map(|level| if depth == 0 { 0 } else { (step.elements >> level).div_ceil(2) });
@@ -184,7 +184,7 @@ fn first_levels<S: Simd, const TERMS: usize>(
         for (i, sum) in sums.iter_mut().enumerate() {
             leaf!(i).store_array(&mut sum.0);
         }
-        return over(*top0, bars[0]);
+        return over(*top0, floors[0]);
     }
     macro_rules! two_leaves {
         ($at:expr) => {
@@ -199,5 +199,5 @@ fn first_levels<S: Simd, const TERMS: usize>(
     for (i, sum) in sums.iter_mut().enumerate() {
         noted(four_leaves!(i).saturating_add(four_leaves!(i + halves[2])), top3).store_array(&mut sum.0);
     }
-    over(*top0, bars[0]) | over(*top1, bars[1]) | over(*top2, bars[2]) | over(*top3, bars[3])
+    over(*top0, floors[0]) | over(*top1, floors[1]) | over(*top2, floors[2]) | over(*top3, floors[3])
 }

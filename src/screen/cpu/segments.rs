@@ -1,47 +1,23 @@
 //! Takes each segment's mean, names those that may hold a triplet, and hands them on to be folded.
 
-use std::ops::Range;
 use std::time::Instant;
 
 use fearless_simd::dispatch;
 
-use super::Task;
-use super::lanes::{Floats, LANES, Powers, any, each, larger, level};
+use super::lanes::{LANES, any, each, larger, level};
+use super::powers::Powers;
 use super::pulses::Folder;
+use super::strip::Strip;
+use super::task::Task;
 use crate::science::Kind;
-use crate::screen::sighting::Sighting;
-use crate::screen::{Profile, SILENCE, Stage, margin};
+use crate::screen::margin::{SILENCE, margin};
+use crate::screen::{Profile, Stage};
 
 /// With more high positions than this, naming the segment is quicker than trying each two.
 const MOST_HIGHS: usize = 512;
 
-/// One segment of sixteen bins.
-pub struct Strip<'a> {
-    powers: Powers<'a>,
-    index: usize,
-    segment: usize,
-    pub spectra: Range<usize>,
-    /// Turns a power into an upper bound on it over the mean; 0 for a bin that is not searched.
-    pub gain: Floats,
-}
-
-impl Strip<'_> {
-    #[inline(always)]
-    pub fn row(&self, spectrum: usize) -> &Floats {
-        self.powers.row(spectrum, self.index)
-    }
-
-    pub fn series(&self, lane: usize) -> impl Iterator<Item = f32> {
-        self.spectra.clone().map(move |spectrum| self.row(spectrum)[lane] * self.gain[lane])
-    }
-
-    pub fn sighting(&self, kind: Kind, lane: usize, estimate: f32) -> Sighting {
-        Sighting::new(kind, self.powers.bin(self.index, lane), self.segment, estimate)
-    }
-}
-
 pub fn screen(task: &Task, powers: Powers, profile: &mut Profile) {
-    let length = task.job.search.plan.length(task.pair);
+    let length = task.job.search.spec.plan.length(task.pair);
     let mut folder = task.wants(Kind::Pulse).then(|| Folder::new(task));
     let (start, mut folding) = (Instant::now(), 0.0);
     for index in (0..length.fft_len.div_ceil(LANES)).take_while(|_| task.goes_on()) {
@@ -76,7 +52,7 @@ fn measure(task: &Task, strip: &mut Strip) {
         }
         total = each(|lane| total[lane] + sum[lane]);
     }
-    let (level, high) = (task.level(), task.job.bars.high as f32);
+    let (level, high) = (task.level(), task.job.floors.high as f32);
     let mean = each(|lane| total[lane] / strip.spectra.len() as f32);
     let up = each(|lane| 1.0 + margin(mean[lane], level));
     strip.gain = each(|lane| if mean[lane] > SILENCE * level { up[lane] / mean[lane] } else { 0.0 });
@@ -95,7 +71,7 @@ fn measure(task: &Task, strip: &mut Strip) {
     }
     for lane in (0..LANES).filter(|&lane| highs[lane] >= 3) {
         if may_hold_triplet(&strip.series(lane).collect::<Vec<_>>(), high, high * up[lane] * up[lane]) {
-            task.name(strip.sighting(Kind::Triplet, lane, 0.0));
+            task.name(strip.candidate(Kind::Triplet, lane, 0.0));
         }
     }
 }

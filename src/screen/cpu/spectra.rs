@@ -8,14 +8,16 @@ use fearless_simd::{dispatch, f32x8, i32x8, u32x8};
 use num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
-use super::Task;
 use super::autocorr::CosineTransform;
 use super::fft::{COLUMNS, Cell, LongFft, SHORTEST, Vector, WIDTH};
-use super::lanes::{Floats, Peak, Powers, level};
+use super::lanes::{Floats, Peak, at_least, level};
+use super::powers::Powers;
+use super::task::Task;
 use crate::science::spectra::Chirp;
 use crate::science::{Kind, Length};
-use crate::screen::sighting::Sighting;
-use crate::screen::{MARGIN, Profile, SILENCE, Stage};
+use crate::screen::candidate::RawCandidate;
+use crate::screen::margin::{MARGIN, SILENCE};
+use crate::screen::{Profile, Stage};
 
 /// Short spectra are transformed this many samples at a time.
 const CHUNK: usize = 2048;
@@ -31,13 +33,6 @@ pub struct Workspace {
 
     /// Cells for their alignment, which makes each row of lanes one cache line.
     powers: Vec<Cell>,
-}
-
-pub fn at_least<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
-    if buffer.len() < len {
-        buffer.resize(len, T::default());
-    }
-    &mut buffer[..len]
 }
 
 /// The samples as [`LongFft`] reads them at any length: [group of columns][row].
@@ -77,15 +72,15 @@ impl Transformer {
         profile: &mut Profile,
     ) -> Powers<'a> {
         let (search, fft_len) = (&task.job.search, self.fft_len);
-        let (chunk, pitch, chirp) = (CHUNK.max(fft_len), Powers::pitch_for(fft_len), search.chirp(task.pair));
+        let (chunk, pitch, chirp) = (CHUNK.max(fft_len), Powers::pitch_for(fft_len), search.spec.chirp(task.pair));
         let kept = if keep { search.samples.len() } else { chunk } / fft_len;
         let Workspace { cells, values, scratch, powers } = workspace;
         let powers: &mut [Floats] = bytemuck::cast_slice_mut(at_least(powers, kept * pitch));
         let cosine = self.cosine.as_ref().filter(|_| task.wants(Kind::Autocorr));
         let name_peak = |kind, spectrum, peak: Peak, silent_sum| {
             let estimate = peak.greatest * fft_len as f32 / peak.sum * (1.0 + MARGIN);
-            if task.wants(kind) && peak.sum > silent_sum && estimate >= task.job.bar(kind) {
-                task.name(Sighting::new(kind, 0, spectrum, estimate));
+            if task.wants(kind) && peak.sum > silent_sum && estimate >= task.job.floor(kind) {
+                task.name(RawCandidate::new(kind, 0, spectrum, estimate));
             }
         };
         let name_spike =

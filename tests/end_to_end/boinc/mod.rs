@@ -77,7 +77,7 @@ impl Host {
     }
 
     fn trace(&self) -> String {
-        self.data.text("slots/0/stderr.txt")
+        self.data.so_far("slots/0/stderr.txt")
     }
 
     /// The CPU time, in ticks of 10 ms, of each live worker in the slot.

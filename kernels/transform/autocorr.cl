@@ -1,0 +1,149 @@
+// The cosine transform of a spectrum's N powers, through a complex transform of N / 2 points.
+//
+// The even bins rising and then the odd bins falling form a real sequence. That is read as complex
+// numbers, in A1 rows of A2, and transformed in two passes as in passes.cl. With P(k1, k2) for the
+// power of bin k1 + N1 · k2, column c is
+//
+//                      real part             imaginary part
+//   row k2             P(4c, k2)             P(4c + 2, k2)           k2 < N2: even bins, rising
+//   row A1 − 1 − k2    P(N1 − 1 − 4c, k2)    P(N1 − 3 − 4c, k2)      odd bins, falling
+//
+// So a column is made of four rows k1 of the spectrum: two from one tile of passes.cl, and two from
+// the tile as far from the other end. `rows_to_autocorr` takes both tiles, makes the spectrum's
+// second pass and this transform's first, and never stores the powers.
+//
+// Delay d follows from outputs d and N / 2 − d, which lie in rows k and A1 − k. So a tile of the
+// last pass, `autocorr_rows`, holds some rows and their mirrors. With H for HALF_PART:
+//
+//   line      0     1      ...  H − 1   |  H       H + 1       ...
+//   part 0    0     1      ...  H − 1   |  A1 / 2  A1 − 1      ...    rows 0 and A1 / 2 mirror themselves
+//   part 1    H     H + 1  ...  2H − 1  |  A1 − H  A1 − H − 1  ...
+//
+// The powers' mean is 1, and is taken off. That changes delay 0 alone, which is known to be N.
+//
+//   transformed  [pair][spectrum][part][column][line]  between this transform's passes
+//   peaks        [pair][spectrum][part]                the sum of a part's values, and the greatest but the first
+
+#include "transform/passes.cl"
+
+#define A1 (2 * N2)
+#define A2 (N1 / 4)
+#define PARTS (TILES / 2)
+#define PART_ROWS (TILE / A2)
+#define HALF_PART (PART_ROWS / 2)
+// The columns that two tiles of the spectrum make, and how far apart they lie in local memory.
+#define COLUMNS_AT_ONCE (TILE_ROWS / 2)
+#define COLUMN_PITCH (A1 + 4)
+// So that a spectrum with all its power in one bin still fits a 16-bit float.
+#define GAIN (16384.0f / N)
+
+// Where row `lane` + `offset` of this transform lies in a column, so that it is beside its mirror.
+// The constant offset's whole parts are kept apart, so that the rows share their arithmetic.
+INLINE uint beside_mirror(uint lane, const uint offset) {
+    const bool is_upper = offset >= A1 / 2;
+    const uint base = is_upper ? A1 - offset - lanes(A1) : offset;
+    const uint rest = base % HALF_PART + (is_upper ? lanes(A1) - lane : lane);
+    if (offset == A1 / 2 && lane == 0) return HALF_PART;
+    return base / HALF_PART * TILE + (is_upper ? HALF_PART : 0) + (rest / HALF_PART * TILE + rest % HALF_PART);
+}
+
+// Makes the spectrum's second pass on two of its tiles. Leaves the powers, and returns their peak.
+INLINE float2 powers_of_tiles(float powers[2][16], local float2 *tile, global const Stored *spectrum,
+                              const uint tiles[2]) {
+    Stored stored[2][16];
+    UNROLL for (uint side = 0; side < 2; side++) fetch(stored[side], spectrum + tiles[side] * TILE);
+    float2 v[16], peak = 0;
+    UNROLL for (uint side = 0; side < 2; side++) {
+        transform_rows(v, tile, stored[side], N2, tiles[side] * TILE_ROWS + across(N2).line, N1);
+        UNROLL for (uint j = 0; j < 16; j++) {
+            powers[side][j] = norm(v[j]);
+            peak = add_to_peak(peak, powers[side][j], j == 0 && tiles[side] == 0 && ID == 0);
+        }
+        SYNC;
+    }
+    return peak;
+}
+
+// Writes the powers into local memory as columns, each with its even bins and then its odd bins, both rising.
+INLINE void write_columns(local float2 *tile, float powers[2][16]) {
+    const TileIndex row = across(N2);
+    // Rows 0, 1, 2, 3 of the spectrum give real, imaginary, imaginary and real parts.
+    const uint is_odd = row.line % 2, is_imaginary = (row.line ^ row.line / 2) % 2;
+    UNROLL for (uint side = 0; side < 2; side++) {
+        const uint own = (side * TILE_ROWS + row.line) / 4, column = is_odd ? COLUMNS_AT_ONCE - 1 - own : own;
+        local float *out = (local float *)(tile + column * COLUMN_PITCH + is_odd * N2 + row.lane) + is_imaginary;
+        UNROLL for (uint j = 0; j < 16; j++) out[2 * j * lanes(N2)] = powers[side][j] * GAIN - GAIN;
+    }
+}
+
+// Takes a work-item's points of one column, reading the odd bins backward.
+INLINE void read_column(float2 *v, local const float2 *tile, TileIndex at) {
+    local const float2 *even = tile + at.line * COLUMN_PITCH + at.lane;
+    local const float2 *odd = tile + at.line * COLUMN_PITCH + N2 + A1 - 1 - at.lane;
+    UNROLL for (uint j = 0; j < 16; j++) v[j] = j < 8 ? even[j * lanes(A1)] : odd[-(int)(j * lanes(A1))];
+}
+
+// Work-groups are numbered [pair][spectrum][part]. The peaks are those of the powers, for the spikes.
+KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint spectra_per_pair,
+                        global const float *restrict energies, global const Stored *restrict scratch,
+                        global float2 *restrict peaks, uint first_peak, global Stored *restrict transformed) {
+    local float2 tile[TILE_STORAGE], shared[GROUP];
+    const uint group = enter(first_group, tally, ROWS_TO_AUTOCORR), spectrum = group / PARTS;
+    const uint tiles[2] = {group % PARTS, TILES - 1 - group % PARTS};
+    const float scale = scale_of(energies, spectrum % spectra_per_pair);
+    float powers[2][16];
+    float2 v[16], peak = powers_of_tiles(powers, tile, scratch + spectrum * N, tiles);
+
+    const TileIndex at = along(A1);
+    write_columns(tile, powers);
+    SYNC;
+    read_column(v, tile, at);
+    SYNC;
+    transform(v, tile, A1, 0, 1, at, at);
+
+    const uint per_tile = COLUMNS_AT_ONCE / 2;
+    const uint column = (at.line < per_tile ? tiles[0] : tiles[1]) * per_tile + at.line % per_tile;
+    global Stored *out = transformed + spectrum * (N / 2) + column * PART_ROWS;
+    UNROLL for (uint j = 0; j < 16; j++) stow(out + beside_mirror(at.lane, j * lanes(A1)), v[j]);
+    peak = team_peak(peak, shared, GROUP);
+    if (ID == 0) peaks[first_peak + group] = peak * scale;
+}
+
+// Twice the cosine transform, at `delay` and at N / 2 − `delay`, from the outputs there.
+INLINE float2 cosine_sums(float2 own, float2 mirror, uint delay) {
+    const uint phase = delay * turn_over(4 * N);
+    const float2 even = times((float2)(own.x + mirror.x, own.y - mirror.y), phasor(phase));
+    const float2 odd = times((float2)(own.y + mirror.y, mirror.x - own.x), phasor(5 * phase));
+    return (float2)(even.x + odd.x, (even.x - odd.x + even.y - odd.y) * M_SQRT1_2_F);
+}
+
+// Work-groups are numbered as above. The peaks are those of the squared cosine transform.
+KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored *restrict transformed,
+                     global float2 *restrict peaks, uint first_peak) {
+    local float2 tile[TILE_STORAGE], shared[GROUP];
+    const uint group = enter(first_group, tally, AUTOCORR_ROWS);
+    const TileIndex at = across(A2);
+    const uint low = group % PARTS * HALF_PART + at.line % HALF_PART;
+    const uint row = at.line < HALF_PART ? low : low == 0 ? A1 / 2 : A1 - low;
+    Stored stored[16];
+    fetch(stored, transformed + group * TILE);
+    float2 v[16], peak = 0;
+    transform_rows(v, tile, stored, A2, row, A1);
+
+    // A work-item keeps the first half of its row's outputs, and hands the second to their mirrors' holders.
+    SYNC;
+    UNROLL for (uint j = 8; j < 16; j++) tile[ID + j * GROUP] = v[j];
+    SYNC;
+
+    const uint mirror_line = low == 0 ? at.line : at.line ^ HALF_PART;
+    local const float2 *mirrors = tile + (A2 - at.lane - (row != 0)) * PART_ROWS + mirror_line;
+    UNROLL for (uint j = 0; j < 8; j++) {
+        const uint delay = row + (at.lane + j * lanes(A2)) * A1;
+        float2 sums = cosine_sums(v[j], mirrors[-(int)(j * GROUP)], delay);
+        // Delay N / 2 is not sought. Delay N / 4, which has no partner, takes its place.
+        if (j == 0 && delay == 0) sums = (float2)(2 * N * GAIN, cosine_sums(v[8], v[8], N / 4).x);
+        peak = add_to_peak(add_to_peak(peak, sums.x * sums.x, j == 0 && delay == 0), sums.y * sums.y, false);
+    }
+    peak = team_peak(peak, shared, GROUP);
+    if (ID == 0) peaks[first_peak + group] = peak;
+}

@@ -1,0 +1,58 @@
+//! `multibeam search`.
+
+use std::time::{Duration, Instant};
+
+use indicatif::HumanDuration;
+
+use super::engine_args::{EngineArgs, start};
+use super::outcome::{INTERRUPTED, Outcome};
+use super::progress::Bar;
+use super::recording_args::{RecordingArgs, show_facts};
+use super::signals::cancel_on_signal;
+use super::terminal::say;
+use crate::error::Error;
+use crate::monitor::Monitor;
+use crate::report::page;
+use crate::search::{REPORT, RecordingSearch};
+
+/// So many hits are printed.
+const SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    recording: RecordingArgs,
+    /// Show what would be searched and its cost, and stop
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    engine: EngineArgs,
+    /// Have the CPU search beside the GPUs, which pays if those are slow
+    #[arg(long)]
+    with_cpu: bool,
+}
+
+pub fn main(arguments: &Arguments) -> Outcome {
+    arguments.engine.verbosity().apply();
+    let (began, builder) = (Instant::now(), arguments.engine.builder());
+    let mut engine = start(if arguments.with_cpu { builder.with_cpu() } else { builder })?;
+    let (options, recording) = (arguments.recording.builder().build()?, arguments.recording.open()?);
+    let search = RecordingSearch::new(&mut engine, &recording, &options)?;
+    show_facts(&search.plan);
+    let estimate = HumanDuration(search.estimate().max(Duration::from_secs(1)));
+    log::info!("Estimated cost: {:.1e} operations, roughly {estimate}", search.plan.cost());
+    if arguments.dry_run {
+        return Ok(0);
+    }
+
+    let (cancel, bar) = (cancel_on_signal(), Bar::new(&recording.name()));
+    let outcome = search.run(&Monitor::new().cancelled_by(&cancel).on_progress(move |fraction| bar.set(fraction)));
+    if let Err(Error::Cancelled) = outcome {
+        log::info!("Stopped; the same command resumes the search");
+        return Ok(INTERRUPTED);
+    }
+    let (hits, report) = (outcome?, arguments.recording.output.join(REPORT));
+    hits.iter().take(SHOWN).for_each(|hit| say!("{}", page::summary(hit)));
+    say!("Hits: {}, in {:.1} s. See {}", hits.len(), began.elapsed().as_secs_f64(), report.display());
+    Ok(0)
+}

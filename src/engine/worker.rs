@@ -1,0 +1,58 @@
+//! One device, or the CPU, that runs one search after another.
+
+use std::sync::Arc;
+
+use rayon::ThreadPool;
+
+use super::device::Device;
+use super::options::WorkerOptions;
+use super::probe::Probe;
+use super::run::Run;
+use super::{Processor, Sink, Statistics, Watcher, selftest};
+use crate::cancel::CancelToken;
+use crate::error::Error;
+use crate::science::{Kind, Search};
+use crate::screen::Fault;
+
+pub struct Worker {
+    pool: Arc<ThreadPool>,
+    capacity: usize,
+    /// The cost that the screen last got through in one window's time.
+    full_budget: Option<f64>,
+    /// None for the reference.
+    pub(super) device: Option<Device>,
+}
+
+/// Whether the self-test's signal of one kind was found.
+pub type Outcome = (Kind, Result<(), Fault>);
+
+impl Worker {
+    /// Returns at once, while the device opens in the background.
+    pub(super) fn start(processor: &Processor, options: &WorkerOptions, pool: &Arc<ThreadPool>) -> Self {
+        let device = Device::start(processor, &options.tuning, pool);
+        Self { pool: Arc::clone(pool), capacity: options.capacity, full_budget: None, device }
+    }
+
+    /// Fills the sink until it is complete. Even after an error, it holds only checked work.
+    pub fn run<S: Sink>(
+        &mut self,
+        search: &Arc<Search>,
+        sink: &mut S,
+        watcher: &mut dyn Watcher<S>,
+        cancel: &CancelToken,
+    ) -> Result<Statistics, Error> {
+        Run::new(search, sink, watcher, cancel, &self.pool, self.capacity, &mut self.full_budget)
+            .on(self.device.as_mut())
+    }
+
+    /// Has the screen look for each planted signal, with no recovery. Empty for the reference.
+    pub fn selftest(&mut self) -> Result<Vec<Outcome>, Error> {
+        let (Some(device), cancel) = (&mut self.device, CancelToken::new()) else { return Ok(Vec::new()) };
+        device.open_untested(&cancel)?;
+        let test = |probe: &Probe| {
+            let reports = device.submit(vec![probe.job.clone()], &cancel).wait(&cancel);
+            (probe.kind(), reports.and_then(|(reports, _)| reports.iter().try_for_each(|report| probe.judge(report))))
+        };
+        Ok(self.pool.install(selftest::probes).iter().map(test).collect())
+    }
+}

@@ -1,0 +1,189 @@
+//! Why a call to the library failed.
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::cancel::Cancelled;
+
+/// Why a call failed. Each message is one line that names the cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option is wrong, or is needed and was not given.
+    #[error(transparent)]
+    Option(#[from] OptionError),
+    /// A file could not be read.
+    #[error("{}: cannot read: {cause}", path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A file is not what it should be, or its header makes no sense.
+    #[error("{}: {cause}", path.display())]
+    Content {
+        /// The file, or the name of samples in memory.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A work unit's header is sound, but its samples are damaged or hold nothing to search.
+    #[error("{}: data: {cause}", path.display())]
+    Samples {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with them.
+        cause: String,
+    },
+    /// An output could not be created, which is tried before a search starts.
+    #[error("{}: cannot create: {cause}", path.display())]
+    Create {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// An output could not be written.
+    #[error("{}: cannot write: {cause}", path.display())]
+    Write {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// Another search is running in this folder.
+    #[error("{}: the folder is in use by another search", .0.display())]
+    FolderInUse(PathBuf),
+    /// The device that was asked for does not exist, or failed for good.
+    #[error("the opencl back end cannot run: {0}")]
+    Device(String),
+    /// A thread could not be started, or ended unexpectedly.
+    #[error("the CPU's threads failed: {0}")]
+    Threads(String),
+    /// The search's [`CancelToken`](crate::CancelToken) was cancelled.
+    #[error("the search was cancelled")]
+    Cancelled,
+}
+
+/// Each of these suits `map_err`.
+impl Error {
+    pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Read { path: path.into(), cause }
+    }
+
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Write { path: path.into(), cause }
+    }
+
+    pub(crate) fn about<Cause: fmt::Display>(path: &Path) -> impl FnOnce(Cause) -> Self {
+        move |cause| Self::Content { path: path.into(), cause: cause.to_string() }
+    }
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+/// An option that is wrong or missing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}", self.describe(option.phrase()))]
+pub struct OptionError {
+    option: OptionName,
+    pub(crate) cause: String,
+    is_missing: bool,
+}
+
+impl OptionError {
+    pub(crate) fn wrong(option: OptionName, cause: impl Into<String>) -> Self {
+        Self { option, cause: cause.into(), is_missing: false }
+    }
+
+    pub(crate) fn missing(option: OptionName, cause: impl Into<String>) -> Self {
+        Self { option, cause: cause.into(), is_missing: true }
+    }
+
+    /// The option to change or to give.
+    pub fn option(&self) -> OptionName {
+        self.option
+    }
+
+    /// Whether the option has to be given, rather than changed.
+    pub fn is_missing(&self) -> bool {
+        self.is_missing
+    }
+
+    /// The message, for a program that has its own `name` for the option.
+    pub fn describe(&self, name: &str) -> String {
+        if self.is_missing { format!("{}; give {name}", self.cause) } else { format!("{name}: {}", self.cause) }
+    }
+}
+
+/// An option of an engine, of a recording or of a search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OptionName {
+    /// [`EngineBuilder::device`](crate::EngineBuilder::device).
+    Device,
+    /// [`EngineBuilder::threads`](crate::EngineBuilder::threads).
+    Threads,
+    /// [`EngineBuilder::longest_launch`](crate::EngineBuilder::longest_launch).
+    LongestLaunch,
+    /// [`EngineBuilder::largest_buffer`](crate::EngineBuilder::largest_buffer).
+    LargestBuffer,
+    /// [`OpenOptions::format`](crate::OpenOptions::format).
+    Format,
+    /// [`OpenOptions::sample_rate`](crate::OpenOptions::sample_rate).
+    SampleRate,
+    /// [`OpenOptions::center_hz`](crate::OpenOptions::center_hz).
+    Center,
+    /// [`OpenOptions::channel`](crate::OpenOptions::channel).
+    Channel,
+    /// [`OpenOptions::polarisation`](crate::OpenOptions::polarisation).
+    Polarisation,
+    /// [`SearchBuilder::max_drift`](crate::SearchBuilder::max_drift).
+    MaxDrift,
+    /// [`SearchBuilder::kinds`](crate::SearchBuilder::kinds).
+    Kinds,
+    /// [`SearchBuilder::threshold`](crate::SearchBuilder::threshold).
+    Threshold,
+    /// [`SearchBuilder::beam_crossing`](crate::SearchBuilder::beam_crossing).
+    BeamCrossing,
+    /// [`SearchBuilder::frequencies`](crate::SearchBuilder::frequencies).
+    Frequencies,
+    /// [`SearchBuilder::times`](crate::SearchBuilder::times).
+    Times,
+    /// [`SearchBuilder::memory`](crate::SearchBuilder::memory).
+    Memory,
+}
+
+impl OptionName {
+    pub(crate) fn phrase(self) -> &'static str {
+        match self {
+            Self::Device => "the device",
+            Self::Threads => "the number of threads",
+            Self::LongestLaunch => "the longest launch",
+            Self::LargestBuffer => "the largest buffer",
+            Self::Format => "the format",
+            Self::SampleRate => "the sample rate",
+            Self::Center => "the centre frequency",
+            Self::Channel => "the channel",
+            Self::Polarisation => "the polarisation",
+            Self::MaxDrift => "the greatest drift rate",
+            Self::Kinds => "the kinds of signal",
+            Self::Threshold => "the threshold",
+            Self::BeamCrossing => "the time of a beam crossing",
+            Self::Frequencies => "the range of frequencies",
+            Self::Times => "the range of times",
+            Self::Memory => "the memory limit",
+        }
+    }
+}
+
+/// Refuses an option unless something holds.
+pub fn require(holds: bool, option: OptionName, cause: impl FnOnce() -> String) -> Result<(), OptionError> {
+    if holds { Ok(()) } else { Err(OptionError::wrong(option, cause())) }
+}

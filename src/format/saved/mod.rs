@@ -1,0 +1,11 @@
+//! What users have stored. Each file has a frozen type for each version of its format.
+//!
+//! A released type never changes, and holds no live type. A new version gets a new file here, with
+//! a way to it from the one before.
+
+mod checkpoint_v1;
+mod envelope;
+pub mod search_v1;
+
+pub use checkpoint_v1::CheckpointV1;
+pub use envelope::{Fingerprint, Saved, SavedError};

@@ -1,0 +1,95 @@
+//! What every format is read as: streams of samples, at their true times.
+
+use std::io;
+use std::sync::Arc;
+
+use num_complex::Complex32;
+
+/// The largest value that is taken for a sample; anything beyond would overflow its power.
+const LARGEST: f32 = 1e15;
+
+pub trait Source: Send + Sync {
+    fn streams(&self) -> &[Stream];
+
+    /// Fills `out` with I/Q baseband from sample `first` of a run on, which must have that many.
+    fn read(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()>;
+}
+
+/// Which of a recording's streams something is from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StreamId {
+    /// The frequency channel, in a file that has several.
+    pub channel: Option<usize>,
+    /// In a file that can have two.
+    pub polarisation: Option<usize>,
+}
+
+/// The samples of one polarisation at one tuning.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stream {
+    pub id: StreamId,
+    pub rate: f64,
+    pub center_hz: f64,
+    /// What lies between two of these is a gap.
+    pub runs: Vec<Run>,
+}
+
+/// Samples that follow each other in time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Run {
+    /// From the start of the recording.
+    pub start_s: f64,
+    pub samples: u64,
+    /// The SigMF capture that it starts with, unless that is the first.
+    pub capture: Option<usize>,
+}
+
+impl Stream {
+    pub fn unbroken(id: StreamId, rate: f64, center_hz: f64, samples: u64) -> Self {
+        Self { id, rate, center_hz, runs: vec![Run { start_s: 0.0, samples, capture: None }] }
+    }
+}
+
+/// One run of a source, ready to be read.
+#[derive(Clone)]
+pub struct Samples {
+    pub(super) source: Arc<dyn Source>,
+    pub(super) stream: usize,
+    pub(super) run: usize,
+}
+
+impl Samples {
+    pub fn stream(&self) -> &Stream {
+        &self.source.streams()[self.stream]
+    }
+
+    pub fn run(&self) -> Run {
+        self.stream().runs[self.run]
+    }
+
+    /// Such as `channel 3`; empty for a recording's only run.
+    pub fn label(&self) -> String {
+        self.stream().id.label(self.run().capture)
+    }
+
+    /// Returns how many samples were not finite numbers, and so are given as 0.
+    pub fn read(&self, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
+        self.source.read(self.stream, self.run, first, out)?;
+        let mut bad = 0;
+        for sample in out {
+            let is_good = (sample.re.abs() < LARGEST) & (sample.im.abs() < LARGEST);
+            bad += usize::from(!is_good);
+            *sample = if is_good { *sample } else { Complex32::ZERO };
+        }
+        Ok(bad)
+    }
+}
+
+impl StreamId {
+    pub(crate) fn label(self, capture: Option<usize>) -> String {
+        let parts =
+            [self.channel.map(|number| format!("channel {number}")), capture.map(|number| format!("capture {number}"))];
+        Vec::from_iter(parts.into_iter().flatten()).join(" ")
+    }
+}

@@ -1,0 +1,106 @@
+//! The beam's shape, and how well it fits a series.
+
+use std::ops::Range;
+
+use super::Settings;
+use super::gamma::ln_q;
+use super::numbers::round;
+
+pub const LEAST_BEST_SCORE: f64 = -12.0;
+
+/// A fit at both reporting thresholds scores 0, but for rounding, and a better one no less.
+pub const LEAST_REPORTED_SCORE: f64 = -0.01;
+
+/// The beam's shape, over a series that is summed down to `gauss_pot_length` points.
+#[derive(Clone, Debug)]
+pub struct Beam {
+    pub sigma: f64,
+    /// Sigma as a whole number of points.
+    pub reach: usize,
+    pub centres: Range<usize>,
+    /// By distance from the centre, for every distance.
+    pub weights: Vec<f64>,
+    score_offset: f64,
+}
+
+impl Beam {
+    pub fn new(sigma: f64, settings: &Settings) -> Self {
+        let points = settings.gauss_pot_length;
+        let whole = |x: f64| (round(x) as usize).min(points);
+        let first = whole(settings.pot_t_offset * sigma);
+        Self {
+            sigma,
+            reach: whole(sigma),
+            centres: first..points - first,
+            weights: (0..points).map(|i| weight(i as f64, sigma)).collect(),
+            score_offset: tail(settings.gauss_null_chi_sq_thresh, points, 1)
+                - tail(settings.gauss_chi_sq_thresh, points, 2),
+        }
+    }
+
+    /// How much better the beam explains a series than noise does.
+    pub fn score(&self, chisqr: f64, null_chisqr: f64) -> f64 {
+        self.fit_term(chisqr) + self.null_term(null_chisqr)
+    }
+
+    /// Never rises with `chisqr`.
+    pub fn fit_term(&self, chisqr: f64) -> f64 {
+        tail(chisqr, self.weights.len(), 2)
+    }
+
+    /// Never falls with `null_chisqr`.
+    pub fn null_term(&self, null_chisqr: f64) -> f64 {
+        self.score_offset - tail(null_chisqr, self.weights.len(), 1)
+    }
+
+    /// The points within `distance` of a centre.
+    pub fn around(&self, centre: usize, distance: usize) -> Range<usize> {
+        centre.saturating_sub(distance)..(centre + distance + 1).min(self.weights.len())
+    }
+
+    /// The mean away from the centre, and the height of the peak over it.
+    pub fn mean_and_peak(&self, points: &[f64], centre: usize) -> (f64, f64) {
+        let near = self.around(centre, 2 * self.reach);
+        let far = points[..near.start].iter().sum::<f64>() + points[near.end..].iter().sum::<f64>();
+        let mean = far / (points.len() - near.len()) as f64;
+        let (mut excess, mut total_weight) = (0.0, 0.0);
+        for i in self.around(centre, self.reach) {
+            let weight = self.weights[i.abs_diff(centre)];
+            excess += (points[i] - mean) * weight;
+            total_weight += weight;
+        }
+        (mean, excess / total_weight)
+    }
+
+    /// The centre that the strongest run of points suggests.
+    pub(super) fn likely_centre(&self, points: &[f64]) -> usize {
+        let runs =
+            (0..points.len()).map(|i| (i, points[(i + 1).saturating_sub(self.reach)..i + 1].iter().sum::<f64>()));
+        let (end, _) = runs.fold((0, f64::MIN), |top, next| if next.1 > top.1 { next } else { top });
+        end.saturating_sub(self.reach / 2).clamp(self.centres.start, self.centres.end - 1)
+    }
+
+    /// The squared misfit of the beam and of a constant, summed over the points.
+    pub(super) fn misfits(&self, points: &[f64], centre: usize, mean: f64, peak: f64) -> (f64, f64) {
+        let (mut beam, mut constant) = (0.0, 0.0);
+        for (i, point) in points.iter().enumerate() {
+            let rise = peak / mean * self.weights[i.abs_diff(centre)];
+            let variance = 1.0 + 2.0 * rise.max(0.0).sqrt();
+            let excess = point / mean - 1.0;
+            beam += (excess - rise) * (excess - rise) / variance;
+            constant += excess * excess / variance;
+        }
+        (beam, constant)
+    }
+}
+
+/// The beam's gain at some distance from its centre.
+pub fn weight(distance: f64, sigma: f64) -> f64 {
+    if distance == 0.0 { 1.0 } else { libm::exp(-0.693 * distance * distance / (sigma * sigma)) }
+}
+
+/// The log of the chance that noise gives so large a χ² per point.
+fn tail(chisqr: f64, points: usize, fitted: usize) -> f64 {
+    let half_freedom = (points - fitted) as f64 / 2.0;
+    ln_q(half_freedom, (chisqr * points as f64 / 2.0).max(half_freedom + 1.0)).into()
+}

@@ -1,0 +1,36 @@
+//! How a pair's powers are kept for the searches over time.
+
+use super::fft::{COLUMNS, SHORTEST, bin_at_place};
+use super::lanes::{Floats, LANES, prefetch};
+
+/// A pair's powers, as rows of lanes. Lanes beyond a short spectrum's end hold 0.
+#[derive(Clone, Copy)]
+pub struct Powers<'a> {
+    pub rows: &'a [Floats],
+    /// Rows from one spectrum to the next.
+    pub pitch: usize,
+    pub fft_len: usize,
+}
+
+impl<'a> Powers<'a> {
+    /// One spare row keeps a bin's powers from all falling into one set of the cache.
+    pub fn pitch_for(fft_len: usize) -> usize {
+        fft_len.div_ceil(LANES) + usize::from(fft_len >= 256)
+    }
+
+    pub fn bin(self, strip: usize, lane: usize) -> usize {
+        let place = strip * LANES + lane;
+        if self.fft_len < SHORTEST { place } else { bin_at_place(place, self.fft_len / COLUMNS) }
+    }
+
+    /// Readies the row of the strip after next.
+    #[inline(always)]
+    pub fn fetch_next(self, spectrum: usize, strip: usize) {
+        self.rows.get(spectrum * self.pitch + strip + 2).into_iter().for_each(prefetch);
+    }
+
+    #[inline(always)]
+    pub fn row(self, spectrum: usize, strip: usize) -> &'a Floats {
+        &self.rows[spectrum * self.pitch + strip]
+    }
+}

@@ -1,0 +1,52 @@
+//! One thread's piece of a job.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use super::fft::Cell;
+use crate::cancel::CancelToken;
+use crate::science::{Kind, Pair};
+use crate::screen::Job;
+use crate::screen::candidate::RawCandidate;
+use crate::screen::gaussian_limits::ScoreTable;
+
+/// The screening of one pair.
+pub struct Task<'a> {
+    pub job: &'a Job,
+    pub index: usize,
+    pub pair: Pair,
+    pub cancel: &'a CancelToken,
+    pub columns: &'a [Cell],
+    pub scores: &'a ScoreTable,
+    /// Shared by all the job's tasks.
+    pub named: &'a Named,
+}
+
+/// The candidates so far, and how many there would be with room for all.
+#[derive(Default)]
+pub struct Named {
+    pub list: Mutex<Vec<RawCandidate>>,
+    pub count: AtomicUsize,
+}
+
+impl Task<'_> {
+    pub fn wants(&self, kind: Kind) -> bool {
+        self.job.wants(self.pair, kind)
+    }
+
+    pub fn level(&self) -> f32 {
+        self.job.search.mean_power(self.pair) as f32
+    }
+
+    pub fn name(&self, candidate: RawCandidate) {
+        if self.named.count.fetch_add(1, Relaxed) < self.job.capacity {
+            let mut list = self.named.list.lock().unwrap_or_else(PoisonError::into_inner);
+            list.push(RawCandidate { slot: self.index as u32, ..candidate });
+        }
+    }
+
+    /// Waits out a pause. False once more work would be wasted.
+    pub fn goes_on(&self) -> bool {
+        self.cancel.check().is_ok() && self.named.count.load(Relaxed) <= self.job.capacity
+    }
+}

@@ -1,0 +1,49 @@
+//! The 16-bit arithmetic in which both screens fold segments.
+//!
+//! Powers are rounded up and floors down, so a fold that reaches its floor is always noticed.
+
+use crate::science::folds::Folds;
+
+/// Ten of these and a bias of up to 0x8000 fit 16 bits. No first fold's floor is higher, so a
+/// power that is cut off here passes by itself.
+pub const GREATEST_POWER: u16 = 3276;
+
+/// Two sums below this and a bias fit 16 bits.
+pub const GREATEST_FLOOR: u16 = 0x4000;
+
+/// The most halvings that add their two sums.
+pub const BLOCK_DEPTH: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub struct FixedPoint {
+    /// A segment's mean power, in fixed point.
+    pub scale: f32,
+    /// So many halvings add their two sums; later ones take the average.
+    pub block_depth: usize,
+}
+
+impl FixedPoint {
+    pub fn new(folds: &Folds) -> Self {
+        let block_depth = if folds.levels > BLOCK_DEPTH { BLOCK_DEPTH } else { 0 };
+        let highest = |level| folds.thresholds.iter().skip(level).step_by(folds.levels).copied().fold(1.0, f32::max);
+        let scale = (f32::from(GREATEST_POWER) / highest(0)).min(f32::from(GREATEST_FLOOR) / highest(block_depth));
+        Self { scale, block_depth }
+    }
+
+    /// `power` is over the segment's mean.
+    #[inline(always)]
+    pub fn round_up(self, power: f32) -> u16 {
+        // Adding 2²³ leaves the nearest whole number in the low bits, which vectorises where
+        // a saturating cast does not.
+        let (above, most) = (power * self.scale + 0.5, f32::from(GREATEST_POWER));
+        (if above < most { above } else { most } + 8_388_608.0).to_bits() as u16
+    }
+
+    /// The value at which a fold of `terms` first-fold terms may reach `score`.
+    pub fn floor(self, score: f32, terms: usize, level: usize, threshold: f32) -> u16 {
+        let terms = (terms << level) as f32;
+        let floor =
+            ((terms + score * (threshold - terms)) * self.scale) as u32 >> level.saturating_sub(self.block_depth);
+        floor.min(if level == 0 { GREATEST_POWER } else { GREATEST_FLOOR }.into()) as u16
+    }
+}

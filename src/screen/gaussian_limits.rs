@@ -1,0 +1,74 @@
+//! What a Gaussian must reach to be named.
+
+use super::Job;
+use super::shared::{Float2, shared_struct};
+use crate::science::beam::Beam;
+use crate::science::{Kind, Pair};
+
+shared_struct! {
+    /// The thresholds of one pair's Gaussian search.
+    pub struct GaussianLimits {
+        pub reach: u32,
+        pub first_centre: u32,
+        /// Powers that are summed into one point.
+        pub run: u32,
+        pub power: f32,
+        pub height: f32,
+        pub chisqr: f32,
+        pub null_to_report: f32,
+        /// Below this null χ², a fit can neither be reported nor reach the floor.
+        pub least_null: f32,
+        pub floor: f32,
+        /// The pair's mean power.
+        pub level: f32,
+    }
+}
+
+impl GaussianLimits {
+    pub fn new(job: &Job, pair: Pair, scores: &ScoreTable) -> Self {
+        let (search, settings) = (&job.search, &job.search.spec.settings);
+        let (null_to_report, floor) =
+            (settings.gauss_null_chi_sq_thresh as f32, job.floors.score[Kind::Gaussian] as f32);
+        Self {
+            reach: search.spec.beam.reach as u32,
+            first_centre: search.spec.beam.centres.start as u32,
+            run: (search.spec.plan.length(pair).spectra / settings.gauss_pot_length) as u32,
+            power: settings.gauss_power_thresh as f32,
+            height: settings.gauss_peak_power_thresh as f32,
+            chisqr: settings.gauss_chi_sq_thresh as f32,
+            null_to_report,
+            least_null: scores.least_null(floor).min(null_to_report),
+            floor,
+            level: search.mean_power(pair) as f32,
+        }
+    }
+}
+
+/// Upper bounds on the two terms of a Gaussian's score, over steps of χ² and of null χ².
+pub struct ScoreTable(pub Vec<Float2>);
+
+impl ScoreTable {
+    pub const STEPS: usize = 2048;
+    pub const STEPS_PER_UNIT: usize = 256;
+
+    pub fn new(beam: &Beam) -> Self {
+        const ROUNDING: f64 = 1e-3;
+        let at = |step: usize| step as f64 / Self::STEPS_PER_UNIT as f64;
+        let bounds = |step: usize| {
+            let null_term = if step + 1 < Self::STEPS { beam.null_term(at(step + 1)) } else { f64::INFINITY };
+            Float2([beam.fit_term(at(step)), null_term].map(|term| (term + ROUNDING) as f32))
+        };
+        Self((0..Self::STEPS).map(bounds).collect())
+    }
+
+    /// No fit with at least this χ² and at most this null χ² scores more.
+    pub fn bound(&self, chisqr: f32, null: f32) -> f32 {
+        let row = |value: f32| self.0[((value * Self::STEPS_PER_UNIT as f32) as usize).min(Self::STEPS - 1)];
+        row(chisqr).0[0] + row(null).0[1]
+    }
+
+    /// Below this null χ², even a perfect fit scores under `floor`.
+    fn least_null(&self, floor: f32) -> f32 {
+        self.0.partition_point(|row| self.0[0].0[0] + row.0[1] < floor) as f32 / Self::STEPS_PER_UNIT as f32
+    }
+}

@@ -1,0 +1,20 @@
+//! Running any kernel on any device: finding it, compiling for it, launching and waiting. Nothing
+//! here knows what the kernels compute.
+
+mod api;
+mod arguments;
+mod cache;
+mod devices;
+mod programs;
+mod queue;
+mod source;
+mod tuning;
+
+pub use api::{Buffer, Context, Global, Kernel};
+pub(super) use arguments::kernel_arguments;
+pub use arguments::{Arguments, Parameter};
+pub use devices::{DeviceChoice, DeviceInfo, list_devices};
+pub use programs::Compilable;
+pub use queue::{Launch, Queue};
+pub use source::{Source, with_includes};
+pub use tuning::Tuning;

@@ -1,0 +1,106 @@
+//! Each kernel's arguments. A test holds them to the declarations in `kernels/`.
+
+use num_complex::Complex32;
+
+use super::fold_tables::FoldTable;
+use super::sieve::Sieve;
+use crate::screen::gaussian_limits::GaussianLimits;
+use crate::screen::opencl::runtime::{Arguments, Global, Kernel, Parameter, kernel_arguments};
+use crate::screen::shared::{Float2, Float4, Shared, Uint2, Uint4, shared_struct};
+use crate::screen::{Fault, Stage};
+
+/// A point between a transform's passes: two floats, of 16 bits or 32 as the program has it.
+pub enum Stored {}
+
+impl Shared for Stored {
+    fn declare(name: &str) -> String {
+        format!("Stored {name}")
+    }
+}
+
+shared_struct! {
+    /// The segments of a batch. `kernels/detect/strips.cl` draws them.
+    pub struct Strips {
+        pub first_slot: u32,
+        pub count: u32,
+        /// Whether only what came through the sieve is left.
+        pub is_sieved: u32,
+        pub fft_len: u32,
+        /// Of a pair.
+        pub spectra: u32,
+        /// These four are as in `science::segments::Segments`.
+        pub segments: u32,
+        pub len: u32,
+        pub advance: u32,
+        pub last_start: u32,
+        /// A pair's mean power.
+        pub level: f32,
+        /// A segment's mean power in fixed point, or 0 if no pulses are sought.
+        pub scale: f32,
+    }
+}
+
+shared_struct! {
+    /// A series that may hold a Gaussian.
+    pub struct Suspect {
+        series: u32,
+        /// Brings the mean of its points to 1.
+        scale: f32,
+        /// Their variance then.
+        scatter: f32,
+        margin: f32,
+    }
+}
+
+// These follow `first_group` and `tally`.
+kernel_arguments! {
+    Spectra = Stage::Spectra.name() => {
+        samples: Global<'a, Complex32>, chirps: Global<'a, u64>, first_slot: u32, pairs: u32, spectra_per_pair: u32,
+        fft_len: u32, peaks: Global<'a, Float2>, first_peak: u32, powers: Global<'a, f32>, keep: u32,
+    }
+    Columns = Stage::Columns.name() => {
+        samples: Global<'a, Complex32>, chirps: Global<'a, u64>, first_slot: u32, pairs: u32, spectra_per_pair: u32,
+        energies: Global<'a, f32>, scratch: Global<'a, Stored>,
+    }
+    Rows = Stage::Rows.name() => {
+        spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>, peaks: Global<'a, Float2>,
+        first_peak: u32, powers: Global<'a, f32>, keep: u32,
+    }
+    RowsToAutocorr = Stage::RowsToAutocorr.name() => {
+        spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>, peaks: Global<'a, Float2>,
+        first_peak: u32, transformed: Global<'a, Stored>,
+    }
+    AutocorrRows = Stage::AutocorrRows.name() => {
+        transformed: Global<'a, Stored>, peaks: Global<'a, Float2>, first_peak: u32,
+    }
+    Peaks = Stage::Peaks.name() => {
+        parts_peaks: Global<'a, Float2>, kind: u32, first_slot: u32, spectra: u32, parts: u32, fft_len: u32,
+        silent_sum: f32, slack: f32, least_score: f32, totals: Global<'a, f32>,
+    }
+    Runs = Stage::Runs.name() => {
+        powers: Global<'a, f32>, pairs: u32, fft_len: u32, spectra: u32, run: u32, sums: Global<'a, f32>,
+    }
+    Gaussians = Stage::Gaussians.name() => {
+        powers: Global<'a, f32>, weights: Global<'a, f32>, scores: Global<'a, Float2>, limits: GaussianLimits,
+        first_slot: u32, pairs: u32, fft_len: u32, spectra: u32, unsummed: u32,
+    }
+    Sieving = Stage::Sieve.name() => {
+        powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>, own: Sieve,
+    }
+    Segments = Stage::Segments.name() => {
+        powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>,
+        means: Global<'a, f32>, fixed: Global<'a, Uint4>, slices: u32, high: f32,
+    }
+    Pulses = Stage::Pulses.name() => {
+        powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>,
+        means: Global<'a, f32>, fixed: Global<'a, Uint4>, table: FoldTable, trees: Global<'a, Uint2>,
+        thresholds: Global<'a, f32>, least_score: f32, items: u32,
+    }
+}
+
+// These measure the device, and follow nothing.
+kernel_arguments! {
+    NativePhasors = "native_phasors" => { values: Global<'a, Complex32>, step: u32 }
+    Copying = "copy" => { from: Global<'a, Float4>, to: Global<'a, Float4> }
+    ReadLocal = "read_local" => { sums: Global<'a, Uint4>, rounds: u32 }
+}

@@ -1,0 +1,25 @@
+//! The search's stages on a device: which programs and buffers they need, and their launches.
+
+mod batch;
+mod buffers;
+mod fold_tables;
+mod kernels;
+mod layout;
+mod limits;
+mod measure;
+mod recipe;
+mod resident;
+mod sieve;
+mod sizes;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+pub use batch::Batch;
+pub use buffers::Buffers;
+pub use layout::Layout;
+pub use limits::Limits;
+pub use measure::{Rates, measure_rates, native_sine_is_accurate};
+pub use recipe::Recipe;
+pub use resident::Resident;
+pub use tally::Tally;

@@ -1,0 +1,22 @@
+//! What a screen answers.
+
+use super::{Candidate, Fault, Job, Profile};
+use crate::cancel::CancelToken;
+use crate::science::Kind;
+
+pub trait Screen {
+    fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault>;
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// In search order, each place once.
+    pub candidates: Vec<Candidate>,
+    /// Whether there were more than the job had room for, so that some are missing.
+    pub full: bool,
+    /// The searches, each with its FFT length, that a device could not hold and left to the CPU.
+    pub left_to_cpu: Vec<(Kind, usize)>,
+    /// The most that was added to the root of a spike's or autocorrelation's score, for 16-bit floats.
+    pub slack: f32,
+    pub profile: Profile,
+}

@@ -1,0 +1,90 @@
+//! Collapses the many hits of one emitter into its strongest.
+//!
+//! An emitter shows at neighbouring drift rates and bins, at other FFT lengths, in other spectra
+//! and tiles, and as other kinds of signal: a tone that sweeps through a bin is a pulse there.
+
+use std::collections::HashMap;
+
+use crate::report::{Footprint, Hit};
+use crate::science::{Kind, SearchSpec, Shape, Signal};
+
+/// The most that doubt about a drift rate widens a track.
+const DOUBT_HZ: f64 = 10.0;
+
+pub fn footprint_of(spec: &SearchSpec, signal: &Signal, hit: &Hit) -> Footprint {
+    let length = spec.plan.lengths.iter().find(|length| length.fft_len == hit.fft_len);
+    let segment = length.map_or(1, |length| length.segments.len);
+    let (rarity, spectra) = match signal.shape {
+        Shape::Spike => (hit.power, 1.0),
+        Shape::Autocorr { .. } => (1.25 * hit.power, 1.0),
+        Shape::Gaussian { chisqr, null_chisqr, sigma, .. } => {
+            let per_point = (spec.samples / hit.fft_len / spec.settings.gauss_pot_length) as f64;
+            (20.0 + spec.beam.score(chisqr.into(), null_chisqr.into()), 4.0 * f64::from(sigma) * per_point)
+        }
+        Shape::Pulse { snr, .. } => {
+            ((f64::from(snr) / hit.power).powi(2) * (hit.power - hit.power.ln_1p()), segment as f64)
+        }
+        // The other two powers are only known to be high; if they are as high, so be it.
+        Shape::Triplet { period_s } => (3.0 * hit.power, 1.0 + 2.0 * f64::from(period_s) * hit.bin_width_hz),
+    };
+    Footprint { rarity, span_s: spectra / hit.bin_width_hz, removed_hz: None }
+}
+
+/// Whether a hit's emitter accounts for a weaker hit.
+fn explains(own: &Hit, weak: &Hit) -> bool {
+    let in_same_band = (own.frequency_hz - weak.frequency_hz).abs() <= 0.5 * weak.bin_width_hz * weak.fft_len as f64;
+    match (own.kind, weak.kind) {
+        (Kind::Autocorr, Kind::Autocorr) => {
+            let sample_s = 1.0 / (weak.bin_width_hz * weak.fft_len as f64);
+            in_same_band || own.delay_s.zip(weak.delay_s).is_some_and(|(a, b)| (a - b).abs() < 4.0 * sample_s)
+        }
+        (Kind::Autocorr, _) => false,
+        // A line of power P in N bins adds up to P² / N at every delay.
+        (Kind::Spike, Kind::Autocorr) => {
+            in_same_band
+                && own.footprint.removed_hz.is_none()
+                && own.power.powi(2) / own.fft_len as f64 > 0.1 * weak.power
+        }
+        (_, Kind::Autocorr) => in_same_band && own.footprint.rarity > 2.0 * weak.footprint.rarity,
+        _ => comes_near(own, weak) && !is_too_faint_for(own, weak),
+    }
+}
+
+/// Whether the two tracks meet while the weaker hit lasts, within the stronger's sidelobes.
+fn comes_near(own: &Hit, weak: &Hit) -> bool {
+    let apart = [-0.5, 0.5]
+        .map(|side| weak.time_s + side * weak.footprint.span_s)
+        .map(|time| weak.frequency_at(time) - own.frequency_at(time));
+    let closest = if apart[0] * apart[1] <= 0.0 { 0.0 } else { apart[0].abs().min(apart[1].abs()) };
+    let bin = own.bin_width_hz.max(weak.bin_width_hz);
+    let width = own.footprint.removed_hz.map_or(
+        (1.5 + 0.7 * (own.footprint.rarity / weak.footprint.rarity).clamp(1.0, 400.0).sqrt()) * bin,
+        |removed| removed + bin,
+    );
+    let doubt = 4.0 * own.bin_width_hz / own.footprint.span_s * (weak.time_s - own.time_s).abs();
+    closest <= width + doubt.min(DOUBT_HZ)
+}
+
+/// Whether the weaker spike is a second emitter that crosses the stronger's track: at its drift
+/// rate, the stronger would smear out far below it.
+fn is_too_faint_for(own: &Hit, weak: &Hit) -> bool {
+    let smear = (own.drift_hz_per_s - weak.drift_hz_per_s).abs() / weak.bin_width_hz.powi(2);
+    let ghost = 2.5 * own.power * (weak.fft_len as f64 / own.fft_len as f64).max(1.0) / smear.max(1.0);
+    (own.kind, weak.kind) == (Kind::Spike, Kind::Spike) && weak.power.sqrt() > ghost.sqrt() + 5.5
+}
+
+/// Keeps each item that no stronger kept one explains, strongest first.
+pub fn collapse<T>(mut items: Vec<T>, hit: impl Fn(&T) -> &Hit) -> Vec<T> {
+    items.sort_by(|a, b| hit(b).footprint.rarity.total_cmp(&hit(a).footprint.rarity));
+    let subband_hz = items.iter().map(|item| hit(item).bin_width_hz * hit(item).fft_len as f64).fold(0.0, f64::max);
+    let (mut kept, mut by_band) = (Vec::<T>::new(), HashMap::<i64, Vec<usize>>::new());
+    for item in items {
+        let band = (hit(&item).frequency_hz / subband_hz).floor() as i64;
+        let mut neighbours = (band - 1..=band + 1).filter_map(|band| by_band.get(&band)).flatten();
+        if !neighbours.any(|&index| explains(hit(&kept[index]), hit(&item))) {
+            by_band.entry(band).or_default().push(kept.len());
+            kept.push(item);
+        }
+    }
+    kept
+}

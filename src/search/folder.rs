@@ -1,0 +1,105 @@
+//! A search's folder: its lock, its saved tiles, and the outputs of earlier searches.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::outputs::{self, Outputs};
+use super::plan::SearchPlan;
+use super::saved::{self, Finished};
+use crate::error::Error;
+use crate::format::saved::search_v1::SearchV1;
+use crate::format::saved::{Fingerprint, Saved};
+use crate::system::files;
+
+/// A running search holds a lock on this file. Its text says which search wrote the outputs.
+const CLAIM: &str = ".multibeam-search";
+
+/// Saves are at least this far apart, and fifty times as far as one takes.
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Folder {
+    path: PathBuf,
+    claim: File,
+    /// The text for the claim. None if it cannot be told whether the samples have changed.
+    identity: Option<String>,
+    owner: Fingerprint,
+    /// Named for the recording and the options, so that no other search overwrites it.
+    state: PathBuf,
+    next_save: Instant,
+}
+
+impl Folder {
+    /// Makes the folder if need be, and keeps other searches out of it until this is dropped.
+    pub fn claim(path: &Path, plan: &SearchPlan) -> Result<Self, Error> {
+        let open = || File::options().read(true).write(true).create(true).truncate(false).open(path.join(CLAIM));
+        let claim = fs::create_dir_all(path).and_then(|()| open()).map_err(Error::writing(path))?;
+        match claim.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(Error::FolderInUse(path.into())),
+            Err(TryLockError::Error(cause)) => {
+                log::warn!("warning: {} cannot be locked ({cause}); run no other search in it", path.display())
+            }
+            Ok(()) => {}
+        }
+        let owner = saved::fingerprint(plan).map_err(Error::reading(&plan.recording.path))?;
+        let state = path.join(format!("search-{}.state", files::hex(&owner[..4])));
+        files::check_writable(&state).map_err(Error::writing(path))?;
+        let modified =
+            plan.recording.metadata.modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let identity =
+            modified.map(|time| format!("{} {} {}\n", files::hex(&owner), time.as_nanos(), plan.recording.name()));
+        Ok(Self { path: path.into(), claim, identity, owner, state, next_save: Instant::now() })
+    }
+
+    /// What an earlier run of the same search has finished.
+    pub fn resume(&self, plan: &SearchPlan) -> Finished {
+        let saved = SearchV1::load(&self.state, &self.owner).unwrap_or_else(|problem| {
+            log::warn!("The saved search {} {problem}; starting over", self.state.display());
+            None
+        });
+        saved::restore(saved.unwrap_or_default(), plan)
+    }
+
+    pub fn save_if_due(&mut self, finished: &Finished) -> Result<(), Error> {
+        if Instant::now() >= self.next_save { self.save(finished) } else { Ok(()) }
+    }
+
+    pub fn save(&mut self, finished: &Finished) -> Result<(), Error> {
+        let start = Instant::now();
+        saved::freeze(finished).save(&self.state, &self.owner).map_err(Error::writing(&self.state))?;
+        self.next_save = Instant::now() + SAVE_EVERY.max(50 * start.elapsed());
+        Ok(())
+    }
+
+    pub fn write(&mut self, outputs: &Outputs) -> Result<(), Error> {
+        self.set_others_aside().map_err(Error::writing(&self.path))?;
+        outputs.write(&self.path)
+    }
+
+    /// Call this once the last outputs are safe.
+    pub fn remove_state(&self) {
+        let _ = fs::remove_file(&self.state);
+    }
+
+    /// Moves the outputs of another search into a new folder within this one.
+    fn set_others_aside(&mut self) -> io::Result<()> {
+        let mut writer = Vec::new();
+        self.claim.rewind()?;
+        (&self.claim).take(1 << 16).read_to_end(&mut writer)?;
+        if self.identity.as_ref().is_some_and(|identity| identity.as_bytes() == writer) {
+            return Ok(());
+        }
+        let present: Vec<_> = outputs::NAMES.into_iter().filter(|name| self.path.join(name).is_file()).collect();
+        if !present.is_empty() {
+            let mut names = (1..).map(|number: u64| self.path.join(format!("earlier-{number}")));
+            let aside = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+            fs::create_dir(&aside)?;
+            present.iter().try_for_each(|name| fs::rename(self.path.join(name), aside.join(name)))?;
+            log::warn!("{} held the hits of another search; they are now in {}", self.path.display(), aside.display());
+        }
+        self.claim.set_len(0)?;
+        self.claim.rewind()?;
+        self.claim.write_all(self.identity.as_deref().unwrap_or_default().as_bytes())
+    }
+}

@@ -1,0 +1,24 @@
+//! Searching a recording: options, tiles, resuming, collapsing, and the outputs.
+
+mod collapse;
+mod cutter;
+mod facts;
+mod folder;
+mod options;
+mod outputs;
+mod plan;
+mod run;
+mod saved;
+pub mod split;
+mod thresholds;
+mod tile;
+mod tiling;
+
+#[cfg(test)]
+mod tests;
+
+pub use facts::facts;
+pub use options::{SearchBuilder, SearchOptions};
+pub use outputs::REPORT;
+pub use plan::SearchPlan;
+pub use run::{RecordingSearch, search_recording};

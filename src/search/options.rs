@@ -1,0 +1,149 @@
+//! What a user asks of a recording's search.
+
+use std::ops::{Bound, RangeBounds, RangeInclusive};
+use std::path::PathBuf;
+
+use crate::error::{Error, OptionError, OptionName, require};
+use crate::science::{Kind, PerKind};
+
+/// How a recording is searched. [`SearchBuilder`] describes each option.
+#[derive(Clone, Debug)]
+pub struct SearchOptions {
+    pub(crate) max_drift: f64,
+    pub(crate) kinds: PerKind<bool>,
+    pub(crate) threshold: Option<f64>,
+    pub(crate) beam_crossing_s: Option<f64>,
+    pub(crate) hz: RangeInclusive<f64>,
+    pub(crate) seconds: RangeInclusive<f64>,
+    pub(crate) memory: usize,
+    pub(crate) folder: Option<PathBuf>,
+}
+
+impl Default for SearchOptions {
+    fn default() -> Self {
+        Self {
+            max_drift: 4.0,
+            kinds: PerKind::from_fn(|kind| kind != Kind::Gaussian),
+            threshold: None,
+            beam_crossing_s: None,
+            hz: inclusive(..),
+            seconds: inclusive(..),
+            memory: 2 << 30,
+            folder: None,
+        }
+    }
+}
+
+impl SearchOptions {
+    /// Noise alone passes a lower threshold.
+    pub(crate) const THRESHOLDS: RangeInclusive<f64> = 10.0..=1e4;
+
+    /// The default options, to be changed.
+    pub fn builder() -> SearchBuilder {
+        SearchBuilder::default()
+    }
+}
+
+/// Builds and checks [`SearchOptions`].
+///
+/// ```
+/// use multibeam::{Error, OptionName, SearchOptions};
+///
+/// let hydrogen = SearchOptions::builder().frequencies(1420.3e6..1420.5e6).times(..60.0).folder("out");
+/// assert!(hydrogen.clone().build().is_ok());
+/// let Err(Error::Option(error)) = hydrogen.max_drift(-1.0).build() else { panic!() };
+/// assert_eq!(error.option(), OptionName::MaxDrift);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SearchBuilder {
+    options: SearchOptions,
+    kinds: Option<Vec<Kind>>,
+}
+
+impl SearchBuilder {
+    /// Searches drift rates up to this, of either sign. The default is 4 Hz/s, and the cost grows in proportion.
+    pub fn max_drift(mut self, hz_per_s: f64) -> Self {
+        self.options.max_drift = hz_per_s;
+        self
+    }
+
+    /// Searches only for these. The default is all, but Gaussians only with [`Self::beam_crossing`].
+    pub fn kinds(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        self.kinds = Some(kinds.into_iter().collect());
+        self
+    }
+
+    /// A fixed threshold for spikes, from 10 to 10,000, from which the others follow. By default each is
+    /// set so that a whole search of pure noise gives about 0.1 hits of its kind.
+    pub fn threshold(mut self, power: f64) -> Self {
+        self.options.threshold = Some(power);
+        self
+    }
+
+    /// For a drift scan: how long a source takes to cross the beam.
+    pub fn beam_crossing(mut self, seconds: f64) -> Self {
+        self.options.beam_crossing_s = Some(seconds);
+        self
+    }
+
+    /// Searches only this part of the band.
+    pub fn frequencies(mut self, hz: impl RangeBounds<f64>) -> Self {
+        self.options.hz = inclusive(hz);
+        self
+    }
+
+    /// Searches only this time, counted from the recording's start.
+    pub fn times(mut self, seconds: impl RangeBounds<f64>) -> Self {
+        self.options.seconds = inclusive(seconds);
+        self
+    }
+
+    /// Stays under this much memory, by reading the recording more often. The default is 2 GiB.
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.options.memory = bytes;
+        self
+    }
+
+    /// Writes the tables and the report to this folder, and saves the search there as it goes, so that
+    /// the same search resumes after an interruption. Without a folder nothing is written.
+    pub fn folder(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.folder = Some(path.into());
+        self
+    }
+
+    /// Checks the options.
+    pub fn build(self) -> Result<SearchOptions, Error> {
+        let Self { mut options, kinds } = self;
+        let SearchOptions { max_drift, threshold, beam_crossing_s, ref hz, ref seconds, .. } = options;
+        require((0.0..f64::INFINITY).contains(&max_drift), OptionName::MaxDrift, || "expected 0 or more".into())?;
+        require(
+            threshold.is_none_or(|power| SearchOptions::THRESHOLDS.contains(&power)),
+            OptionName::Threshold,
+            || "expected 10 to 10000; noise alone passes less".into(),
+        )?;
+        require(beam_crossing_s.is_none_or(|time| time > 0.0 && time.is_finite()), OptionName::BeamCrossing, || {
+            "expected more than 0 seconds".into()
+        })?;
+        require(!hz.is_empty(), OptionName::Frequencies, || "the lowest is above the highest".into())?;
+        require(!seconds.is_empty(), OptionName::Times, || "the start is after the end".into())?;
+
+        let by_default = |kind| kind != Kind::Gaussian || beam_crossing_s.is_some();
+        options.kinds = PerKind::from_fn(|kind| kinds.as_ref().map_or(by_default(kind), |kinds| kinds.contains(&kind)));
+        require(options.kinds.0.contains(&true), OptionName::Kinds, || "expected at least one".into())?;
+        if options.kinds[Kind::Gaussian] && beam_crossing_s.is_none() {
+            return Err(
+                OptionError::missing(OptionName::BeamCrossing, "Gaussians are sought only in a drift scan").into()
+            );
+        }
+        Ok(options)
+    }
+}
+
+fn inclusive(range: impl RangeBounds<f64>) -> RangeInclusive<f64> {
+    let or = |bound: Bound<&f64>, otherwise| match bound {
+        Bound::Included(&end) | Bound::Excluded(&end) => end,
+        Bound::Unbounded => otherwise,
+    };
+    or(range.start_bound(), f64::NEG_INFINITY)..=or(range.end_bound(), f64::INFINITY)
+}

@@ -1,0 +1,134 @@
+//! A recording cut into tiles, with the specification for each.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::SearchOptions;
+use super::thresholds::{Thresholds, chances};
+use super::tiling::Tiling;
+use crate::error::{Error, OptionError, OptionName, require};
+use crate::input::Recording;
+use crate::report::Origin;
+use crate::science::settings::{DriftRange, lengths_between};
+use crate::science::{Kind, Pair, PerKind, SearchSpec, Settings, Transit};
+
+/// No spectrum lasts longer, since the drift rates to try grow with the square of this.
+const LONGEST_SPECTRUM_S: f64 = 20.0;
+
+/// One subband of one stretch of one tiling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tile {
+    pub tiling: usize,
+    pub stretch: usize,
+    pub subband: i64,
+}
+
+pub struct SearchPlan {
+    pub(super) recording: Recording,
+    pub(super) options: SearchOptions,
+    /// One for each run of samples that can be searched.
+    pub(super) tilings: Vec<Tiling>,
+    /// Beside `tilings`.
+    pub(super) specs: Vec<Arc<SearchSpec>>,
+}
+
+impl SearchPlan {
+    /// A tile's search stops, or pauses, at `max_signals`.
+    pub fn new(recording: &Recording, options: &SearchOptions, max_signals: usize) -> Result<Self, Error> {
+        let mut tilings: Vec<_> = recording.runs().map(|samples| Tiling::new(samples, options)).collect();
+        if tilings.iter().any(Result::is_ok) {
+            tilings.retain(Result::is_ok);
+        }
+        let tilings: Vec<Tiling> =
+            tilings.into_iter().collect::<Result<_, _>>().map_err(Error::about(&recording.path))?;
+        let duration = tilings[0].len as f64 / tilings[0].rate();
+        if let Some(crossing) =
+            options.beam_crossing_s.filter(|time| !(duration / 64.0..=duration / 2.0).contains(time))
+        {
+            log::warn!(
+                "warning: a crossing of {crossing} s is too short or too long to fit a Gaussian to stretches of {duration:.1} s"
+            );
+        }
+
+        let specs_at = |thresholds| {
+            let mut known = HashMap::new();
+            let spec = |tiling: &Tiling| {
+                let shape = (tiling.len, tiling.rate().to_bits());
+                known
+                    .entry(shape)
+                    .or_insert_with(|| specify(tiling, options, thresholds, max_signals).map(Arc::new))
+                    .clone()
+            };
+            tilings.iter().map(spec).collect::<Result<Vec<_>, _>>()
+        };
+        let mut specs = specs_at(Thresholds::like(options.threshold.unwrap_or(Settings::default().spike_thresh)))?;
+        if options.threshold.is_none() {
+            let in_all = |kind| {
+                tilings.iter().zip(&specs).map(|(tiling, spec)| tiling.tiles() as f64 * chances(&spec.plan, kind)).sum()
+            };
+            specs = specs_at(Thresholds::for_chances(PerKind::from_fn(in_all)))?;
+        }
+        Ok(Self { recording: recording.clone(), options: options.clone(), tilings, specs })
+    }
+
+    pub(super) fn longest_tile(&self) -> usize {
+        self.tilings.iter().map(|tiling| tiling.len).max().unwrap_or(0)
+    }
+
+    pub(super) fn tiles(&self) -> impl Iterator<Item = Tile> {
+        self.tilings.iter().enumerate().flat_map(|(index, tiling)| {
+            let of_stretch =
+                move |stretch| tiling.subbands.iter().map(move |&subband| Tile { tiling: index, stretch, subband });
+            (0..tiling.stretches.len()).flat_map(of_stretch)
+        })
+    }
+
+    pub(super) fn origin(&self, tile: Tile) -> Origin {
+        let samples = &self.tilings[tile.tiling].samples;
+        Origin::Recording { name: self.recording.name(), stream: samples.stream().id, capture: samples.run().capture }
+    }
+
+    /// The nominal operations that searching every tile takes.
+    pub fn cost(&self) -> f64 {
+        let of_tiling =
+            |(tiling, spec): (&Tiling, &Arc<SearchSpec>)| tiling.tiles() as f64 * spec.plan.cost_of(&spec.plan.pairs);
+        self.tilings.iter().zip(&self.specs).map(of_tiling).sum()
+    }
+}
+
+/// The search of a tiling's tiles, at those FFT lengths that have any of the wanted kinds.
+fn specify(
+    tiling: &Tiling,
+    options: &SearchOptions,
+    thresholds: Thresholds,
+    max_signals: usize,
+) -> Result<SearchSpec, OptionError> {
+    let (samples, rate, standard) = (tiling.len, tiling.rate(), Settings::default());
+    let longest =
+        (samples / 2).min(standard.autocorr_fftlen).min(1 << ((LONGEST_SPECTRUM_S * rate) as usize).max(64).ilog2());
+    let chunk = samples.min(standard.bsmooth_chunk_size);
+    let settings = Settings {
+        spikes_per_spectrum: 256,
+        autocorr_per_spectrum: 8,
+        autocorr_fftlen: longest,
+        chirp_resolution: 0.5,
+        analysis_fft_lengths: lengths_between(16, longest),
+        bsmooth_chunk_size: chunk,
+        // Conditioning has flattened the band, so smoothing only has to follow the gain over time.
+        bsmooth_boxcar_length: chunk,
+        max_signals,
+        ..thresholds.applied_to(standard)
+    };
+    let transit = Transit::of_crossing(options.beam_crossing_s, samples as f64 / rate, &settings);
+    let up_to = |limit_hz_per_s, fft_lengths, culprit| {
+        let settings = Settings { chirps: vec![DriftRange { limit_hz_per_s, fft_lengths }], ..settings.clone() };
+        SearchSpec::new(samples, rate, settings, transit, options.kinds)
+            .map_err(|bad| OptionError::wrong(culprit, bad.cause))
+    };
+
+    let trial = up_to(0.0, usize::MAX, OptionName::BeamCrossing)?.plan;
+    let is_used = |&&pair: &&Pair| Kind::ALL.iter().any(|&kind| trial.searches(pair, kind));
+    let used: usize = trial.pairs.iter().filter(is_used).map(|&pair| trial.length(pair).fft_len).sum();
+    require(used > 0, OptionName::Kinds, || "the recording is too short for these".into())?;
+    up_to(options.max_drift, used, OptionName::MaxDrift)
+}

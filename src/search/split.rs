@@ -1,0 +1,112 @@
+//! Writes a recording's tiles as standard work units.
+//!
+//! A unit's header describes a telescope and has no switches, so a beam is made up here, and
+//! searches are turned off by their settings.
+
+use std::fs;
+use std::path::Path;
+
+use super::cutter::{Cutter, RawTile};
+use super::plan::{SearchPlan, Tile};
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::format::samples::Depth;
+use crate::format::unit::{UnitError, WorkUnit};
+use crate::monitor::Monitor;
+use crate::science::settings::limits;
+use crate::science::sky::Pointing;
+use crate::science::{Kind, Observation, Settings, Transit};
+use crate::system::files;
+
+/// Any width would do: only the time that a source takes to cross it matters.
+const BEAM_WIDTH: f64 = 0.05;
+
+/// For a recording that does not say when it was made: the start of the year 2000.
+const UNKNOWN_JD: f64 = 2_451_544.5;
+
+/// No series has a point so high.
+const NO_GAUSSIANS: f64 = 1e9;
+
+pub struct Split<'a> {
+    plan: &'a SearchPlan,
+    cutter: Cutter,
+    pub written: usize,
+    /// Tiles that hold only a constant get no unit.
+    pub empty: usize,
+}
+
+impl<'a> Split<'a> {
+    pub fn new(engine: &Engine, plan: &'a SearchPlan) -> Result<Self, Error> {
+        let cutter = Cutter::new(plan, engine.pool(), (16 << 20) + 32 * plan.longest_tile())?;
+        Ok(Self { plan, cutter, written: 0, empty: 0 })
+    }
+
+    pub fn write(&mut self, folder: &Path, depth: Depth, monitor: &Monitor) -> Result<(), Error> {
+        let Self { plan, cutter, written, empty } = self;
+        fs::create_dir_all(folder).map_err(Error::writing(folder))?;
+        let tiles: Vec<Tile> = plan.tiles().collect();
+        cutter.cut(plan, &tiles, &monitor.cancel, |RawTile { tile, samples, .. }| {
+            let (name, observation) = (name(plan, tile), observation(plan, tile));
+            let path = folder.join(format!("{name}.wu"));
+            match WorkUnit::new(&name, &observation, &settings(plan, tile), depth, &samples) {
+                Err(UnitError::Data(_)) => *empty += 1,
+                Err(error) => return Err(error.about(&path)),
+                Ok(unit) => {
+                    files::write_whole(&path, |out| unit.write(out)).map_err(Error::writing(&path))?;
+                    *written += 1;
+                }
+            }
+            monitor.progress((*written + *empty) as f64 / tiles.len() as f64);
+            Ok(())
+        })
+    }
+}
+
+fn name(plan: &SearchPlan, tile: Tile) -> String {
+    let tiling = &plan.tilings[tile.tiling];
+    let stem = plan.recording.path.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = stem.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+    let label = tiling.samples.label().replace(' ', "");
+    let dot = if label.is_empty() { "" } else { "." };
+    format!("{stem}{dot}{label}.{:04}.{:04}", tile.stretch, tile.subband + tiling.bank.subbands as i64 / 2)
+}
+
+fn observation(plan: &SearchPlan, tile: Tile) -> Observation {
+    let tiling = &plan.tilings[tile.tiling];
+    let (band, duration) = (tiling.band(tile.subband), plan.specs[tile.tiling].duration());
+    let (ra_hours, dec_degrees) = plan.recording.metadata.pointing.unwrap_or_default();
+    let jd = plan.recording.start_jd().unwrap_or(UNKNOWN_JD) + tiling.start_s(tile.stretch) / 86_400.0;
+    Observation {
+        samples: tiling.len,
+        sample_rate: band.sample_rate,
+        start_jd: jd,
+        angle_range: plan.options.beam_crossing_s.map_or(0.0, |crossing| BEAM_WIDTH * duration / crossing),
+        receiver_beam_width: BEAM_WIDTH,
+        receiver_mhz: band.center_hz.max(1.0) / 1e6,
+        center_hz: band.center_hz,
+        base_hz: band.base_hz,
+        // With so long a splitter transform, the band starts at bin 0.
+        ifft_len: limits::FFT_LEN,
+        track: [jd, jd + duration / 86_400.0].map(|jd| Pointing { jd, ra_hours, dec_degrees }).into(),
+    }
+}
+
+fn settings(plan: &SearchPlan, tile: Tile) -> Settings {
+    let (spec, kinds) = (&plan.specs[tile.tiling], plan.options.kinds);
+    let (own, slew) = (&spec.settings, BEAM_WIDTH / plan.options.beam_crossing_s.unwrap_or(spec.duration() / 2.0));
+    let if_wanted = |is_wanted: bool, value| if is_wanted { value } else { 0 };
+    Settings {
+        // One peak to a spectrum is standard, and keeps a carrier from filling the result.
+        spikes_per_spectrum: if_wanted(kinds[Kind::Spike], 1),
+        autocorr_per_spectrum: if_wanted(kinds[Kind::Autocorr], 1),
+        gauss_power_thresh: if kinds[Kind::Gaussian] { own.gauss_power_thresh } else { NO_GAUSSIANS },
+        pulse_max: if_wanted(kinds[Kind::Pulse], own.pulse_max),
+        pulse_fft_max: if_wanted(kinds[Kind::Pulse] || kinds[Kind::Triplet], own.pulse_fft_max),
+        triplet_max: if_wanted(kinds[Kind::Triplet], own.triplet_max),
+        pot_min_slew: slew * Transit::SLOWEST_SHARE,
+        pot_max_slew: slew * 1.01,
+        // Nothing has flattened a unit's band.
+        bsmooth_boxcar_length: (own.bsmooth_chunk_size / 16).max(256),
+        ..own.clone()
+    }
+}

@@ -1,0 +1,65 @@
+//! Reading and writing whole files safely.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use atomic_write_file::AtomicWriteFile;
+
+/// Reads a file, and refuses one of more than `most` bytes.
+pub fn read_bounded(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let too_large =
+        || io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {} MiB", most >> 20));
+    let file = File::open(path)?;
+    if file.metadata()?.len() > most {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    file.take(most + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// `path` with more text at the end of its file name.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Bytes as part of a file name.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Whether `path` is a device or a pipe, which can be written to but not replaced.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// Writes a file under a new name and then renames it, so that `path` is always whole: old or new.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    if is_stream(path) {
+        return buffered(File::create(path)?, write);
+    }
+    let mut file = open_aside(path)?;
+    buffered(&mut file, write)?;
+    file.commit()
+}
+
+/// Fails now if [`write_whole`] is bound to fail after a long search.
+pub fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    if is_stream(path) { Ok(()) } else { open_aside(path)?.discard() }
+}
+
+/// A symbolic link stays, and its target is replaced.
+fn open_aside(path: &Path) -> io::Result<AtomicWriteFile> {
+    AtomicWriteFile::open(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))
+}
+
+fn buffered(file: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(file);
+    write(&mut out).and_then(|()| out.flush())
+}

@@ -1,0 +1,51 @@
+//! What the unit tests of several modules share.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::report::{Footprint, Hit, Origin};
+use crate::science::Kind;
+
+/// PoCL crashes when contexts of one process compile at the same time.
+pub fn one_at_a_time() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// A file with a few stretches replaced, mostly near its start, and perhaps cut short.
+pub fn damaged(file: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
+    let words = ["", "<", ">", "</", "<!--", "-", "0", "e99", "e-99", "NaN", "\n", "\u{fffd}", "<data>", "99999999999"];
+    let edit = (0..file.len().min(3000), 0..12usize, prop::sample::select(words.to_vec()));
+    (prop::collection::vec(edit, 1..4), prop::option::weighted(0.2, 0..file.len())).prop_map(move |(edits, cut)| {
+        let mut bytes = file.clone();
+        for (at, len, word) in edits {
+            bytes.splice(at.min(bytes.len())..(at + len).min(bytes.len()), word.bytes());
+        }
+        bytes.truncate(cut.unwrap_or(usize::MAX));
+        bytes
+    })
+}
+
+/// A hit in a spectrum of one second.
+pub fn spike(frequency_hz: f64, drift_hz_per_s: f64, power: f64) -> Hit {
+    Hit {
+        kind: Kind::Spike,
+        frequency_hz,
+        drift_hz_per_s,
+        time_s: 0.5,
+        power,
+        fft_len: 8192,
+        bin_width_hz: 1.0,
+        period_s: None,
+        delay_s: None,
+        note: None,
+        origin: Origin::Unit { name: "test".into() },
+        footprint: Footprint { rarity: power, span_s: 1.0, removed_hz: None },
+    }
+}

@@ -1,0 +1,28 @@
+//! Keeps users' text from acting on what shows it.
+
+/// Spells out the characters that a terminal would obey, as JSON does: escape is `\u001b`.
+pub fn printable(text: &str) -> String {
+    let turns_direction = |letter| matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() && letter != '\t' || turns_direction(letter) {
+            shown += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+/// Makes any text safe within HTML or SVG, attributes included.
+pub fn escape_html(text: &str) -> String {
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_what_a_terminal_obeys_is_spelled_out() {
+        assert_eq!(super::printable("a\x1b[2J\r\n\u{9b}\u{202e}\té ü"), "a\\u001b[2J\\u000d\\u000a\\u009b\\u202e\té ü");
+    }
+}

@@ -1,0 +1,71 @@
+//! The least time that a stage could take on this machine.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use num_complex::Complex32;
+use rustfft::FftPlanner;
+
+use crate::science::{Pair, Plan};
+use crate::screen::opencl::Rates;
+use crate::screen::{Profile, Stage};
+
+pub type Floors = BTreeMap<(Stage, usize), f64>;
+
+/// Sibling periods of 3, 4 and 5 terms load 5, 8 and 13 values for 6, 12 and 20 that they add.
+const LOADS_PER_ADDITION: f64 = 0.72;
+
+/// Each stage's unavoidable traffic with device memory, at the rate of a plain copy. The samples
+/// stay in cache, and do not count. Folds count their 16-bit reads, at the local memory's rate.
+pub fn on_device(plan: &Plan, pairs: &[Pair], profile: &Profile, rates: Rates) -> Floors {
+    let mut floors = Floors::new();
+    for &pair in pairs {
+        let length = plan.length(pair);
+        let samples = (length.fft_len * length.spectra) as f64;
+        let kept = if length.has_series(pair.pulses) { 4.0 } else { 0.0 };
+        let between_passes = if length.has_series(length.pulses) { 8.0 } else { 4.0 };
+        let cover = (length.segments.count * length.segments.len) as f64 / length.spectra as f64;
+        // How much passes the sieve depends on the floors, so nothing after it has a floor.
+        let unsieved = if profile.seconds.contains_key(&(Stage::Sieve, length.fft_len)) { 0.0 } else { 1.0 };
+        let bytes_per_sample = [
+            (Stage::Spectra, kept),
+            (Stage::Columns, between_passes),
+            (Stage::Rows, between_passes + kept),
+            (Stage::RowsToAutocorr, 6.0),
+            (Stage::AutocorrRows, 2.0),
+            (Stage::Runs, 4.0),
+            (Stage::Gaussians, if length.spectra < 1024 { 4.0 } else { 0.0 }),
+            (Stage::Sieve, 4.0),
+            (Stage::Segments, unsieved * (4.0 + if pair.pulses { 2.0 * cover } else { 0.0 })),
+        ];
+        let fold_bytes = unsieved * 2.0 * LOADS_PER_ADDITION * plan.fold_additions(pair);
+        let moves = bytes_per_sample.map(|(stage, bytes)| (stage, bytes * samples / rates.copy));
+        for (stage, seconds) in moves.into_iter().chain([(Stage::Pulses, fold_bytes / rates.local_read)]) {
+            *floors.entry((stage, length.fft_len)).or_default() += seconds;
+        }
+    }
+    floors
+}
+
+/// rustfft alone on the plan's main transforms: `f32`, one thread, on data that stays in cache.
+pub fn on_cpu(plan: &Plan, pairs: &[Pair]) -> Floors {
+    let floor = |(index, length): (usize, &crate::science::Length)| {
+        let fft = FftPlanner::<f32>::new().plan_fft_inverse(length.fft_len);
+        let mut random = fastrand::Rng::with_seed(1);
+        let input: Vec<_> =
+            (0..length.fft_len.max(2048)).map(|_| Complex32::new(random.f32() - 0.5, random.f32() - 0.5)).collect();
+        let (mut values, mut scratch) = (input.clone(), vec![Complex32::default(); fft.get_inplace_scratch_len()]);
+        let (start, mut times) = (Instant::now(), Vec::new());
+        while start.elapsed() < Duration::from_millis(100) {
+            values.copy_from_slice(&input);
+            let start = Instant::now();
+            fft.process_with_scratch(std::hint::black_box(&mut values), &mut scratch);
+            times.push(start.elapsed());
+        }
+        times.sort();
+        let samples =
+            pairs.iter().filter(|pair| usize::from(pair.length) == index).count() * length.fft_len * length.spectra;
+        ((Stage::Fft, length.fft_len), times[times.len() / 2].as_secs_f64() * samples as f64 / input.len() as f64)
+    };
+    plan.lengths.iter().enumerate().map(floor).collect()
+}

@@ -1,0 +1,8 @@
+//! Searching one work unit: load, resume, write.
+
+pub mod bench;
+mod outcome;
+pub mod page;
+pub mod task;
+
+pub use outcome::{UnitResult, result_name, search_unit};

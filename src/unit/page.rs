@@ -1,0 +1,54 @@
+//! The report on a unit's result, from any application.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use crate::engine::{Engine, prepare};
+use crate::error::Error;
+use crate::format::result::ResultFile;
+use crate::format::unit::WorkUnit;
+use crate::report::Hit;
+use crate::report::figures::{self, Scene};
+use crate::report::page::{self, Page};
+use crate::system::files;
+
+pub fn write(engine: &Engine, unit_path: &Path, result_path: &Path, output: &Path) -> Result<(), Error> {
+    let (unit, result) = (WorkUnit::open(unit_path)?, ResultFile::read(result_path)?);
+    if result.unit_name() != unit.name() {
+        let cause = format!("it is the result of {:?}, not of {:?}", result.unit_name(), unit.name());
+        return Err(Error::about(result_path)(cause));
+    }
+    let mut hits = Hit::from_result(&result).map_err(Error::about(result_path))?;
+    hits.sort_by(|a, b| b.power.total_cmp(&a.power));
+
+    let pictures = engine.pool().install(|| {
+        let search = prepare(&unit.spec, unit.samples());
+        let scene = Scene { spec: &unit.spec, band: unit.observation.band(), samples: &search.samples, start_s: 0.0 };
+        let draw = |index: usize| (index, figures::draw(&scene, &on_its_track(&hits[index], &result)));
+        page::pictured(&hits).into_par_iter().map(draw).collect()
+    });
+    let page = Page { title: &format!("Work unit {}", unit.name()), facts: &facts(&unit), hits: &hits, pictures };
+    files::write_whole(output, |out| page.write(out)).map_err(Error::writing(output))
+}
+
+/// A result's times are rounded, which for a fast drift would move the hit by some bins.
+fn on_its_track(hit: &Hit, result: &ResultFile) -> Hit {
+    let block =
+        result.blocks.iter().find(|block| block.get("detection_freq") == hit.frequency_hz && block.kind == hit.kind);
+    let frequency_hz = block.map_or(hit.frequency_hz, |block| block.get("freq") + hit.drift_hz_per_s * hit.time_s);
+    Hit { frequency_hz, ..hit.clone() }
+}
+
+fn facts(unit: &WorkUnit) -> Vec<(&'static str, String)> {
+    let observation = &unit.observation;
+    let (samples, rate, center) = (observation.samples, observation.sample_rate, observation.center_hz);
+    let receiver = unit.header.text_at("group_info/receiver_cfg/name").map(|name| ("Receiver", name.to_owned()));
+    let others = [
+        ("Start", format!("JD {:.6}", observation.start_jd)),
+        ("Samples", format!("{samples} at {rate} a second ({:.2} s), centred on {center} Hz", observation.duration())),
+        ("Angle range", format!("{:.4}°", observation.angle_range)),
+        ("Note", "A hit marked \"best\" is the best of its kind, but below the threshold.".into()),
+    ];
+    receiver.into_iter().chain(others).collect()
+}

@@ -1,0 +1,120 @@
+//! The public API, as another program uses it.
+
+use std::f64::consts::TAU;
+use std::sync::{Barrier, Mutex};
+
+use multibeam::{
+    Backend, CancelToken, Complex32, Engine, Error, Hit, Kind, Monitor, OptionName, Origin, Recording, SearchBuilder,
+    SearchOptions, WorkUnit, search_recording, search_unit,
+};
+
+const RATE: f64 = 60e3;
+const TONES: [f64; 2] = [-21_000.3, 9_876.5];
+
+fn engine(backend: Backend) -> Engine {
+    Engine::builder().backend(backend).threads(2).build().unwrap()
+}
+
+fn recording() -> Recording {
+    let mut random = fastrand::Rng::with_seed(1);
+    let sample = |n: usize| {
+        let tone = |hz: f64| Complex32::from_polar(0.02, (TAU * (hz * n as f64 / RATE).fract()) as f32);
+        tone(TONES[0]) + tone(TONES[1]) + Complex32::new(random.f32() - 0.5, random.f32() - 0.5)
+    };
+    Recording::from_samples("memory", (0..100_000).map(sample).collect(), RATE, 0.0).unwrap()
+}
+
+fn options() -> SearchBuilder {
+    SearchOptions::builder().max_drift(2.0).kinds([Kind::Spike])
+}
+
+fn assert_the_tones(hits: &[Hit]) {
+    assert_eq!(hits.len(), TONES.len(), "{hits:#?}");
+    assert!(
+        TONES.iter().all(|hz| hits.iter().any(|hit| (hit.frequency_hz - hz).abs() < hit.bin_width_hz)),
+        "{hits:#?}"
+    );
+}
+
+fn assert_unit_is_right(engine: &mut Engine, monitor: &Monitor) {
+    let mut bytes = Vec::new();
+    search_unit(engine, &WorkUnit::open("workunits/small.wu").unwrap(), monitor).unwrap().write(&mut bytes).unwrap();
+    assert!(bytes == std::fs::read("workunits/small.result.sah").unwrap());
+}
+
+#[test]
+fn two_searches_run_side_by_side_without_a_global_pool() {
+    // Neither gets past its first progress until the other has got that far.
+    let both = Barrier::new(2);
+    let monitor = || {
+        let (first, both) = (std::sync::Once::new(), &both);
+        Monitor::new().on_progress(move |_| first.call_once(|| _ = both.wait()))
+    };
+    let folder = tempfile::tempdir().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert_unit_is_right(&mut engine(Backend::Cpu), &monitor()));
+        let options = options().folder(folder.path()).build().unwrap();
+        assert_the_tones(&search_recording(&mut engine(Backend::Cpu), &recording(), &options, &monitor()).unwrap());
+    });
+    assert!(folder.path().join("report.html").is_file());
+    assert!(rayon::ThreadPoolBuilder::new().build_global().is_ok(), "rayon's global pool has started");
+}
+
+#[test]
+fn a_device_and_the_cpu_share_one_recording() {
+    let options = options().build().unwrap();
+    let alone = search_recording(&mut engine(Backend::Cpu), &recording(), &options, &Monitor::new()).unwrap();
+    assert!(matches!(&alone[0].origin, Origin::Recording { name, .. } if name == "memory"));
+
+    let mut engine = Engine::builder().backend(Backend::OpenCl).with_cpu().threads(1).build().unwrap();
+    let workers = Mutex::new(std::collections::HashSet::new());
+    let monitor = Monitor::new().on_progress(|_| _ = workers.lock().unwrap().insert(std::thread::current().id()));
+    assert_eq!(search_recording(&mut engine, &recording(), &options, &monitor).unwrap(), alone);
+    assert!(workers.lock().unwrap().len() >= 2);
+}
+
+#[test]
+fn a_cancelled_search_resumes_on_the_same_engine() {
+    let (folder, cancel, mut engine) = (tempfile::tempdir().unwrap(), CancelToken::new(), engine(Backend::Cpu));
+    let options = options().folder(folder.path()).build().unwrap();
+    let halfway = Monitor::new().cancelled_by(&cancel).on_progress(|done| {
+        if done > 0.5 {
+            cancel.cancel();
+        }
+    });
+    assert!(matches!(search_recording(&mut engine, &recording(), &options, &halfway), Err(Error::Cancelled)));
+
+    let shares = Mutex::new(Vec::new());
+    let monitor = Monitor::new().on_progress(|done| shares.lock().unwrap().push(done));
+    assert_the_tones(&search_recording(&mut engine, &recording(), &options, &monitor).unwrap());
+    let shares = shares.lock().unwrap();
+    assert!(shares[0] > 0.3 && shares[shares.len() - 1] > 0.999, "{shares:?}");
+    assert_unit_is_right(&mut engine, &Monitor::new());
+}
+
+#[test]
+fn a_result_gives_its_signals_and_hits() {
+    let unit = WorkUnit::open("workunits/tracking.wu").unwrap();
+    let result = search_unit(&mut engine(Backend::Cpu), &unit, &Monitor::new()).unwrap();
+    assert!(!result.overflowed() && result.signals().iter().all(|signal| signal.is_reported));
+    assert!(!result.best(Kind::Spike).unwrap().is_reported && result.best(Kind::Gaussian).is_none());
+    let strongest =
+        result.hits().filter(|hit| hit.kind == Kind::Pulse).max_by(|a, b| a.power.total_cmp(&b.power)).unwrap();
+    assert!((strongest.frequency_at(0.0) - (1420e6 - 1525.9)).abs() < strongest.bin_width_hz);
+    assert_eq!(strongest.origin.to_string(), unit.name());
+}
+
+#[test]
+fn errors_are_typed() {
+    let option_of = |outcome: Result<Engine, Error>| match outcome {
+        Err(Error::Option(error)) => Some(error.option()),
+        _ => None,
+    };
+    assert_eq!(option_of(Engine::builder().threads(0).build()), Some(OptionName::Threads));
+    assert_eq!(option_of(Engine::builder().backend(Backend::Cpu).device(0).build()), Some(OptionName::Device));
+    assert!(matches!(WorkUnit::open("absent.wu"), Err(Error::Read { .. })));
+    assert!(matches!(WorkUnit::open("Cargo.toml"), Err(Error::Content { .. })));
+    let cramped = options().memory(1 << 20).build().unwrap();
+    let error = search_recording(&mut engine(Backend::Cpu), &recording(), &cramped, &Monitor::new()).unwrap_err();
+    assert!(error.to_string().starts_with("the memory limit: this needs at least"), "{error}");
+}
