@@ -146,6 +146,10 @@ pub enum OptionName {
     Polarisation,
     /// [`SearchBuilder::max_drift`](crate::SearchBuilder::max_drift).
     MaxDrift,
+    /// [`SearchBuilder::coherence`](crate::SearchBuilder::coherence).
+    Coherence,
+    /// [`SearchBuilder::integration`](crate::SearchBuilder::integration).
+    Integration,
     /// [`SearchBuilder::kinds`](crate::SearchBuilder::kinds).
     Kinds,
     /// [`SearchBuilder::threshold`](crate::SearchBuilder::threshold).
@@ -173,6 +177,8 @@ impl OptionName {
             Self::Channel => "the channel",
             Self::Polarisation => "the polarisation",
             Self::MaxDrift => "the greatest drift rate",
+            Self::Coherence => "the coherence time",
+            Self::Integration => "the integration time",
             Self::Kinds => "the kinds of signal",
             Self::Threshold => "the threshold",
             Self::BeamCrossing => "the time of a beam crossing",

@@ -5,7 +5,7 @@
 //! can cancel it.
 //!
 //! ```
-//! use multibeam::{Backend, Complex32, Engine, Kind, Monitor, Recording, SearchOptions};
+//! use multibeam::{Backend, Complex32, Engine, HitKind, Monitor, Recording, SearchOptions};
 //!
 //! // Two seconds of noise, with a faint tone 1000 Hz above the centre.
 //! let mut random = fastrand::Rng::with_seed(1);
@@ -16,7 +16,7 @@
 //! let recording = Recording::from_samples("test", (0..16_384).map(sample).collect(), 8000.0, 1420e6)?;
 //!
 //! let mut engine = Engine::builder().backend(Backend::Cpu).build()?;
-//! let options = SearchOptions::builder().max_drift(1.0).kinds([Kind::Spike]).build()?;
+//! let options = SearchOptions::builder().max_drift(1.0).kinds([HitKind::Tone]).build()?;
 //! let hits = multibeam::search_recording(&mut engine, &recording, &options, &Monitor::new())?;
 //! assert!((hits[0].frequency_hz - 1_420_001_000.0).abs() < 1.0);
 //! # Ok::<(), multibeam::Error>(())
@@ -53,10 +53,10 @@ pub use cli::main;
 pub use engine::{Backend, Engine, EngineBuilder};
 pub use error::{Error, OptionError, OptionName};
 pub use format::unit::WorkUnit;
-pub use input::{Format, OpenOptions, Recording, StreamId};
+pub use input::{Format, OpenOptions, Polarisation, Recording, StreamId};
 pub use monitor::Monitor;
 pub use num_complex::Complex32;
-pub use report::{Hit, Note, Origin};
+pub use report::{Hit, HitKind, Note, Origin};
 pub use science::{Kind, Shape, Signal};
 pub use search::{SearchBuilder, SearchOptions, search_recording};
 pub use unit::{UnitResult, search_unit};

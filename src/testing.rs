@@ -5,8 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::report::{Footprint, Hit, Origin};
-use crate::science::Kind;
+use crate::report::{Footprint, Hit, HitKind, Origin};
 
 /// PoCL crashes when contexts of one process compile at the same time.
 pub fn one_at_a_time() -> MutexGuard<'static, ()> {
@@ -35,17 +34,13 @@ pub fn damaged(file: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
 /// A hit in a spectrum of one second.
 pub fn spike(frequency_hz: f64, drift_hz_per_s: f64, power: f64) -> Hit {
     Hit {
-        kind: Kind::Spike,
         frequency_hz,
         drift_hz_per_s,
         time_s: 0.5,
         power,
         fft_len: 8192,
         bin_width_hz: 1.0,
-        period_s: None,
-        delay_s: None,
-        note: None,
-        origin: Origin::Unit { name: "test".into() },
-        footprint: Footprint { rarity: power, span_s: 1.0, removed_hz: None },
+        footprint: Footprint { rarity: power, span_s: 1.0, ..Footprint::default() },
+        ..Hit::new(HitKind::Spike, Origin::Unit { name: "test".into() })
     }
 }

@@ -4,8 +4,8 @@ use std::f64::consts::TAU;
 use std::sync::{Barrier, Mutex};
 
 use multibeam::{
-    Backend, CancelToken, Complex32, Engine, Error, Hit, Kind, Monitor, OptionName, Origin, Recording, SearchBuilder,
-    SearchOptions, WorkUnit, search_recording, search_unit,
+    Backend, CancelToken, Complex32, Engine, Error, Hit, HitKind, Kind, Monitor, OptionName, Origin, Recording,
+    SearchBuilder, SearchOptions, WorkUnit, search_recording, search_unit,
 };
 
 const RATE: f64 = 60e3;
@@ -25,7 +25,7 @@ fn recording() -> Recording {
 }
 
 fn options() -> SearchBuilder {
-    SearchOptions::builder().max_drift(2.0).kinds([Kind::Spike])
+    SearchOptions::builder().max_drift(2.0).kinds([HitKind::Spike])
 }
 
 fn assert_the_tones(hits: &[Hit]) {
@@ -99,7 +99,7 @@ fn a_result_gives_its_signals_and_hits() {
     assert!(!result.overflowed() && result.signals().iter().all(|signal| signal.is_reported));
     assert!(!result.best(Kind::Spike).unwrap().is_reported && result.best(Kind::Gaussian).is_none());
     let strongest =
-        result.hits().filter(|hit| hit.kind == Kind::Pulse).max_by(|a, b| a.power.total_cmp(&b.power)).unwrap();
+        result.hits().filter(|hit| hit.kind == HitKind::Pulse).max_by(|a, b| a.power.total_cmp(&b.power)).unwrap();
     assert!((strongest.frequency_at(0.0) - (1420e6 - 1525.9)).abs() < strongest.bin_width_hz);
     assert_eq!(strongest.origin.to_string(), unit.name());
 }

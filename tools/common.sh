@@ -45,3 +45,10 @@ need_packages() {
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# Installs Python packages in an environment of the build's own, and sets `python_bin` to its programs.
+need_python() {
+    python_bin=$target/python/bin
+    [ -x "$python_bin/pip" ] || { need_packages python3-venv && python3 -m venv "$target/python"; }
+    "$python_bin/pip" install --quiet --disable-pip-version-check "$@"
+}

@@ -91,11 +91,19 @@ INLINE TileIndex transform(float2 *v, local float2 *tile, const uint len, uint p
     return to;
 }
 
+// The dechirping phase of samples n + j · stride is quadratic in j. Its coefficients need 64 bits to
+// form, and only 32 to use.
+typedef struct { uint c0, c1, c2; } Phases;
+
+INLINE Phases phases_from(ulong chirp, uint n, const uint stride) {
+    const ulong slope = chirp * n;
+    return (Phases){slope * n >> 32, slope * (2 * stride) >> 32, chirp * stride * stride >> 32};
+}
+
+INLINE float2 phasor_at(Phases phases, const uint j) { return phasor(phases.c0 + j * (phases.c1 + j * phases.c2)); }
+
 // Loads `count` samples, `stride` apart from sample n on, and undoes the drift. Zeros follow them.
 INLINE void dechirp(float2 *v, global const float2 *samples, ulong chirp, uint n, const uint stride, const uint count) {
-    // The phase is quadratic in j. Its coefficients need 64 bits to form, and only 32 to use.
-    const ulong slope = chirp * n;
-    const uint c0 = slope * n >> 32, c1 = slope * (2 * stride) >> 32, c2 = chirp * stride * stride >> 32;
-    UNROLL for (uint j = 0; j < 16; j++)
-        v[j] = j < count ? times((samples + n)[j * stride], phasor(c0 + j * (c1 + j * c2))) : 0;
+    const Phases phases = phases_from(chirp, n, stride);
+    UNROLL for (uint j = 0; j < 16; j++) v[j] = j < count ? times((samples + n)[j * stride], phasor_at(phases, j)) : 0;
 }

@@ -1,14 +1,14 @@
 // The cosine transform of a spectrum's N powers, through a complex transform of N / 2 points.
 //
 // The even bins rising and then the odd bins falling form a real sequence. That is read as complex
-// numbers, in A1 rows of A2, and transformed in two passes as in passes.cl. With P(k1, k2) for the
+// numbers, in A1 rows of A2, and transformed in two passes as in two_passes.cl. With P(k1, k2) for the
 // power of bin k1 + N1 · k2, column c is
 //
 //                      real part             imaginary part
 //   row k2             P(4c, k2)             P(4c + 2, k2)           k2 < N2: even bins, rising
 //   row A1 − 1 − k2    P(N1 − 1 − 4c, k2)    P(N1 − 3 − 4c, k2)      odd bins, falling
 //
-// So a column is made of four rows k1 of the spectrum: two from one tile of passes.cl, and two from
+// So a column is made of four rows k1 of the spectrum: two from one tile of its second pass, and two from
 // the tile as far from the other end. `rows_to_autocorr` takes both tiles, makes the spectrum's
 // second pass and this transform's first, and never stores the powers.
 //

@@ -1,52 +1,16 @@
-// From samples to powers in two passes, for spectra too long for spectra.cl.
+// From samples to powers in the two passes of two_passes.cl, for spectra too long for spectra.cl.
 //
-// A spectrum of N points is seen as N1 rows of N2. First the columns are transformed, then the
-// rows, row k1 with a shift of k1 / N1. It then holds the bins k1 + N1 · k2.
-//
-//              samples                              bins
-//     0    1    2   ...  N2 − 1           0   N1     2·N1    ...  ┐ a tile of `rows`:
-//     N2   N2+1 ...                  →    1   N1+1   2·N1+1  ...  ┘ TILE_ROWS rows
-//     2·N2 ...                            2   ...
-//     └──────┘ a tile of `columns`: TILE / N1 columns
-//
-//   energies  [spectrum]                                   the sum of its samples' squares, with HALVES
-//   scratch   [pair][spectrum][tile][column][row in tile]  as the second pass reads it
+//   energies  [spectrum]              the sum of its samples' squares, with HALVES
+//   scratch   [pair][spectrum][N]     between the passes
 //   peaks     [pair][spectrum][part]
 //
-// With HALVES, the points rest between the passes as 16-bit floats. To fit those, each spectrum is
-// scaled to a mean power of 1. Such powers are good for peaks alone, and are never kept.
+// To fit 16-bit floats, each spectrum is scaled to a mean power of 1. Such powers are good for peaks
+// alone, and are never kept.
 
-#include "lib/fft.cl"
+#include "transform/two_passes.cl"
 
-#define N2 (N / N1)
-#define TILES (N / TILE)
-#define TILE_ROWS (TILE / N2)
-
-#if HALVES
-typedef uint Stored;
-INLINE float2 widen(Stored point) { return vloada_half2(0, (const half *)&point); }
-INLINE void stow(global Stored *at, float2 point) { vstorea_half2_rte(point, 0, (global half *)at); }
-INLINE float scale_of(global const float *energies, uint spectrum) { return max(energies[spectrum], FLT_MIN); }
-#else
-typedef float2 Stored;
-INLINE float2 widen(Stored point) { return point; }
-INLINE void stow(global Stored *at, float2 point) { *at = point; }
-INLINE float scale_of(global const float *energies, uint spectrum) { return 1; }
-#endif
-
-INLINE uint between_passes(uint row, uint column) {
-    return row / TILE_ROWS * TILE + column * TILE_ROWS + row % TILE_ROWS;
-}
-
-INLINE void fetch(Stored *own, global const Stored *stored_tile) {
-    UNROLL for (uint j = 0; j < 16; j++) own[j] = (stored_tile + ID)[j * GROUP];
-}
-
-// The second pass over a fetched tile, whose lines are `len` long. The work-item's is `row` of `rows`.
-INLINE void transform_rows(float2 *v, local float2 *tile, const Stored *own, const uint len, uint row,
-                           const uint rows) {
-    UNROLL for (uint j = 0; j < 16; j++) v[j] = widen(own[j]);
-    transform(v, tile, len, row, rows, across(len), across(len));
+INLINE float scale_of(global const float *energies, uint spectrum) {
+    return HALVES ? max(energies[spectrum], FLT_MIN) : 1;
 }
 
 KERNEL columns(uint first_group, global Tally *tally, global const float2 *restrict samples,
@@ -59,10 +23,7 @@ KERNEL columns(uint first_group, global Tally *tally, global const float2 *restr
     const float gain = HALVES ? rsqrt(scale_of(energies, spectrum)) : 1;
     float2 v[16];
     dechirp(v, samples, chirps[first_slot + pair], first_sample, N / 16, 16);
-    const TileIndex at = transform(v, tile, N1, 0, 1, across(N1), along(N1));
-    const uint column = first_column + at.line;
-    global Stored *out = scratch + (pair * spectra_per_pair + spectrum) * N + between_passes(at.lane, column);
-    UNROLL for (uint j = 0; j < 16; j++) stow(out + between_passes(j * lanes(N1), 0), v[j] * gain);
+    transform_columns(v, tile, first_column, gain, scratch + (pair * spectra_per_pair + spectrum) * N);
 }
 
 #if !AUTOCORR_TOO

@@ -1,20 +1,41 @@
 //! `multibeam bench`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
 
 use super::engine_args::{EngineArgs, start};
 use super::outcome::{Failure, Outcome};
 use super::terminal::{say, say_lines};
-use crate::unit::bench::{Entry, Launches, Times, measure};
+use super::tone_args::ToneArgs;
+use super::values::{not_negative, positive};
+use crate::engine::Engine;
+use crate::engine::bench::{Entry, Launches, Rates, Times};
+use crate::error::{Error, OptionName};
+use crate::input::{OpenOptions, Recording};
+use crate::report::HitKind;
+use crate::search::{self, SearchOptions};
+use crate::unit;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Work unit files. A NAME.result.sah beside one is its expected result
-    #[arg(required = true, value_name = "UNIT")]
+    /// Work units or recordings. A NAME.result.sah beside a unit is its expected result
+    #[arg(required = true, value_name = "FILE")]
     units: Vec<PathBuf>,
     /// Print JSON instead of tables
     #[arg(long)]
     json: bool,
+    /// Of a raw recording
+    #[arg(long, value_name = "HZ", value_parser = positive)]
+    rate: Option<f64>,
+    /// For a recording
+    #[arg(long, value_name = "HZ/S", default_value = "4", value_parser = not_negative)]
+    max_drift: f64,
+    /// For a recording
+    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
+    memory: ByteSize,
+    #[command(flatten)]
+    tones: ToneArgs,
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -24,7 +45,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let mut engine = start(arguments.engine.builder().time_every_launch(true))?;
     let (mut entries, mut code, mut rates) = (Vec::new(), 0, None);
     for path in &arguments.units {
-        match measure(&mut engine, &mut rates, path) {
+        match measure(arguments, &mut engine, &mut rates, path) {
             Ok(entry) => {
                 code |= i32::from(entry.times.is_none());
                 if !arguments.json {
@@ -44,13 +65,28 @@ pub fn main(arguments: &Arguments) -> Outcome {
     Ok(code)
 }
 
+/// Whatever is not a recording is taken for a unit.
+fn measure(arguments: &Arguments, engine: &mut Engine, rates: &mut Option<Rates>, path: &Path) -> Result<Entry, Error> {
+    let recording =
+        match Recording::open_with(path, &OpenOptions { sample_rate: arguments.rate, ..OpenOptions::default() }) {
+            Err(Error::Option(error)) if error.option() != OptionName::Format => return Err(error.into()),
+            Err(_) => return unit::bench::measure(engine, rates, path),
+            Ok(recording) => recording,
+        };
+    let memory = usize::try_from(arguments.memory.as_u64()).unwrap_or(usize::MAX);
+    let options = SearchOptions::builder().kinds([HitKind::Tone]).max_drift(arguments.max_drift).memory(memory);
+    let (hits, times) = search::bench::measure(engine, rates, &recording, &arguments.tones.apply(options).build()?)?;
+    Ok(Entry { unit: path.display().to_string(), result: "unchecked", hits: Some(hits), times: Some(times) })
+}
+
 fn print(entry: &Entry) {
     let Some(times) = &entry.times else {
         say!("{}: the result is WRONG, so no time is shown", entry.unit);
         return say!("");
     };
     let Times { wall_s, cpu_s, checks_s, floor_s, pairs, faults, fallbacks, .. } = times;
-    say!("{}: result {}, {pairs} pairs, {faults} faults, {fallbacks} fallbacks", entry.unit, entry.result);
+    let hits = entry.hits.map(|hits| format!(" {hits} hits,")).unwrap_or_default();
+    say!("{}: result {},{hits} {pairs} pairs, {faults} faults, {fallbacks} fallbacks", entry.unit, entry.result);
     let floor = if times.device_rates.is_some() { "the device's floor" } else { "rustfft alone" };
     say!(
         "wall {wall_s:.3} s, {:.2} times {floor} ({floor_s:.3} s); CPU {cpu_s:.3} s; checks {checks_s:.3} s",
@@ -69,7 +105,11 @@ fn print(entry: &Entry) {
             .map(|time| time.floor_s)
             .sum::<Option<f64>>()
             .map_or(String::new(), |floor| format!("{floor:.3}"));
-        let by_length: Vec<String> = own.iter().map(|time| format!("{}:{:.3}", time.fft_len, time.seconds)).collect();
+        let by_length: Vec<String> = own
+            .iter()
+            .filter(|time| time.fft_len > 0)
+            .map(|time| format!("{}:{:.3}", time.fft_len, time.seconds))
+            .collect();
         say!(
             "{:17} {:9.3} {floor:>9}  {}",
             own[0].stage,

@@ -19,6 +19,7 @@ mod signals;
 mod split;
 mod synth;
 mod terminal;
+mod tone_args;
 mod validate;
 mod values;
 mod worker;
@@ -31,7 +32,7 @@ use crate::system;
 use crate::text::printable;
 use outcome::Failure;
 
-/// Searches radio samples for drifting spikes, echoes, Gaussians, pulses and triplets.
+/// Searches radio samples for drifting tones, spikes, echoes, Gaussians, pulses and triplets.
 #[derive(Parser)]
 #[command(name = "multibeam", version, after_help = worker::HELP)]
 struct Arguments {
@@ -61,7 +62,7 @@ enum Command {
     Devices,
     /// Check that a device finds planted signals of every kind
     Selftest(selftest::Arguments),
-    /// Time work units stage by stage
+    /// Time work units, or a recording's search for tones, stage by stage
     Bench(bench::Arguments),
     /// Make a work unit or a recording of noise with injected signals
     Synth(synth::Arguments),
@@ -91,7 +92,7 @@ pub fn main() -> ! {
     let outcome = match command {
         Command::Run(arguments) => run::main(arguments),
         Command::Search(arguments) => search::main(&arguments),
-        Command::Split(arguments) => split::main(&arguments),
+        Command::Split(arguments) => split::main(arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Export(arguments) => export::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),

@@ -48,6 +48,8 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::Channel => "--channel",
         OptionName::Polarisation => "--polarisation",
         OptionName::MaxDrift => "--max-drift",
+        OptionName::Coherence => "--coherence",
+        OptionName::Integration => "--integration",
         OptionName::Kinds => "--kinds",
         OptionName::Threshold => "--threshold",
         OptionName::BeamCrossing => "--beam-crossing",

@@ -8,7 +8,7 @@ use super::outcome::flag;
 use super::values::{Named, not_negative, positive, quantity};
 use crate::error::Error;
 use crate::input::{Format, OpenOptions, Recording};
-use crate::science::Kind;
+use crate::report::HitKind;
 use crate::search::{SearchBuilder, SearchOptions, SearchPlan, facts};
 
 #[derive(clap::Args)]
@@ -31,15 +31,15 @@ pub struct RecordingArgs {
     /// One channel of a GUPPI file [default: all], or of a SigMF file [default: 0]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
-    /// Of a GUPPI file: 0 or 1 [default: 0]
+    /// Of a GUPPI file: 0 or 1 [default: both; for split, 0]
     #[arg(long, visible_alias = "pol", alias = "polarization", value_name = "N")]
-    polarisation: Option<usize>,
+    pub polarisation: Option<usize>,
     /// Search drift rates up to this, of either sign
     #[arg(long, value_name = "HZ/S", default_value = "4", value_parser = not_negative)]
     max_drift: f64,
     /// Search only these [default: all; Gaussians only with --beam-crossing]
     #[arg(long, value_enum, value_delimiter = ',')]
-    kinds: Vec<Named<Kind>>,
+    pub kinds: Vec<Named<HitKind>>,
     /// A fixed threshold for spikes, from which the others follow [default: by the search's size]
     #[arg(long, value_name = "POWER", value_parser = threshold)]
     threshold: Option<f64>,
@@ -58,7 +58,7 @@ pub struct RecordingArgs {
     /// Skip what comes after this time
     #[arg(long, value_name = "SECONDS", value_parser = positive)]
     end: Option<f64>,
-    /// Stay under this much memory, by reading the recording more often
+    /// Stay under this much memory, with a scratch file or by reading the recording more often
     #[arg(long, value_name = "SIZE", default_value = "2GiB")]
     memory: ByteSize,
 }

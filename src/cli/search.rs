@@ -10,12 +10,13 @@ use super::progress::Bar;
 use super::recording_args::{RecordingArgs, show_facts};
 use super::signals::cancel_on_signal;
 use super::terminal::say;
+use super::tone_args::ToneArgs;
 use crate::error::Error;
 use crate::monitor::Monitor;
 use crate::report::page;
 use crate::search::{REPORT, RecordingSearch};
 
-/// So many hits are printed.
+/// So many groups of hits are printed.
 const SHOWN: usize = 10;
 
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ pub struct Arguments {
     /// Show what would be searched and its cost, and stop
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    tones: ToneArgs,
     #[command(flatten)]
     engine: EngineArgs,
     /// Have the CPU search beside the GPUs, which pays if those are slow
@@ -36,11 +39,15 @@ pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
     let (began, builder) = (Instant::now(), arguments.engine.builder());
     let mut engine = start(if arguments.with_cpu { builder.with_cpu() } else { builder })?;
-    let (options, recording) = (arguments.recording.builder().build()?, arguments.recording.open()?);
+    let (options, recording) =
+        (arguments.tones.apply(arguments.recording.builder()).build()?, arguments.recording.open()?);
     let search = RecordingSearch::new(&mut engine, &recording, &options)?;
     show_facts(&search.plan);
-    let estimate = HumanDuration(search.estimate().max(Duration::from_secs(1)));
-    log::info!("Estimated cost: {:.1e} operations, roughly {estimate}", search.plan.cost());
+    let (of_tones, in_all) = search.estimate();
+    let [of_tones, in_all] = [of_tones, in_all].map(|time| HumanDuration(time.max(Duration::from_secs(1))).to_string());
+    let first =
+        if options.tones && of_tones != in_all { format!(", with the tones after {of_tones}") } else { String::new() };
+    log::info!("Estimated cost: {:.1e} operations, roughly {in_all}{first}", search.plan.cost());
     if arguments.dry_run {
         return Ok(0);
     }
@@ -52,7 +59,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
         return Ok(INTERRUPTED);
     }
     let (hits, report) = (outcome?, arguments.recording.output.join(REPORT));
-    hits.iter().take(SHOWN).for_each(|hit| say!("{}", page::summary(hit)));
+    page::leaders(&hits).into_iter().take(SHOWN).for_each(|index| say!("{}", page::summary(&hits[index])));
     say!("Hits: {}, in {:.1} s. See {}", hits.len(), began.elapsed().as_secs_f64(), report.display());
     Ok(0)
 }

@@ -2,7 +2,7 @@
 
 use clap::value_parser;
 
-use super::outcome::{INTERRUPTED, Outcome};
+use super::outcome::{Failure, INTERRUPTED, Outcome};
 use super::progress::Bar;
 use super::recording_args::{RecordingArgs, show_facts};
 use super::signals::cancel_on_signal;
@@ -12,6 +12,7 @@ use crate::engine::Engine;
 use crate::error::Error;
 use crate::format::samples::Depth;
 use crate::monitor::Monitor;
+use crate::report::HitKind;
 use crate::science::settings::limits;
 use crate::search::SearchPlan;
 use crate::search::split::Split;
@@ -28,8 +29,13 @@ pub struct Arguments {
     max_signals: u64,
 }
 
-pub fn main(arguments: &Arguments) -> Outcome {
-    let (options, recording) = (arguments.recording.builder().build()?, arguments.recording.open()?);
+pub fn main(mut arguments: Arguments) -> Outcome {
+    if arguments.recording.kinds.iter().any(|kind| kind.0 == HitKind::Tone) {
+        return Err(Failure::new("--kinds: a work unit has no search for tones"));
+    }
+    arguments.recording.polarisation.get_or_insert(0);
+    let (mut options, recording) = (arguments.recording.builder().build()?, arguments.recording.open()?);
+    options.tones = false;
     let plan = SearchPlan::new(&recording, &options, arguments.max_signals as usize)?;
     let (mut split, folder) = (Split::new(&Engine::new()?, &plan)?, &arguments.recording.output);
     show_facts(&plan);

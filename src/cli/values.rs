@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::format::samples::Depth;
-use crate::science::Kind;
+use crate::report::HitKind;
 use crate::screen::opencl::Tuning;
 
 /// Reads a number such as `2400000`, `2.4e6`, `2.4M` or `2.4MHz`.
@@ -50,9 +50,10 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 #[derive(Clone, Copy)]
 pub struct Named<T>(pub T);
 
-impl ValueEnum for Named<Kind> {
+impl ValueEnum for Named<HitKind> {
     fn value_variants<'a>() -> &'a [Self] {
-        &[Self(Kind::Spike), Self(Kind::Autocorr), Self(Kind::Gaussian), Self(Kind::Pulse), Self(Kind::Triplet)]
+        use HitKind::{Autocorr, Gaussian, Pulse, Spike, Tone, Triplet};
+        &[Self(Tone), Self(Spike), Self(Autocorr), Self(Gaussian), Self(Pulse), Self(Triplet)]
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {

@@ -10,6 +10,8 @@ use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 
+use super::bursts::Read;
+
 const SUBBAND_RATE: f64 = 10_000.0;
 
 /// A subband is flat, and free of aliases, this far from its centre, as a share of its rate.
@@ -24,6 +26,12 @@ const FEWEST_SAMPLES: u64 = 2048;
 
 /// The most input that one thread holds, in samples beyond the filter's own length.
 const BLOCK: usize = 1 << 17;
+
+/// A Kaiser window, for `x` from −1 to 1.
+pub(super) fn kaiser(beta: f64, x: f64) -> f64 {
+    let bessel = |x: f64| (1..40).rev().fold(1.0, |sum, k| 1.0 + sum * (x / 2.0 / f64::from(k)).powi(2));
+    bessel(beta * (1.0 - x * x).max(0.0).sqrt()) / bessel(beta)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bank {
@@ -72,11 +80,10 @@ impl Bank {
 
     /// Each tap twice, for I and Q, with a gain of 1.
     fn filter(self) -> Vec<f32> {
-        let bessel = |x: f64| (1..40).rev().fold(1.0, |sum, k| 1.0 + sum * (x / 2.0 / f64::from(k)).powi(2));
         let tap = |i: usize| {
             let from_middle = i as f64 - self.delay();
             let angle = PI * from_middle / self.hop as f64;
-            angle.sin() / angle * bessel(KAISER_BETA * (1.0 - (from_middle / self.delay()).powi(2)).max(0.0).sqrt())
+            angle.sin() / angle * kaiser(KAISER_BETA, from_middle / self.delay())
         };
         let taps: Vec<f64> = (0..self.taps()).into_par_iter().map(tap).collect();
         let gain: f64 = taps.iter().sum();
@@ -88,7 +95,7 @@ impl Bank {
     /// None if `goes_on` says no.
     pub fn cut(
         self,
-        read: &(dyn Fn(u64, &mut [Complex32]) -> io::Result<usize> + Sync),
+        read: &Read,
         len: usize,
         wanted: &[i64],
         goes_on: &(dyn Fn() -> bool + Sync),

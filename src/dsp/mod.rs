@@ -1,11 +1,18 @@
-//! Signal processing before a search: cutting a band up, and readying each piece. Also synthetic signals.
+//! Signal processing around a search: cutting a band up, readying each piece, and measuring what was
+//! found. Also synthetic signals.
 
+pub mod aligned;
+pub mod bursts;
 pub mod carriers;
 pub mod channeliser;
 pub mod conditioning;
+mod follow;
 mod ridges;
 mod spectrogram;
+mod statistics;
+pub mod steady;
 pub mod synth;
+pub mod tones;
 
 #[cfg(test)]
 mod tests;

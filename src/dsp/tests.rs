@@ -3,7 +3,7 @@ use std::f64::consts::TAU;
 use num_complex::{Complex32, Complex64};
 
 use super::channeliser::{Bank, FLAT};
-use super::conditioning::condition;
+use super::conditioning::{condition, filler_noise};
 use super::spectrogram::Framer;
 use super::synth::noise;
 use crate::science::spectra::narrow;
@@ -60,9 +60,10 @@ fn conditioning_measures_a_carrier_and_leaves_plain_noise() {
     // Tiles hold the conjugate of baseband.
     let carrier = |n: f64| Complex64::cis(-TAU * (frequency * n + drift * n * n / 2.0));
     let samples: Vec<_> = (0..SAMPLES).map(|n| narrow(7.0 * (noise(1, n) + 3.0 * carrier(n as f64)))).collect();
-    let conditioned = condition(samples.clone(), mean_power(&samples), FFT_LEN).unwrap();
+    let conditioned =
+        condition(samples.clone(), mean_power(&samples), FFT_LEN, 0.0, &filler_noise(samples.len())).unwrap();
 
-    let [found] = conditioned.carriers[..] else { panic!("{:?}", conditioned.carriers) };
+    let [found] = &conditioned.carriers[..] else { panic!("{:?}", conditioned.carriers) };
     let bins = FFT_LEN as f64;
     assert!(found.is_line && (found.frequency - frequency - drift * found.sample).abs() * bins < 1.0, "{found:?}");
     assert!(
@@ -70,5 +71,5 @@ fn conditioning_measures_a_carrier_and_leaves_plain_noise() {
         "{found:?}"
     );
     assert!((mean_power(&conditioned.samples) - 1.0).abs() < 0.05);
-    assert!(condition(vec![Complex32::ZERO; 4096], 0.0, 1024).is_none());
+    assert!(condition(vec![Complex32::ZERO; 4096], 0.0, 1024, 0.0, &[]).is_none());
 }

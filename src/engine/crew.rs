@@ -224,7 +224,7 @@ impl Engine {
         // The last worker to leave drops the queue, which ends a send that is waiting.
         let queue = Arc::new(Mutex::new(receiver));
         let (workers, consume) = (self.start(&crew.processors), &consume);
-        let outcomes: Vec<_> = thread::scope(|scope| {
+        thread::scope(|scope| {
             let spawn = |worker| {
                 let (worker, queue): (&mut Worker, _) = (worker, Arc::clone(&queue));
                 thread::Builder::new().name("worker".into()).spawn_scoped(scope, move || {
@@ -238,13 +238,25 @@ impl Engine {
             let produced =
                 produce(&|item| sender.send(item).map_err(|_| Error::Cancelled)).inspect_err(|_| cancel.cancel());
             drop(sender);
-            let joined = threads.into_iter().map(|thread| {
-                let thread = thread.map_err(|error| Error::Threads(error.to_string()))?;
-                thread.join().unwrap_or_else(|_| Err(Error::Threads("a worker ended unexpectedly".into())))
-            });
-            joined.chain([produced]).collect()
-        });
-        let errors = outcomes.into_iter().filter_map(Result::err);
-        errors.min_by_key(|error| matches!(error, Error::Cancelled)).map_or(Ok(()), Err)
+            first_error(threads, produced)
+        })
     }
+}
+
+type Spawned<'scope> = std::io::Result<thread::ScopedJoinHandle<'scope, Result<(), Error>>>;
+
+/// Waits for threads that cancel each other when they fail, and gives the failure that started it.
+pub fn first_error<'scope>(
+    threads: impl IntoIterator<Item = Spawned<'scope>>,
+    own: Result<(), Error>,
+) -> Result<(), Error> {
+    let joined = threads.into_iter().map(|thread| {
+        let thread = thread.map_err(|error| Error::Threads(error.to_string()))?;
+        thread.join().unwrap_or_else(|_| Err(Error::Threads("one ended unexpectedly".into())))
+    });
+    joined
+        .chain([own])
+        .filter_map(Result::err)
+        .min_by_key(|error| matches!(error, Error::Cancelled))
+        .map_or(Ok(()), Err)
 }

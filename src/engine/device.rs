@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use rayon::ThreadPool;
 
 use super::probe::Probe;
-use super::screen_thread::{Pending, Reports, ScreenThread};
+use super::screen_thread::{Pending, ScreenThread};
 use super::{Processor, Statistics, selftest};
 use crate::cancel::CancelToken;
 use crate::error::Error;
+use crate::science::tones::Subband;
 use crate::screen::cpu::CpuScreen;
 use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, list_devices};
+use crate::screen::tones::ToneReport;
 use crate::screen::{Fault, Job, Report};
 
 /// The rungs: the same again; a new context; another, with halved sizes; the CPU.
@@ -23,6 +25,9 @@ const MOST_FAULTS: usize = 12;
 
 /// How long one driver call may take. Slow compilers need much of it.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
+
+/// A report for each job, and the time that they took together.
+pub type Reports = (Vec<Report>, Duration);
 
 pub struct Device {
     thread: ScreenThread,
@@ -66,7 +71,16 @@ impl Device {
     }
 
     pub fn submit(&self, jobs: Vec<Job>, cancel: &CancelToken) -> Pending<Reports> {
-        self.thread.submit(jobs, cancel)
+        self.thread.order(cancel, move |screen, cancel| {
+            let start = Instant::now();
+            let reports: Result<_, _> = jobs.iter().map(|job| screen.screen(job, cancel)).collect();
+            Ok((reports?, start.elapsed()))
+        })
+    }
+
+    pub fn submit_tones(&self, subband: &Arc<Subband>, cancel: &CancelToken) -> Pending<ToneReport> {
+        let subband = Arc::clone(subband);
+        self.thread.order(cancel, move |screen, cancel| screen.screen_tones(&subband, cancel))
     }
 
     /// The CPU's screen runs on the processor that decides, so checking it would prove little.
@@ -84,7 +98,7 @@ impl Device {
         (self.thread, self.opening, self.is_tested) = (thread, Some(opening), false);
     }
 
-    fn await_opening(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
+    pub fn await_opening(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
         if std::mem::take(&mut self.has_failed) {
             self.respawn();
         }
@@ -106,10 +120,8 @@ impl Device {
         }
         self.await_opening(cancel)?;
         if self.needs_checks() && !self.is_tested {
-            let (reports, time) = self
-                .thread
-                .submit(self.planted.iter().map(|probe| probe.job.clone()).collect(), cancel)
-                .wait(cancel)?;
+            let (reports, time) =
+                self.submit(self.planted.iter().map(|probe| probe.job.clone()).collect(), cancel).wait(cancel)?;
             self.judge_planted(&reports)?;
             log::debug!("The self-test passed in {:.3} s", time.as_secs_f64());
             self.is_tested = true;

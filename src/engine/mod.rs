@@ -1,6 +1,7 @@
 //! Drives a search: hands windows of pairs to a screen, decides what it names, checks the device
 //! and recovers from its faults. `docs/architecture.md` gives the overview.
 
+pub mod bench;
 mod crew;
 mod decide;
 mod device;
@@ -13,14 +14,17 @@ mod selftest;
 mod settle;
 mod sink;
 mod statistics;
+pub mod tones;
 mod worker;
 
 #[cfg(test)]
 mod tests;
 
-pub use crew::{Crew, Engine, EngineBuilder};
+pub use crew::{Crew, Engine, EngineBuilder, first_error};
 pub use options::{Backend, MOST_THREADS, Processor, default_kernel_cache};
 pub use prepare::prepare;
 pub use sink::{SignalList, Sink, Watcher};
 pub use statistics::Statistics;
 pub use worker::Worker;
+
+pub use crate::screen::Stage;

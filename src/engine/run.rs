@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
-use super::device::Device;
+use super::device::{Device, Reports};
 use super::probe::Probe;
-use super::screen_thread::{Pending, Reports};
+use super::screen_thread::Pending;
 use super::settle::Settlement;
 use super::{Sink, Statistics, Watcher};
 use crate::cancel::{CancelToken, Cancelled};
@@ -60,9 +60,8 @@ pub struct Run<'a, S: Sink> {
     /// What the next window may cost, and what the screen gets through in [`WINDOW`].
     budget: f64,
     full_budget: &'a mut Option<f64>,
-    /// How many pairs are behind the progress shown, with their cost, and the whole plan's.
+    /// How many pairs are behind the progress shown, with their cost.
     counted: (usize, f64),
-    total_cost: f64,
 }
 
 impl<'a, S: Sink> Run<'a, S> {
@@ -76,8 +75,7 @@ impl<'a, S: Sink> Run<'a, S> {
         full_budget: &'a mut Option<f64>,
     ) -> Self {
         let plan = &search.spec.plan;
-        let total_cost = plan.cost_of(&plan.pairs);
-        let first_budget = FIRST_WINDOW_PAIRS * total_cost / plan.pairs.len() as f64;
+        let first_budget = FIRST_WINDOW_PAIRS * search.spec.cost / plan.pairs.len() as f64;
         Self {
             checked: (sink.mark(), sink.pairs_done()),
             hints: ScoreFloors { score: PerKind([f64::NEG_INFINITY; 5]), ..sink.floors(&search.spec) },
@@ -93,7 +91,6 @@ impl<'a, S: Sink> Run<'a, S> {
             cancel,
             capacity,
             full_budget,
-            total_cost,
         }
     }
 
@@ -247,12 +244,7 @@ impl<'a, S: Sink> Run<'a, S> {
         self.statistics.named += report.candidates.len();
         self.statistics.profile.merge(report.profile);
         for (kind, fft_len) in report.left_to_cpu {
-            if self.statistics.left_to_cpu.insert((kind, fft_len)) && self.statistics.left_to_cpu.len() <= 8 {
-                log::info!(
-                    "The device cannot hold the {} search at FFT length {fft_len}; the CPU makes it",
-                    kind.name()
-                );
-            }
+            self.statistics.note_left_to_cpu(kind.name(), fft_len);
         }
         if !report.full {
             self.settle(pairs.end, |settlement| settlement.decide_candidates(&report.candidates))?;
@@ -287,7 +279,7 @@ impl<'a, S: Sink> Run<'a, S> {
         if let Some(more) = self.search.spec.plan.pairs.get(*counted..self.sink.pairs_done()) {
             (*counted, *cost) = (self.sink.pairs_done(), *cost + self.search.spec.plan.cost_of(more));
         }
-        self.watcher.progress((*cost / self.total_cost).min(1.0));
+        self.watcher.progress((*cost / self.search.spec.cost).min(1.0));
     }
 
     fn draw_probes(&mut self) -> Vec<Probe> {

@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::cancel::CancelToken;
-use crate::screen::{Fault, Job, Report, Screen};
+use crate::screen::{Fault, Screen};
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -47,14 +47,7 @@ impl<T> Drop for Pending<T> {
     }
 }
 
-/// A report for each job, and the time that they took together.
-pub type Reports = (Vec<Report>, Duration);
-
-struct Order {
-    jobs: Vec<Job>,
-    cancel: CancelToken,
-    answer: Sender<Result<Reports, Fault>>,
-}
+type Order = Box<dyn FnOnce(&mut dyn Screen) + Send>;
 
 pub struct ScreenThread {
     orders: Sender<Order>,
@@ -77,15 +70,7 @@ impl ScreenThread {
                 Ok((screen, description)) => opened.send(Ok(description)).ok().map(|()| screen)?,
                 Err(fault) => return opened.send(Err(fault)).ok(),
             };
-            for Order { jobs, cancel, answer } in inbox {
-                let start = Instant::now();
-                let reports: Result<_, _> = jobs
-                    .iter()
-                    .map(|job| cancel.check().map_err(Fault::from).and_then(|()| screen.screen(job, &cancel)))
-                    .collect();
-                drop(jobs);
-                let _ = answer.send(reports.map(|reports| (reports, start.elapsed())));
-            }
+            inbox.into_iter().for_each(|order| order(&mut screen));
             Some(())
         };
         // If no thread starts, the answer's sender is dropped, and that is reported as a fault.
@@ -108,9 +93,16 @@ impl ScreenThread {
     }
 
     /// Orders are served in turn.
-    pub fn submit(&self, jobs: Vec<Job>, cancel: &CancelToken) -> Pending<Reports> {
+    pub fn order<T: Send + 'static>(
+        &self,
+        cancel: &CancelToken,
+        work: impl FnOnce(&mut dyn Screen, &CancelToken) -> Result<T, Fault> + Send + 'static,
+    ) -> Pending<T> {
         let (answer, pending) = self.pending(cancel.child());
-        let _ = self.orders.send(Order { jobs, cancel: pending.token.clone(), answer });
+        let token = pending.token.clone();
+        let _ = self.orders.send(Box::new(move |screen| {
+            let _ = answer.send(token.check().map_err(Fault::from).and_then(|()| work(screen, &token)));
+        }));
         pending
     }
 }

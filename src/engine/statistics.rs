@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use crate::science::Kind;
 use crate::screen::Profile;
 
 #[derive(Debug, Default)]
@@ -14,11 +13,29 @@ pub struct Statistics {
     pub faults: usize,
     /// Whether a device was given up for the CPU.
     pub finished_on_cpu: bool,
-    pub left_to_cpu: BTreeSet<(Kind, usize)>,
+    pub left_to_cpu: BTreeSet<(&'static str, usize)>,
     pub profile: Profile,
 }
 
 impl Statistics {
+    /// Says so the first time, for the first few.
+    pub fn note_left_to_cpu(&mut self, search: &'static str, fft_len: usize) {
+        if self.left_to_cpu.insert((search, fft_len)) && self.left_to_cpu.len() <= 8 {
+            log::info!("The device cannot hold the {search} search at FFT length {fft_len}; the CPU makes it");
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.named += other.named;
+        self.decided += other.decided;
+        self.checks += other.checks;
+        self.check_seconds += other.check_seconds;
+        self.faults += other.faults;
+        self.finished_on_cpu |= other.finished_on_cpu;
+        self.left_to_cpu.extend(other.left_to_cpu);
+        self.profile.merge(other.profile);
+    }
+
     pub fn fallbacks(&self) -> usize {
         usize::from(self.finished_on_cpu) + self.left_to_cpu.len()
     }

@@ -8,9 +8,11 @@ use super::device::Device;
 use super::options::WorkerOptions;
 use super::probe::Probe;
 use super::run::Run;
+use super::tones::{self, ToneCandidates, ToneProbe};
 use super::{Processor, Sink, Statistics, Watcher, selftest};
 use crate::cancel::CancelToken;
 use crate::error::Error;
+use crate::science::tones::Subband;
 use crate::science::{Kind, Search};
 use crate::screen::Fault;
 
@@ -43,6 +45,20 @@ impl Worker {
     ) -> Result<Statistics, Error> {
         Run::new(search, sink, watcher, cancel, &self.pool, self.capacity, &mut self.full_budget)
             .on(self.device.as_mut())
+    }
+
+    /// For each subband, the places that may hold a tone. `probes` are of the last, and vouch for all.
+    pub fn screen_tones(
+        &mut self,
+        subbands: &[Arc<Subband>],
+        probes: &[ToneProbe],
+        statistics: &mut Statistics,
+        cancel: &CancelToken,
+    ) -> Result<Vec<ToneCandidates>, Error> {
+        match &mut self.device {
+            Some(device) => tones::screen(device, subbands, probes, statistics, cancel),
+            None => Ok(subbands.iter().map(|_| ToneCandidates::Everywhere).collect()),
+        }
     }
 
     /// Has the screen look for each planted signal, with no recovery. Empty for the reference.

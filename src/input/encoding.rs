@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
+use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,19 +55,35 @@ impl Encoding {
 
     /// Samples lie `stride` bytes apart.
     pub fn decode(self, bytes: &[u8], stride: usize, out: &mut [Complex32]) {
-        let decode = if self.big_endian { Self::decode_in::<BigEndian> } else { Self::decode_in::<LittleEndian> };
-        decode(self, bytes, stride, out);
+        if self.big_endian {
+            self.decode_in::<BigEndian>(bytes, stride, out);
+        } else {
+            dispatch!(Level::new(), _ => self.decode_in::<LittleEndian>(bytes, stride, out));
+        }
     }
 
+    #[inline(always)]
     fn decode_in<Order: ByteOrder>(self, bytes: &[u8], stride: usize, out: &mut [Complex32]) {
         fn each(bytes: &[u8], stride: usize, width: usize, out: &mut [Complex32], read: impl Fn(&[u8]) -> f32) {
             out.iter_mut()
                 .zip(bytes.chunks(stride))
                 .for_each(|(out, bytes)| *out = Complex32::new(read(bytes), read(&bytes[width..])));
         }
+        /// With a stride that is known, the loop vectorises.
+        #[inline(always)]
+        fn packed<const STRIDE: usize>(bytes: &[u8], width: usize, out: &mut [Complex32], read: impl Fn(&[u8]) -> f32) {
+            let whole = bytes.as_chunks::<STRIDE>().0;
+            out.iter_mut()
+                .zip(whole)
+                .for_each(|(out, bytes)| *out = Complex32::new(read(bytes), read(&bytes[width..])));
+            each(&bytes[whole.len() * STRIDE..], STRIDE, width, &mut out[whole.len()..], read);
+        }
         let width = self.width;
         let middle = (2f64.powi(8 * width as i32) - 1.0) / 2.0;
         match (self.number, width) {
+            (Number::Signed, 1) if stride == 4 => packed::<4>(bytes, 1, out, |bytes| f32::from(bytes[0] as i8)),
+            (Number::Signed, 1) if stride == 2 => packed::<2>(bytes, 1, out, |bytes| f32::from(bytes[0] as i8)),
+            (Number::Unsigned, 1) if stride == 2 => packed::<2>(bytes, 1, out, |bytes| f32::from(bytes[0]) - 127.5),
             (Number::Float, 4) => each(bytes, stride, 4, out, Order::read_f32),
             (Number::Float, _) => each(bytes, stride, 8, out, |bytes| Order::read_f64(bytes) as f32),
             (Number::Signed, 1) => each(bytes, stride, 1, out, |bytes| f32::from(bytes[0] as i8)),

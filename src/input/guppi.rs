@@ -10,7 +10,7 @@ use time::{Duration, OffsetDateTime};
 use super::encoding::Encoding;
 use super::interleaved::{Extent, Interleaved, Placement};
 use super::opening::Opening;
-use super::{Stream, StreamId};
+use super::{Polarisation, Stream, StreamId};
 use crate::error::{Error, OptionName, require};
 
 pub const CARD: usize = 80;
@@ -129,24 +129,33 @@ pub fn open(opening: &mut Opening) -> Result<Interleaved, Error> {
         let text = format!("TBIN means {} samples/s and CHAN_BW {rate}; using CHAN_BW", 1.0 / tbin);
         opening.warn(text, Some(OptionName::SampleRate));
     }
-    let (polarisation, polarisations) = (options.polarisation.unwrap_or(0), shape.stride as usize / 2);
-    require(polarisation < polarisations, OptionName::Polarisation, || {
-        format!("{} has only {polarisations}", path.display())
-    })?;
+    let count = shape.stride as usize / 2;
+    let polarisations = options.polarisation.map_or(0..count, |one| one..one.saturating_add(1));
+    require(polarisations.start < count, OptionName::Polarisation, || format!("{} has only {count}", path.display()))?;
 
+    let which = if polarisations.len() > 1 {
+        "both polarisations".into()
+    } else {
+        format!("polarisation {}", polarisations.start)
+    };
     let texts = ["SRC_NAME", "TELESCOP"].into_iter().filter_map(|key| header.cards.get(key).cloned());
-    opening.metadata.description = texts.chain([format!("polarisation {polarisation}")]).collect::<Vec<_>>().join(", ");
+    opening.metadata.description = texts.chain([which]).collect::<Vec<_>>().join(", ");
     opening.metadata.start = header.start(rate, &shape);
     opening.metadata.pointing = header.number("RA").map(|degrees| degrees / 15.0).zip(header.number("DEC"));
 
     let band_center = opening.center_hz(header.number("OBSFREQ").map(|mhz| mhz * 1e6));
-    let stream = |channel: usize| {
+    let stream = |(polarisation, channel): (usize, usize)| {
         let center_hz = band_center + (channel as f64 - (shape.channels - 1) as f64 / 2.0) * channel_hz;
-        let id = StreamId { channel: Some(channel), polarisation: Some(polarisation) };
+        let id = StreamId {
+            channel: Some(channel),
+            polarisation: Some([Polarisation::First, Polarisation::Second][polarisation]),
+        };
         let offset = channel as u64 * shape.samples * shape.stride + 2 * polarisation as u64;
         (Stream::unbroken(id, rate, center_hz, samples), Placement { offset, extents: vec![Arc::clone(&extents)] })
     };
-    let (streams, placements) = opening.channels(shape.channels as usize)?.map(stream).unzip();
+    let channels = opening.channels(shape.channels as usize)?;
+    let all = polarisations.flat_map(|polarisation| channels.clone().map(move |channel| (polarisation, channel)));
+    let (streams, placements) = all.map(stream).unzip();
     let (encoding, stride) = (Encoding::SIGNED_BYTES, shape.stride as usize);
     Ok(Interleaved { path: path.into(), encoding, stride, is_inverted: channel_hz < 0.0, streams, placements })
 }

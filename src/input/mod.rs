@@ -16,4 +16,4 @@ mod tests;
 
 pub use options::{Format, OpenOptions};
 pub use recording::Recording;
-pub use source::{Run, Samples, Source, Stream, StreamId};
+pub use source::{Polarisation, Run, Samples, Source, Stream, StreamId};

@@ -41,6 +41,6 @@ pub struct OpenOptions {
     pub center_hz: Option<f64>,
     /// One channel alone. The default is every channel of a GUPPI file, and the first of a SigMF file.
     pub channel: Option<usize>,
-    /// Of a GUPPI file: 0, which is the default, or 1.
+    /// Of a GUPPI file: 0 or 1. The default is both.
     pub polarisation: Option<usize>,
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use num_complex::Complex32;
 
@@ -20,6 +20,7 @@ pub struct Recording {
     pub(crate) path: PathBuf,
     pub(crate) metadata: Metadata,
     pub(crate) warnings: Vec<Warning>,
+    bad_samples: Arc<Once>,
 }
 
 impl Recording {
@@ -57,15 +58,28 @@ impl Recording {
                 return Err(opening.ask_for(odd.option(), cause));
             }
         }
-        Self { source: Arc::new(source), path: path.into(), metadata: opening.metadata, warnings: opening.warnings }
-            .checked()
+        Self {
+            source: Arc::new(source),
+            path: path.into(),
+            metadata: opening.metadata,
+            warnings: opening.warnings,
+            bad_samples: Arc::new(Once::new()),
+        }
+        .checked()
     }
 
     /// Takes I/Q samples, in which a positive frequency lies above `center_hz`. Hits carry `name` in their origin.
     pub fn from_samples(name: &str, samples: Vec<Complex32>, sample_rate: f64, center_hz: f64) -> Result<Self, Error> {
         check_tuning(Some(sample_rate), Some(center_hz))?;
         let source = Arc::new(InMemory::new(samples, sample_rate, center_hz));
-        Self { source, path: name.into(), metadata: Metadata::default(), warnings: Vec::new() }.checked()
+        Self {
+            source,
+            path: name.into(),
+            metadata: Metadata::default(),
+            warnings: Vec::new(),
+            bad_samples: Arc::new(Once::new()),
+        }
+        .checked()
     }
 
     fn checked(self) -> Result<Self, Error> {
@@ -94,6 +108,17 @@ impl Recording {
             })
         };
         (0..self.source.streams().len()).flat_map(runs_of).filter(|samples| samples.run().samples > 0)
+    }
+
+    /// Only reading the samples shows this. It is said once.
+    pub(crate) fn warn_of_bad_samples(&self) {
+        self.bad_samples.call_once(|| {
+            log::warn!("warning: some samples are not finite numbers, and count as 0; is the format right?")
+        });
+    }
+
+    pub(crate) fn start_mjd(&self) -> Option<f64> {
+        self.metadata.start.map(|start| 40_587.0 + start.unix_timestamp_nanos() as f64 / 86_400e9)
     }
 
     pub(crate) fn start_jd(&self) -> Option<f64> {

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 
 /// The largest value that is taken for a sample; anything beyond would overflow its power.
@@ -22,7 +23,25 @@ pub struct StreamId {
     /// The frequency channel, in a file that has several.
     pub channel: Option<usize>,
     /// In a file that can have two.
-    pub polarisation: Option<usize>,
+    pub polarisation: Option<Polarisation>,
+}
+
+/// Which of two polarisations something is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Polarisation {
+    /// Number 0 in the file.
+    First,
+    /// Number 1.
+    Second,
+    /// Their powers were added.
+    Both,
+}
+
+impl Polarisation {
+    /// As the `polarisation` column has it.
+    pub fn name(self) -> &'static str {
+        ["0", "1", "0+1"][self as usize]
+    }
 }
 
 /// The samples of one polarisation at one tuning.
@@ -77,10 +96,12 @@ impl Samples {
     pub fn read(&self, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
         self.source.read(self.stream, self.run, first, out)?;
         let mut bad = 0;
-        for sample in out {
-            let is_good = (sample.re.abs() < LARGEST) & (sample.im.abs() < LARGEST);
-            bad += usize::from(!is_good);
-            *sample = if is_good { *sample } else { Complex32::ZERO };
+        let is_good = |part: &f32| part.abs() < LARGEST;
+        // Nearly always all are, which is quick to tell.
+        if !dispatch!(Level::new(), _ => bytemuck::cast_slice(out).iter().fold(true, |all, part| all & is_good(part))) {
+            for sample in out.iter_mut().filter(|sample| !is_good(&sample.re) || !is_good(&sample.im)) {
+                (*sample, bad) = (Complex32::ZERO, bad + 1);
+            }
         }
         Ok(bad)
     }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use num_complex::Complex32;
 
-use super::Hit;
 use super::plot::{Axis, NARROW, Plot, WIDE};
+use super::{Hit, HitKind};
 use crate::science::folds::Folds;
 use crate::science::spectra::{Chirp, Transform};
-use crate::science::{Band, Kind, Length, SearchSpec, autocorr, greatest, mean};
+use crate::science::{Band, Length, SearchSpec, autocorr, greatest, mean};
 use crate::science::{beam, gaussian};
 
 const MOST_ROWS: usize = 96;
@@ -32,11 +32,12 @@ pub fn draw(scene: &Scene, hit: &Hit) -> Vec<String> {
     };
     let view = View { scene, hit, length };
     let plots = match hit.kind {
-        Kind::Spike => [view.waterfalls(), vec![view.spectrum()]].into_iter().flatten().collect(),
-        Kind::Autocorr => vec![view.autocorrelation()],
-        Kind::Gaussian => view.waterfalls().into_iter().chain(view.gaussian()).collect(),
-        Kind::Pulse => view.waterfalls().into_iter().chain(view.folded()).collect(),
-        Kind::Triplet => view.waterfalls().into_iter().chain([view.triplet()]).collect::<Vec<_>>(),
+        HitKind::Tone => Vec::new(),
+        HitKind::Spike => [view.waterfalls(), vec![view.spectrum()]].into_iter().flatten().collect(),
+        HitKind::Autocorr => vec![view.autocorrelation()],
+        HitKind::Gaussian => view.waterfalls().into_iter().chain(view.gaussian()).collect(),
+        HitKind::Pulse => view.waterfalls().into_iter().chain(view.folded()).collect(),
+        HitKind::Triplet => view.waterfalls().into_iter().chain([view.triplet()]).collect::<Vec<_>>(),
     };
     plots.iter().map(Plot::svg).collect()
 }
@@ -55,7 +56,7 @@ fn around(position: f64, count: usize, all: usize) -> Range<usize> {
 }
 
 /// A curve through values at `first + i · step`. Where there are too many, the greatest are kept.
-fn curve(title: &str, width: f64, x_label: &str, first: f64, step: f64, values: &[f64]) -> Plot {
+pub(super) fn curve(title: &str, width: f64, x_label: &str, first: f64, step: f64, values: &[f64]) -> Plot {
     let (run, last) = (values.len().div_ceil(MOST_POINTS).max(1), first + step * (values.len().max(1) - 1) as f64);
     let mut plot =
         Plot::new(title, width, Axis::new(x_label, first..last), Axis::new(POWER, 0.0..1.1 * greatest(values)));
@@ -106,8 +107,8 @@ impl View<'_> {
         let fft_len = self.length.fft_len.min(1 << (samples / 8).ilog2());
         let periods = self.hit.period_s.map_or(0.0, |period| period * self.hit.bin_width_hz);
         let rows = match self.hit.kind {
-            Kind::Gaussian => usize::MAX,
-            Kind::Pulse | Kind::Triplet => (4.0 * periods).max(48.0) as usize,
+            HitKind::Gaussian => usize::MAX,
+            HitKind::Pulse | HitKind::Triplet => (4.0 * periods).max(48.0) as usize,
             _ => 48,
         };
         let spectra = around(self.position(fft_len), rows, samples / fft_len);
@@ -132,7 +133,7 @@ impl View<'_> {
                 .map(|row| band(row).chunks(pool).map(greatest).collect())
                 .collect();
             // Pulses need their greatest moment to show, and a Gaussian its mean.
-            let join = if self.hit.kind == Kind::Gaussian { mean } else { greatest };
+            let join = if self.hit.kind == HitKind::Gaussian { mean } else { greatest };
             let column = |rows: &[Vec<f64>], x: usize| join(&rows.iter().map(|row| row[x]).collect::<Vec<_>>());
             let mut image: Vec<Vec<f64>> = cells
                 .chunks(cells.len().div_ceil(MOST_ROWS))

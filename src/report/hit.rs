@@ -4,14 +4,18 @@ use std::fmt;
 
 use crate::format::result::{ResultFile, SignalBlock};
 use crate::input::StreamId;
+use crate::science::tones::{Sketch, Track};
 use crate::science::{Band, Kind, Shape, Signal};
+
+/// As a Julian date.
+pub const MJD_ZERO: f64 = 2_400_000.5;
 
 /// A detection as a user sees it: in hertz and seconds.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Hit {
     /// Which detector found it.
-    pub kind: Kind,
+    pub kind: HitKind,
     /// At `time_s`. An autocorrelation has none, and gets the centre of its band.
     pub frequency_hz: f64,
     /// How fast the frequency rises.
@@ -32,7 +36,57 @@ pub struct Hit {
     pub note: Option<Note>,
     /// What it was found in.
     pub origin: Origin,
+    /// In a recording: the same number for the hits that have one cause. Group 1 is the most significant.
+    pub group: Option<usize>,
+    /// The Modified Julian Date at `time_s`, if the start is known.
+    pub mjd: Option<f64>,
+    /// In a recording: how many standard deviations of a normal distribution are as rare in one trial.
+    pub sigma: Option<f64>,
+    /// Of a tone or a recording's spike: its power, over one polarisation's noise in 1 Hz.
+    pub cn0_db_hz: Option<f64>,
+    /// Of a tone's line at half height, or 0 if that could not be told from none. Of a burst, the band in which it was seen.
+    pub width_hz: Option<f64>,
+    /// How long a tone or a burst was present, around `time_s`.
+    pub duration_s: Option<f64>,
     pub(crate) footprint: Footprint,
+}
+
+/// A kind of hit: a tone, or one of the kinds of [`Kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum HitKind {
+    /// Power that stays on one track through many spectra. Only recordings are searched for these.
+    Tone,
+    /// [`Kind::Spike`].
+    Spike,
+    /// [`Kind::Autocorr`].
+    Autocorr,
+    /// [`Kind::Gaussian`].
+    Gaussian,
+    /// [`Kind::Pulse`], or a burst with [`Note::Wideband`].
+    Pulse,
+    /// [`Kind::Triplet`].
+    Triplet,
+}
+
+impl HitKind {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Tone, Self::Spike, Self::Autocorr, Self::Gaussian, Self::Pulse, Self::Triplet];
+
+    /// As the `kind` column has it.
+    pub fn name(self) -> &'static str {
+        self.of_signal().map_or("tone", Kind::name)
+    }
+
+    pub(crate) fn of_signal(self) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|&kind| Self::from(kind) == self)
+    }
+}
+
+impl From<Kind> for HitKind {
+    fn from(kind: Kind) -> Self {
+        Self::ALL[1 + kind as usize]
+    }
 }
 
 /// What sets a hit apart from an ordinary one.
@@ -45,6 +99,10 @@ pub enum Note {
     Broad,
     /// The best of its kind in a work unit, but below the threshold.
     Best,
+    /// An impulse, a click or a train of them across the band, which was taken out before the search.
+    Wideband,
+    /// A steady line at the very centre, where most receivers have an offset of their own.
+    Dc,
 }
 
 /// What a hit was found in. It displays as the `source` column has it.
@@ -70,14 +128,18 @@ pub enum Origin {
 }
 
 /// What is needed to tell a hit's emitter from others.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Footprint {
     /// About −ln of the chance that noise does this, which compares between kinds.
     pub rarity: f64,
     /// How long the spectrum or the segment lasts, around the hit's time.
     pub span_s: f64,
-    /// For a carrier: how far to each side of it the samples were replaced.
+    /// For a carrier or a tone: how far to each side of it nothing else could be found.
     pub removed_hz: Option<f64>,
+    /// The course of a tone or a carrier, in seconds and hertz.
+    pub track: Option<Track>,
+    /// Of a tone.
+    pub sketch: Option<Sketch>,
 }
 
 impl Note {
@@ -87,6 +149,8 @@ impl Note {
             Self::Carrier => "carrier",
             Self::Broad => "broad",
             Self::Best => "best",
+            Self::Wideband => "wideband",
+            Self::Dc => "dc",
         }
     }
 }
@@ -108,6 +172,30 @@ impl Hit {
         self.frequency_hz + self.drift_hz_per_s * (time_s - self.time_s)
     }
 
+    /// With every number 0, to be filled in.
+    pub(crate) fn new(kind: HitKind, origin: Origin) -> Self {
+        Self {
+            kind,
+            origin,
+            frequency_hz: 0.0,
+            drift_hz_per_s: 0.0,
+            time_s: 0.0,
+            power: 0.0,
+            fft_len: 0,
+            bin_width_hz: 0.0,
+            period_s: None,
+            delay_s: None,
+            note: None,
+            group: None,
+            mjd: None,
+            sigma: None,
+            cn0_db_hz: None,
+            width_hz: None,
+            duration_s: None,
+            footprint: Footprint::default(),
+        }
+    }
+
     /// Its time counts from the first of the samples.
     pub(crate) fn from_signal(signal: &Signal, band: Band, origin: Origin) -> Self {
         let noise = if signal.kind() == Kind::Gaussian { signal.mean_power } else { 1.0 };
@@ -117,7 +205,6 @@ impl Hit {
             _ => (None, None),
         };
         Self {
-            kind: signal.kind(),
             frequency_hz: if signal.kind() == Kind::Autocorr { band.center_hz } else { band.detection_hz(signal) },
             drift_hz_per_s: signal.drift_hz_per_s,
             time_s: signal.seconds,
@@ -127,8 +214,7 @@ impl Hit {
             period_s,
             delay_s,
             note: (!signal.is_reported).then_some(Note::Best),
-            origin,
-            footprint: Footprint::default(),
+            ..Self::new(signal.kind().into(), origin)
         }
     }
 
@@ -137,7 +223,6 @@ impl Hit {
         let number = |path| result.header_number(path).ok_or_else(|| format!("its header lacks {path}"));
         let (start_jd, rate) = (number("group_info/data_desc/time_recorded_jd")?, number("subband_desc/sample_rate")?);
         let hit = |block: &SignalBlock| Self {
-            kind: block.kind,
             frequency_hz: block.get("detection_freq"),
             drift_hz_per_s: block.get("chirp_rate"),
             time_s: (block.get("time") - start_jd) * 86_400.0,
@@ -147,9 +232,8 @@ impl Hit {
             bin_width_hz: rate / block.get("fft_len").max(1.0),
             period_s: matches!(block.kind, Kind::Pulse | Kind::Triplet).then(|| block.get("period")),
             delay_s: (block.kind == Kind::Autocorr).then(|| block.get("delay")),
-            note: None,
-            origin: Origin::Unit { name: result.unit_name().into() },
-            footprint: Footprint::default(),
+            mjd: Some(block.get("time") - MJD_ZERO),
+            ..Self::new(block.kind.into(), Origin::Unit { name: result.unit_name().into() })
         };
         let mut hits: Vec<Self> = result.blocks.iter().filter(|block| !block.best).map(hit).collect();
         for best in result.blocks.iter().filter(|block| block.best && !block.is_placeholder()).map(hit) {

@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::Hit;
 use super::plot::{Axis, Plot, WIDE};
 use super::tables::{self, Field};
-use crate::science::{Kind, PerKind};
+use super::{Hit, HitKind, Note};
 use crate::text::escape_html;
 
 const MOST_ROWS: usize = 2000;
@@ -24,12 +23,19 @@ const HEADINGS: [&str; tables::COLUMNS.len()] = [
     "echo, s",
     "note",
     "source",
+    "group",
+    "MJD",
+    "polarisation",
+    "sigma",
+    "C/N0, dB-Hz",
+    "width, Hz",
+    "duration, s",
 ];
 
 pub struct Page<'a> {
     pub title: &'a str,
     pub facts: &'a [(&'a str, String)],
-    /// Strongest first.
+    /// In the order in which they are shown.
     pub hits: &'a [Hit],
     /// For some hits, by index: their SVG pictures.
     pub pictures: Vec<(usize, Vec<String>)>,
@@ -37,14 +43,25 @@ pub struct Page<'a> {
 
 /// Which of some hits, strongest first, get pictures: the kinds take turns, from the top.
 pub fn pictured(hits: &[Hit]) -> Vec<usize> {
-    let (mut chosen, mut seen): (Vec<usize>, _) = ((0..hits.len()).collect(), PerKind([0; 5]));
+    let (mut chosen, mut seen): (Vec<usize>, _) =
+        ((0..hits.len()).filter(|&index| hits[index].note != Some(Note::Wideband)).collect(), [0; HitKind::ALL.len()]);
     chosen.sort_by_cached_key(|&index| {
-        seen[hits[index].kind] += 1;
-        seen[hits[index].kind]
+        seen[hits[index].kind as usize] += 1;
+        seen[hits[index].kind as usize]
     });
     chosen.truncate(PICTURED);
     chosen.sort_unstable();
     chosen
+}
+
+/// The hit that stands for each group, as an index: its tone if it has one, and the most significant.
+/// They come in the order of their groups.
+pub fn leaders(hits: &[Hit]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..hits.len()).collect();
+    let rank = |&index: &usize| (hits[index].group, hits[index].kind != HitKind::Tone);
+    order.sort_by(|a, b| rank(a).cmp(&rank(b)).then(hits[*b].footprint.rarity.total_cmp(&hits[*a].footprint.rarity)));
+    order.dedup_by_key(|index| hits[*index].group);
+    order
 }
 
 pub fn summary(hit: &Hit) -> String {
@@ -52,8 +69,15 @@ pub fn summary(hit: &Hit) -> String {
     let period = hit.period_s.map(|period| format!(", period {period:.4} s"));
     let extra = period.or(hit.delay_s.map(|delay| format!(", echo after {:.4} s", delay / 2.0))).unwrap_or_default();
     let Hit { frequency_hz, drift_hz_per_s, time_s, power, .. } = hit;
+    if let (Some(Note::Wideband), Some(duration_s)) = (hit.note, hit.duration_s) {
+        return format!("wideband burst at {time_s:.3} s: power {power:.1}, for {duration_s:.4} s{extra}");
+    }
+    let strength = match (hit.kind, hit.cn0_db_hz.zip(hit.sigma)) {
+        (HitKind::Tone, Some((cn0, sigma))) => format!("{cn0:.1} dB-Hz, {sigma:.1} sigma"),
+        _ => format!("power {power:.1}"),
+    };
     format!(
-        "{}{note} at {frequency_hz:.2} Hz and {time_s:.2} s: power {power:.1}, drift {drift_hz_per_s:+.3} Hz/s{extra}",
+        "{}{note} at {frequency_hz:.2} Hz and {time_s:.2} s: {strength}, drift {drift_hz_per_s:+.3} Hz/s{extra}",
         hit.kind.name()
     )
 }
@@ -118,7 +142,7 @@ impl Page<'_> {
                 &summary(hit),
             );
         }
-        let present = Kind::ALL.into_iter().filter(|&kind| self.shown().iter().any(|hit| hit.kind == kind));
+        let present = HitKind::ALL.into_iter().filter(|&kind| self.shown().iter().any(|hit| hit.kind == kind));
         let legend: String = present.map(|kind| format!("<span class=\"{0}\">● {0}</span> ", kind.name())).collect();
         writeln!(out, "{}<p class=\"legend\">{legend}</p>", plot.svg())
     }
@@ -127,10 +151,16 @@ impl Page<'_> {
         if self.hits.len() > MOST_ROWS {
             writeln!(out, "<p>The {MOST_ROWS} strongest are shown.</p>")?;
         }
-        let headings: String =
-            ["#"].iter().chain(&HEADINGS).map(|heading| format!("<th><button>{heading}</button></th>")).collect();
+        // Columns that no hit fills are left out.
+        let is_filled =
+            |field: &Field| !matches!(field, Field::Empty) && !matches!(field, Field::Text(text) if text.is_empty());
+        let rows: Vec<_> = self.shown().iter().map(tables::fields).collect();
+        let columns: Vec<usize> =
+            (0..HEADINGS.len()).filter(|&column| rows.iter().any(|row| is_filled(&row[column]))).collect();
+        let headings = ["#"].into_iter().chain(columns.iter().map(|&column| HEADINGS[column]));
+        let headings: String = headings.map(|heading| format!("<th><button>{heading}</button></th>")).collect();
         writeln!(out, "<div class=\"scroll\"><table><thead><tr>{headings}</tr></thead><tbody>")?;
-        for (index, hit) in self.shown().iter().enumerate() {
+        for (index, row) in rows.iter().enumerate() {
             let cell = |field: Field| match field {
                 Field::Text(text) => format!("<td class=\"text\">{}</td>", escape_html(&text)),
                 Field::Count(count) => format!("<td>{count}</td>"),
@@ -143,7 +173,11 @@ impl Page<'_> {
             } else {
                 (index + 1).to_string()
             };
-            writeln!(out, "<tr><td>{number}</td>{}</tr>", tables::fields(hit).map(cell).concat())?;
+            writeln!(
+                out,
+                "<tr><td>{number}</td>{}</tr>",
+                columns.iter().map(|&column| cell(row[column].clone())).collect::<String>()
+            )?;
         }
         writeln!(out, "</tbody></table></div>")
     }

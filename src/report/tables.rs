@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Hit, Note};
+use super::{Hit, Note, Origin};
 use crate::format::number::general;
 use crate::text::printable;
 
-pub const COLUMNS: [&str; 12] = [
+pub const COLUMNS: [&str; 19] = [
     "kind",
     "frequency_hz",
     "drift_hz_per_s",
@@ -21,6 +21,13 @@ pub const COLUMNS: [&str; 12] = [
     "echo_s",
     "note",
     "source",
+    "group",
+    "mjd",
+    "polarisation",
+    "sigma",
+    "cn0_db_hz",
+    "width_hz",
+    "duration_s",
 ];
 
 #[derive(Clone, Serialize)]
@@ -33,9 +40,13 @@ pub enum Field {
 }
 
 /// Numbers are rounded to the digits that mean something.
-pub fn fields(hit: &Hit) -> [Field; 12] {
+pub fn fields(hit: &Hit) -> [Field; 19] {
     let number = |value: f64, digits| Field::Number(general(value, digits).parse().unwrap_or(value));
     let optional = |value: Option<f64>| value.map_or(Field::Empty, |value| number(value, 8));
+    let rounded = |value: Option<f64>, steps: f64| {
+        value.map_or(Field::Empty, |value| Field::Number((value * steps).round() / steps))
+    };
+    let polarisation = if let Origin::Recording { stream, .. } = hit.origin { stream.polarisation } else { None };
     [
         Field::Text(hit.kind.name().into()),
         Field::Number((hit.frequency_hz * 1e4).round() / 1e4),
@@ -49,6 +60,13 @@ pub fn fields(hit: &Hit) -> [Field; 12] {
         optional(hit.delay_s.map(|delay| delay / 2.0)),
         Field::Text(hit.note.map_or("", Note::name).into()),
         Field::Text(hit.origin.to_string()),
+        hit.group.map_or(Field::Empty, Field::Count),
+        rounded(hit.mjd, 1e9),
+        polarisation.map_or(Field::Empty, |which| Field::Text(which.name().into())),
+        rounded(hit.sigma, 1e2),
+        rounded(hit.cn0_db_hz, 1e2),
+        hit.width_hz.map_or(Field::Empty, |width| number(width, 3)),
+        hit.duration_s.map_or(Field::Empty, |duration| number(duration, 5)),
     ]
 }
 

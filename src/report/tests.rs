@@ -1,7 +1,6 @@
 use super::page::{Page, pictured};
-use super::{Hit, Note, Origin, tables};
+use super::{Hit, HitKind, Note, Origin, tables};
 use crate::format::result::ResultFile;
-use crate::science::Kind;
 use crate::testing::spike;
 
 fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
@@ -13,7 +12,7 @@ fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
 #[test]
 fn the_tables_have_the_released_columns_and_digits() {
     let hit = Hit {
-        kind: Kind::Autocorr,
+        kind: HitKind::Autocorr,
         time_s: 1.0 / 3.0,
         delay_s: Some(0.5),
         note: Some(Note::Best),
@@ -44,7 +43,7 @@ fn a_name_acts_on_no_spreadsheet_page_or_terminal() {
 #[test]
 fn the_kinds_take_turns_for_pictures() {
     let mut hits = vec![spike(0.0, 0.0, 30.0); 40];
-    (hits[20].kind, hits[39].kind) = (Kind::Pulse, Kind::Triplet);
+    (hits[20].kind, hits[39].kind) = (HitKind::Pulse, HitKind::Triplet);
     assert_eq!(pictured(&hits), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 20, 39]);
 }
 
@@ -52,7 +51,7 @@ fn the_kinds_take_turns_for_pictures() {
 fn a_best_signal_is_a_hit_of_its_own_only_if_it_was_not_reported() {
     let result = ResultFile::parse(include_bytes!("../../workunits/tracking.result.sah")).unwrap();
     let hits = Hit::from_result(&result).unwrap();
-    let bests: Vec<Kind> = hits.iter().filter(|hit| hit.note == Some(Note::Best)).map(|hit| hit.kind).collect();
-    assert_eq!(bests, [Kind::Spike, Kind::Autocorr]);
+    let bests: Vec<HitKind> = hits.iter().filter(|hit| hit.note == Some(Note::Best)).map(|hit| hit.kind).collect();
+    assert_eq!(bests, [HitKind::Spike, HitKind::Autocorr]);
     assert_eq!(hits.len() - bests.len(), result.blocks.iter().filter(|block| !block.best).count());
 }

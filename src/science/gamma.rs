@@ -19,6 +19,30 @@ pub fn ln_q(a: f64, x: f64) -> f32 {
     (a * libm::log(x) - x - libm::lgamma(a) + libm::log(fraction)) as f32
 }
 
+/// −ln of the chance that noise powers whose mean sum is `shape` come to `sum`, or about 1 for any near that mean.
+pub fn rarity(shape: f64, sum: f64) -> f64 {
+    -f64::from(ln_q(shape, sum.max(shape + 1.0)))
+}
+
+/// The sum that has some [`rarity`].
+pub fn exceeded_with(shape: f64, wanted: f64) -> f64 {
+    let (mut low, mut high) = (shape, shape + 2.0 * wanted + (2.0 * shape * wanted).sqrt() + 2.0);
+    for _ in 0..30 {
+        let middle = (low + high) / 2.0;
+        *(if rarity(shape, middle) < wanted { &mut low } else { &mut high }) = middle;
+    }
+    high
+}
+
+/// How many standard deviations of a normal distribution are as rare.
+pub fn sigma(rarity: f64) -> f64 {
+    // Newton's method on the tail's asymptote, which is within 0.03 from 3 deviations up.
+    let start = (2.0 * rarity.max(2.0)).sqrt();
+    (0..4).fold(start, |x, _| {
+        x - (x * x / 2.0 + libm::log(x * std::f64::consts::TAU.sqrt()) - rarity.max(2.0)) / (x + 1.0 / x)
+    })
+}
+
 /// The sum of `terms` noise powers, in units of their mean, that one of `elements` such sums
 /// exceeds with probability exp(−`rarity`).
 ///
@@ -61,6 +85,14 @@ mod tests {
             let (got, want) = (f64::from(ln_q(a.into(), x)), poisson(a, x));
             assert!((got / want - 1.0).abs() < 1e-7, "a={a} x={x}: {got} vs {want}");
         }
+    }
+
+    #[test]
+    fn a_sum_has_the_rarity_that_it_was_made_for() {
+        for shape in [1, 2, 75, 2400] {
+            assert!((poisson(shape, exceeded_with(shape.into(), 25.0)) + 25.0).abs() < 1e-3, "{shape}");
+        }
+        assert!((sigma(-(9.866e-10f64).ln()) - 6.0).abs() < 0.01);
     }
 
     #[test]

@@ -25,6 +25,7 @@ pub mod smoothing;
 mod spec;
 pub mod spectra;
 mod spike;
+pub mod tones;
 mod transit;
 mod triplet;
 

@@ -19,6 +19,8 @@ pub struct SearchSpec {
     pub settings: Settings,
     pub plan: Plan,
     pub beam: Beam,
+    /// Of the whole plan.
+    pub cost: f64,
     /// For each of the plan's lengths, made on first use.
     folds: Vec<OnceLock<Folds>>,
     transforms: Vec<OnceLock<Transform>>,
@@ -36,6 +38,7 @@ impl SearchSpec {
         settings.check(samples)?;
         let plan = Planner { samples, sample_rate, settings: &settings, transit, kinds }.plan()?;
         Ok(Self {
+            cost: plan.cost_of(&plan.pairs),
             beam: Beam::new(transit.sigma, &settings),
             folds: plan.lengths.iter().map(|_| OnceLock::new()).collect(),
             transforms: plan.lengths.iter().map(|_| OnceLock::new()).collect(),

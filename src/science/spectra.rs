@@ -40,6 +40,11 @@ pub fn phasor(phase: u64) -> Complex64 {
     COARSE[(phase >> (64 - BITS)) as usize] * Complex64::new(cos, sin)
 }
 
+/// As [`phasor`], for any number of turns.
+pub fn turn(turns: f64) -> Complex64 {
+    phasor((((turns - turns.floor()) * (1u64 << 53) as f64) as u64).wrapping_mul(1 << 11))
+}
+
 pub fn narrow(value: Complex64) -> Complex32 {
     Complex32::new(value.re as f32, value.im as f32)
 }

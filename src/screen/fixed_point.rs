@@ -33,10 +33,7 @@ impl FixedPoint {
     /// `power` is over the segment's mean.
     #[inline(always)]
     pub fn round_up(self, power: f32) -> u16 {
-        // Adding 2²³ leaves the nearest whole number in the low bits, which vectorises where
-        // a saturating cast does not.
-        let (above, most) = (power * self.scale + 0.5, f32::from(GREATEST_POWER));
-        (if above < most { above } else { most } + 8_388_608.0).to_bits() as u16
+        round_up(power * self.scale, GREATEST_POWER)
     }
 
     /// The value at which a fold of `terms` first-fold terms may reach `score`.
@@ -46,4 +43,13 @@ impl FixedPoint {
             ((terms + score * (threshold - terms)) * self.scale) as u32 >> level.saturating_sub(self.block_depth);
         floor.min(if level == 0 { GREATEST_POWER } else { GREATEST_FLOOR }.into()) as u16
     }
+}
+
+/// A whole number that is no less than `value`, unless it is `most`.
+#[inline(always)]
+pub fn round_up(value: f32, most: u16) -> u16 {
+    // Adding 2²³ leaves the nearest whole number in the low bits, which vectorises where
+    // a saturating cast does not.
+    let (above, most) = (value + 0.5, f32::from(most));
+    (if above < most { above } else { most } + 8_388_608.0).to_bits() as u16
 }

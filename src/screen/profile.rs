@@ -17,13 +17,24 @@ pub enum Stage {
     Sieve,
     Segments,
     Pulses,
+    ToneColumns,
+    ToneRows,
+    JoinRows,
+    /// On the CPU, the whole tree.
+    LastSums,
+    Checksum,
     /// On the CPU: dechirp, transform and power.
     Fft,
     Autocorr,
+    /// On the host, around the screening of tones.
+    Channelise,
+    Flatten,
+    Probes,
+    Decide,
 }
 
 impl Stage {
-    pub const ON_DEVICE: [Self; 11] = [
+    pub const ON_DEVICE: [Self; 16] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
@@ -35,6 +46,11 @@ impl Stage {
         Self::Sieve,
         Self::Segments,
         Self::Pulses,
+        Self::ToneColumns,
+        Self::ToneRows,
+        Self::JoinRows,
+        Self::LastSums,
+        Self::Checksum,
     ];
 
     /// On a device, this is the kernel's name too.
@@ -51,8 +67,17 @@ impl Stage {
             Self::Sieve => "sieve",
             Self::Segments => "segments",
             Self::Pulses => "pulses",
+            Self::ToneColumns => "tone_columns",
+            Self::ToneRows => "tone_rows",
+            Self::JoinRows => "join_rows",
+            Self::LastSums => "last_sums",
+            Self::Checksum => "checksum",
             Self::Fft => "fft",
             Self::Autocorr => "autocorr",
+            Self::Channelise => "channelise",
+            Self::Flatten => "flatten",
+            Self::Probes => "probes",
+            Self::Decide => "decide",
         }
     }
 }

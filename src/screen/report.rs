@@ -1,11 +1,15 @@
 //! What a screen answers.
 
+use super::tones::ToneReport;
 use super::{Candidate, Fault, Job, Profile};
 use crate::cancel::CancelToken;
 use crate::science::Kind;
+use crate::science::tones::Subband;
 
 pub trait Screen {
     fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault>;
+
+    fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault>;
 }
 
 #[derive(Debug, Default)]

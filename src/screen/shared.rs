@@ -18,7 +18,7 @@ macro_rules! built_in {
     )*};
 }
 
-built_in!(u16 = "ushort", u32 = "uint", u64 = "ulong", f32 = "float", Complex32 = "float2");
+built_in!(u16 = "ushort", i32 = "int", u32 = "uint", u64 = "ulong", f32 = "float", Complex32 = "float2");
 
 impl<T: Shared, const LEN: usize> Shared for [T; LEN] {
     fn declare(name: &str) -> String {
@@ -38,6 +38,7 @@ macro_rules! vectors {
 }
 
 vectors!(
+    Char2([i8; 2]) = "char2",
     Float2([f32; 2]) = "float2",
     Float4([f32; 4]) = "float4",
     Uint2([u32; 2]) = "uint2",

@@ -5,8 +5,11 @@
 
 use std::collections::HashMap;
 
-use crate::report::{Footprint, Hit};
-use crate::science::{Kind, SearchSpec, Shape, Signal};
+use crate::report::{Footprint, Hit, HitKind, Note};
+use crate::science::{SearchSpec, Shape, Signal};
+
+/// A tile with echoes at more delays than this holds something else, such as a comb of lines.
+const MOST_DELAYS: usize = 8;
 
 /// The most that doubt about a drift rate widens a track.
 const DOUBT_HZ: f64 = 10.0;
@@ -27,35 +30,41 @@ pub fn footprint_of(spec: &SearchSpec, signal: &Signal, hit: &Hit) -> Footprint 
         // The other two powers are only known to be high; if they are as high, so be it.
         Shape::Triplet { period_s } => (3.0 * hit.power, 1.0 + 2.0 * f64::from(period_s) * hit.bin_width_hz),
     };
-    Footprint { rarity, span_s: spectra / hit.bin_width_hz, removed_hz: None }
+    Footprint { rarity, span_s: spectra / hit.bin_width_hz, ..Footprint::default() }
 }
 
 /// Whether a hit's emitter accounts for a weaker hit.
 fn explains(own: &Hit, weak: &Hit) -> bool {
     let in_same_band = (own.frequency_hz - weak.frequency_hz).abs() <= 0.5 * weak.bin_width_hz * weak.fft_len as f64;
     match (own.kind, weak.kind) {
-        (Kind::Autocorr, Kind::Autocorr) => {
-            let sample_s = 1.0 / (weak.bin_width_hz * weak.fft_len as f64);
-            in_same_band || own.delay_s.zip(weak.delay_s).is_some_and(|(a, b)| (a - b).abs() < 4.0 * sample_s)
+        (HitKind::Autocorr, HitKind::Autocorr) => {
+            // An echo's peak has sidelobes, which reach further the stronger it is.
+            let near_s = (4.0 + 2.0 * (own.power / weak.power).sqrt()) / (weak.bin_width_hz * weak.fft_len as f64);
+            in_same_band && own.note == Some(Note::Broad)
+                || own.delay_s.zip(weak.delay_s).is_some_and(|(a, b)| (a - b).abs() < near_s)
         }
-        (Kind::Autocorr, _) => false,
+        (HitKind::Autocorr, _) => false,
         // A line of power P in N bins adds up to P² / N at every delay.
-        (Kind::Spike, Kind::Autocorr) => {
+        (HitKind::Spike, HitKind::Autocorr) => {
             in_same_band
                 && own.footprint.removed_hz.is_none()
                 && own.power.powi(2) / own.fft_len as f64 > 0.1 * weak.power
         }
-        (_, Kind::Autocorr) => in_same_band && own.footprint.rarity > 2.0 * weak.footprint.rarity,
-        _ => comes_near(own, weak) && !is_too_faint_for(own, weak),
+        (_, HitKind::Autocorr) => in_same_band && own.footprint.rarity > 2.0 * weak.footprint.rarity,
+        // What was taken out of the samples has no ghosts, so a spike that only crosses it is another emitter.
+        (_, HitKind::Spike) if own.footprint.removed_hz.is_some() => comes_near(own, weak, f64::max),
+        _ => comes_near(own, weak, f64::min) && !is_too_faint_for(own, weak),
     }
 }
 
-/// Whether the two tracks meet while the weaker hit lasts, within the stronger's sidelobes.
-fn comes_near(own: &Hit, weak: &Hit) -> bool {
+/// Whether the weaker hit is within the stronger's sidelobes: with `f64::min` at any time while it lasts, and
+/// with `f64::max` throughout.
+fn comes_near(own: &Hit, weak: &Hit, pick: fn(f64, f64) -> f64) -> bool {
     let apart = [-0.5, 0.5]
         .map(|side| weak.time_s + side * weak.footprint.span_s)
         .map(|time| weak.frequency_at(time) - own.frequency_at(time));
-    let closest = if apart[0] * apart[1] <= 0.0 { 0.0 } else { apart[0].abs().min(apart[1].abs()) };
+    let closest =
+        pick(pick(apart[0].abs(), apart[1].abs()), if apart[0] * apart[1] <= 0.0 { 0.0 } else { apart[0].abs() });
     let bin = own.bin_width_hz.max(weak.bin_width_hz);
     let width = own.footprint.removed_hz.map_or(
         (1.5 + 0.7 * (own.footprint.rarity / weak.footprint.rarity).clamp(1.0, 400.0).sqrt()) * bin,
@@ -70,7 +79,7 @@ fn comes_near(own: &Hit, weak: &Hit) -> bool {
 fn is_too_faint_for(own: &Hit, weak: &Hit) -> bool {
     let smear = (own.drift_hz_per_s - weak.drift_hz_per_s).abs() / weak.bin_width_hz.powi(2);
     let ghost = 2.5 * own.power * (weak.fft_len as f64 / own.fft_len as f64).max(1.0) / smear.max(1.0);
-    (own.kind, weak.kind) == (Kind::Spike, Kind::Spike) && weak.power.sqrt() > ghost.sqrt() + 5.5
+    (own.kind, weak.kind) == (HitKind::Spike, HitKind::Spike) && weak.power.sqrt() > ghost.sqrt() + 5.5
 }
 
 /// Keeps each item that no stronger kept one explains, strongest first.
@@ -87,4 +96,16 @@ pub fn collapse<T>(mut items: Vec<T>, hit: impl Fn(&T) -> &Hit) -> Vec<T> {
         }
     }
     kept
+}
+
+/// Of a tile's collapsed hits, keeps only the strongest autocorrelation if there are too many. It is then
+/// noted as broad, and accounts for all others in its band.
+pub fn thin_out_delays(mut hits: Vec<Hit>) -> Vec<Hit> {
+    let mut echoes: Vec<Hit> = hits.extract_if(.., |hit| hit.kind == HitKind::Autocorr).collect();
+    if echoes.len() > MOST_DELAYS {
+        echoes.truncate(1);
+        echoes[0].note = Some(Note::Broad);
+    }
+    hits.extend(echoes);
+    hits
 }

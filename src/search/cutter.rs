@@ -7,6 +7,7 @@ use rayon::ThreadPool;
 
 use super::plan::{SearchPlan, Tile};
 use crate::cancel::CancelToken;
+use crate::dsp::bursts::{Blanker, Burst};
 use crate::dsp::channeliser::Cut;
 use crate::error::{Error, OptionName, require};
 
@@ -22,12 +23,28 @@ pub struct RawTile {
     pub samples: Vec<Complex32>,
     /// Of the whole stream at that time.
     pub input_power: f64,
+    /// The DC offset that was taken off, in the middle subband.
+    pub offset: Complex32,
+    /// What was blanked, in the samples of the run. Only a stretch's first tile has them.
+    pub bursts: Vec<Burst>,
+}
+
+impl RawTile {
+    /// Its samples with the DC offset put back.
+    pub fn with_offset(&self) -> Vec<Complex32> {
+        let offsets = [self.offset.conj(), -self.offset.conj()].into_iter().cycle();
+        self.samples.iter().zip(offsets).map(|(sample, offset)| sample + offset).collect()
+    }
 }
 
 impl Cutter {
     /// `reserved` is the memory that everything else takes.
     pub fn new(plan: &SearchPlan, pool: &Arc<ThreadPool>, reserved: usize) -> Result<Self, Error> {
-        let working = plan.tilings.iter().map(|tiling| tiling.bank.working_bytes(pool.current_num_threads()));
+        let working = plan.tilings.iter().map(|tiling| {
+            let threads = pool.current_num_threads();
+            tiling.bank.working_bytes(threads)
+                + threads * size_of::<Complex32>() * Blanker::spare(tiling.samples.stream().rate)
+        });
         let fixed = reserved + working.max().unwrap_or(0);
         let least = fixed + size_of::<Complex32>() * plan.longest_tile();
         require(plan.options.memory >= least, OptionName::Memory, || {
@@ -41,23 +58,31 @@ impl Cutter {
         &self,
         plan: &SearchPlan,
         tiles: &[Tile],
+        blanks_bursts: bool,
         cancel: &CancelToken,
         mut visit: impl FnMut(RawTile) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut has_warned = false;
         for stretch in tiles.chunk_by(|a, b| (a.tiling, a.stretch) == (b.tiling, b.stretch)) {
             let tiling = &plan.tilings[stretch[0].tiling];
             for pass in stretch.chunks((self.pass_bytes / (size_of::<Complex32>() * tiling.len)).max(1)) {
                 let wanted: Vec<i64> = pass.iter().map(|tile| tile.subband).collect();
-                let cut = self.pool.install(|| tiling.cut(pass[0].stretch, &wanted, &|| cancel.check().is_ok()));
-                let Cut { subbands, input_power, bad_samples } =
+                let cut = self
+                    .pool
+                    .install(|| tiling.cut(pass[0].stretch, &wanted, blanks_bursts, &|| cancel.check().is_ok()));
+                let (Cut { subbands, input_power, bad_samples }, mut removed) =
                     cut.map_err(Error::reading(&plan.recording.path))?.ok_or(Error::Cancelled)?;
-                if bad_samples > 0 && !std::mem::replace(&mut has_warned, true) {
-                    log::warn!("warning: some samples are not finite numbers, and count as 0; is the format right?");
+                if bad_samples > 0 {
+                    plan.recording.warn_of_bad_samples();
                 }
                 for (&tile, samples) in pass.iter().zip(subbands) {
                     cancel.check()?;
-                    visit(RawTile { tile, samples, input_power })?;
+                    let offset = if tile.subband == 0 { removed.offset } else { Complex32::ZERO };
+                    let bursts = if tile.subband == tiling.subbands[0] {
+                        std::mem::take(&mut removed.bursts)
+                    } else {
+                        Vec::new()
+                    };
+                    visit(RawTile { tile, samples, input_power, offset, bursts })?;
                 }
             }
         }

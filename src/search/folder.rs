@@ -10,6 +10,7 @@ use super::plan::SearchPlan;
 use super::saved::{self, Finished};
 use crate::error::Error;
 use crate::format::saved::search_v1::SearchV1;
+use crate::format::saved::search_v2::SearchV2;
 use crate::format::saved::{Fingerprint, Saved};
 use crate::system::files;
 
@@ -24,10 +25,30 @@ pub struct Folder {
     claim: File,
     /// The text for the claim. None if it cannot be told whether the samples have changed.
     identity: Option<String>,
-    owner: Fingerprint,
-    /// Named for the recording and the options, so that no other search overwrites it.
-    state: PathBuf,
+    state: StateFile,
+    /// Where format version 1 kept the same search.
+    state_v1: StateFile,
     next_save: Instant,
+    has_written: bool,
+}
+
+/// It is named for the recording and the options, so that no other search overwrites it.
+struct StateFile {
+    path: PathBuf,
+    owner: Fingerprint,
+}
+
+impl StateFile {
+    fn new(folder: &Path, owner: Fingerprint) -> Self {
+        Self { path: folder.join(format!("search-{}.state", files::hex(&owner[..4]))), owner }
+    }
+
+    fn load<Version: Saved>(&self) -> Option<Version> {
+        Version::load(&self.path, &self.owner).unwrap_or_else(|problem| {
+            log::warn!("The saved search {} {problem}; starting over", self.path.display());
+            None
+        })
+    }
 }
 
 impl Folder {
@@ -42,22 +63,21 @@ impl Folder {
             }
             Ok(()) => {}
         }
-        let owner = saved::fingerprint(plan).map_err(Error::reading(&plan.recording.path))?;
-        let state = path.join(format!("search-{}.state", files::hex(&owner[..4])));
-        files::check_writable(&state).map_err(Error::writing(path))?;
+        let state_of = |owner: io::Result<_>| {
+            owner.map(|owner| StateFile::new(path, owner)).map_err(Error::reading(&plan.recording.path))
+        };
+        let (state, state_v1) = (state_of(saved::fingerprint(plan))?, state_of(saved::fingerprint_v1(plan))?);
+        files::check_writable(&state.path).map_err(Error::writing(path))?;
         let modified =
             plan.recording.metadata.modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        let identity =
-            modified.map(|time| format!("{} {} {}\n", files::hex(&owner), time.as_nanos(), plan.recording.name()));
-        Ok(Self { path: path.into(), claim, identity, owner, state, next_save: Instant::now() })
+        let identity = modified
+            .map(|time| format!("{} {} {}\n", files::hex(&state.owner), time.as_nanos(), plan.recording.name()));
+        Ok(Self { path: path.into(), claim, identity, state, state_v1, next_save: Instant::now(), has_written: false })
     }
 
     /// What an earlier run of the same search has finished.
     pub fn resume(&self, plan: &SearchPlan) -> Finished {
-        let saved = SearchV1::load(&self.state, &self.owner).unwrap_or_else(|problem| {
-            log::warn!("The saved search {} {problem}; starting over", self.state.display());
-            None
-        });
+        let saved = self.state.load::<SearchV2>().or_else(|| self.state_v1.load::<SearchV1>().map(SearchV2::from));
         saved::restore(saved.unwrap_or_default(), plan)
     }
 
@@ -67,7 +87,7 @@ impl Folder {
 
     pub fn save(&mut self, finished: &Finished) -> Result<(), Error> {
         let start = Instant::now();
-        saved::freeze(finished).save(&self.state, &self.owner).map_err(Error::writing(&self.state))?;
+        saved::freeze(finished).save(&self.state.path, &self.state.owner).map_err(Error::writing(&self.state.path))?;
         self.next_save = Instant::now() + SAVE_EVERY.max(50 * start.elapsed());
         Ok(())
     }
@@ -79,7 +99,7 @@ impl Folder {
 
     /// Call this once the last outputs are safe.
     pub fn remove_state(&self) {
-        let _ = fs::remove_file(&self.state);
+        [&self.state, &self.state_v1].into_iter().for_each(|state| _ = fs::remove_file(&state.path));
     }
 
     /// Moves the outputs of another search into a new folder within this one.
@@ -87,7 +107,9 @@ impl Folder {
         let mut writer = Vec::new();
         self.claim.rewind()?;
         (&self.claim).take(1 << 16).read_to_end(&mut writer)?;
-        if self.identity.as_ref().is_some_and(|identity| identity.as_bytes() == writer) {
+        if std::mem::replace(&mut self.has_written, true)
+            || self.identity.as_ref().is_some_and(|identity| identity.as_bytes() == writer)
+        {
             return Ok(());
         }
         let present: Vec<_> = outputs::NAMES.into_iter().filter(|name| self.path.join(name).is_file()).collect();

@@ -1,18 +1,23 @@
 //! Searching a recording: options, tiles, resuming, collapsing, and the outputs.
 
+pub mod bench;
+mod bursts;
 mod collapse;
 mod cutter;
 mod facts;
 mod folder;
+mod groups;
 mod options;
 mod outputs;
 mod plan;
 mod run;
 mod saved;
 pub mod split;
+mod table;
 mod thresholds;
 mod tile;
 mod tiling;
+mod tones;
 
 #[cfg(test)]
 mod tests;

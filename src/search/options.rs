@@ -4,13 +4,20 @@ use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::path::PathBuf;
 
 use crate::error::{Error, OptionError, OptionName, require};
+use crate::report::HitKind;
 use crate::science::{Kind, PerKind};
 
 /// How a recording is searched. [`SearchBuilder`] describes each option.
 #[derive(Clone, Debug)]
 pub struct SearchOptions {
     pub(crate) max_drift: f64,
+    /// Those of a work unit.
     pub(crate) kinds: PerKind<bool>,
+    pub(crate) tones: bool,
+    /// Whether tones were asked for by name. If not, a search that cannot have them goes on without.
+    pub(crate) needs_tones: bool,
+    pub(crate) coherence_s: f64,
+    pub(crate) integration_s: f64,
     pub(crate) threshold: Option<f64>,
     pub(crate) beam_crossing_s: Option<f64>,
     pub(crate) hz: RangeInclusive<f64>,
@@ -24,6 +31,10 @@ impl Default for SearchOptions {
         Self {
             max_drift: 4.0,
             kinds: PerKind::from_fn(|kind| kind != Kind::Gaussian),
+            tones: true,
+            needs_tones: false,
+            coherence_s: 4.0,
+            integration_s: 300.0,
             threshold: None,
             beam_crossing_s: None,
             hz: inclusive(..),
@@ -58,7 +69,7 @@ impl SearchOptions {
 #[must_use]
 pub struct SearchBuilder {
     options: SearchOptions,
-    kinds: Option<Vec<Kind>>,
+    kinds: Option<Vec<HitKind>>,
 }
 
 impl SearchBuilder {
@@ -69,8 +80,21 @@ impl SearchBuilder {
     }
 
     /// Searches only for these. The default is all, but Gaussians only with [`Self::beam_crossing`].
-    pub fn kinds(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+    pub fn kinds(mut self, kinds: impl IntoIterator<Item = HitKind>) -> Self {
         self.kinds = Some(kinds.into_iter().collect());
+        self
+    }
+
+    /// How long the longest spectra of the search for tones last, to within a fifth. The default is 4 s.
+    /// Twice as long finds steady tones 1 dB fainter, and takes four times the time.
+    pub fn coherence(mut self, seconds: f64) -> Self {
+        self.options.coherence_s = seconds;
+        self
+    }
+
+    /// Tones are summed over stretches of about this time. The default is 300 s.
+    pub fn integration(mut self, seconds: f64) -> Self {
+        self.options.integration_s = seconds;
         self
     }
 
@@ -99,7 +123,8 @@ impl SearchBuilder {
         self
     }
 
-    /// Stays under this much memory, by reading the recording more often. The default is 2 GiB.
+    /// Stays under this much memory, with a scratch file for tones, and by reading the recording more often
+    /// for the other kinds. The default is 2 GiB.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.options.memory = bytes;
         self
@@ -125,12 +150,22 @@ impl SearchBuilder {
         require(beam_crossing_s.is_none_or(|time| time > 0.0 && time.is_finite()), OptionName::BeamCrossing, || {
             "expected more than 0 seconds".into()
         })?;
+        for (time, option) in
+            [(options.coherence_s, OptionName::Coherence), (options.integration_s, OptionName::Integration)]
+        {
+            require(time > 0.0 && time.is_finite(), option, || "expected more than 0 seconds".into())?;
+        }
         require(!hz.is_empty(), OptionName::Frequencies, || "the lowest is above the highest".into())?;
         require(!seconds.is_empty(), OptionName::Times, || "the start is after the end".into())?;
 
         let by_default = |kind| kind != Kind::Gaussian || beam_crossing_s.is_some();
-        options.kinds = PerKind::from_fn(|kind| kinds.as_ref().map_or(by_default(kind), |kinds| kinds.contains(&kind)));
-        require(options.kinds.0.contains(&true), OptionName::Kinds, || "expected at least one".into())?;
+        options.kinds =
+            PerKind::from_fn(|kind| kinds.as_ref().map_or(by_default(kind), |kinds| kinds.contains(&kind.into())));
+        options.needs_tones = kinds.as_ref().is_some_and(|kinds| kinds.contains(&HitKind::Tone));
+        options.tones = options.needs_tones || kinds.is_none();
+        require(options.tones || options.kinds.0.contains(&true), OptionName::Kinds, || {
+            "expected at least one".into()
+        })?;
         if options.kinds[Kind::Gaussian] && beam_crossing_s.is_none() {
             return Err(
                 OptionError::missing(OptionName::BeamCrossing, "Gaussians are sought only in a drift scan").into()

@@ -12,7 +12,7 @@ use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::report::figures::{self, Scene};
 use crate::report::page::{self, Page};
-use crate::report::{Hit, tables};
+use crate::report::{Hit, sketch, tables};
 use crate::system::files;
 
 pub const REPORT: &str = "report.html";
@@ -21,7 +21,10 @@ pub const NAMES: [&str; 3] = ["hits.csv", "hits.json", REPORT];
 pub struct Outputs<'a> {
     plan: &'a SearchPlan,
     hits: &'a [Hit],
+    /// One hit for each group, which is what the report shows.
+    leaders: Vec<Hit>,
     pictures: Vec<(usize, Vec<String>)>,
+    is_complete: bool,
 }
 
 impl<'a> Outputs<'a> {
@@ -30,17 +33,21 @@ impl<'a> Outputs<'a> {
         plan: &'a SearchPlan,
         cutter: &Cutter,
         hits: &'a [Hit],
-        tiles: &[Tile],
+        tiles: &[Option<Tile>],
+        is_complete: bool,
         cancel: &CancelToken,
     ) -> Result<Self, Error> {
-        let mut pictures: Vec<_> = page::pictured(hits).into_iter().map(|index| (index, Vec::new())).collect();
-        let needed: BTreeSet<Tile> = pictures.iter().map(|&(index, _)| tiles[index]).collect();
-        cutter.cut(plan, &Vec::from_iter(needed), cancel, |raw| {
-            let (tile, unconditioned) = (raw.tile, raw.samples.clone());
+        let (leaders, tiles): (Vec<Hit>, Vec<_>) =
+            page::leaders(hits).into_iter().map(|index| (hits[index].clone(), tiles[index])).unzip();
+        let mut pictures: Vec<_> =
+            page::pictured(&leaders).into_iter().map(|index| (index, sketch::draw(&leaders[index]))).collect();
+        let needed: BTreeSet<Tile> = pictures.iter().filter_map(|&(index, _)| tiles[index]).collect();
+        cutter.cut(plan, &Vec::from_iter(needed), true, cancel, |raw| {
+            let (tile, unconditioned) = (raw.tile, raw.with_offset());
             let Some(ready) = cutter.pool.install(|| ReadyTile::new(plan, raw)) else { return Ok(()) };
             let tiling = &plan.tilings[tile.tiling];
-            for (index, own) in pictures.iter_mut().filter(|(index, _)| tiles[*index] == tile) {
-                let (hit, mut band) = (&hits[*index], tiling.band(tile.subband));
+            for (index, own) in pictures.iter_mut().filter(|(index, _)| tiles[*index] == Some(tile)) {
+                let (hit, mut band) = (&leaders[*index], tiling.band(tile.subband));
                 if hit.frequency_hz > band.base_hz + band.sample_rate {
                     // The hit is from the top edge of the band, which the lowest subband holds.
                     band.base_hz += tiling.samples.stream().rate;
@@ -51,12 +58,21 @@ impl<'a> Outputs<'a> {
             }
             Ok(())
         })?;
-        Ok(Self { plan, hits, pictures })
+        Ok(Self { plan, hits, leaders, pictures, is_complete })
     }
 
     pub fn write(&self, folder: &Path) -> Result<(), Error> {
-        let (title, facts) = (format!("Search of {}", self.plan.recording.name()), facts(self.plan));
-        let page = Page { title: &title, facts: &facts, hits: self.hits, pictures: self.pictures.clone() };
+        let (title, mut facts) = (format!("Search of {}", self.plan.recording.name()), facts(self.plan));
+        if self.leaders.len() < self.hits.len() {
+            facts.push((
+                "Groups",
+                format!("Each cause is shown once here. The tables have all {} rows.", self.hits.len()),
+            ));
+        }
+        if !self.is_complete {
+            facts.push(("Unfinished", "The tones are done, and the search for the other kinds has yet to end.".into()));
+        }
+        let page = Page { title: &title, facts: &facts, hits: &self.leaders, pictures: self.pictures.clone() };
         let write = |name: &str, content: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
             files::write_whole(&folder.join(name), content).map_err(Error::writing(&folder.join(name)))
         };

@@ -1,11 +1,15 @@
-//! A recording cut into tiles, with the specification for each.
+//! What a recording's search is made of: the subbands for tones, and the tiles for the other kinds.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use num_complex::Complex32;
 
 use super::SearchOptions;
 use super::thresholds::{Thresholds, chances};
 use super::tiling::Tiling;
+use super::tones::TonePlan;
+use crate::dsp::conditioning::filler_noise;
 use crate::error::{Error, OptionError, OptionName, require};
 use crate::input::Recording;
 use crate::report::Origin;
@@ -26,15 +30,38 @@ pub struct Tile {
 pub struct SearchPlan {
     pub(super) recording: Recording,
     pub(super) options: SearchOptions,
-    /// One for each run of samples that can be searched.
+    pub(super) tones: Option<TonePlan>,
+    /// One for each run of samples that can be searched; none if only tones are sought.
     pub(super) tilings: Vec<Tiling>,
     /// Beside `tilings`.
     pub(super) specs: Vec<Arc<SearchSpec>>,
+    filler: OnceLock<Vec<Complex32>>,
 }
 
 impl SearchPlan {
     /// A tile's search stops, or pauses, at `max_signals`.
     pub fn new(recording: &Recording, options: &SearchOptions, max_signals: usize) -> Result<Self, Error> {
+        let (recording, options) = (recording.clone(), options.clone());
+        let mut plan =
+            Self { recording, options, tones: None, tilings: Vec::new(), specs: Vec::new(), filler: OnceLock::new() };
+        if plan.options.kinds.0.contains(&true) {
+            plan.lay_tiles(max_signals)?;
+        }
+        plan.tones = match plan.options.tones.then(|| TonePlan::new(&plan.recording, &plan.options)).transpose() {
+            Err(Error::Option(error)) if !plan.options.needs_tones => plan.go_without_tones(&error),
+            other => other?,
+        };
+        Ok(plan)
+    }
+
+    pub(super) fn go_without_tones<T>(&mut self, obstacle: &OptionError) -> Option<T> {
+        log::warn!("warning: tones are not searched for, because of {obstacle}");
+        self.tones = None;
+        None
+    }
+
+    fn lay_tiles(&mut self, max_signals: usize) -> Result<(), Error> {
+        let Self { recording, options, .. } = &*self;
         let mut tilings: Vec<_> = recording.runs().map(|samples| Tiling::new(samples, options)).collect();
         if tilings.iter().any(Result::is_ok) {
             tilings.retain(Result::is_ok);
@@ -68,7 +95,8 @@ impl SearchPlan {
             };
             specs = specs_at(Thresholds::for_chances(PerKind::from_fn(in_all)))?;
         }
-        Ok(Self { recording: recording.clone(), options: options.clone(), tilings, specs })
+        (self.tilings, self.specs) = (tilings, specs);
+        Ok(())
     }
 
     pub(super) fn longest_tile(&self) -> usize {
@@ -88,11 +116,22 @@ impl SearchPlan {
         Origin::Recording { name: self.recording.name(), stream: samples.stream().id, capture: samples.run().capture }
     }
 
-    /// The nominal operations that searching every tile takes.
+    /// Enough for any tile. Call it within a thread pool.
+    pub(super) fn filler_noise(&self) -> &[Complex32] {
+        self.filler.get_or_init(|| filler_noise(self.longest_tile()))
+    }
+
+    /// The nominal operations that the whole search takes.
     pub fn cost(&self) -> f64 {
-        let of_tiling =
-            |(tiling, spec): (&Tiling, &Arc<SearchSpec>)| tiling.tiles() as f64 * spec.plan.cost_of(&spec.plan.pairs);
-        self.tilings.iter().zip(&self.specs).map(of_tiling).sum()
+        self.cost_of_tiles() + self.tones.as_ref().map_or(0.0, TonePlan::cost)
+    }
+
+    pub(super) fn cost_of_tiles(&self) -> f64 {
+        self.tilings.iter().zip(&self.specs).map(|(tiling, spec)| tiling.tiles() as f64 * spec.cost).sum()
+    }
+
+    pub(super) fn cost_of(&self, tile: Tile) -> f64 {
+        self.specs[tile.tiling].cost
     }
 }
 

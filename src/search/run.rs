@@ -1,25 +1,34 @@
-//! A recording's search from start to end.
+//! A recording's search from start to end: tones first, and then the slower kinds.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::SearchOptions;
-use super::collapse::collapse;
 use super::cutter::Cutter;
 use super::folder::Folder;
-use super::outputs::Outputs;
+use super::outputs::{Outputs, REPORT};
 use super::plan::{SearchPlan, Tile};
 use super::saved::Finished;
 use super::tile::{ReadyTile, SIGNALS_AT_ONCE};
-use crate::engine::{Crew, Engine};
+use super::tones::{self, Budget, Stages, SubbandId};
+use super::{SearchOptions, table};
+use crate::cancel::CancelToken;
+use crate::engine::{Crew, Engine, Statistics};
 use crate::error::Error;
 use crate::input::Recording;
 use crate::monitor::Monitor;
-use crate::report::Hit;
+use crate::report::{Hit, HitKind};
 
 /// What the program takes of memory before it does anything, and what an OpenCL driver and its compiler add.
 const PROGRAM_BYTES: usize = 40 << 20;
 const DRIVER_BYTES: usize = 450 << 20;
+
+/// A thread's seconds to read and cut a sample, to flatten one of a subband, and to condition one of a tile.
+const CUTTING_S: f64 = 10e-9;
+const FLATTENING_S: f64 = 15e-9;
+const CONDITIONING_S: f64 = 200e-9;
+
+/// To open a device and load its programs.
+const OPENING_S: f64 = 0.6;
 
 /// Searches a recording, and returns one hit for each emitter, strongest first.
 ///
@@ -46,85 +55,170 @@ pub fn search_recording(
 /// A search that is planned, and known to fit its memory.
 pub struct RecordingSearch<'a> {
     pub plan: SearchPlan,
-    engine: &'a mut Engine,
+    pub(super) engine: &'a mut Engine,
     crew: Crew,
     cutter: Cutter,
+    /// Of the search for tones.
+    budget: Option<Budget>,
 }
 
-/// The finished tiles, and where they are saved.
-struct State {
-    finished: Finished,
-    folder: Option<Folder>,
+/// What is finished, and where that is saved.
+struct Progress<'a> {
+    state: Mutex<(Finished, Option<Folder>)>,
+    /// The cost of the finished parts, and of all.
+    done: Mutex<f64>,
+    total: f64,
+    monitor: &'a Monitor<'a>,
 }
 
-impl State {
-    fn note(&mut self, tile: Tile, hits: Vec<Hit>) -> Result<(), Error> {
-        self.finished.insert(tile, hits);
-        self.folder.as_mut().map_or(Ok(()), |folder| folder.save_if_due(&self.finished))
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Progress<'_> {
+    /// `more` is the cost of work that is under way.
+    fn show(&self, more: f64) {
+        let done = *lock(&self.done);
+        self.monitor.progress(((done + more) / self.total).min(1.0));
+    }
+
+    fn note(&self, cost: f64, add: impl FnOnce(&mut Finished)) -> Result<(), Error> {
+        *lock(&self.done) += cost;
+        self.show(0.0);
+        let (finished, folder) = &mut *lock(&self.state);
+        add(finished);
+        folder.as_mut().map_or(Ok(()), |folder| folder.save_if_due(finished))
+    }
+
+    /// Saves what is finished, whether or not some work has ended well.
+    fn save_after<T>(&self, outcome: Result<T, Error>) -> Result<T, Error> {
+        let (finished, folder) = &mut *lock(&self.state);
+        let saved = folder.as_mut().map_or(Ok(()), |folder| folder.save(finished));
+        match outcome {
+            Ok(_) | Err(Error::Cancelled) => saved.and(outcome),
+            failed => failed,
+        }
+    }
+
+    /// The parts that are still to do, each with its cost.
+    fn remaining<Part: Copy>(
+        &self,
+        name: &str,
+        all: impl Iterator<Item = (Part, f64)>,
+        is_done: impl Fn(&Finished, &Part) -> bool,
+    ) -> Vec<Part> {
+        let (done, left): (Vec<_>, Vec<_>) = all.partition(|(part, _)| is_done(&lock(&self.state).0, part));
+        if !done.is_empty() {
+            log::info!("Resuming: {} of {} {name} are done", done.len(), done.len() + left.len());
+        }
+        *lock(&self.done) += done.iter().map(|part| part.1).sum::<f64>();
+        left.into_iter().map(|part| part.0).collect()
     }
 }
 
 impl<'a> RecordingSearch<'a> {
     pub fn new(engine: &'a mut Engine, recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
-        let (plan, crew) = (SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?, engine.crew());
-        let per_sample = 64 + crew.size() * (24 + 24 * engine.pool().current_num_threads().min(16));
-        let reserved = PROGRAM_BYTES + crew.contexts * DRIVER_BYTES + per_sample * plan.longest_tile();
-        Ok(Self { cutter: Cutter::new(&plan, engine.pool(), reserved)?, plan, engine, crew })
+        let (mut plan, crew) = (SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?, engine.crew());
+        let (threads, reserved) = (engine.pool().current_num_threads(), PROGRAM_BYTES + crew.contexts * DRIVER_BYTES);
+        let per_sample = 72 + crew.size() * (24 + 24 * threads.min(16));
+        let cutter = Cutter::new(&plan, engine.pool(), reserved + per_sample * plan.longest_tile());
+        let budget = plan.tones.as_ref().map(|tones| Budget::new(tones, &crew, threads, options.memory, reserved));
+        let (cutter, budget) = match (cutter, budget.transpose()) {
+            (cutter, Err(error)) if options.needs_tones || cutter.is_err() && options.tones => {
+                return Err(cutter.err().filter(|_| !options.needs_tones).unwrap_or(error.into()));
+            }
+            (cutter, budget) => (cutter?, budget.unwrap_or_else(|error| plan.go_without_tones(&error))),
+        };
+        Ok(Self { plan, engine, crew, cutter, budget })
     }
 
-    /// Roughly how long it will take.
-    pub fn estimate(&self) -> Duration {
-        Duration::from_secs_f64((self.plan.cost() / self.crew.speed).min(1e12))
+    /// Roughly how long the tones will take, and the whole search.
+    pub fn estimate(&self) -> (Duration, Duration) {
+        let (threads, speed) = (self.engine.pool().current_num_threads() as f64, self.crew.speed);
+        let of_tones = self.plan.tones.as_ref().map_or(0.0, |tones| {
+            let (read, cut) = tones.samples();
+            tones.cost() / speed + (CUTTING_S * read + FLATTENING_S * cut) / threads
+        });
+        let samples: f64 = self.plan.tilings.iter().map(|tiling| (tiling.tiles() * tiling.len) as f64).sum();
+        let of_tiles = self.plan.cost_of_tiles() / speed + CONDITIONING_S * samples / threads;
+        let time =
+            |seconds: f64| Duration::from_secs_f64((seconds + OPENING_S * self.crew.contexts.min(1) as f64).min(1e12));
+        (time(of_tones), time(of_tones + of_tiles))
     }
 
     pub fn run(mut self, monitor: &Monitor) -> Result<Vec<Hit>, Error> {
+        self.run_with_statistics(monitor).map(|(hits, _)| hits)
+    }
+
+    /// The statistics are those of the search for tones.
+    pub(super) fn run_with_statistics(&mut self, monitor: &Monitor) -> Result<(Vec<Hit>, Statistics), Error> {
         let folder = self.plan.options.folder.as_deref().map(|path| Folder::claim(path, &self.plan)).transpose()?;
         let finished = folder.as_ref().map(|folder| folder.resume(&self.plan)).unwrap_or_default();
-        let state = Mutex::new(State { finished, folder });
-        let outcome = self.search_tiles(&state, monitor);
-        let State { finished, mut folder } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        folder.as_mut().map_or(Ok(()), |folder| folder.save(&finished))?;
-        outcome?;
+        let progress =
+            Progress { state: Mutex::new((finished, folder)), done: Mutex::new(0.0), total: self.plan.cost(), monitor };
 
-        let all = finished.into_iter().flat_map(|(tile, hits)| hits.into_iter().map(move |hit| (tile, hit)));
-        let mut kept = collapse(all.collect(), |(_, hit)| hit);
-        kept.sort_by(|a, b| b.1.power.total_cmp(&a.1.power));
-        let (tiles, hits): (Vec<Tile>, Vec<Hit>) = kept.into_iter().unzip();
-        if let Some(mut folder) = folder {
-            folder.write(&Outputs::draw(&self.plan, &self.cutter, &hits, &tiles, &monitor.cancel)?)?;
-            folder.remove_state();
+        let statistics = progress.save_after(self.search_tones(&progress))?;
+        for (stage, seconds) in statistics.profile.by_stage() {
+            log::debug!("Tones: {seconds:.3} s in {}", stage.name());
+        }
+        let tiles = self.plan.tiles().map(|tile| (tile, self.plan.cost_of(tile)));
+        let tiles = progress.remaining("tiles", tiles, |finished, tile| finished.tiles.contains_key(tile));
+        if let (Some(_), Some(path), false) = (&self.plan.tones, &self.plan.options.folder, tiles.is_empty()) {
+            let tones =
+                self.write(&progress, false, &monitor.cancel)?.iter().filter(|hit| hit.kind == HitKind::Tone).count();
+            log::info!("Tones: {tones}. See {}; the other kinds follow", path.join(REPORT).display());
+        }
+        progress.save_after(self.search_tiles(&tiles, &progress))?;
+        Ok((self.write(&progress, true, &monitor.cancel)?, statistics))
+    }
+
+    /// Returns the hits so far.
+    fn write(&self, progress: &Progress, is_complete: bool, cancel: &CancelToken) -> Result<Vec<Hit>, Error> {
+        let (finished, folder) = &mut *lock(&progress.state);
+        let (hits, tiles) = table::rows(&self.plan, finished);
+        if let Some(folder) = folder {
+            folder.write(&Outputs::draw(&self.plan, &self.cutter, &hits, &tiles, is_complete, cancel)?)?;
+            if is_complete {
+                folder.remove_state();
+            }
         }
         Ok(hits)
     }
 
-    /// This thread has tiles cut and conditioned, while the engine's workers search them.
-    fn search_tiles(&mut self, state: &Mutex<State>, monitor: &Monitor) -> Result<(), Error> {
-        let Self { plan, engine, crew, cutter } = self;
-        let state = || -> MutexGuard<State> { state.lock().unwrap_or_else(PoisonError::into_inner) };
-        let (all, cancel) = (plan.tiles().count(), &monitor.cancel.child());
-        let tiles: Vec<Tile> = plan.tiles().filter(|tile| !state().finished.contains_key(tile)).collect();
-        if tiles.len() < all {
-            log::info!("Resuming: {} of {all} tiles are done", all - tiles.len());
-        }
-        let progress = |fraction: f64| {
-            let done = state().finished.len();
-            monitor.progress((done as f64 + fraction) / all as f64);
+    fn search_tones(&mut self, progress: &Progress) -> Result<Statistics, Error> {
+        let (Some(plan), Some(budget)) = (&self.plan.tones, &self.budget) else { return Ok(Statistics::default()) };
+        let cost_of = |id: SubbandId| plan.stretches[id.stretch].subband_cost();
+        let all = plan.subbands().map(|id| (id, cost_of(id)));
+        let subbands = progress.remaining("subbands", all, |finished, id| finished.subbands.contains_key(id));
+        progress.show(0.0);
+        let note = |id, hits| progress.note(cost_of(id), |finished| _ = finished.subbands.insert(id, hits));
+        let stages = Stages {
+            plan,
+            recording: &self.plan.recording,
+            options: &self.plan.options,
+            budget,
+            crew: &self.crew,
+            note: &note,
         };
+        tones::search(self.engine, stages, &subbands, &progress.monitor.cancel)
+    }
+
+    /// This thread has tiles cut and conditioned, while the engine's workers search them.
+    fn search_tiles(&mut self, tiles: &[Tile], progress: &Progress) -> Result<(), Error> {
+        let (Self { plan, engine, crew, cutter, .. }, cancel) = (self, &progress.monitor.cancel.child());
+        let note = |tile, hits| progress.note(plan.cost_of(tile), |finished| _ = finished.tiles.insert(tile, hits));
         engine.share_out(
             crew,
             cancel,
             |hand_over| {
-                cutter.cut(plan, &tiles, cancel, |raw| {
+                cutter.cut(plan, tiles, true, cancel, |raw| {
                     let tile = raw.tile;
-                    cutter
-                        .pool
-                        .install(|| ReadyTile::new(plan, raw))
-                        .map_or_else(|| state().note(tile, Vec::new()), hand_over)
+                    cutter.pool.install(|| ReadyTile::new(plan, raw)).map_or_else(|| note(tile, Vec::new()), hand_over)
                 })
             },
             |worker, ready: ReadyTile| {
-                let hits = ready.search(worker, plan, cancel, progress)?;
-                state().note(ready.tile, hits)
+                let cost = plan.cost_of(ready.tile);
+                note(ready.tile, ready.search(worker, plan, cancel, |fraction| progress.show(fraction * cost))?)
             },
         )
     }

@@ -45,7 +45,7 @@ impl<'a> Split<'a> {
         let Self { plan, cutter, written, empty } = self;
         fs::create_dir_all(folder).map_err(Error::writing(folder))?;
         let tiles: Vec<Tile> = plan.tiles().collect();
-        cutter.cut(plan, &tiles, &monitor.cancel, |RawTile { tile, samples, .. }| {
+        cutter.cut(plan, &tiles, false, &monitor.cancel, |RawTile { tile, samples, .. }| {
             let (name, observation) = (name(plan, tile), observation(plan, tile));
             let path = folder.join(format!("{name}.wu"));
             match WorkUnit::new(&name, &observation, &settings(plan, tile), depth, &samples) {

@@ -6,7 +6,9 @@ use super::{SearchOptions, saved};
 use crate::error::{Error, OptionName};
 use crate::format::saved::Saved;
 use crate::format::saved::search_v1::SearchV1;
+use crate::format::saved::search_v2::SearchV2;
 use crate::input::Recording;
+use crate::report::HitKind;
 use crate::science::Kind;
 use crate::testing::spike;
 
@@ -22,7 +24,7 @@ fn options_are_checked_when_they_are_built() {
         (builder().max_drift(f64::NAN), OptionName::MaxDrift),
         (builder().threshold(9.0), OptionName::Threshold),
         (builder().beam_crossing(0.0), OptionName::BeamCrossing),
-        (builder().kinds([Kind::Gaussian]), OptionName::BeamCrossing),
+        (builder().kinds([HitKind::Gaussian]), OptionName::BeamCrossing),
         (builder().kinds([]), OptionName::Kinds),
         (builder().frequencies(2.0..1.0), OptionName::Frequencies),
         (builder().times(f64::NAN..), OptionName::Times),
@@ -34,7 +36,7 @@ fn options_are_checked_when_they_are_built() {
 
 #[test]
 fn a_kind_that_is_not_wanted_is_not_planned() {
-    let options = SearchOptions::builder().beam_crossing(2.0).kinds([Kind::Spike, Kind::Pulse]);
+    let options = SearchOptions::builder().beam_crossing(2.0).kinds([HitKind::Spike, HitKind::Pulse]);
     let plan = &plan(1 << 17, 8000.0, options).specs[0].plan;
     let is_planned = |kind| plan.pairs.iter().any(|&pair| plan.searches(pair, kind));
     assert_eq!(Kind::ALL.map(is_planned), [true, false, false, true, false]);
@@ -65,9 +67,13 @@ fn an_emitters_ghosts_collapse_and_other_emitters_stay() {
 }
 
 #[test]
-fn a_search_of_version_1_is_saved_again_in_the_same_bytes() {
+fn a_search_of_version_1_keeps_its_hits_through_version_2() {
     const SAVED: &[u8] = include_bytes!("../../tests/data/version-1-search.state");
     let (owner, plan) = (SAVED[25..57].try_into().unwrap(), plan(160_000, 40e3, SearchOptions::builder()));
-    let finished = saved::restore(SearchV1::decode(owner, SAVED).unwrap(), &plan);
-    assert_eq!(saved::freeze(&finished).encode(owner).unwrap(), SAVED);
+    let old = SearchV1::decode(owner, SAVED).unwrap();
+    let powers: Vec<f64> = old.0.values().flatten().map(|hit| hit.power).collect();
+    let new = saved::freeze(&saved::restore(old.into(), &plan)).encode(owner).unwrap();
+    let finished = saved::restore(SearchV2::decode(owner, &new).unwrap(), &plan);
+    assert!(finished.tiles.len() == 8 && powers.len() >= 3);
+    assert_eq!(Vec::from_iter(finished.tiles.values().flatten().map(|hit| hit.power)), powers);
 }

@@ -3,7 +3,7 @@
 use crate::science::{Kind, PerKind, Plan, Settings};
 
 /// How many hits of each kind a whole search of pure noise should give, at most.
-const FALSE_HITS: f64 = 0.1;
+pub const FALSE_HITS: f64 = 0.1;
 
 /// For each kind, the one setting that decides how rare its signals are in noise.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,12 @@
 //! How a recording is cut into tiles: one subband over one stretch of time, as in a work unit.
 
 use std::io;
+use std::sync::{Mutex, PoisonError};
 
 use num_complex::{Complex32, Complex64};
 
 use super::SearchOptions;
+use crate::dsp::bursts::{Blanker, Burst};
 use crate::dsp::channeliser::{Bank, Cut, FLAT};
 use crate::input::{Run, Samples};
 use crate::science::Band;
@@ -104,18 +106,42 @@ impl Tiling {
         &self,
         stretch: usize,
         subbands: &[i64],
+        blanks_bursts: bool,
         goes_on: &(dyn Fn() -> bool + Sync),
-    ) -> io::Result<Option<Cut>> {
-        let read = |first, out: &mut [Complex32]| self.samples.read(self.stretches[stretch] + first, out);
-        let mut cut = self.bank.cut(&read, self.len, subbands, goes_on)?;
-        for (&subband, samples) in subbands.iter().zip(cut.iter_mut().flat_map(|cut| &mut cut.subbands)) {
+    ) -> io::Result<Option<(Cut, Removed)>> {
+        let (start, bursts) = (self.stretches[stretch], Mutex::new(Vec::new()));
+        let plain = |first, out: &mut [Complex32]| self.samples.read(first, out);
+        let read = |first, out: &mut [Complex32]| {
+            let wanted = start + first..start + first + out.len() as u64;
+            if !blanks_bursts {
+                return plain(wanted.start, out);
+            }
+            let mut blanker = Blanker::new(&plain, self.samples.run().samples, self.samples.stream().rate);
+            out.copy_from_slice(blanker.get(wanted.clone())?);
+            let own = blanker.bursts.into_iter().filter(|burst| wanted.contains(&burst.samples.start));
+            bursts.lock().unwrap_or_else(PoisonError::into_inner).extend(own);
+            Ok(blanker.bad_samples)
+        };
+        let Some(mut cut) = self.bank.cut(&read, self.len, subbands, goes_on)? else { return Ok(None) };
+        let mut removed =
+            Removed { bursts: bursts.into_inner().unwrap_or_else(PoisonError::into_inner), offset: Complex32::ZERO };
+        for (&subband, samples) in subbands.iter().zip(&mut cut.subbands) {
             let offset = if subband == 0 { steady_offset(samples) } else { Complex32::ZERO };
+            removed.offset += offset;
             for (n, sample) in samples.iter_mut().enumerate() {
                 *sample = (*sample - offset).conj() * if n % 2 == 0 { 1.0 } else { -1.0 };
             }
         }
-        Ok(cut)
+        Ok(Some((cut, removed)))
     }
+}
+
+/// What was taken out of a stretch as it was cut.
+pub struct Removed {
+    /// In the samples of the run.
+    pub bursts: Vec<Burst>,
+    /// From the middle subband.
+    pub offset: Complex32,
 }
 
 /// The receiver's DC offset. The weights keep a strong carrier nearby out of the mean.

@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::sync::atomic::AtomicU8;
 
@@ -75,6 +75,15 @@ pub fn is_stderr(file: &File) -> bool {
     io::stderr().as_fd().try_clone_to_owned().is_ok_and(|stderr| identity(&stderr.into()) == identity(file))
 }
 
+/// These two leave the file's own position alone, so threads can share it.
+pub fn read_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    file.read_exact_at(bytes, offset)
+}
+
+pub fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
 pub fn make_executable(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
 }
@@ -101,4 +110,12 @@ pub fn exit(code: i32) -> ! {
     let _ = io::stdout().flush();
     // SAFETY: every file that we write has been closed or is unbuffered.
     unsafe { libc::_exit(code) }
+}
+
+/// Zeros, in large pages where there are any. Those take far less time to touch for the first time.
+pub fn large_zeros(bytes: usize) -> io::Result<memmap2::MmapMut> {
+    let map = memmap2::MmapMut::map_anon(bytes)?;
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Ok(map)
 }

@@ -9,19 +9,19 @@ use crate::error::Error;
 use crate::format::result;
 use crate::format::unit::WorkUnit;
 use crate::monitor::Monitor;
-use crate::report::{Hit, Origin};
+use crate::report::{Hit, MJD_ZERO, Origin};
 use crate::science::{Kind, Ledger, Search, Signal};
 use crate::system::files;
 
 /// Searches a work unit. The result has the same bytes on every device.
 ///
 /// ```
-/// use multibeam::{Backend, Engine, Kind, Monitor, WorkUnit};
+/// use multibeam::{Backend, Engine, HitKind, Monitor, WorkUnit};
 ///
 /// let mut engine = Engine::builder().backend(Backend::Cpu).threads(2).build()?;
 /// let unit = WorkUnit::open("workunits/small.wu")?;
 /// let result = multibeam::search_unit(&mut engine, &unit, &Monitor::new())?;
-/// for hit in result.hits().filter(|hit| hit.kind == Kind::Pulse) {
+/// for hit in result.hits().filter(|hit| hit.kind == HitKind::Pulse) {
 ///     println!("a pulse at {:.1} Hz, of period {:?}", hit.frequency_hz, hit.period_s);
 /// }
 ///
@@ -68,8 +68,10 @@ impl UnitResult {
     /// The reported signals at their frequencies, and then the bests that were not reported.
     pub fn hits(&self) -> impl Iterator<Item = Hit> {
         let unreported = Kind::ALL.into_iter().filter_map(|kind| self.best(kind)).filter(|best| !best.is_reported);
-        let hit = |signal| {
-            Hit::from_signal(signal, self.unit.observation.band(), Origin::Unit { name: self.unit.name().into() })
+        let (observation, origin) = (&self.unit.observation, Origin::Unit { name: self.unit.name().into() });
+        let hit = move |signal: &Signal| Hit {
+            mjd: Some(observation.start_jd - MJD_ZERO + signal.seconds / 86_400.0),
+            ..Hit::from_signal(signal, observation.band(), origin.clone())
         };
         self.signals().iter().chain(unreported).map(hit)
     }

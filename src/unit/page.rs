@@ -34,8 +34,10 @@ pub fn write(engine: &Engine, unit_path: &Path, result_path: &Path, output: &Pat
 
 /// A result's times are rounded, which for a fast drift would move the hit by some bins.
 fn on_its_track(hit: &Hit, result: &ResultFile) -> Hit {
-    let block =
-        result.blocks.iter().find(|block| block.get("detection_freq") == hit.frequency_hz && block.kind == hit.kind);
+    let block = result
+        .blocks
+        .iter()
+        .find(|block| block.get("detection_freq") == hit.frequency_hz && hit.kind == block.kind.into());
     let frequency_hz = block.map_or(hit.frequency_hz, |block| block.get("freq") + hit.drift_hz_per_s * hit.time_s);
     Hit { frequency_hz, ..hit.clone() }
 }

@@ -119,7 +119,7 @@ fn log_lines(level: log::Level, text: &str) {
 
 fn fraction_done(unit: &WorkUnit, ledger: &Ledger) -> f64 {
     let plan = &unit.spec.plan;
-    plan.cost_of(&plan.pairs[..ledger.pairs_done]).abs() / plan.cost_of(&plan.pairs)
+    plan.cost_of(&plan.pairs[..ledger.pairs_done]).abs() / unit.spec.cost
 }
 
 /// Lists signals and saves checkpoints as the search goes.

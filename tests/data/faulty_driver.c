@@ -1,6 +1,6 @@
 // An OpenCL library that passes every call on to the real one, and misbehaves on request.
 //
-//   FAULT         error:CALL, zeros, skip:KERNEL, blind:KIND, scale:FACTOR, drift, hang, stuck, build:WORD
+//   FAULT         error:CALL, zeros, skip:KERNEL, blind:KIND, scale:FACTOR, gain:FACTOR, drift, hang, stuck, build:WORD
 //   FAULT_AT      errors, zeros, hang and stuck strike once, at this call of their function (from 1);
 //                 the others last from this kernel launch on
 //   FAULT_AFTER   lasting faults wait until this file exists
@@ -25,7 +25,7 @@
 
 // As `RawCandidate` and `Tally` in src/screen.
 typedef struct { cl_uint kind, slot, bin, index, period, may_report; float estimate; } Candidate;
-typedef struct { cl_uint count, capacity, visits[11]; Candidate list[]; } Tally;
+typedef struct { cl_uint count, capacity, visits[16]; Candidate list[]; } Tally;
 
 static long launches;
 static cl_mem tally, chirps;
@@ -101,6 +101,8 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     MAY_FAIL(clSetKernelArg);
     if (index == 1) tally = *(cl_mem *)value;
+    if (index == 4 && is_kernel(kernel, "tone_rows") && lasting("gain:"))
+        return REAL(clSetKernelArg)(kernel, index, size, &(float){*(float *)value * atof(lasting("gain:"))});
     if (index == 3 && (is_kernel(kernel, "spectra") || is_kernel(kernel, "columns"))) chirps = *(cl_mem *)value;
     return REAL(clSetKernelArg)(kernel, index, size, value);
 }

@@ -3,10 +3,13 @@
 mod boinc;
 mod commands;
 mod faults;
+mod interference;
 mod outputs;
 mod real_units;
 mod recordings;
 mod reports;
 mod restarts;
+mod signals;
 mod support;
+mod tones;
 mod worker;

@@ -1,9 +1,8 @@
-//! `search` and `split`, on tones that are made by this file's own arithmetic.
-
-use std::f64::consts::TAU;
+//! `search` and `split`: every format, and the kinds of hit that work units have too.
 
 use serde_json::{Value, json};
 
+use crate::signals::{Tone, baseband, encode, hits, number, search};
 use crate::support::{Folder, between, eventually, in_project, shared};
 
 const RATE: f64 = 60_000.0;
@@ -12,58 +11,6 @@ const SAMPLES: usize = 120_000;
 
 /// At this rate, subbands lie this far apart.
 const SPACING: f64 = 7_500.0;
-
-/// Its offset at time 0, its drift, its power over the whole band's noise, and when it starts.
-#[derive(Clone, Copy, Debug)]
-struct Tone(f64, f64, f64, f64);
-
-/// I and Q in turn, with noise of power 1 and a DC offset.
-fn baseband(tones: &[Tone], rate: f64, samples: usize, seed: u64) -> Vec<f64> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let sample = |n: usize| {
-        let t = n as f64 / rate;
-        let noise = ((-(1.0 - random.f64()).ln()).sqrt(), random.f64());
-        let parts =
-            tones.iter().filter(|tone| t >= tone.3).map(|tone| (tone.2.sqrt(), tone.0 * t + 0.5 * tone.1 * t * t));
-        parts
-            .chain([noise, (0.5, 0.1)])
-            .fold([0.0; 2], |[i, q], (size, turns)| [i + size * (TAU * turns).cos(), q + size * (TAU * turns).sin()])
-    };
-    (0..samples).flat_map(sample).collect()
-}
-
-fn encode(values: &[f64], datatype: &str) -> Vec<u8> {
-    let bytes = |&value: &f64| {
-        let mut bytes = match datatype.split('_').next().unwrap() {
-            "cu8" => vec![(value * 20.0 + 128.0) as u8],
-            "ci8" => vec![(value * 20.0).round() as i8 as u8],
-            "ci16" => ((value * 999.0).round() as i16).to_le_bytes().into(),
-            "cu16" => ((value * 999.0 + 32_768.0) as u16).to_le_bytes().into(),
-            "ci32" => ((value * 1e7) as i32).to_le_bytes().into(),
-            "cu32" => ((value * 1e7 + 2_147_483_648.0) as u32).to_le_bytes().into(),
-            "cf32" => ((value * 1e-6) as f32).to_le_bytes().into(),
-            _ => value.to_le_bytes().into(),
-        };
-        if datatype.ends_with("_be") {
-            bytes.reverse();
-        }
-        bytes
-    };
-    values.iter().flat_map(bytes).collect()
-}
-
-fn hits(folder: &Folder) -> Vec<Value> {
-    serde_json::from_slice(&folder.read("out/hits.json")).unwrap()
-}
-
-fn search(folder: &Folder, words: &str) -> Vec<Value> {
-    folder.multibeam(&format!("search -o out --backend cpu {words}")).succeeds();
-    hits(folder)
-}
-
-fn number(hit: &Value, name: &str) -> f64 {
-    hit[name].as_f64().unwrap()
-}
 
 /// Whether a hit is a tone: within a bin at its time, with a drift that keeps it so for a spectrum.
 fn is_hit_of(hit: &Value, tone: Tone, center: f64) -> bool {
@@ -80,6 +27,7 @@ fn assert_found(hits: &[Value], tones: &[Tone], center: f64, most_others: usize)
     for &tone in tones {
         assert!(hits.iter().any(|hit| is_hit_of(hit, tone, center)), "{tone:?} is not in {hits:#?}");
     }
+    let hits = Vec::from_iter(hits.iter().filter(|hit| hit["kind"] != "tone" && hit["note"] != "dc"));
     assert!(hits.len() <= tones.len() + most_others, "too many hits: {hits:#?}");
 }
 
@@ -187,7 +135,7 @@ fn a_strong_carrier_is_one_hit_and_hides_nothing() {
         let tones = [Tone(3_217.3, drift, power / 3.0, 0.0), Tone(3_517.3, 0.4, 50.0 / 65_536.0 / 3.0, 0.0)];
         let hits = run(&tones);
         assert_found(&hits, &tones, 0.0, 2);
-        assert_eq!(hits[0]["note"], "carrier");
+        assert!(hits.iter().any(|hit| is_hit_of(hit, tones[0], 0.0) && hit["note"] == "carrier"));
     }
 }
 
@@ -246,7 +194,9 @@ fn a_search_saved_in_version_1_resumes() {
     let search = "search a.sigmf-meta --max-drift 0.5 --backend cpu -o";
     folder.multibeam(&format!("{search} .")).succeeds().says("Resuming: 8 of 8 tiles are done");
     folder.multibeam(&format!("{search} out")).succeeds();
-    assert_eq!(hits(&folder).len(), 3);
+    let kinds = Vec::from_iter(hits(&folder).into_iter().map(|hit| hit["kind"].clone()));
+    assert_eq!(["spike", "pulse"].map(|kind| kinds.iter().filter(|own| **own == kind).count()), [2, 1]);
+    assert!(kinds.contains(&"tone".into()));
     assert_eq!(folder.text("hits.csv"), folder.text("out/hits.csv"));
 }
 

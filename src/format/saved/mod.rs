@@ -6,6 +6,7 @@
 mod checkpoint_v1;
 mod envelope;
 pub mod search_v1;
+pub mod search_v2;
 
 pub use checkpoint_v1::CheckpointV1;
 pub use envelope::{Fingerprint, Saved, SavedError};

@@ -10,6 +10,8 @@ mod segments;
 mod spectra;
 mod strip;
 mod task;
+mod tone_tree;
+mod tones;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -20,11 +22,16 @@ use rustfft::FftPlanner;
 
 use super::candidate;
 use super::gaussian_limits::ScoreTable;
+use super::tones::ToneReport;
 use super::{Candidate, Fault, Job, Profile, Report, Screen, Stage};
 use crate::cancel::CancelToken;
+use crate::science::tones::Subband;
 use crate::science::{Kind, Search};
 use spectra::{Transformer, Workspace};
 use task::{Named, Task};
+use tones::ToneScreen;
+
+pub use tones::screen_cells;
 
 pub struct CpuScreen {
     pool: Arc<ThreadPool>,
@@ -34,6 +41,7 @@ pub struct CpuScreen {
     idle_workspaces: Mutex<Vec<Workspace>>,
     /// For the unit that was screened last.
     tables: Option<(Weak<Search>, Tables)>,
+    tones: ToneScreen,
 }
 
 struct Tables {
@@ -49,7 +57,22 @@ impl CpuScreen {
             transformers: HashMap::new(),
             idle_workspaces: Mutex::default(),
             tables: None,
+            tones: ToneScreen::new(),
         }
+    }
+
+    /// Fills in the rungs that a report lacks.
+    pub(super) fn complete(
+        &mut self,
+        subband: &Subband,
+        report: &mut ToneReport,
+        cancel: &CancelToken,
+    ) -> Result<(), Fault> {
+        report.tops.resize(subband.detectors.len(), Vec::new());
+        for (rung, tops) in report.tops.iter_mut().enumerate().filter(|(_, tops)| tops.is_empty()) {
+            *tops = self.pool.install(|| self.tones.screen(subband, rung, &mut report.profile, cancel))?;
+        }
+        Ok(())
     }
 
     /// Screens some of a job's pairs.
@@ -102,6 +125,11 @@ impl CpuScreen {
 impl Screen for CpuScreen {
     fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
         self.screen_pairs(job, job.pairs.clone().collect(), cancel)
+    }
+
+    fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {
+        let mut report = ToneReport::default();
+        self.complete(subband, &mut report, cancel).map(|()| report)
     }
 }
 

@@ -5,12 +5,16 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 use super::runtime::{DeviceInfo, Queue, Tuning};
-use super::stages::{Batch, Buffers, Layout, Limits, Recipe, Resident, Tally, native_sine_is_accurate};
+use super::stages::{
+    Batch, Buffers, Layout, Limits, Recipe, Resident, Tally, ToneLaunches, ToneLayout, native_sine_is_accurate,
+};
 use crate::cancel::CancelToken;
+use crate::science::tones::Subband;
 use crate::science::{Kind, Pair, PerKind, Search};
 use crate::screen::candidate::{self, RawCandidate};
 use crate::screen::cpu::CpuScreen;
-use crate::screen::{Candidate, Fault, Job, Report, Screen, Stage};
+use crate::screen::tones::ToneReport;
+use crate::screen::{Candidate, Fault, Job, Profile, Report, Screen, Stage};
 
 /// Buffers shrink no further than this when an allocation fails.
 const SMALLEST_BUFFER: usize = 1 << 20;
@@ -100,10 +104,9 @@ impl OpenClScreen {
     }
 
     /// Waits for the device, and checks that all its work was done.
-    fn collect(&mut self, job: &Job, slots: &[usize], capacity: usize, cancel: &CancelToken) -> Result<Report, Fault> {
+    fn finish(&mut self, cancel: &CancelToken) -> Result<(Tally, Profile), Fault> {
         let (profile, launched) = self.queue.finish(cancel)?;
-        let context = &self.queue.context;
-        let tally: Tally = self.buffers.tally.header(context)?;
+        let tally = self.buffers.tally.header(&self.queue.context)?;
         for ((stage, launched), ran) in Stage::ON_DEVICE.into_iter().zip(launched).zip(tally.visits) {
             if ran != launched {
                 return Err(Fault::Wrong(format!(
@@ -112,6 +115,11 @@ impl OpenClScreen {
                 )));
             }
         }
+        Ok((tally, profile))
+    }
+
+    fn collect(&mut self, job: &Job, slots: &[usize], capacity: usize, cancel: &CancelToken) -> Result<Report, Fault> {
+        let ((tally, profile), context) = (self.finish(cancel)?, &self.queue.context);
         let listed = self.buffers.tally.candidates(context, capacity.min(tally.count as usize))?;
         let checked = listed.iter().map(|raw| Candidate::from_raw(job, slots.get(raw.slot as usize).copied(), raw));
         let candidates = candidate::merge(checked.collect::<Result<_, _>>()?);
@@ -164,13 +172,30 @@ impl OpenClScreen {
         }
         Ok(())
     }
-}
 
-impl Screen for OpenClScreen {
-    fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
+    fn try_screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {
+        let layouts =
+            &Vec::from_iter(subband.detectors.iter().map(|detector| ToneLayout::new(subband, detector, &self.limits)));
+        self.buffers.tally.grow(&self.queue.context, 0)?;
+        self.buffers.tally.clear(&self.queue.context, 0)?;
+        ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.launch(&mut self.buffers)?;
+        let (_, profile) = self.finish(cancel)?;
+        let tops = ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.collect(&self.buffers)?;
+        let left = subband.detectors.iter().zip(layouts).filter(|(_, layout)| layout.is_none());
+        let mut report =
+            ToneReport { tops, left_to_cpu: left.map(|(detector, _)| detector.rung.fft_len).collect(), profile };
+        self.cpu.complete(subband, &mut report, cancel).map(|()| report)
+    }
+
+    /// Tries again with lower limits, for as long as it is those that the work fails on.
+    fn within_limits<T>(
+        &mut self,
+        cancel: &CancelToken,
+        work: impl Fn(&mut Self) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         use cl3::error_codes::{CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE};
         loop {
-            match self.try_screen(job, cancel) {
+            match work(self) {
                 Err(fault @ Fault::Call { code: CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_INVALID_BUFFER_SIZE, .. })
                     if self.limits.buffer > SMALLEST_BUFFER =>
                 {
@@ -187,5 +212,15 @@ impl Screen for OpenClScreen {
                 outcome => return outcome,
             }
         }
+    }
+}
+
+impl Screen for OpenClScreen {
+    fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
+        self.within_limits(cancel, |own| own.try_screen(job, cancel))
+    }
+
+    fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {
+        self.within_limits(cancel, |own| own.try_screen_tones(subband, cancel))
     }
 }

@@ -1,16 +1,8 @@
 //! The least time that a stage could take on this machine.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
-
-use num_complex::Complex32;
-use rustfft::FftPlanner;
-
-use crate::science::{Pair, Plan};
-use crate::screen::opencl::Rates;
+use crate::engine::bench::{Floors, Rates, fft_seconds};
+use crate::science::{Length, Pair, Plan};
 use crate::screen::{Profile, Stage};
-
-pub type Floors = BTreeMap<(Stage, usize), f64>;
 
 /// Sibling periods of 3, 4 and 5 terms load 5, 8 and 13 values for 6, 12 and 20 that they add.
 const LOADS_PER_ADDITION: f64 = 0.72;
@@ -47,25 +39,11 @@ pub fn on_device(plan: &Plan, pairs: &[Pair], profile: &Profile, rates: Rates) -
     floors
 }
 
-/// rustfft alone on the plan's main transforms: `f32`, one thread, on data that stays in cache.
+/// rustfft alone on the plan's main transforms.
 pub fn on_cpu(plan: &Plan, pairs: &[Pair]) -> Floors {
-    let floor = |(index, length): (usize, &crate::science::Length)| {
-        let fft = FftPlanner::<f32>::new().plan_fft_inverse(length.fft_len);
-        let mut random = fastrand::Rng::with_seed(1);
-        let input: Vec<_> =
-            (0..length.fft_len.max(2048)).map(|_| Complex32::new(random.f32() - 0.5, random.f32() - 0.5)).collect();
-        let (mut values, mut scratch) = (input.clone(), vec![Complex32::default(); fft.get_inplace_scratch_len()]);
-        let (start, mut times) = (Instant::now(), Vec::new());
-        while start.elapsed() < Duration::from_millis(100) {
-            values.copy_from_slice(&input);
-            let start = Instant::now();
-            fft.process_with_scratch(std::hint::black_box(&mut values), &mut scratch);
-            times.push(start.elapsed());
-        }
-        times.sort();
-        let samples =
-            pairs.iter().filter(|pair| usize::from(pair.length) == index).count() * length.fft_len * length.spectra;
-        ((Stage::Fft, length.fft_len), times[times.len() / 2].as_secs_f64() * samples as f64 / input.len() as f64)
+    let floor = |(index, length): (usize, &Length)| {
+        let count = pairs.iter().filter(|pair| usize::from(pair.length) == index).count();
+        ((Stage::Fft, length.fft_len), fft_seconds(length.fft_len) * (count * length.fft_len * length.spectra) as f64)
     };
     plan.lengths.iter().enumerate().map(floor).collect()
 }

@@ -29,6 +29,9 @@ pub struct Buffers {
     pub counts: Buffer<u32>,
     pub chirps: Buffer<u64>,
     pub totals: Buffer<f32>,
+    /// For tones: the samples, and each zone's greatest sum.
+    pub subband: Buffer<u8>,
+    pub tops: Buffer<u32>,
     pub tally: TallyBuffer,
 }
 
@@ -44,6 +47,8 @@ impl Buffers {
             counts: context.buffer(0)?,
             chirps: context.buffer(0)?,
             totals: context.buffer(0)?,
+            subband: context.buffer(0)?,
+            tops: context.buffer(0)?,
             tally: TallyBuffer::new(context)?,
         })
     }

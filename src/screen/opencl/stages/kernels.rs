@@ -6,7 +6,7 @@ use super::fold_tables::FoldTable;
 use super::sieve::Sieve;
 use crate::screen::gaussian_limits::GaussianLimits;
 use crate::screen::opencl::runtime::{Arguments, Global, Kernel, Parameter, kernel_arguments};
-use crate::screen::shared::{Float2, Float4, Shared, Uint2, Uint4, shared_struct};
+use crate::screen::shared::{Char2, Float2, Float4, Shared, Uint2, Uint4, shared_struct};
 use crate::screen::{Fault, Stage};
 
 /// A point between a transform's passes: two floats, of 16 bits or 32 as the program has it.
@@ -49,6 +49,30 @@ shared_struct! {
         /// Their variance then.
         scatter: f32,
         margin: f32,
+    }
+}
+
+shared_struct! {
+    /// One level of the tone search's tree. `kernels/detect/tones.cl` draws it.
+    pub struct Level {
+        pub blocks: u32,
+        pub first_index: u32,
+        pub indices: u32,
+        /// The positions that are in use.
+        pub width: u32,
+        pub index_pitch: u32,
+        pub block_pitch: u32,
+        pub rate_pitch: u32,
+    }
+}
+
+shared_struct! {
+    /// The cell with which a row of the tone search starts, and how that grows.
+    pub struct Skew {
+        pub first_cell: i32,
+        pub per_rate: i32,
+        pub per_row: i32,
+        pub per_row_and_rate: i32,
     }
 }
 
@@ -95,6 +119,23 @@ kernel_arguments! {
         powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>,
         means: Global<'a, f32>, fixed: Global<'a, Uint4>, table: FoldTable, trees: Global<'a, Uint2>,
         thresholds: Global<'a, f32>, least_score: f32, items: u32,
+    }
+    ToneColumns = Stage::ToneColumns.name() => {
+        samples: Global<'a, Char2>, len: u32, polarisations: u32, first_chirp: u64, chirp_step: u64, rates: u32,
+        rows: u32, shrink: f32, scratch: Global<'a, Stored>,
+    }
+    ToneRows = Stage::ToneRows.name() => {
+        scratch: Global<'a, Stored>, polarisations: u32, gain: f32, skew: Skew, level: Level, cells: Global<'a, u16>,
+    }
+    JoinRows = Stage::JoinRows.name() => {
+        parts: Global<'a, u32>, below: Level, joined: Global<'a, u32>, above: Level,
+    }
+    LastSums = Stage::LastSums.name() => {
+        parts: Global<'a, u32>, below: Level, rows: u32, part_rows: u32, zones: u32, tops: Global<'a, u32>,
+        first_top: u32,
+    }
+    Checksum = Stage::Checksum.name() => {
+        words: Global<'a, u32>, first: u32, end: u32, at_once: u32, sums: Global<'a, u32>, slot: u32,
     }
 }
 

@@ -30,7 +30,7 @@ fn one_pass(limits: &Limits, len: usize, search: &Search) -> Option<Recipe> {
     limits.largest_fitting(largest_transform_group(search.samples.len()), program_for)
 }
 
-fn two_passes(limits: &Limits, len: usize, purpose: Purpose) -> Option<Recipe> {
+pub fn two_passes(limits: &Limits, len: usize, purpose: Purpose) -> Option<Recipe> {
     // The autocorrelation makes each of its columns from four rows.
     let rows_at_once = if purpose == Purpose::Autocorr { 4 } else { 1 };
     // Up to 256 points, a pass goes through local memory only once.

@@ -14,6 +14,7 @@ mod sizes;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod tones;
 
 pub use batch::Batch;
 pub use buffers::Buffers;
@@ -23,3 +24,4 @@ pub use measure::{Rates, measure_rates, native_sine_is_accurate};
 pub use recipe::Recipe;
 pub use resident::Resident;
 pub use tally::Tally;
+pub use tones::{ToneLaunches, ToneLayout};

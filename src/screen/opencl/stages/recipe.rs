@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::fold_tables::FoldTable;
-use super::kernels::{Strips, Suspect};
+use super::kernels::{Level, Skew, Strips, Suspect};
 use super::sieve::{MESHES, Sieve, TIERS, Tier};
 use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, PADDING, POINTS, STRIP, SUSPECTS_AT_ONCE};
 use super::tally::Tally;
 use crate::science::Kind;
+use crate::science::tones::{RADIX, ZONE};
 use crate::screen::Stage;
 use crate::screen::candidate::RawCandidate;
 use crate::screen::fixed_point::{BLOCK_DEPTH, GREATEST_FLOOR, GREATEST_POWER};
@@ -17,6 +18,7 @@ use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
 use crate::screen::margin::{FAINT_MARGIN, HALF_SLACK, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, Source, with_includes};
 use crate::screen::shared::{Float2, Uint4};
+use crate::screen::tones::GREATEST_CELL;
 
 macro_rules! sources {
     ($($path:literal),*) => {
@@ -30,7 +32,9 @@ pub const SOURCES: &[Source] = sources![
     "lib/fft.cl",
     "measure.cl",
     "transform/spectra.cl",
+    "transform/two_passes.cl",
     "transform/passes.cl",
+    "transform/tone_spectra.cl",
     "transform/autocorr.cl",
     "detect/peaks.cl",
     "detect/gaussians.cl",
@@ -38,7 +42,8 @@ pub const SOURCES: &[Source] = sources![
     "detect/sieve.cl",
     "detect/segments.cl",
     "detect/trees.cl",
-    "detect/pulses.cl"
+    "detect/pulses.cl",
+    "detect/tones.cl"
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +72,9 @@ pub enum Program {
         terms: usize,
         tests_first_fold: bool,
     },
+    ToneSums {
+        parts: usize,
+    },
 }
 
 /// What a transform in two passes is for.
@@ -77,6 +85,8 @@ pub enum Purpose {
     Peaks,
     /// The same, and the autocorrelation.
     Autocorr,
+    /// The cells of the tone search, also through 16-bit floats.
+    Tones,
 }
 
 impl Purpose {
@@ -96,7 +106,7 @@ pub struct Recipe {
 impl Recipe {
     /// Whether its points pass through 16-bit floats.
     pub fn uses_halves(self) -> bool {
-        matches!(self.program, Program::Passes { purpose: Purpose::Peaks | Purpose::Autocorr, .. })
+        matches!(self.program, Program::Passes { purpose: Purpose::Peaks | Purpose::Autocorr | Purpose::Tones, .. })
     }
 
     /// How far the root of a score that it makes may be off, beyond the margin.
@@ -127,11 +137,20 @@ impl Recipe {
             Program::Spectra { len, width, most_parts, native_sine } => {
                 own.sizes([("WIDTH", width), ("MOST_PARTS", most_parts)].into_iter().chain(len.map(|len| ("N", len))));
                 own.transform(self.group, native_sine);
+                own.local::<Float2>([group]);
             }
             Program::Passes { len, first_pass, purpose, native_sine } => {
                 own.sizes([("N", len), ("N1", first_pass), ("HALVES", self.uses_halves().into())]);
                 own.sizes([("AUTOCORR_TOO", (purpose == Purpose::Autocorr).into())]);
                 own.transform(self.group, native_sine);
+                match purpose {
+                    Purpose::Tones => own.sizes([("GREATEST_CELL", GREATEST_CELL.into())]),
+                    _ => own.local::<Float2>([group]),
+                }
+            }
+            Program::ToneSums { parts } => {
+                own.sizes([("PARTS", parts), ("RADIX", RADIX), ("ZONE", ZONE)]);
+                own.local::<u32>([group]);
             }
             Program::Peaks => own.local::<Float2>([group]),
             Program::Gaussians { points, reach } => {
@@ -167,6 +186,8 @@ impl Recipe {
             Program::Measure => ("", "measure"),
             Program::Spectra { .. } => ("transform/", "spectra"),
             Program::Passes { purpose: Purpose::Autocorr, .. } => ("transform/", "autocorr"),
+            Program::Passes { purpose: Purpose::Tones, .. } => ("transform/", "tone_spectra"),
+            Program::ToneSums { .. } => ("detect/", "tones"),
             Program::Passes { .. } => ("transform/", "passes"),
             Program::Peaks => ("detect/", "peaks"),
             Program::Gaussians { .. } => ("detect/", "gaussians"),
@@ -212,12 +233,11 @@ impl Definitions {
         self.sizes(dimensions);
     }
 
-    /// For `lib/fft.cl`: a tile, with padding that spreads each access over all banks, and the peaks.
+    /// For `lib/fft.cl`: a tile, with padding that spreads each access over all banks.
     fn transform(&mut self, group: usize, native_sine: bool) {
         let tile = POINTS * group;
         self.sizes([("NATIVE_SINE", native_sine.into())]);
         self.local::<Float2>([("TILE_STORAGE", tile + tile / 8 + 16)]);
-        self.local::<Float2>([("GROUP", group)]);
     }
 }
 
@@ -232,6 +252,8 @@ fn common_definitions() -> String {
         Tier::typedef,
         Sieve::typedef,
         FoldTable::typedef,
+        Level::typedef,
+        Skew::typedef,
     ];
     let mut text = typedefs.map(|typedef| typedef()).concat();
     let kinds = Kind::ALL.map(|kind| (kind.name(), RawCandidate::code_of(kind)));

@@ -1,0 +1,11 @@
+//! The search of subbands for tones: screening them, checking the device, and deciding.
+
+mod exact;
+mod probe;
+mod screening;
+mod settle;
+
+pub use probe::ToneProbe;
+pub use screening::ToneCandidates;
+pub(super) use screening::screen;
+pub use settle::{ToneSignal, settle};

@@ -1,0 +1,45 @@
+//! Zones with known sums. A screen answers for every zone, so it cannot tell which these are.
+
+use rayon::prelude::*;
+
+use super::exact::exact_cells;
+use crate::science::tones::Subband;
+use crate::screen::Fault;
+use crate::screen::tones::{ToneReport, bound, loosest_bound};
+
+/// A wrong screen may come near one sum by chance, but not near so many.
+const ZONES: usize = 6;
+
+pub struct ToneProbe {
+    rung: usize,
+    /// Places, counted by rate and zone, each with its greatest sum.
+    sums: Vec<(usize, u64)>,
+}
+
+impl ToneProbe {
+    /// One for each rung, at a random rate. Call it within a thread pool.
+    pub fn draw_all(subband: &Subband, seed: u64) -> Vec<Self> {
+        let draw = |rung: usize| {
+            let (detector, mut random) =
+                (&subband.detectors[rung], fastrand::Rng::with_seed(seed.rotate_left(4) ^ rung as u64));
+            let (nth, zones) = (random.usize(..detector.rung.rate_count()), detector.zones.len());
+            let cells = exact_cells(subband, rung, detector.rung.rates.start + nth as i64);
+            let sums =
+                (0..ZONES).map(|_| random.usize(..zones)).map(|zone| (nth * zones + zone, cells.best_path(zone).sum));
+            Self { rung, sums: sums.collect() }
+        };
+        (0..subband.detectors.len()).into_par_iter().map(draw).collect()
+    }
+
+    pub fn judge(&self, subband: &Subband, report: &ToneReport) -> Result<(), Fault> {
+        let detector = &subband.detectors[self.rung];
+        for &(place, sum) in &self.sums {
+            let estimate = bound(detector, report.tops[self.rung][place]);
+            if !(sum..=loosest_bound(detector, sum)).contains(&estimate) {
+                let [estimate, sum] = [estimate, sum].map(|sum| sum as f64 / detector.scale);
+                return Err(Fault::Wrong(format!("the tone search summed {estimate:.2} where {sum:.2} is right")));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Has a screen bound the sums of some subbands, and repeats that until its answers pass the checks.
+
+use std::sync::Arc;
+
+use super::ToneProbe;
+use crate::cancel::CancelToken;
+use crate::engine::Statistics;
+use crate::engine::device::Device;
+use crate::error::Error;
+use crate::science::tones::Subband;
+use crate::screen::Fault;
+use crate::screen::tones::{ToneReport, bound};
+
+/// The places of a subband that may hold a tone.
+pub enum ToneCandidates {
+    /// No screen has been.
+    Everywhere,
+    /// For each rung: places, counted by rate and zone, each with a bound on its sums.
+    Named(Vec<Vec<(usize, u64)>>),
+}
+
+impl ToneCandidates {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Named(by_rung) if by_rung.iter().all(Vec::is_empty))
+    }
+
+    fn from_report(subband: &Subband, report: &ToneReport) -> Self {
+        let of_rung = |(detector, tops): (_, &Vec<u16>)| {
+            tops.iter()
+                .map(|&top| bound(detector, top))
+                .enumerate()
+                .filter(|&(_, bound)| bound > detector.threshold)
+                .collect()
+        };
+        Self::Named(subband.detectors.iter().zip(&report.tops).map(of_rung).collect())
+    }
+}
+
+pub fn screen(
+    device: &mut Device,
+    subbands: &[Arc<Subband>],
+    probes: &[ToneProbe],
+    statistics: &mut Statistics,
+    cancel: &CancelToken,
+) -> Result<Vec<ToneCandidates>, Error> {
+    loop {
+        match try_screen(device, subbands, probes, statistics, cancel) {
+            Ok(candidates) => return Ok(candidates),
+            Err(Fault::Cancelled) => return Err(Error::Cancelled),
+            Err(fault) => device.recover(fault, statistics)?,
+        }
+    }
+}
+
+fn try_screen(
+    device: &mut Device,
+    subbands: &[Arc<Subband>],
+    probes: &[ToneProbe],
+    statistics: &mut Statistics,
+    cancel: &CancelToken,
+) -> Result<Vec<ToneCandidates>, Fault> {
+    device.await_opening(cancel)?;
+    let pending: Vec<_> = subbands.iter().map(|subband| device.submit_tones(subband, cancel)).collect();
+    let mut candidates = Vec::new();
+    for (subband, pending) in subbands.iter().zip(&pending) {
+        let report = pending.wait(cancel)?;
+        if device.needs_checks() {
+            check_rates(subband, &report)?;
+            let probes = probes.iter().filter(|_| candidates.len() + 1 == subbands.len());
+            probes.into_iter().try_for_each(|probe| probe.judge(subband, &report))?;
+        }
+        candidates.push(ToneCandidates::from_report(subband, &report));
+        report.left_to_cpu.iter().for_each(|&fft_len| statistics.note_left_to_cpu("tone", fft_len));
+        statistics.profile.merge(report.profile);
+    }
+    statistics.checks += usize::from(device.needs_checks());
+    device.note_success();
+    Ok(candidates)
+}
+
+/// A screen rounds every cell up, so each rate has some sum above 0, whatever the samples.
+fn check_rates(subband: &Subband, report: &ToneReport) -> Result<(), Fault> {
+    let mut rates =
+        subband.detectors.iter().zip(&report.tops).flat_map(|(detector, tops)| tops.chunks(detector.zones.len()));
+    if rates.any(|tops| tops.iter().all(|&top| top == 0)) {
+        return Err(Fault::Wrong("the tone search summed nothing at one drift rate".into()));
+    }
+    Ok(())
+}

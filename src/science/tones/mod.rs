@@ -1,0 +1,22 @@
+//! Tones: power that stays on one straight track through a whole stretch of spectra.
+//!
+//! The samples are dechirped at coarse drift rates, so that a tone stays within a bin for one
+//! spectrum. Powers are then summed along paths through the spectra. Frequencies here count *cells*,
+//! which are half a bin wide. `docs/tones.md` has the definition.
+
+mod cells;
+mod mask;
+mod rung;
+mod sketch;
+mod subband;
+mod tree;
+
+#[cfg(test)]
+mod tests;
+
+pub use cells::{Cells, Path};
+pub use mask::{Mask, Track};
+pub use rung::{Rung, ZONE};
+pub use sketch::Sketch;
+pub use subband::{Detector, FULL_CELL, NOISE_AMPLITUDE, Subband};
+pub use tree::{RADIX, step};

@@ -1,0 +1,80 @@
+//! The one form of a subband's samples that decides its tones, and the thresholds that follow from it.
+
+use std::ops::Range;
+
+use super::Rung;
+use crate::science::gamma::{exceeded_with, rarity};
+
+/// The root of the noise power of a sample. There is room above for lines that were only limited.
+pub const NOISE_AMPLITUDE: f32 = 16.0;
+
+/// A cell's power is a whole number, and this is the most that it can be.
+pub const FULL_CELL: u16 = 0xFFF0;
+
+/// Noise of one polarisation reaches this once in ten million cells. A second adds 2.
+const LEAST_CAP: f64 = 16.0;
+
+pub struct Subband {
+    /// [polarisation][sample], conjugated, with the lowest frequency at 0 and the noise flat.
+    pub samples: Vec<[i8; 2]>,
+    pub polarisations: usize,
+    /// Longest spectra first.
+    pub detectors: Vec<Detector>,
+}
+
+/// One rung's search of one subband.
+#[derive(Clone, Debug)]
+pub struct Detector {
+    pub rung: Rung,
+    pub zones: Range<usize>,
+    /// The mean sum of a path through noise, in units of one polarisation's mean power.
+    pub noise_sum: f64,
+    /// What the noise of one polarisation is in a cell's whole numbers.
+    pub scale: f64,
+    /// A path's cells must sum to more than this.
+    pub threshold: u64,
+}
+
+impl Detector {
+    /// `noisy_samples` counts all polarisations, and no gaps. One path through noise passes with
+    /// probability exp(−`least_rarity`).
+    pub fn new(rung: Rung, band: &Range<f64>, polarisations: usize, noisy_samples: f64, least_rarity: f64) -> Self {
+        let noise_sum = (noisy_samples / rung.fft_len as f64).max(1.0);
+        let threshold = exceeded_with(noise_sum, least_rarity);
+        // The cap keeps one bright cell from lifting every path through it, unless there are only a few rows.
+        let rows = (noise_sum / polarisations as f64).max(1.0);
+        let cap = (LEAST_CAP + 2.0 * (polarisations - 1) as f64).max(1.5 * threshold / rows);
+        let scale = f64::from(FULL_CELL) / cap;
+        Self { zones: rung.zones(band), rung, noise_sum, scale, threshold: (threshold * scale) as u64 }
+    }
+
+    /// Turns the squared transforms of the samples into cells.
+    pub fn gain(&self) -> f64 {
+        self.scale / (f64::from(NOISE_AMPLITUDE).powi(2) * self.rung.fft_len as f64)
+    }
+
+    /// The positions in a row.
+    pub fn width(&self) -> usize {
+        self.rung.width(0, self.zones.len())
+    }
+
+    pub fn first_cell(&self, rate: i64, row: usize) -> i64 {
+        self.rung.first_cell(rate, row, self.zones.start)
+    }
+
+    /// −ln of the chance that one path through noise has such a sum.
+    pub fn rarity(&self, sum: u64) -> f64 {
+        rarity(self.noise_sum, sum as f64 / self.scale)
+    }
+}
+
+impl Subband {
+    /// Samples in each polarisation. They fill whole spectra of every rung.
+    pub fn len(&self) -> usize {
+        self.samples.len() / self.polarisations
+    }
+
+    pub fn spectrum_samples(&self, polarisation: usize, row: usize, fft_len: usize) -> &[[i8; 2]] {
+        &self.samples[polarisation * self.len() + row * fft_len..][..fft_len]
+    }
+}

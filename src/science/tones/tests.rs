@@ -1,0 +1,67 @@
+use std::f64::consts::TAU;
+
+use num_complex::Complex64;
+
+use super::tree::Tree;
+use super::*;
+
+const FFT_LEN: usize = 256;
+
+/// A tone of the noise's own power, without any noise.
+fn subband(rows: usize, frequency: f64, drift: f64) -> Subband {
+    let sample =
+        |n: f64| Complex64::from_polar(f64::from(NOISE_AMPLITUDE) / 5.0, -TAU * (frequency * n + drift * n * n / 2.0));
+    let samples =
+        (0..rows * FFT_LEN).map(|n| sample(n as f64)).map(|x| [x.re.round() as i8, x.im.round() as i8]).collect();
+    let rung = Rung::new(FFT_LEN, rows * FFT_LEN, 1.1 * drift.abs());
+    let detector = Detector::new(rung, &(0.3..0.7), 1, (rows * FFT_LEN) as f64, 20.0);
+    Subband { samples, polarisations: 1, detectors: vec![detector] }
+}
+
+#[test]
+fn paths_stay_near_their_straight_lines() {
+    for rows in [1, 5, 12, 13, 75, 300, 1200] {
+        let (tree, mut offsets) = (Tree::new(rows), Vec::new());
+        let span = tree.parts() * tree.part_rows();
+        for index in (0..4 * span).step_by(7) {
+            tree.offsets(index, &mut offsets);
+            let strays = Vec::from_iter(
+                (0..rows).map(|row| offsets[row] as f64 - (index as f64 + 0.5) * row as f64 / span as f64),
+            );
+            let mean = strays.iter().sum::<f64>() / rows as f64;
+            let spread = (strays.iter().map(|stray| (stray - mean).powi(2)).sum::<f64>() / rows as f64).sqrt();
+            assert!(spread < 0.36 * f64::from(tree.levels + 1).sqrt() + 0.1, "{rows} rows, index {index}: {spread}");
+        }
+    }
+}
+
+#[test]
+fn the_best_path_is_the_tones_and_blanking_takes_it_away() {
+    let squared = (FFT_LEN * FFT_LEN) as f64;
+    for (rows, bins_per_spectrum) in [(2, 7.3), (9, -4.6), (40, 1.37), (100, -0.21)] {
+        let (drift, middle) = (bins_per_spectrum / squared, (rows * FFT_LEN / 2) as f64);
+        let subband = subband(rows, 0.5123 - drift * middle, drift);
+        let detector = &subband.detectors[0];
+        let cells_at = |rate| Cells::new(&subband, 0, rate, |maker, rows| maker.fill(0, rows));
+        let best_of = |cells: &Cells| {
+            (0..detector.zones.len()).map(|zone| (cells.best_path(zone), zone)).max_by_key(|best| best.0.sum)
+        };
+        let mut cells =
+            detector.rung.rates.clone().map(cells_at).max_by_key(|cells| best_of(cells).unwrap().0.sum).unwrap();
+        let (path, zone) = best_of(&cells).unwrap();
+
+        let share = path.sum as f64 / detector.scale / (rows * FFT_LEN) as f64 * 25.0;
+        assert!((0.75..1.05).contains(&share), "{rows} rows keep {share} of the power");
+        let ((frequency, slope), cells_per_turn) = (cells.track(path).at(middle), (2 * FFT_LEN) as f64);
+        assert!(
+            (frequency - 0.5123).abs() * cells_per_turn < 0.7 && (slope - drift).abs() * middle * cells_per_turn < 1.5
+        );
+        assert!(
+            ((detector.zones.start + zone) * ZONE + ZONE / 2).abs_diff((0.5123 * cells_per_turn) as usize)
+                <= ZONE / 2 + 1
+        );
+
+        cells.blank(&Mask { track: cells.track(path), power: 0.04, width: 0.0, core: 0.0 });
+        assert!(best_of(&cells).unwrap().0.sum as f64 <= detector.scale * detector.noise_sum);
+    }
+}

@@ -1,0 +1,90 @@
+//! From a subband's candidates to its hits.
+
+use super::TonePlan;
+use super::plan::Stretch;
+use super::ready::ReadySubband;
+use crate::cancel::{CancelToken, Cancelled};
+use crate::dsp::tones::{MeasuredTone, Waterfall, measure, subtracted_tones};
+use crate::engine::tones::{ToneCandidates, ToneSignal, settle};
+use crate::input::Recording;
+use crate::report::{Footprint, Hit, HitKind};
+use crate::science::tones::Sketch;
+
+/// A subband with more tones than this is not noise with some signals in it, and its search ends there.
+const MOST_TONES: usize = 1000;
+
+/// A faint tone counts up to so many bins beyond a subband's own part, since its neighbour may put it there too.
+const DOUBT_BINS: f64 = 4.0;
+
+/// Call it within a thread pool.
+pub fn hits_of(
+    plan: &TonePlan,
+    recording: &Recording,
+    ready: ReadySubband,
+    candidates: &ToneCandidates,
+    cancel: &CancelToken,
+) -> Result<Vec<Hit>, Cancelled> {
+    let ReadySubband { id, subband, whiteners, mut hits } = ready;
+    let stretch = &plan.stretches[id.stretch];
+    let (place, middle) = (&stretch.layout.subbands[id.subband], stretch.layout.samples as f64 / 2.0);
+    let lowest_hz = stretch.timeline.center_hz + place.lowest_hz;
+    for tone in subtracted_tones(&whiteners, stretch.layout.samples) {
+        let signal = ToneSignal { track: tone.track.clone(), fft_len: stretch.layout.rungs[0].fft_len, rarity: 0.0 };
+        if place.searched().contains(&tone.track.at(middle).0) {
+            hits.push(hit_of(stretch, recording, lowest_hz, &signal, &tone));
+        }
+    }
+    let (mut waterfall, mut count) = (None, 0);
+    settle(&subband, candidates, cancel, |signal| {
+        count += 1;
+        if count > MOST_TONES {
+            log::warn!(
+                "warning: the band around {:.0} Hz has over {MOST_TONES} tones; the weaker are left out",
+                lowest_hz + stretch.layout.rate / 2.0
+            );
+            return None;
+        }
+        let tone = measure(waterfall.get_or_insert_with(|| Waterfall::new(&whiteners)), &signal.track, signal.fft_len);
+        let doubt = DOUBT_BINS / signal.fft_len as f64;
+        if tone.is_strong || (place.own.start - doubt..place.own.end + doubt).contains(&tone.track.at(middle).0) {
+            hits.push(hit_of(stretch, recording, lowest_hz, signal, &tone));
+        }
+        Some(tone.mask)
+    })?;
+    Ok(hits)
+}
+
+fn hit_of(stretch: &Stretch, recording: &Recording, lowest_hz: f64, signal: &ToneSignal, tone: &MeasuredTone) -> Hit {
+    let (rate, timeline) = (stretch.layout.rate, &stretch.timeline);
+    let track = tone.track.map(|sample, frequency| (stretch.start_s() + sample / rate, lowest_hz + frequency * rate));
+    let (start_s, end_s) =
+        (track.span().0, track.span().1.min(stretch.start_s() + stretch.len() as f64 / timeline.rate));
+    let time_s = (start_s + end_s) / 2.0;
+    let (frequency_hz, drift_hz_per_s) = track.at(time_s);
+    // A stream's band is a circle.
+    let frequency_hz = frequency_hz - timeline.rate * ((frequency_hz - timeline.center_hz) / timeline.rate).round();
+    let origin = timeline.origin(recording, ((time_s - timeline.start_s) * timeline.rate) as u64);
+    Hit {
+        frequency_hz,
+        drift_hz_per_s,
+        time_s,
+        power: 1.0 + tone.power * tone.fft_len as f64 * tone.kept_in_bin,
+        fft_len: tone.fft_len,
+        bin_width_hz: rate / tone.fft_len as f64,
+        cn0_db_hz: Some(10.0 * (tone.power * rate).max(1e-9).log10()),
+        width_hz: Some(tone.width * rate),
+        duration_s: Some(end_s - start_s),
+        footprint: Footprint {
+            rarity: tone.rarity.max(signal.rarity),
+            span_s: end_s - start_s,
+            removed_hz: Some((tone.mask.core + tone.width + 1.0 / signal.fft_len as f64) * rate),
+            track: Some(track),
+            sketch: Some(Sketch {
+                step: tone.sketch.step * rate,
+                seconds: (stretch.start_s(), stretch.start_s() + tone.sketch.seconds.1 / rate),
+                powers: tone.sketch.powers.clone(),
+            }),
+        },
+        ..Hit::new(HitKind::Tone, origin)
+    }
+}

@@ -1,0 +1,21 @@
+//! A recording's search for tones.
+//!
+//! ```text
+//! recording → blank, channelise → store → flatten → screen → decide, measure → hits
+//! ```
+//!
+//! Each arrow is a queue, so the stages overlap. The recording is read once.
+
+mod budget;
+mod hits;
+mod layout;
+mod plan;
+mod ready;
+mod run;
+mod store;
+mod timeline;
+
+pub use budget::Budget;
+pub use layout::Layout;
+pub use plan::{SubbandId, TonePlan};
+pub use run::{Stages, search};

@@ -1,0 +1,120 @@
+//! The stretches and subbands of a search for tones, and how rare a tone must be in noise.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Layout;
+use super::timeline::Timeline;
+use crate::error::{Error, OptionError};
+use crate::input::Recording;
+use crate::science::tones::{Rung, ZONE};
+use crate::search::SearchOptions;
+use crate::search::thresholds::FALSE_HITS;
+
+const SHORTEST_STRETCH: u64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SubbandId {
+    pub stretch: usize,
+    pub subband: usize,
+}
+
+/// A time over which tones are summed.
+pub struct Stretch {
+    pub timeline: Arc<Timeline>,
+    pub samples: Range<u64>,
+    pub layout: Arc<Layout>,
+}
+
+impl Stretch {
+    pub fn len(&self) -> u64 {
+        self.samples.end - self.samples.start
+    }
+
+    /// From the start of the recording.
+    pub fn start_s(&self) -> f64 {
+        self.timeline.start_s + self.samples.start as f64 / self.timeline.rate
+    }
+
+    pub fn subband_cost(&self) -> f64 {
+        self.layout.cost(self.timeline.polarisations())
+    }
+}
+
+pub struct TonePlan {
+    pub stretches: Vec<Stretch>,
+    /// For each rung: −ln of the chance that one path through noise passes.
+    pub rarities: Vec<f64>,
+}
+
+impl TonePlan {
+    pub fn new(recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
+        let (mut stretches, mut layouts, mut obstacle) = (Vec::new(), HashMap::new(), String::new());
+        for timeline in Timeline::all_of(recording).into_iter().map(Arc::new) {
+            let (rate, center_hz) = (timeline.rate, timeline.center_hz);
+            let band =
+                (options.hz.start() - center_hz).max(-rate / 2.0)..(options.hz.end() - center_hz).min(rate / 2.0);
+            let sample_at = |seconds: &f64| ((seconds - timeline.start_s) * rate) as u64;
+            let selected = sample_at(options.seconds.start())..sample_at(options.seconds.end());
+            let mut own =
+                timeline.stretches(selected, (options.integration_s * rate).max(2.0 * SHORTEST_STRETCH as f64));
+            own.retain(|samples| samples.end - samples.start >= SHORTEST_STRETCH);
+            if band.start > band.end {
+                let (low, high) = (center_hz - rate / 2.0, center_hz + rate / 2.0);
+                obstacle = format!("the selected frequencies lie outside its band, {low} to {high} Hz");
+                continue;
+            } else if own.is_empty() {
+                obstacle = format!("too few of its samples are selected, and a search needs {SHORTEST_STRETCH}");
+            }
+            for samples in own {
+                let len = samples.end - samples.start;
+                let new = || Layout::new(rate, len, band.clone(), options).map(Arc::new);
+                let layout: &Result<_, OptionError> =
+                    layouts.entry((len, [rate, band.start, band.end].map(f64::to_bits))).or_insert_with(new);
+                stretches.push(Stretch { timeline: Arc::clone(&timeline), samples, layout: layout.clone()? });
+            }
+        }
+        if stretches.is_empty() {
+            return Err(Error::about(&recording.path)(obstacle));
+        }
+
+        // The longest spectra get half of the false tones, and the others share the rest.
+        let rungs = stretches.iter().map(|stretch| stretch.layout.rungs.len()).max().unwrap_or(1);
+        let rarity = |nth: usize| {
+            let paths = |rung: &Rung, layout: &Layout| {
+                layout.subbands.iter().map(|place| (rung.zones(&place.own).len() * ZONE) as f64).sum::<f64>()
+                    * rung.paths_per_cell() as f64
+            };
+            let all: f64 = stretches
+                .iter()
+                .filter_map(|stretch| Some(paths(stretch.layout.rungs.get(nth)?, &stretch.layout)))
+                .sum();
+            let share = if nth == 0 { 0.5 } else { 0.5 / (rungs - 1) as f64 };
+            options.threshold.unwrap_or((all.max(1e4) / (share * FALSE_HITS)).ln())
+        };
+        Ok(Self { rarities: (0..rungs).map(rarity).collect(), stretches })
+    }
+
+    pub fn subbands(&self) -> impl Iterator<Item = SubbandId> {
+        let of_stretch = |(stretch, own): (usize, &Stretch)| {
+            (0..own.layout.subbands.len()).map(move |subband| SubbandId { stretch, subband })
+        };
+        self.stretches.iter().enumerate().flat_map(of_stretch)
+    }
+
+    pub fn cost(&self) -> f64 {
+        self.stretches.iter().map(|stretch| stretch.layout.subbands.len() as f64 * stretch.subband_cost()).sum()
+    }
+
+    /// Of all polarisations: those that are read, and those of the subbands.
+    pub fn samples(&self) -> (f64, f64) {
+        self.stretches.iter().fold((0.0, 0.0), |(read, cut), stretch| {
+            let (polarisations, layout) = (stretch.timeline.polarisations() as f64, &stretch.layout);
+            (
+                read + polarisations * stretch.len() as f64,
+                cut + polarisations * (layout.subbands.len() * layout.samples) as f64,
+            )
+        })
+    }
+}

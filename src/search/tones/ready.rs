@@ -1,0 +1,41 @@
+//! A subband that is ready to be screened.
+
+use std::io;
+use std::sync::Arc;
+
+use super::store::Store;
+use super::{SubbandId, TonePlan};
+use crate::dsp::tones::Whitener;
+use crate::report::Hit;
+use crate::science::tones::{Detector, Rung, Subband};
+
+pub struct ReadySubband {
+    pub id: SubbandId,
+    pub subband: Arc<Subband>,
+    /// For each polarisation. They hold the samples as they were before limiting, for measuring.
+    pub whiteners: Vec<Whitener>,
+    /// What is known before the search: the bursts.
+    pub hits: Vec<Hit>,
+}
+
+impl ReadySubband {
+    /// From the `nth` subband of a store.
+    pub fn new(plan: &TonePlan, stretch: usize, store: &Store, nth: usize) -> io::Result<Self> {
+        let id = SubbandId { stretch, subband: store.subbands[nth] };
+        let (layout, polarisations) =
+            (&plan.stretches[stretch].layout, plan.stretches[stretch].timeline.polarisations());
+        let mut samples = vec![[0; 2]; polarisations * layout.padded()];
+        let (mut whiteners, mut noisy_samples) = (Vec::new(), 0.0);
+        for (polarisation, out) in samples.chunks_mut(layout.padded()).enumerate() {
+            let whitener = Whitener::new(store.read(nth, polarisation)?, layout.samples, layout.frame_len);
+            whitener.flatten(&mut out[..layout.samples]);
+            noisy_samples += whitener.noisy_samples().min(layout.samples as f64);
+            whiteners.push(whitener);
+        }
+        let band = layout.subbands[id.subband].searched();
+        let detector =
+            |(rung, &rarity): (&Rung, &f64)| Detector::new(rung.clone(), &band, polarisations, noisy_samples, rarity);
+        let detectors = layout.rungs.iter().zip(&plan.rarities).map(detector).collect();
+        Ok(Self { id, subband: Arc::new(Subband { samples, polarisations, detectors }), whiteners, hits: Vec::new() })
+    }
+}

@@ -1,0 +1,176 @@
+//! The stages of the search for tones, each on a thread of its own, with the engine's pool behind them.
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::hits::hits_of;
+use super::ready::ReadySubband;
+use super::store::{Places, Store};
+use super::{Budget, SubbandId, TonePlan};
+use crate::cancel::CancelToken;
+use crate::dsp::bursts::Burst;
+use crate::engine::tones::{ToneCandidates, ToneProbe};
+use crate::engine::{Crew, Engine, Stage, Statistics, first_error};
+use crate::error::Error;
+use crate::input::Recording;
+use crate::report::Hit;
+use crate::search::SearchOptions;
+use crate::search::bursts::{self, Clock};
+
+/// Subbands that are screened together, and probes of the last.
+type Batch = (Vec<ReadySubband>, Vec<ToneProbe>);
+type Screened = Vec<(ReadySubband, ToneCandidates)>;
+
+pub struct Stages<'a> {
+    pub plan: &'a TonePlan,
+    pub recording: &'a Recording,
+    pub options: &'a SearchOptions,
+    pub budget: &'a Budget,
+    pub crew: &'a Crew,
+    /// Takes each subband's hits.
+    pub note: &'a (dyn Fn(SubbandId, Vec<Hit>) -> Result<(), Error> + Sync),
+}
+
+struct Run<'a> {
+    stages: Stages<'a>,
+    pool: Arc<ThreadPool>,
+    cancel: CancelToken,
+    statistics: Mutex<Statistics>,
+}
+
+/// Searches some subbands, which are in order.
+pub fn search(
+    engine: &mut Engine,
+    stages: Stages,
+    subbands: &[SubbandId],
+    cancel: &CancelToken,
+) -> Result<Statistics, Error> {
+    let run = Run { stages, pool: Arc::clone(engine.pool()), cancel: cancel.child(), statistics: Mutex::default() };
+    let ((to_ready, stores), (to_decide, screened)) = (sync_channel(0), sync_channel::<Screened>(0));
+    let outcomes = thread::scope(|scope| {
+        let run = &run;
+        let stop_all = |_: &Error| run.cancel.cancel();
+        let cutting =
+            thread::Builder::new().spawn_scoped(scope, move || run.cut(subbands, &to_ready).inspect_err(stop_all));
+        let deciding = thread::Builder::new().spawn_scoped(scope, move || {
+            screened.into_iter().try_for_each(|batch| run.decide(batch)).inspect_err(stop_all)
+        });
+        let screening = engine.share_out(
+            run.stages.crew,
+            &run.cancel,
+            move |hand_over| run.make_ready(stores, hand_over),
+            move |worker, (ready, probes): Batch| {
+                let (subbands, mut own) =
+                    (Vec::from_iter(ready.iter().map(|ready| Arc::clone(&ready.subband))), Statistics::default());
+                let candidates = worker.screen_tones(&subbands, &probes, &mut own, &run.cancel)?;
+                run.statistics().merge(own);
+                to_decide.send(ready.into_iter().zip(candidates).collect()).map_err(|_| Error::Cancelled)
+            },
+        );
+        first_error([cutting, deciding], screening)
+    });
+    outcomes.map(|()| run.statistics.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+impl Run<'_> {
+    fn statistics(&self) -> MutexGuard<'_, Statistics> {
+        self.statistics.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn timed<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
+        let (began, outcome) = (Instant::now(), work());
+        self.statistics().profile.add(stage, 0, began.elapsed().as_secs_f64());
+        outcome
+    }
+
+    fn scratch_folder(&self) -> std::path::PathBuf {
+        self.stages.options.folder.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
+    fn cut(&self, subbands: &[SubbandId], out: &SyncSender<(usize, Store)>) -> Result<(), Error> {
+        let (Stages { plan, recording, budget, .. }, folder) = (&self.stages, self.scratch_folder());
+        let places = Places { recording: &recording.path, scratch_folder: budget.uses_scratch_file.then_some(&folder) };
+        for own in subbands.chunk_by(|a, b| a.stretch == b.stretch) {
+            let (stretch, wanted) = (own[0].stretch, own.iter().map(|id| id.subband).collect());
+            let store = Store::cut(&plan.stretches[stretch], wanted, &places, &self.pool, &self.cancel)?;
+            self.statistics().profile.add(Stage::Channelise, 0, store.seconds);
+            if store.has_bad_samples {
+                recording.warn_of_bad_samples();
+            }
+            out.send((stretch, store)).map_err(|_| Error::Cancelled)?;
+        }
+        Ok(())
+    }
+
+    fn make_ready(
+        &self,
+        stores: Receiver<(usize, Store)>,
+        hand_over: &(dyn Fn(Batch) -> Result<(), Error> + Sync),
+    ) -> Result<(), Error> {
+        let Stages { plan, budget, crew, .. } = self.stages;
+        for (stretch, store) in stores {
+            // Even batches leave no short one to pay for probes of its own.
+            let all = Vec::from_iter(0..store.subbands.len());
+            for batch in all.chunks(all.len().div_ceil(all.len().div_ceil(budget.batch))) {
+                self.cancel.check()?;
+                let ready = |&nth: &usize| {
+                    let mut ready = self.timed(Stage::Flatten, || ReadySubband::new(plan, stretch, &store, nth))?;
+                    ready.hits = self.burst_hits(&ready, &store);
+                    let is_probed = crew.contexts > 0 && nth == batch[0];
+                    let seed = (stretch as u64) << 32 | nth as u64;
+                    let probes = if is_probed {
+                        self.timed(Stage::Probes, || ToneProbe::draw_all(&ready.subband, seed))
+                    } else {
+                        Vec::new()
+                    };
+                    Ok((ready, probes))
+                };
+                let made = self
+                    .pool
+                    .install(|| batch.par_iter().with_max_len(1).map(ready).collect::<std::io::Result<Vec<_>>>());
+                // The probed one is started first, as it takes longest, and is screened last.
+                let (ready, probes): (Vec<_>, Vec<_>) =
+                    made.map_err(Error::reading(&self.scratch_folder()))?.into_iter().rev().unzip();
+                hand_over((ready, probes.into_iter().flatten().collect()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that a subband shows itself; and for a stretch's first, those that were blanked before it was cut.
+    fn burst_hits(&self, ready: &ReadySubband, store: &Store) -> Vec<Hit> {
+        let stretch = &self.stages.plan.stretches[ready.id.stretch];
+        let (timeline, layout) = (&stretch.timeline, &stretch.layout);
+        let origin = timeline.origin(self.stages.recording, stretch.samples.start);
+        let hits = |bursts: Vec<Burst>, rate, center_hz| {
+            bursts::hits(bursts, Clock { start_s: stretch.start_s(), rate, center_hz }, &origin)
+        };
+        let center_hz = timeline.center_hz + layout.subbands[ready.id.subband].lowest_hz + layout.rate / 2.0;
+        let mut found =
+            hits(ready.whiteners.iter().flat_map(|whitener| whitener.bursts()).collect(), layout.rate, center_hz);
+        if ready.id.subband == 0 {
+            found.extend(hits(store.bursts.clone(), timeline.rate, timeline.center_hz));
+        }
+        found
+    }
+
+    fn decide(&self, mut batch: Screened) -> Result<(), Error> {
+        let Stages { plan, recording, budget, note, .. } = self.stages;
+        let decide = |(ready, candidates): (ReadySubband, ToneCandidates)| {
+            let id = ready.id;
+            note(id, self.timed(Stage::Decide, || hits_of(plan, recording, ready, &candidates, &self.cancel))?)
+        };
+        // Most have no candidates, and need neither the pool nor any memory.
+        batch.extract_if(.., |(_, candidates)| candidates.is_empty()).try_for_each(decide)?;
+        while !batch.is_empty() {
+            let some = batch.split_off(batch.len().saturating_sub(budget.deciders));
+            self.pool.install(|| some.into_par_iter().with_max_len(1).try_for_each(decide))?;
+        }
+        Ok(())
+    }
+}

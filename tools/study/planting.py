@@ -1,0 +1,104 @@
+"""Recordings of noise with tones in it, and multibeam's search of them."""
+
+import csv
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Voltages = NDArray[np.complex64]
+"""[polarisation][sample], with a noise power of 1."""
+
+CENTRE_HZ = 1e9
+
+
+@dataclass(frozen=True)
+class Case:
+    seconds: int = 300
+    max_drift: float = 4.0
+    polarisations: int = 1
+    width_hz: float = 0.0
+    rate: int = 12_000
+    coherence: float = 4.0
+
+    def __str__(self) -> str:
+        line = f"{self.width_hz} Hz wide" if self.width_hz else "narrow"
+        more = "" if self.coherence == Case.coherence else f", --coherence {self.coherence:g}"
+        sizes = f"{self.rate // 1000} kHz, {self.seconds} s, ±{self.max_drift:g} Hz/s"
+        return f"{sizes}, {self.polarisations} pol, {line}{more}"
+
+
+@dataclass(frozen=True)
+class Track:
+    middle_hz: float
+    drift: float
+
+    def is_near(self, other: "Track", case: Case, hz: float) -> bool:
+        """Whether the two are within `hz` at the middle, and part by at most twice that towards the ends."""
+        return abs(self.middle_hz - other.middle_hz) <= hz and abs(self.drift - other.drift) * case.seconds <= 4 * hz
+
+
+def random_tracks(case: Case, count: int, random: np.random.Generator) -> list[Track]:
+    """One in each of `count` equal parts of the band, less the margins that keep all inside it."""
+    reach = 0.48 * case.rate - case.max_drift * case.seconds / 2
+    middles = reach * (2 * (np.arange(count) + random.uniform(0.1, 0.9, count)) / count - 1)
+    return [Track(hz, random.uniform(-case.max_drift, case.max_drift)) for hz in middles]
+
+
+def voltages(case: Case, tones: list[tuple[Track, float]], random: np.random.Generator) -> Voltages:
+    """Each tone comes with its C/N0 in dB-Hz, and is split evenly between the polarisations."""
+    count = case.seconds * case.rate
+    noise = random.standard_normal((case.polarisations, 2 * count), dtype=np.float32)
+    samples = noise.view(np.complex64) * np.float32(0.5**0.5)
+    times = (np.arange(count) - count / 2) / case.rate
+    for track, cn0 in tones:
+        turns = times * (track.middle_hz + track.drift / 2 * times)
+        amplitude = (10 ** (cn0 / 10) / case.rate / case.polarisations) ** 0.5
+        steady = np.float32(2 * np.pi) * (turns - np.floor(turns)).astype(np.float32)
+        for own in samples:
+            phase = steady + _wander(case, random)
+            own.real += amplitude * np.cos(phase)
+            own.imag += amplitude * np.sin(phase)
+    return samples
+
+
+def _wander(case: Case, random: np.random.Generator) -> NDArray[np.float32]:
+    """A phase that walks at random, which makes a line Lorentzian."""
+    steps_a_second = 1000
+    spread = (2 * np.pi * case.width_hz / steps_a_second) ** 0.5
+    walk = random.uniform(0, 2 * np.pi) + np.cumsum(random.normal(0, spread, case.seconds * steps_a_second))
+    return np.repeat(walk.astype(np.float32), case.rate // steps_a_second)
+
+
+def _write(case: Case, samples: Voltages, folder: Path) -> Path:
+    if case.polarisations == 1:
+        samples.tofile(folder / "r.sigmf-data")
+        about = {"core:datatype": "cf32_le", "core:sample_rate": case.rate, "core:version": "1.2.0"}
+        capture = {"core:sample_start": 0, "core:frequency": CENTRE_HZ}
+        (folder / "r.sigmf-meta").write_text(json.dumps({"global": about, "captures": [capture]}))
+        return folder / "r.sigmf-meta"
+    data = np.rint(24 * np.ascontiguousarray(samples.T).view(np.float32)).clip(-127, 127).astype(np.int8)
+    cards = {"BLOCSIZE": data.size, "OBSNCHAN": 1, "NPOL": 4, "CHAN_BW": case.rate / 1e6, "OBSFREQ": CENTRE_HZ / 1e6}
+    lines = [f"{key:8}= {value}" for key, value in cards.items()] + ["END"]
+    (folder / "r.raw").write_bytes("".join(line.ljust(80) for line in lines).encode() + data.tobytes())
+    return folder / "r.raw"
+
+
+def search(case: Case, samples: Voltages, folder: Path, options: list[str]) -> list[Track]:
+    """The tones that multibeam reports."""
+    command = [os.environ["MULTIBEAM"], "search", str(_write(case, samples, folder)), "-o", str(folder)]
+    command += ["--kinds", "tone", "--max-drift", str(case.max_drift), "--coherence", str(case.coherence), *options]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode != 0:
+        raise RuntimeError(run.stderr)
+
+    def track(row: dict[str, str]) -> Track:
+        drift = float(row["drift_hz_per_s"])
+        return Track(float(row["frequency_hz"]) - CENTRE_HZ + drift * (case.seconds / 2 - float(row["time_s"])), drift)
+
+    with (folder / "hits.csv").open() as table:
+        return [track(row) for row in csv.DictReader(table) if row["kind"] == "tone"]
