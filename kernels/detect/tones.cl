@@ -41,16 +41,18 @@ INLINE void sum_paths(Pair *sums, global const Pair *cells, uint first, uint str
     }
 }
 
-// Work-groups are numbered [rate][block][positions].
+// Work-groups are numbered [rate][block][positions][indices], and each takes `at_once` indices.
 KERNEL join_rows(uint first_group, global Tally *tally, global const uint *restrict parts, Level below,
-                 global uint *restrict joined, Level above) {
-    const uint group = enter(first_group, tally, JOIN_ROWS), across = (above.width + 2 * GROUP - 1) / (2 * GROUP);
+                 global uint *restrict joined, Level above, uint at_once) {
+    const uint number = enter(first_group, tally, JOIN_ROWS), shares = (below.indices + at_once - 1) / at_once;
+    const uint group = number / shares, from = number % shares * at_once;
+    const uint across = (above.width + 2 * GROUP - 1) / (2 * GROUP);
     const uint position = 2 * (group % across * GROUP + ID);
     const uint block = group / across % above.blocks, rate = group / across / above.blocks;
     if (position >= above.width) return;
     const uint first = rate * below.rate_pitch + RADIX * block * below.block_pitch + position;
     joined += (rate * above.rate_pitch + block * above.block_pitch + position) / 2;
-    ROLLED for (uint nth = 0; nth < below.indices; nth++) {
+    ROLLED for (uint nth = from; nth < min(from + at_once, below.indices); nth++) {
         const uint index = below.first_index + nth, both = 0x10001;
         Pair sums[RADIX];
         sum_paths(sums, parts, first + nth * below.index_pitch, below.block_pitch + index, RADIX,

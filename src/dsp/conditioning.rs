@@ -56,11 +56,15 @@ pub fn condition(
     let scale = Some(input_power.sqrt().recip() as f32).filter(|scale| scale.is_finite())?;
     samples.iter_mut().for_each(|sample| *sample *= scale);
     let framer = Framer::new(samples.len());
-    // The window keeps 2/3 of a line in one bin. One that falls a little short on average still makes a ridge.
-    let least_power = f64::from(ridges::strong_power(framer.len, fft_len)) / framer.len as f64;
-    let subtracted = steady::subtract(&mut samples, least_power);
     let mut powers = framer.powers(&samples);
-    let floor = noise_floor(&powers);
+    let (mut floor, mut subtracted) = (noise_floor(&powers), Vec::new());
+    let strong = ridges::strong_power(framer.len, fft_len);
+    if has_steady_line(&powers, &floor, strong / 2.0) {
+        // The window keeps 2/3 of a line in one bin. One that falls a little short on average still makes a ridge.
+        subtracted = steady::subtract(&mut samples, f64::from(strong) / framer.len as f64);
+        powers = framer.powers(&samples);
+        floor = noise_floor(&powers);
+    }
     let least = (DEEPEST_FLOOR * quantile(&mut floor.clone(), 0.9)).max(LEAKAGE as f32);
     let level: Vec<f32> = floor.iter().map(|floor| floor.max(least)).collect();
     powers.par_iter_mut().for_each(|row| row.iter_mut().zip(&level).for_each(|(power, level)| *power /= level));
@@ -109,6 +113,13 @@ pub fn condition(
         middle_noise: f64::from(level[framer.len / 2]) * input_power,
         bursts: loud.iter().map(burst).collect(),
     })
+}
+
+/// Whether any bin has some power over the floor, on average over frames from all through the tile.
+fn has_steady_line(powers: &[Vec<f32>], floor: &[f32], least: f32) -> bool {
+    let rows = powers.iter().step_by(powers.len().div_ceil(16));
+    let is_line = |bin: usize| rows.clone().map(|row| row[bin]).sum::<f32>() > least * floor[bin] * rows.len() as f32;
+    (0..floor.len()).any(is_line)
 }
 
 /// Each with its noise over the usual. With few bins, noise alone strays further.

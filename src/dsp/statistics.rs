@@ -35,7 +35,7 @@ pub fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f32 {
     for chunk in chunks {
         lanes.iter_mut().zip(chunk).for_each(|(lane, &value)| *lane += term(value));
     }
-    lanes.iter().sum::<f32>() + rest.iter().map(|&value| term(value)).sum::<f32>()
+    across(lanes, |a, b| a + b) + rest.iter().map(|&value| term(value)).sum::<f32>()
 }
 
 /// As [`sum_of`], for the greatest of terms that are not negative.
@@ -45,7 +45,15 @@ pub fn greatest_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f32 {
     for chunk in chunks {
         lanes.iter_mut().zip(chunk).for_each(|(lane, &value)| *lane = at_least(term(value), *lane));
     }
-    lanes.into_iter().chain(rest.iter().map(|&value| term(value))).fold(0.0, at_least)
+    rest.iter().map(|&value| term(value)).fold(across(lanes, at_least), at_least)
+}
+
+/// Joins lanes half to half, which takes four steps.
+#[inline(always)]
+fn across(lanes: [f32; 16], join: impl Fn(f32, f32) -> f32) -> f32 {
+    let eight: [f32; 8] = std::array::from_fn(|lane| join(lanes[lane], lanes[lane + 8]));
+    let four: [f32; 4] = std::array::from_fn(|lane| join(eight[lane], eight[lane + 4]));
+    join(join(four[0], four[2]), join(four[1], four[3]))
 }
 
 /// One instruction each, where `f32::max` and `f32::min` need more to sort out NaN.

@@ -93,7 +93,8 @@ impl Progress<'_> {
     /// Saves what is finished, whether or not some work has ended well.
     fn save_after<T>(&self, outcome: Result<T, Error>) -> Result<T, Error> {
         let (finished, folder) = &mut *lock(&self.state);
-        let saved = folder.as_mut().map_or(Ok(()), |folder| folder.save(finished));
+        let has_any = !finished.subbands.is_empty() || !finished.tiles.is_empty();
+        let saved = folder.as_mut().filter(|_| has_any).map_or(Ok(()), |folder| folder.save(finished));
         match outcome {
             Ok(_) | Err(Error::Cancelled) => saved.and(outcome),
             failed => failed,

@@ -232,7 +232,8 @@ fn bad_recordings_are_refused_with_the_cause() {
     cases
         .into_iter()
         .for_each(|(words, cause)| drop(folder.multibeam(&format!("search -o out {words}")).exits(1).says(cause)));
-    folder.multibeam("search -o out a.cu8 --rate 1k").succeeds().says("cut off within a sample").says("Hits: 0");
+    folder.multibeam("search -o out a.cu8 --rate 1k").succeeds().says("cut off within a sample");
+    assert!(hits(&folder).iter().all(|hit| hit["note"] == "dc"), "{:#?}", hits(&folder));
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn text_from_files_stays_text() {
     );
     let table = folder.multibeam("export result missing").exits(1).says("error: missing: cannot read").stdout;
     assert!(table.starts_with("kind,frequency_hz,drift_hz_per_s,time_s,power,") && table.lines().count() > 30);
-    assert!(table.lines().skip(1).all(|line| line.ends_with(",\"'=1+1 & \"\"x\"\"\"")), "{table}");
+    assert!(table.lines().skip(1).all(|line| line.contains(",\"'=1+1 & \"\"x\"\"\",")), "{table}");
     let rows: serde_json::Value =
         serde_json::from_str(&folder.multibeam("export result --format json").succeeds().stdout).unwrap();
     assert_eq!(rows[0]["source"], HOSTILE);

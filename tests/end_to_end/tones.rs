@@ -55,6 +55,19 @@ fn a_wide_line_is_found_with_its_width() {
 }
 
 #[test]
+fn rounding_errors_are_no_tones() {
+    let (folder, tone) = (Folder::new(), Tone(3_210.0, 0.5, 1.0, 0.0));
+    let phase = |n: usize| std::f64::consts::TAU * n as f64 / 24e3 * (tone.0 + tone.1 * n as f64 / 48e3);
+    folder.write(
+        "a.cf32",
+        encode(&Vec::from_iter((0..480_000).flat_map(|n| [phase(n).cos(), phase(n).sin()])), "cf32_le"),
+    );
+    let hits = search(&folder, "a.cf32 --rate 24k --center 0 --kinds tone");
+    assert_once_each(&hits, &[tone]);
+    assert!(hits.len() <= 3, "{hits:#?}");
+}
+
+#[test]
 fn noise_seldom_gives_a_tone() {
     let folder = Folder::new();
     let false_tones = |seed: u64| {

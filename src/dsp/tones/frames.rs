@@ -9,6 +9,8 @@ use rustfft::{Fft, FftPlanner};
 
 use super::{PIECE, Piece, USABLE};
 use crate::dsp::aligned::Aligned;
+use crate::dsp::synth;
+use crate::science::spectra::narrow;
 
 /// Of one polarisation. Frame i is centred on sample i times the hop.
 pub struct Frames {
@@ -76,6 +78,25 @@ impl Frames {
         self.pieces.iter_mut().zip(samples.chunks(PIECE)).for_each(|(piece, samples)| piece.store(samples));
         self.gain = 1.0;
         outcome
+    }
+
+    /// The noise power of a sample, from that of a bin.
+    pub fn noise_of(&self, in_bin: f32) -> f64 {
+        // The window keeps 3/8 of the power.
+        f64::from(in_bin) / f64::from(self.gain).powi(2) / (0.375 * self.len() as f64)
+    }
+
+    /// The same every time, and none in a gap.
+    pub fn add_noise(&mut self, power: f64, seed: u64) {
+        let size = power.sqrt() * f64::from(self.gain);
+        for (nth, piece) in self.pieces.iter_mut().enumerate().filter(|(_, piece)| piece.scale > 0.0) {
+            let with_noise = |n: usize| {
+                let own = Complex32::new(piece.samples[n][0].into(), -f32::from(piece.samples[n][1]));
+                own * (piece.scale * self.gain) + narrow(synth::noise(seed, (nth * PIECE + n) as i64) * size)
+            };
+            piece.store(&std::array::from_fn::<_, PIECE, _>(with_noise));
+        }
+        self.gain = 1.0;
     }
 
     pub fn new_frame(&self) -> Frame {

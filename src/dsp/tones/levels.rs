@@ -41,6 +41,8 @@ const ROUNDING: f32 = 1e-9;
 const FLAT_ODDS: f32 = 50.0;
 
 pub struct Levels {
+    /// The power in most bins of most frames.
+    pub typical: f32,
     /// What makes each bin's noise power 1, and what does so but for narrow bumps and lines.
     pub exact_gains: Vec<f32>,
     pub smooth_gains: Vec<f32>,
@@ -54,6 +56,7 @@ impl Levels {
     pub fn of(frames: &Frames) -> Self {
         let found = Rough::of(frames).and_then(|rough| dispatch!(Level::new(), _ => Self::refine(frames, &rough)));
         found.unwrap_or_else(|| Self {
+            typical: 0.0,
             exact_gains: vec![0.0; frames.len()],
             smooth_gains: vec![0.0; frames.len()],
             of_frames: vec![0.0; frames.count()],
@@ -95,7 +98,13 @@ impl Levels {
             Some(level) => exact_gains.fill(level.sqrt().recip()),
             None => is_plain.fill(false),
         }
-        Some(Self { exact_gains, smooth_gains, of_frames, is_plain })
+        Some(Self {
+            typical: quantile(&mut rough.smooth[frames.usable()].to_vec(), 0.5),
+            exact_gains,
+            smooth_gains,
+            of_frames,
+            is_plain,
+        })
     }
 }
 

@@ -11,4 +11,4 @@ mod whiten;
 pub use bank::{FftBank, PIECE, Piece, USABLE};
 pub use measure::{MeasuredTone, measure, subtracted_tones};
 pub use waterfall::Waterfall;
-pub use whiten::{LONGEST_STEADY, Whitener};
+pub use whiten::{Filler, LONGEST_STEADY, Whitener};

@@ -22,6 +22,14 @@ const QUIETEST_FRAME: f32 = 0.5;
 pub const LONGEST_STEADY: usize = 1 << 19;
 const STEADY_IN_FRAME: f64 = 4.0;
 
+/// A subband without noise of its own gets some, or its rounding errors would be tones.
+pub struct Filler {
+    /// Both are powers of a sample.
+    pub below: f64,
+    pub power: f64,
+    pub seed: u64,
+}
+
 /// One polarisation of one subband.
 pub struct Whitener {
     pub(super) frames: Frames,
@@ -32,9 +40,13 @@ pub struct Whitener {
 
 impl Whitener {
     /// The pieces hold `samples` samples, and `frame_len` is a power of two.
-    pub fn new(pieces: Vec<Piece>, samples: usize, frame_len: usize) -> Self {
+    pub fn new(pieces: Vec<Piece>, samples: usize, frame_len: usize, filler: Filler) -> Self {
         let mut frames = Frames::new(pieces, frame_len);
         let (mut levels, mut carriers) = (Levels::of(&frames), Vec::new());
+        if frames.noise_of(levels.typical) < filler.below {
+            frames.add_noise(filler.power, filler.seed);
+            levels = Levels::of(&frames);
+        }
         if samples <= LONGEST_STEADY && levels.is_plain.iter().filter(|&&is| is).count() < frames.count() / 2 {
             carriers = frames.change(samples, |samples| steady::subtract(samples, STEADY_IN_FRAME / frame_len as f64));
             levels = Levels::of(&frames);

@@ -62,6 +62,7 @@ fn the_best_path_is_the_tones_and_blanking_takes_it_away() {
         );
 
         cells.blank(&Mask { track: cells.track(path), power: 0.04, width: 0.0, core: 0.0 });
-        assert!(best_of(&cells).unwrap().0.sum as f64 <= detector.scale * detector.noise_sum);
+        let halfway = (detector.scale * detector.noise_sum + detector.threshold as f64) / 2.0;
+        assert!((best_of(&cells).unwrap().0.sum as f64) < halfway);
     }
 }

@@ -178,9 +178,10 @@ impl OpenClScreen {
             &Vec::from_iter(subband.detectors.iter().map(|detector| ToneLayout::new(subband, detector, &self.limits)));
         self.buffers.tally.grow(&self.queue.context, 0)?;
         self.buffers.tally.clear(&self.queue.context, 0)?;
-        ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.launch(&mut self.buffers)?;
+        let checksum = ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.launch(&mut self.buffers)?;
         let (_, profile) = self.finish(cancel)?;
-        let tops = ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.collect(&self.buffers)?;
+        let tops =
+            ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.collect(&self.buffers, checksum)?;
         let left = subband.detectors.iter().zip(layouts).filter(|(_, layout)| layout.is_none());
         let mut report =
             ToneReport { tops, left_to_cpu: left.map(|(detector, _)| detector.rung.fft_len).collect(), profile };

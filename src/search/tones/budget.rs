@@ -24,8 +24,13 @@ const SUBTRACTING_BYTES: usize = 40;
 const BATCH_S: f64 = 1.0;
 const PER_THREAD: usize = 2;
 
+/// With so many threads, the last subbands of a lone batch would leave most of them idle.
+const MANY_THREADS: usize = 8;
+
 pub struct Budget {
     pub batch: usize,
+    /// The batches that are readied at once.
+    pub side_by_side: usize,
     /// The subbands that are decided side by side.
     pub deciders: usize,
     /// Whether the subbands wait in a file, for want of memory.
@@ -57,8 +62,9 @@ impl Budget {
             busy * (THREAD_BYTES * layout.padded() + 100 * rung.fft_len)
                 + threads * (store::thread_bytes(stretch) + subtracting)
         });
-        // One batch is being readied, and one decided, beside those of the workers.
-        let batches = crew.size() + 2;
+        let side_by_side = if threads < MANY_THREADS { 1 } else { 2 };
+        // Some batches are being readied, and one decided, beside those of the workers.
+        let batches = side_by_side + 1 + crew.size();
         let least = reserved + working + deciding + batches * ready;
         require(memory >= least, OptionName::Memory, || format!("this needs at least {}MiB", least.div_ceil(1 << 20)))?;
 
@@ -73,6 +79,6 @@ impl Budget {
         let stores = plan.stretches.len().min(2) * most(&Store::bytes);
         let uses_scratch_file = stores > spare;
         spare -= if uses_scratch_file { 0 } else { stores };
-        Ok(Self { batch, deciders: (1 + spare / deciding).min(threads), uses_scratch_file })
+        Ok(Self { batch, side_by_side, deciders: (1 + spare / deciding).min(threads), uses_scratch_file })
     }
 }

@@ -5,9 +5,14 @@ use std::sync::Arc;
 
 use super::store::Store;
 use super::{SubbandId, TonePlan};
-use crate::dsp::tones::Whitener;
+use crate::dsp::tones::{Filler, Whitener};
 use crate::report::Hit;
 use crate::science::tones::{Detector, Rung, Subband};
+
+/// Noise this far below the whole stream's power is none. What takes its place has this share of that power in 1 Hz,
+/// which covers the filter bank's leakage.
+const LEAKAGE: f64 = 1e-8;
+const FILLER_A_HZ: f64 = 1e-7;
 
 pub struct ReadySubband {
     pub id: SubbandId,
@@ -27,7 +32,12 @@ impl ReadySubband {
         let mut samples = vec![[0; 2]; polarisations * layout.padded()];
         let (mut whiteners, mut noisy_samples) = (Vec::new(), 0.0);
         for (polarisation, out) in samples.chunks_mut(layout.padded()).enumerate() {
-            let whitener = Whitener::new(store.read(nth, polarisation)?, layout.samples, layout.frame_len);
+            let filler = Filler {
+                below: LEAKAGE * store.power * layout.rate / plan.stretches[stretch].timeline.rate,
+                power: FILLER_A_HZ * store.power * layout.rate,
+                seed: (2 * id.subband + polarisation) as u64,
+            };
+            let whitener = Whitener::new(store.read(nth, polarisation)?, layout.samples, layout.frame_len, filler);
             whitener.flatten(&mut out[..layout.samples]);
             noisy_samples += whitener.noisy_samples().min(layout.samples as f64);
             whiteners.push(whitener);

@@ -112,34 +112,42 @@ impl Run<'_> {
         stores: Receiver<(usize, Store)>,
         hand_over: &(dyn Fn(Batch) -> Result<(), Error> + Sync),
     ) -> Result<(), Error> {
-        let Stages { plan, budget, crew, .. } = self.stages;
+        let budget = self.stages.budget;
         for (stretch, store) in stores {
             // Even batches leave no short one to pay for probes of its own.
             let all = Vec::from_iter(0..store.subbands.len());
-            for batch in all.chunks(all.len().div_ceil(all.len().div_ceil(budget.batch))) {
-                self.cancel.check()?;
-                let ready = |&nth: &usize| {
-                    let mut ready = self.timed(Stage::Flatten, || ReadySubband::new(plan, stretch, &store, nth))?;
-                    ready.hits = self.burst_hits(&ready, &store);
-                    let is_probed = crew.contexts > 0 && nth == batch[0];
-                    let seed = (stretch as u64) << 32 | nth as u64;
-                    let probes = if is_probed {
-                        self.timed(Stage::Probes, || ToneProbe::draw_all(&ready.subband, seed))
-                    } else {
-                        Vec::new()
-                    };
-                    Ok((ready, probes))
-                };
-                let made = self
-                    .pool
-                    .install(|| batch.par_iter().with_max_len(1).map(ready).collect::<std::io::Result<Vec<_>>>());
-                // The probed one is started first, as it takes longest, and is screened last.
-                let (ready, probes): (Vec<_>, Vec<_>) =
-                    made.map_err(Error::reading(&self.scratch_folder()))?.into_iter().rev().unzip();
-                hand_over((ready, probes.into_iter().flatten().collect()))?;
-            }
+            let batches = all.chunks(all.len().div_ceil(all.len().div_ceil(budget.batch)));
+            let every_other = |first: usize| {
+                let mut own = batches.clone().skip(first).step_by(budget.side_by_side);
+                own.try_for_each(|batch| hand_over(self.batch(stretch, &store, batch)?))
+                    .inspect_err(|_| self.cancel.cancel())
+            };
+            thread::scope(|scope| {
+                let other =
+                    thread::Builder::new().spawn_scoped(scope, || (1..budget.side_by_side).try_for_each(every_other));
+                first_error([other], every_other(0))
+            })?;
         }
         Ok(())
+    }
+
+    /// Of some of a store's subbands.
+    fn batch(&self, stretch: usize, store: &Store, which: &[usize]) -> Result<Batch, Error> {
+        self.cancel.check()?;
+        let ready = |&nth: &usize| {
+            let mut ready = self.timed(Stage::Flatten, || ReadySubband::new(self.stages.plan, stretch, store, nth))?;
+            ready.hits = self.burst_hits(&ready, store);
+            let draw = || ToneProbe::draw_all(&ready.subband, (stretch as u64) << 32 | nth as u64);
+            let is_probed = self.stages.crew.contexts > 0 && nth == which[0];
+            let probes = if is_probed { self.timed(Stage::Probes, draw) } else { Vec::new() };
+            Ok((ready, probes))
+        };
+        let made =
+            self.pool.install(|| which.par_iter().with_max_len(1).map(ready).collect::<std::io::Result<Vec<_>>>());
+        // The probed one is started first, as it takes longest, and is screened last.
+        let (ready, probes): (Vec<_>, Vec<_>) =
+            made.map_err(Error::reading(&self.scratch_folder()))?.into_iter().rev().unzip();
+        Ok((ready, probes.into_iter().flatten().collect()))
     }
 
     /// Those that a subband shows itself; and for a stretch's first, those that were blanked before it was cut.

@@ -23,6 +23,9 @@ use crate::system;
 const SLICE_PIECES: usize = 24;
 const SLICE_BYTES: usize = 24 << 20;
 
+/// So many samples of each block tell the power.
+const SAMPLED: usize = 8;
+
 pub struct Store {
     /// The stretch's subbands that it holds.
     pub subbands: Vec<usize>,
@@ -34,6 +37,8 @@ pub struct Store {
     /// In the samples of the stretch.
     pub bursts: Vec<Burst>,
     pub has_bad_samples: bool,
+    /// Of the stretch's samples, roughly.
+    pub power: f64,
     /// Summed over the threads.
     pub seconds: f64,
 }
@@ -48,6 +53,8 @@ struct Slice {
     pieces: Option<MmapMut>,
     bursts: Vec<Burst>,
     bad_samples: usize,
+    /// Its share of the store's.
+    power: f64,
     seconds: f64,
 }
 
@@ -92,6 +99,7 @@ impl Store {
             pieces: stretch.layout.pieces(),
             bursts: Vec::new(),
             has_bad_samples: false,
+            power: 0.0,
             seconds: 0.0,
         };
         let (bank, firsts) =
@@ -110,6 +118,7 @@ impl Store {
             for slice in pool.install(|| wave.par_iter().with_max_len(1).map(cut).collect::<Result<Vec<_>, Error>>())? {
                 store.bursts.extend(slice.bursts);
                 store.has_bad_samples |= slice.bad_samples > 0;
+                store.power += slice.power;
                 store.seconds += slice.seconds;
                 if let Slices::Memory(slices) = &mut store.slices {
                     slices.extend(slice.pieces);
@@ -132,7 +141,7 @@ impl Store {
         let (own, began, total) = (self.slice_from(first), Instant::now(), stretch.len());
         let mut pieces =
             system::large_zeros(size_of::<Piece>() * self.subbands.len() * self.polarisations * own.len())?;
-        let mut slice = Slice { pieces: None, bursts: Vec::new(), bad_samples: 0, seconds: 0.0 };
+        let mut slice = Slice { pieces: None, bursts: Vec::new(), bad_samples: 0, power: 0.0, seconds: 0.0 };
         let (mut block, mut scratch) = (Aligned::zeros(bank.block_len), bank.new_scratch());
         let within = |sample: i64| (sample.max(0) as u64).min(total);
         for polarisation in 0..self.polarisations {
@@ -146,6 +155,9 @@ impl Store {
                 block[..skipped].fill(Complex32::ZERO);
                 block[skipped..][..samples.len()].copy_from_slice(samples);
                 block[skipped + samples.len()..].fill(Complex32::ZERO);
+                let some = &block[block.len() / 2..][..SAMPLED];
+                slice.power += some.iter().map(|sample| f64::from(sample.norm()).powi(2)).sum::<f64>()
+                    / (SAMPLED * self.pieces * self.polarisations) as f64;
                 let outs = bytemuck::cast_slice_mut::<_, Piece>(&mut pieces)
                     [polarisation * own.len() + piece - first..]
                     .iter_mut()

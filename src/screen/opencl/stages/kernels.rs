@@ -128,7 +128,7 @@ kernel_arguments! {
         scratch: Global<'a, Stored>, polarisations: u32, gain: f32, skew: Skew, level: Level, cells: Global<'a, u16>,
     }
     JoinRows = Stage::JoinRows.name() => {
-        parts: Global<'a, u32>, below: Level, joined: Global<'a, u32>, above: Level,
+        parts: Global<'a, u32>, below: Level, joined: Global<'a, u32>, above: Level, at_once: u32,
     }
     LastSums = Stage::LastSums.name() => {
         parts: Global<'a, u32>, below: Level, rows: u32, part_rows: u32, zones: u32, tops: Global<'a, u32>,

@@ -14,6 +14,9 @@ use crate::screen::{Fault, Stage, tones};
 /// Words that a work-item of the checksum adds up.
 const WORDS_AT_ONCE: usize = 64;
 
+/// Indices that a work-item joins. The rows have no more, and all read the same cells.
+const INDICES_AT_ONCE: u32 = 4;
+
 /// How one rung fits a device.
 #[derive(Clone, Copy)]
 pub struct ToneLayout {
@@ -81,9 +84,9 @@ impl<'a> ToneLaunches<'a> {
         self.held().map(|(detector, _)| detector.rung.rate_count() * detector.zones.len()).sum()
     }
 
-    /// Queues all the work of the rungs that the device holds.
-    pub fn launch(&mut self, buffers: &mut Buffers) -> Result<(), Fault> {
-        let Some((_, any)) = self.held().next() else { return Ok(()) };
+    /// Queues all the work of the rungs that the device holds. Returns the samples' checksum, which it makes meanwhile.
+    pub fn launch(&mut self, buffers: &mut Buffers) -> Result<u32, Fault> {
+        let Some((_, any)) = self.held().next() else { return Ok(0) };
         let (context, samples): (_, &[u8]) = (&self.queue.context, bytemuck::cast_slice(&self.subband.samples));
         for (index, buffer) in [&mut buffers.large, &mut buffers.small].into_iter().enumerate() {
             context.grow(
@@ -107,19 +110,19 @@ impl<'a> ToneLaunches<'a> {
             }
         }
         self.checksum(buffers, any.sums, buffers.subband.global_as(), 0..samples.len() / 4, 0)?;
-        self.checksum(buffers, any.sums, buffers.tops.global(), CHECKSUMS..first_top, 1)
+        self.checksum(buffers, any.sums, buffers.tops.global(), CHECKSUMS..first_top, 1)?;
+        self.queue.context.flush()?;
+        Ok(checksum(samples.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word))))
     }
 
     /// Once the queue is idle: each rung's greatest sums, or none for one that the device does not hold.
-    pub fn collect(&self, buffers: &Buffers) -> Result<Vec<Vec<u16>>, Fault> {
+    pub fn collect(&self, buffers: &Buffers, of_samples: u32) -> Result<Vec<Vec<u16>>, Fault> {
         if self.answers() == 0 {
             return Ok(vec![Vec::new(); self.layouts.len()]);
         }
         let answers = self.queue.context.read(&buffers.tops, 0, CHECKSUMS + self.answers())?;
         let (sums, mut tops) = answers.split_at(CHECKSUMS);
-        let words =
-            self.subband.samples.as_flattened().as_chunks::<4>().0.iter().map(|&word| bytemuck::cast::<_, u32>(word));
-        if sums != [checksum(words), checksum(tops.iter().copied())] {
+        if sums != [of_samples, checksum(tops.iter().copied())] {
             return Err(Fault::Wrong("a subband's samples or sums were damaged on their way".into()));
         }
         let of_rung = |(detector, layout): (&Detector, &Option<ToneLayout>)| {
@@ -187,8 +190,10 @@ impl<'a> ToneLaunches<'a> {
         for height in 0..rung.tree.levels {
             let (below, above) = (level(detector, height), level(detector, height + 1));
             let groups = rates * above.blocks as usize * (above.width as usize).div_ceil(2 * recipe.group);
-            let arguments = JoinRows { parts: at(height), below, joined: at(height + 1), above };
-            self.run(buffers, Stage::JoinRows, recipe, rung, (groups, below.indices as usize), &arguments)?;
+            let groups = groups * below.indices.div_ceil(INDICES_AT_ONCE) as usize;
+            let arguments =
+                JoinRows { parts: at(height), below, joined: at(height + 1), above, at_once: INDICES_AT_ONCE };
+            self.run(buffers, Stage::JoinRows, recipe, rung, (groups, 1), &arguments)?;
         }
         let (below, zones) = (level(detector, rung.tree.levels), detector.zones.len());
         let arguments = LastSums {
