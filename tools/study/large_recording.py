@@ -34,7 +34,7 @@ def main() -> None:
     with open(arguments.path, "wb") as file, ThreadPoolExecutor(8) as pool:
 
         def write(number: int) -> int:
-            parts = [header.encode(), block(number, arguments.channels)]
+            parts = [memoryview(header.encode()), block(number, arguments.channels)]
             return os.pwritev(file.fileno(), parts, number * (len(header) + size))
 
         written = sum(pool.map(write, range(round(arguments.seconds * RATE / BLOCK_SAMPLES))))

@@ -34,7 +34,9 @@ def search(case: Case, samples: Voltages, spectra: int, folder: Path) -> list[tu
         file.attrs.update(CLASS="FILTERBANK", VERSION="1.0")
         data = file.create_dataset("data", data=powers[:, None, :].astype(np.float32))
         data.attrs.update(fch1=(CENTRE_HZ + lowest_hz) / 1e6, foff=step_hz / 1e6, nchans=powers.shape[1])
-        data.attrs.update(tsamp=1 / step_hz, nifs=1, nbits=32, tstart=60000.0, source_name="noise", src_raj=0.0, src_dej=0.0)
+        data.attrs.update(
+            tsamp=1 / step_hz, nifs=1, nbits=32, tstart=60000.0, source_name="noise", src_raj=0.0, src_dej=0.0
+        )
 
     hits: list[tuple[Track, float]] = []
 

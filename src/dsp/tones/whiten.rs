@@ -34,6 +34,8 @@ pub struct Filler {
 pub struct Whitener {
     pub(super) frames: Frames,
     levels: Levels,
+    /// Whether its noise is the filler's.
+    pub is_filled: bool,
     /// They have been subtracted.
     pub(super) carriers: Vec<SteadyCarrier>,
 }
@@ -43,7 +45,8 @@ impl Whitener {
     pub fn new(pieces: Vec<Piece>, samples: usize, frame_len: usize, filler: Filler) -> Self {
         let mut frames = Frames::new(pieces, frame_len);
         let (mut levels, mut carriers) = (Levels::of(&frames), Vec::new());
-        if frames.noise_of(levels.typical) < filler.below {
+        let is_filled = frames.noise_of(levels.typical) < filler.below;
+        if is_filled {
             frames.add_noise(filler.power, filler.seed);
             levels = Levels::of(&frames);
         }
@@ -51,7 +54,7 @@ impl Whitener {
             carriers = frames.change(samples, |samples| steady::subtract(samples, STEADY_IN_FRAME / frame_len as f64));
             levels = Levels::of(&frames);
         }
-        Self { frames, levels, carriers }
+        Self { frames, levels, is_filled, carriers }
     }
 
     /// Each frame's noise power after flattening, which is 1 but in a gap.

@@ -14,6 +14,9 @@ use crate::science::tones::{Detector, Rung, Subband};
 const LEAKAGE: f64 = 1e-8;
 const FILLER_A_HZ: f64 = 1e-7;
 
+/// Noise that is our own must never make a tone.
+const RARER_IN_FILLER: f64 = 20.0;
+
 pub struct ReadySubband {
     pub id: SubbandId,
     pub subband: Arc<Subband>,
@@ -42,9 +45,11 @@ impl ReadySubband {
             noisy_samples += whitener.noisy_samples().min(layout.samples as f64);
             whiteners.push(whitener);
         }
+        let more = if whiteners.iter().all(|whitener| whitener.is_filled) { RARER_IN_FILLER } else { 0.0 };
         let band = layout.subbands[id.subband].searched();
-        let detector =
-            |(rung, &rarity): (&Rung, &f64)| Detector::new(rung.clone(), &band, polarisations, noisy_samples, rarity);
+        let detector = |(rung, &rarity): (&Rung, &f64)| {
+            Detector::new(rung.clone(), &band, polarisations, noisy_samples, rarity + more)
+        };
         let detectors = layout.rungs.iter().zip(&plan.rarities).map(detector).collect();
         Ok(Self { id, subband: Arc::new(Subband { samples, polarisations, detectors }), whiteners, hits: Vec::new() })
     }
