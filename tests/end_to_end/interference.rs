@@ -74,6 +74,18 @@ fn a_tone_that_crosses_a_carrier_is_kept() {
 }
 
 #[test]
+fn a_faint_tone_that_crosses_close_pairs_of_carriers_is_kept() {
+    let (folder, rate) = (Folder::new(), 4_000.0);
+    let middles = [-1_500.0, -1_000.3, -500.6, 499.1, 998.8, 1_498.5];
+    let tones = middles.map(|hz| Tone(hz + 140.0, -0.86, power_of(-1.0, rate), 0.0));
+    // The weaker of a pair lies within the stronger's mask, so the search never comes to it by itself.
+    let pair = |hz: f64| [Tone(hz, 0.0, power_of(23.0, rate), 0.0), Tone(hz + 5.4, 0.0, power_of(19.5, rate), 0.0)];
+    let all = Vec::from_iter(middles.into_iter().flat_map(pair).chain(tones));
+    folder.write("a.cf32", encode(&baseband(&all, rate, 1_200_000, 3), "cf32_le"));
+    assert_once_each(&search(&folder, "a.cf32 --rate 4k --center 0 --max-drift 1 --kinds tone"), &tones);
+}
+
+#[test]
 fn what_stays_at_the_centre_is_reported_with_a_note() {
     let folder = Folder::new();
     let mut values = baseband(&[], RATE, SAMPLES, 2);

@@ -5,12 +5,12 @@
 //! screen's estimate remains a bound, and only the place with the greatest bound needs a second look.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::ToneCandidates;
 use super::exact::exact_cells;
 use crate::cancel::{CancelToken, Cancelled};
-use crate::science::tones::{Cells, Mask, Path, Subband, Track};
+use crate::science::tones::{Cells, Mask, Path, Subband, Track, ZONE};
 use crate::screen::cpu::screen_cells;
 use crate::screen::tones::bound;
 
@@ -19,6 +19,9 @@ const KEPT_RATES: usize = 4;
 
 /// Screening a rate's cells again costs about as much as deciding one of its zones in so many.
 const ZONES_PER_SCREENING: usize = 100;
+
+/// The times that one path is measured.
+const MOST_TRIES: usize = 8;
 
 /// A path over the threshold.
 pub struct ToneSignal {
@@ -48,15 +51,25 @@ pub fn settle(
         };
         let may_screen = matches!(candidates, ToneCandidates::Named(_));
         let mut contest = Contest { subband, rung, places, kept: Vec::new(), may_screen };
-        let mut measured = BTreeSet::new();
+        let mut tries = BTreeMap::new();
         while let Some((place, path, track)) = contest.winner(&masks, cancel)? {
-            let mask = if measured.insert((place, path.index, path.start)) {
-                measure(&ToneSignal { track, fft_len: detector.rung.fft_len, rarity: detector.rarity(path.sum) })
+            let left: &mut usize = tries.entry((place, path.index, path.start)).or_insert(MOST_TRIES);
+            let mask = if *left > 0 {
+                measure(&ToneSignal {
+                    track: track.clone(),
+                    fft_len: detector.rung.fft_len,
+                    rarity: detector.rarity(path.sum),
+                })
             } else {
-                // Its tone was measured elsewhere, and left it over the threshold. It must not win for ever.
-                Some(Mask { track, power: 0.0, width: 0.0, core: 0.0 })
+                // Its tone was measured, and left it over the threshold. It must not win for ever.
+                Some(Mask { track: track.clone(), power: 0.0, width: 0.0, core: 0.0 })
             };
             let Some(mask) = mask else { return Ok(()) };
+            // A stronger line that crosses the path can draw the measuring away. That line is then out of the way.
+            let reach = 2.0 * mask.core + mask.width + ZONE as f64 / detector.rung.fft_len as f64;
+            let has_strayed =
+                track.0.iter().any(|&(time, frequency)| (mask.track.at(time).0 - frequency).abs() > reach);
+            *left = if has_strayed { left.saturating_sub(1) } else { 0 };
             masks.push(mask);
         }
     }
