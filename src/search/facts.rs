@@ -54,7 +54,7 @@ fn describe_tones(plan: &TonePlan, max_drift: f64) -> String {
         Vec::from_iter(layout.rungs.iter().map(|rung| general(rung.fft_len as f64 / layout.rate, 3))).join(", ");
     let duration = general(layout.samples as f64 / layout.rate, 4);
     format!(
-        "spectra of {lengths} s, summed over {duration} s, to ±{max_drift} Hz/s, in {subbands} subbands of {:.0} Hz",
+        "spectra of {lengths} s, summed over {duration} s, to ±{max_drift} Hz/s; subbands: {subbands} of {:.0} Hz",
         layout.rate
     )
 }
