@@ -184,13 +184,30 @@ fn an_interrupted_search_resumes_to_the_same_hits_within_its_memory() {
     assert_found(&hits(&folder), &[Tone(512_345.0, 0.3, 0.0, 0.0)], CENTER, 1);
 }
 
-#[test]
-fn a_search_saved_in_version_1_resumes() {
+/// With the recording whose search is saved in `tests/data`, in some version.
+fn folder_with_state(version: u32, name: &str) -> Folder {
     let folder = Folder::new();
     let tones = "--inject tone:hz=-12345,drift=0.3,power=0.002 --inject tone:hz=3345,drift=-0.3,power=0.002";
     let pulse = "--inject pulse:hz=9000,power=0.05,period=0.2,width=0.01";
     folder.multibeam(&format!("synth -o a.sigmf-meta --rate 40k --samples 160000 {tones} {pulse}")).succeeds();
-    folder.write("search-283f7ef8.state", std::fs::read(in_project("tests/data/version-1-search.state")).unwrap());
+    folder.write(name, std::fs::read(in_project(&format!("tests/data/version-{version}-search.state"))).unwrap());
+    folder
+}
+
+#[test]
+fn a_search_saved_in_version_2_resumes() {
+    let folder = folder_with_state(2, "search-000f5df3.state");
+    let output = folder.multibeam("search a.sigmf-meta --max-drift 0.5 --backend cpu -o .").succeeds();
+    output.says("Resuming: 6 of 6 subbands are done").says("Resuming: 6 of 8 tiles are done");
+    let table = folder.text("hits.csv");
+    for row in ["tone,1419987655.", "tone,1420003344.", "spike,1419987655.", "spike,1420003344.", "pulse,"] {
+        assert!(table.contains(row), "no {row} in {table}");
+    }
+}
+
+#[test]
+fn a_search_saved_in_version_1_resumes() {
+    let folder = folder_with_state(1, "search-283f7ef8.state");
     let search = "search a.sigmf-meta --max-drift 0.5 --backend cpu -o";
     folder.multibeam(&format!("{search} .")).succeeds().says("Resuming: 8 of 8 tiles are done");
     folder.multibeam(&format!("{search} out")).succeeds();
