@@ -1,16 +1,17 @@
 //! What the unit tests of several modules share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::report::{Footprint, Hit, HitKind, Origin};
+use crate::system::lock;
 
 /// PoCL crashes when contexts of one process compile at the same time.
 pub fn one_at_a_time() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&TURN)
 }
 
 pub fn seeded(cases: u32) -> Config {

@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::channel::{Channel, HEARTBEATS, REQUESTS, SHARED_BYTES, STATUS};
 use super::init_data::InitData;
+use crate::system::lock;
 use crate::system::{self, SharedBytes};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -116,7 +117,7 @@ impl Client {
     }
 
     fn status(&self) -> MutexGuard<'_, Status> {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.status)
     }
 
     pub fn set_fraction(&self, fraction: f64) {

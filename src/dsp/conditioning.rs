@@ -12,18 +12,12 @@ use super::bursts::Burst;
 use super::carriers::{Carrier, Meter};
 use super::ridges::{self, Ridges};
 use super::spectrogram::Framer;
-use super::statistics::{noise_level, quantile};
+use super::statistics::{DEEPEST_FLOOR, LEAKAGE, noise_level, quantile};
 use super::{steady, synth};
 use crate::science::spectra::{Transform, narrow};
 
 /// The floor at a bin is the median over at least so many bins to each side.
 const FLOOR_REACH: usize = 32;
-
-/// A part of the band this far below the rest is filled up with noise, not amplified.
-const DEEPEST_FLOOR: f32 = 1e-4;
-
-/// Nothing this far below the whole recording's power is more than the filter bank's leakage.
-const LEAKAGE: f64 = 1e-8;
 
 /// A frame whose noise is this far over the usual holds a burst.
 const LOUD_FRAME: f32 = 2.0;

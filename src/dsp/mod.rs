@@ -9,7 +9,7 @@ pub mod conditioning;
 mod follow;
 mod ridges;
 mod spectrogram;
-mod statistics;
+pub mod statistics;
 pub mod steady;
 pub mod synth;
 pub mod tones;

@@ -1,5 +1,14 @@
 //! Levels that signals hardly move.
 
+/// The share of the noise's power that a sin² window keeps.
+pub const WINDOW_POWER: f64 = 0.375;
+
+/// A part of a band this far below the rest is not amplified any further.
+pub const DEEPEST_FLOOR: f32 = 1e-4;
+
+/// Nothing this far below a whole stream's power is more than a filter bank's leakage.
+pub const LEAKAGE: f64 = 1e-8;
+
 /// The value that some share of the others lie below. It leaves them in another order.
 pub fn quantile(values: &mut [f32], share: f32) -> f32 {
     *values.select_nth_unstable_by(((values.len() as f32 * share) as usize).min(values.len() - 1), f32::total_cmp).1

@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 use num_complex::{Complex32, Complex64};
 use rustfft::FftPlanner;
 
-use super::statistics::noise_level;
+use super::statistics::{WINDOW_POWER, noise_level};
 use crate::science::spectra::{narrow, turn};
 
 /// A carrier's course is followed in so many sums.
@@ -77,7 +77,7 @@ pub fn subtract(samples: &mut [Complex32], least_power: f64) -> Vec<SteadyCarrie
 /// Under a sin² window. Noise has the same power in a bin as in a sample.
 fn spectrum(samples: &[Complex32]) -> Vec<f32> {
     let len = samples.len() as f64;
-    let weight = |n: usize| (libm::sin(PI * (n as f64 + 0.5) / len).powi(2) / (0.375 * len).sqrt()) as f32;
+    let weight = |n: usize| (libm::sin(PI * (n as f64 + 0.5) / len).powi(2) / (WINDOW_POWER * len).sqrt()) as f32;
     let mut values: Vec<Complex32> = samples.iter().enumerate().map(|(n, sample)| sample * weight(n)).collect();
     FftPlanner::new().plan_fft_inverse(values.len()).process(&mut values);
     values.iter().map(Complex32::norm_sqr).collect()

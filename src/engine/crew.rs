@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc::sync_channel;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use super::{Backend, MOST_THREADS, Processor, Worker};
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionName, require};
 use crate::screen::opencl::{DeviceChoice, DeviceInfo, Tuning, list_devices};
+use crate::system::lock;
 
 /// Rough speeds, in the operations of `Plan::cost` a second.
 const THREAD_SPEED: f64 = 4e10;
@@ -228,8 +229,7 @@ impl Engine {
             let spawn = |worker| {
                 let (worker, queue): (&mut Worker, _) = (worker, Arc::clone(&queue));
                 thread::Builder::new().name("worker".into()).spawn_scoped(scope, move || {
-                    let mut items =
-                        std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok());
+                    let mut items = std::iter::from_fn(|| lock(&queue).recv().ok());
                     items.try_for_each(|item| consume(worker, item)).inspect_err(|_| cancel.cancel())
                 })
             };

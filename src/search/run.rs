@@ -1,6 +1,6 @@
 //! A recording's search from start to end: tones first, and then the slower kinds.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::cutter::Cutter;
@@ -17,6 +17,7 @@ use crate::error::Error;
 use crate::input::Recording;
 use crate::monitor::Monitor;
 use crate::report::{Hit, HitKind};
+use crate::system::lock;
 
 /// What the program takes of memory before it does anything, and what an OpenCL driver and its compiler add.
 const PROGRAM_BYTES: usize = 40 << 20;
@@ -69,10 +70,6 @@ struct Progress<'a> {
     done: Mutex<f64>,
     total: f64,
     monitor: &'a Monitor<'a>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Progress<'_> {

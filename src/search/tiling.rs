@@ -11,6 +11,7 @@ use crate::dsp::channeliser::{Bank, Cut, FLAT};
 use crate::input::{Run, Samples};
 use crate::science::Band;
 use crate::science::spectra::narrow;
+use crate::system::lock;
 
 const LONGEST_STRETCH: u64 = 1 << 20;
 const SHORTEST_STRETCH: u64 = 256;
@@ -119,7 +120,7 @@ impl Tiling {
             let mut blanker = Blanker::new(&plain, self.samples.run().samples, self.samples.stream().rate);
             out.copy_from_slice(blanker.get(wanted.clone())?);
             let own = blanker.bursts.into_iter().filter(|burst| wanted.contains(&burst.samples.start));
-            bursts.lock().unwrap_or_else(PoisonError::into_inner).extend(own);
+            lock(&bursts).extend(own);
             Ok(blanker.bad_samples)
         };
         let Some(mut cut) = self.bank.cut(&read, self.len, subbands, goes_on)? else { return Ok(None) };

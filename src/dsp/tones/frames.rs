@@ -9,6 +9,7 @@ use rustfft::{Fft, FftPlanner};
 
 use super::{PIECE, Piece, USABLE};
 use crate::dsp::aligned::Aligned;
+use crate::dsp::statistics::WINDOW_POWER;
 use crate::dsp::synth;
 use crate::science::spectra::narrow;
 
@@ -82,8 +83,7 @@ impl Frames {
 
     /// The noise power of a sample, from that of a bin.
     pub fn noise_of(&self, in_bin: f32) -> f64 {
-        // The window keeps 3/8 of the power.
-        f64::from(in_bin) / f64::from(self.gain).powi(2) / (0.375 * self.len() as f64)
+        f64::from(in_bin) / f64::from(self.gain).powi(2) / (WINDOW_POWER * self.len() as f64)
     }
 
     /// The same every time, and none in a gap.

@@ -5,7 +5,7 @@ use std::f32::consts::LN_2;
 use fearless_simd::{Level, dispatch};
 
 use super::frames::Frames;
-use crate::dsp::statistics::{at_most, greatest_of, noise_level, quantile, running_median, sum_of};
+use crate::dsp::statistics::{DEEPEST_FLOOR, at_most, greatest_of, noise_level, quantile, running_median, sum_of};
 
 /// A cell of a frame with this power over the noise is strong.
 pub const LIMIT: f32 = 30.0;
@@ -31,9 +31,7 @@ const NARROWEST_BUMP: usize = 8;
 /// found for sure, but no longer lifts the paths that cross it.
 const LINE_DEVIATIONS: f32 = 40.0;
 
-/// A part of the band this far below the rest is not amplified any further, and one this far below
-/// the subband's power holds only rounding errors.
-const DEEPEST_FLOOR: f32 = 1e-4;
+/// A part of the band this far below the subband's power holds only rounding errors.
 const ROUNDING: f32 = 1e-9;
 
 /// A band is flat if its halves, quarters and so on, down to a bump, all lie near its mean. Noise alone fails each of

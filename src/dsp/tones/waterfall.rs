@@ -7,7 +7,7 @@ use rustfft::FftPlanner;
 use super::Whitener;
 use super::narrow::Narrow;
 use crate::dsp::follow::{Point, follow};
-use crate::dsp::statistics::quantile;
+use crate::dsp::statistics::{WINDOW_POWER, quantile};
 use crate::science::spectra::turn;
 use crate::science::tones::Track;
 
@@ -172,8 +172,7 @@ impl Waterfall {
         let phases = (0..len).scan(0.0, |phase, n| {
             Some(std::mem::replace(phase, (*phase + stride * track.at((n as f64 + 0.5) * stride).0).fract()))
         });
-        // The window keeps 3/8 of the power.
-        let turns: Vec<Complex64> = phases.map(|phase| turn(phase) * (0.375 / count as f64).sqrt()).collect();
+        let turns: Vec<Complex64> = phases.map(|phase| turn(phase) * (WINDOW_POWER / count as f64).sqrt()).collect();
         let of_polarisation = |values: &Vec<Complex32>| {
             let (mut samples, mut own) = (vec![Complex64::ZERO; len + count], vec![Complex64::ZERO; count]);
             let mut scratch = vec![Complex64::ZERO; fft.get_inplace_scratch_len()];

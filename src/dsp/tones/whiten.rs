@@ -10,7 +10,7 @@ use super::frames::{Frame, Frames};
 use super::levels::{BROAD, LIMIT, LOUD, Levels};
 use crate::dsp::aligned::Aligned;
 use crate::dsp::bursts::Burst;
-use crate::dsp::statistics::{at_least, at_most, greatest_of, nearest, noise_level, sum_of};
+use crate::dsp::statistics::{WINDOW_POWER, at_least, at_most, greatest_of, nearest, noise_level, sum_of};
 use crate::dsp::steady::{self, SteadyCarrier};
 use crate::science::tones::NOISE_AMPLITUDE;
 
@@ -106,8 +106,7 @@ impl Whitener {
     #[inline(always)]
     fn flatten_frame(&self, index: usize, frame: &mut Frame) {
         let len = self.frames.len() as f32;
-        // The window keeps 3/8 of the power.
-        let scale = NOISE_AMPLITUDE * (0.375 / len).sqrt();
+        let scale = NOISE_AMPLITUDE * (WINDOW_POWER as f32 / len).sqrt();
         if self.levels.is_plain[index] {
             let gain = scale * len * self.levels.exact_gains[0] * self.gain_of(index);
             return self.frames.samples(index, gain, &mut frame.values);

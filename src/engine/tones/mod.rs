@@ -8,4 +8,4 @@ mod settle;
 pub use probe::ToneProbe;
 pub use screening::ToneCandidates;
 pub(super) use screening::screen;
-pub use settle::{ToneSignal, settle};
+pub use settle::settle;

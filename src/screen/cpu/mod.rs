@@ -27,6 +27,7 @@ use super::{Candidate, Fault, Job, Profile, Report, Screen, Stage};
 use crate::cancel::CancelToken;
 use crate::science::tones::Subband;
 use crate::science::{Kind, Search};
+use crate::system::lock;
 use spectra::{Transformer, Workspace};
 use task::{Named, Task};
 use tones::ToneScreen;
@@ -101,7 +102,7 @@ impl CpuScreen {
 
         let named = Named::default();
         let (transformers, idle) = (&self.transformers, &self.idle_workspaces);
-        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || lock(idle);
         let run = |index: usize| {
             let task = Task { job, index, pair: job.pair(index), cancel, named: &named, columns, scores };
             let length = plan.length(task.pair);

@@ -1,7 +1,7 @@
 //! One thread's piece of a job.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use super::fft::Cell;
 use crate::cancel::CancelToken;
@@ -9,6 +9,7 @@ use crate::science::{Kind, Pair};
 use crate::screen::Job;
 use crate::screen::candidate::RawCandidate;
 use crate::screen::gaussian_limits::ScoreTable;
+use crate::system::lock;
 
 /// The screening of one pair.
 pub struct Task<'a> {
@@ -40,7 +41,7 @@ impl Task<'_> {
 
     pub fn name(&self, candidate: RawCandidate) {
         if self.named.count.fetch_add(1, Relaxed) < self.job.capacity {
-            let mut list = self.named.list.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut list = lock(&self.named.list);
             list.push(RawCandidate { slot: self.index as u32, ..candidate });
         }
     }

@@ -1,6 +1,6 @@
 //! The screen of tones: a coarse rate to a thread.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use fearless_simd::dispatch;
 use num_complex::Complex32;
@@ -15,6 +15,7 @@ use crate::science::tones::{Cells, Detector, Subband};
 use crate::screen::fixed_point::round_up;
 use crate::screen::tones::{COARSENESS, GREATEST_CELL, gain};
 use crate::screen::{Fault, Profile, Stage};
+use crate::system::lock;
 
 #[derive(Default)]
 struct Workspace {
@@ -45,7 +46,7 @@ impl ToneScreen {
     ) -> Result<Vec<u16>, Fault> {
         let detector = &subband.detectors[rung];
         let (rung, fft) = (&detector.rung, self.planner.plan_fft_inverse(2 * detector.rung.fft_len));
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || lock(&self.idle);
         let mut tops = vec![0; rung.rate_count() * detector.zones.len()];
         let of_rate = |(number, tops): (usize, &mut [u16])| {
             cancel.check()?;

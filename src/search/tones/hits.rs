@@ -5,7 +5,7 @@ use super::plan::Stretch;
 use super::ready::ReadySubband;
 use crate::cancel::{CancelToken, Cancelled};
 use crate::dsp::tones::{MeasuredTone, Waterfall, measure, subtracted_tones};
-use crate::engine::tones::{ToneCandidates, ToneSignal, settle};
+use crate::engine::tones::{ToneCandidates, settle};
 use crate::input::Recording;
 use crate::report::{Footprint, Hit, HitKind};
 use crate::science::tones::Sketch;
@@ -29,9 +29,8 @@ pub fn hits_of(
     let (place, middle) = (&stretch.layout.subbands[id.subband], stretch.layout.samples as f64 / 2.0);
     let lowest_hz = stretch.timeline.center_hz + place.lowest_hz;
     for tone in subtracted_tones(&whiteners, stretch.layout.samples) {
-        let signal = ToneSignal { track: tone.track.clone(), fft_len: stretch.layout.rungs[0].fft_len, rarity: 0.0 };
         if place.searched().contains(&tone.track.at(middle).0) {
-            hits.push(hit_of(stretch, recording, lowest_hz, &signal, &tone));
+            hits.push(hit_of(stretch, recording, lowest_hz, stretch.layout.rungs[0].fft_len, &tone));
         }
     }
     let (mut waterfall, mut count) = (None, 0);
@@ -44,17 +43,20 @@ pub fn hits_of(
             );
             return None;
         }
-        let tone = measure(waterfall.get_or_insert_with(|| Waterfall::new(&whiteners)), &signal.track, signal.fft_len);
+        let mut tone =
+            measure(waterfall.get_or_insert_with(|| Waterfall::new(&whiteners)), &signal.track, signal.fft_len);
+        tone.rarity = tone.rarity.max(signal.rarity);
         let doubt = DOUBT_BINS / signal.fft_len as f64;
         if tone.is_strong || (place.own.start - doubt..place.own.end + doubt).contains(&tone.track.at(middle).0) {
-            hits.push(hit_of(stretch, recording, lowest_hz, signal, &tone));
+            hits.push(hit_of(stretch, recording, lowest_hz, signal.fft_len, &tone));
         }
         Some(tone.mask)
     })?;
     Ok(hits)
 }
 
-fn hit_of(stretch: &Stretch, recording: &Recording, lowest_hz: f64, signal: &ToneSignal, tone: &MeasuredTone) -> Hit {
+/// Spectra of `found_len` samples showed it.
+fn hit_of(stretch: &Stretch, recording: &Recording, lowest_hz: f64, found_len: usize, tone: &MeasuredTone) -> Hit {
     let (rate, timeline) = (stretch.layout.rate, &stretch.timeline);
     let track = tone.track.map(|sample, frequency| (stretch.start_s() + sample / rate, lowest_hz + frequency * rate));
     let (start_s, end_s) =
@@ -75,9 +77,9 @@ fn hit_of(stretch: &Stretch, recording: &Recording, lowest_hz: f64, signal: &Ton
         width_hz: Some(tone.width * rate),
         duration_s: Some(end_s - start_s),
         footprint: Footprint {
-            rarity: tone.rarity.max(signal.rarity),
+            rarity: tone.rarity,
             span_s: end_s - start_s,
-            removed_hz: Some((tone.mask.core + tone.width + 1.0 / signal.fft_len as f64) * rate),
+            removed_hz: Some((tone.mask.core + tone.width + 1.0 / found_len as f64) * rate),
             track: Some(track),
             sketch: Some(Sketch {
                 step: tone.sketch.step * rate,

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::store::Store;
 use super::{SubbandId, TonePlan};
+use crate::dsp::statistics::LEAKAGE;
 use crate::dsp::tones::{Filler, Whitener};
 use crate::report::Hit;
 use crate::science::tones::{Detector, Rung, Subband};
 
-/// Noise this far below the whole stream's power is none. What takes its place has this share of that power in 1 Hz,
-/// which covers the filter bank's leakage.
-const LEAKAGE: f64 = 1e-8;
+/// Filler noise has this share of the whole stream's power in 1 Hz, which covers the filter bank's leakage.
 const FILLER_A_HZ: f64 = 1e-7;
 
 /// Noise that is our own must never make a tone.

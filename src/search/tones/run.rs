@@ -21,6 +21,7 @@ use crate::input::Recording;
 use crate::report::Hit;
 use crate::search::SearchOptions;
 use crate::search::bursts::{self, Clock};
+use crate::system::lock;
 
 /// Subbands that are screened together, and probes of the last.
 type Batch = (Vec<ReadySubband>, Vec<ToneProbe>);
@@ -79,7 +80,7 @@ pub fn search(
 
 impl Run<'_> {
     fn statistics(&self) -> MutexGuard<'_, Statistics> {
-        self.statistics.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.statistics)
     }
 
     fn timed<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
