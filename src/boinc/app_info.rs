@@ -8,19 +8,21 @@ use crate::format::tags::Element;
 const APP: &str = "setiathome_v8";
 
 /// The program's file name in the project's folder.
-pub const PROGRAM: &str = concat!("multibeam_", env!("CARGO_PKG_VERSION"));
+pub fn program_name() -> String {
+    format!("multibeam_{}{}", env!("CARGO_PKG_VERSION"), std::env::consts::EXE_SUFFIX)
+}
 
 /// Version numbers and plan classes are the stock applications', so that tasks in hand carry over.
 pub fn app_info(gpu_types: &BTreeSet<&str>) -> String {
     let (branch, leaf) = (Element::branch, |name, text: &str| Element::leaf(name, text));
     let version = |number, own: Vec<Element>| {
         let head = [leaf("app_name", APP), leaf("version_num", number), leaf("api_version", API_VERSION)];
-        let program = branch("file_ref", vec![leaf("file_name", PROGRAM), leaf("main_program", "")]);
+        let program = branch("file_ref", vec![leaf("file_name", &program_name()), leaf("main_program", "")]);
         branch("app_version", head.into_iter().chain(own).chain([program]).collect())
     };
     let mut entries = vec![
         branch("app", vec![leaf("name", APP)]),
-        branch("file_info", vec![leaf("name", PROGRAM), leaf("executable", "")]),
+        branch("file_info", vec![leaf("name", &program_name()), leaf("executable", "")]),
         version("800", vec![leaf("avg_ncpus", "1")]),
     ];
     for &gpu_type in gpu_types {

@@ -1,14 +1,12 @@
 //! The conversation with a running client: its requests, our status, and its death.
 
 use std::io;
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::channel::{Channel, HEARTBEATS, REQUESTS, SHARED_BYTES, STATUS};
 use super::init_data::InitData;
-use crate::system::lock;
-use crate::system::{self, SharedBytes};
+use crate::system::{self, Process, ProcessState, SharedBytes, lock};
 
 const TICK: Duration = Duration::from_millis(100);
 const TICKS_PER_STATUS: u64 = 10;
@@ -31,6 +29,7 @@ struct Status {
     earlier_cpu: f64,
     checkpoint_cpu: f64,
     fraction: f64,
+    elapsed: f64,
 }
 
 impl Status {
@@ -51,23 +50,20 @@ impl Status {
 #[derive(Clone)]
 pub struct Client {
     memory: SharedBytes,
-    pid: Option<i32>,
+    pid: Option<u32>,
     status: Arc<Mutex<Status>>,
 }
 
 impl Client {
     /// None if the file names no shared memory, as when a benchmark tool wrote it.
     pub fn attach(init: &InitData) -> Option<io::Result<Self>> {
-        let memory = match init.shm_key? {
-            -1 => system::map_file(Path::new("boinc_mmap_file"), SHARED_BYTES),
-            key => system::attach_segment(key, SHARED_BYTES),
-        };
-        Some(memory.map(|memory| {
+        Some(system::attach(init.shared_memory.as_ref()?, SHARED_BYTES).map(|memory| {
             let status = Status {
                 channel: Channel::new(memory, STATUS),
                 earlier_cpu: init.cpu_seconds,
                 checkpoint_cpu: init.cpu_seconds,
                 fraction: 0.0,
+                elapsed: init.elapsed_seconds,
             };
             Self { memory, pid: init.client_pid, status: Arc::new(Mutex::new(status)) }
         }))
@@ -76,7 +72,7 @@ impl Client {
     /// Starts the thread that takes the client's requests and sends it our status.
     pub fn listen(&self, mut on_request: impl FnMut(Request) + Send + 'static) -> io::Result<()> {
         let client = self.clone();
-        let was_parent = self.pid == Some(system::parent_process());
+        let process = self.pid.map(Process::watch);
         let poll = move || {
             let (mut last_heartbeat, mut is_suspended) = (0, false);
             for tick in 0.. {
@@ -87,10 +83,8 @@ impl Client {
                 if Channel::new(client.memory, HEARTBEATS).receive().is_some() {
                     last_heartbeat = tick;
                 }
-                let is_alive = match client.pid {
-                    // A dead parent can linger as a zombie, but its children are adopted at once.
-                    Some(pid) if was_parent => system::parent_process() == pid,
-                    Some(pid) => system::process_exists(pid),
+                let is_alive = match &process {
+                    Some(process) => process.state() != ProcessState::Gone,
                     None => tick - last_heartbeat < SILENT_TICKS,
                 };
                 if !is_alive {
@@ -99,7 +93,11 @@ impl Client {
                 if tick % TICKS_PER_STATUS == 0 && !is_suspended {
                     client.status().send();
                 }
+                let asleep = Instant::now();
                 std::thread::sleep(TICK);
+                if !is_suspended {
+                    client.status().elapsed += asleep.elapsed().min(10 * TICK).as_secs_f64();
+                }
             }
         };
         std::thread::Builder::new().name("boinc".into()).spawn(poll).map(drop)
@@ -118,6 +116,11 @@ impl Client {
 
     fn status(&self) -> MutexGuard<'_, Status> {
         lock(&self.status)
+    }
+
+    /// The seconds that the task has run, as the client counts them.
+    pub fn elapsed(&self) -> f64 {
+        self.status().elapsed
     }
 
     pub fn set_fraction(&self, fraction: f64) {

@@ -5,6 +5,7 @@ mod channel;
 pub mod client;
 pub mod init_data;
 pub mod slot;
+pub mod time_limit;
 
 /// The version of BOINC's application interface whose behaviour we follow.
 pub const API_VERSION: &str = "7.20.5";

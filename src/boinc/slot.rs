@@ -7,25 +7,24 @@ use std::time::Duration;
 
 use crate::format::tags::Element;
 use crate::system;
-use crate::system::files::write_whole;
+use crate::system::files::{self, write_whole};
 
 const LOCK_FILE: &str = "boinc_lockfile";
 pub const LOCK_WAIT: Duration = Duration::from_secs(35);
+const POSTPONED_S: u32 = 600;
 
 /// The file that a logical name stands for.
 pub fn resolve(name: &str) -> PathBuf {
     let mut head = Vec::new();
     if fs::symlink_metadata(name).is_ok_and(|found| found.is_file()) {
-        let _ = File::open(name).and_then(|file| file.take(4096).read_to_end(&mut head));
+        let _ = files::open(Path::new(name)).and_then(|file| file.take(4096).read_to_end(&mut head));
     }
     let first_line = Element::parse(String::from_utf8_lossy(&head).lines().next().unwrap_or_default());
     first_line.text_at("soft_link").filter(|target| !target.is_empty()).unwrap_or(name).into()
 }
 
 /// Keeps other copies of the application out of the slot.
-pub struct Lock {
-    _file: File,
-}
+pub struct Lock(Option<File>);
 
 impl Lock {
     /// None if another copy holds the lock for all of [`LOCK_WAIT`].
@@ -34,9 +33,8 @@ impl Lock {
         let mut on_wait = Some(on_wait);
         for _ in 0..=LOCK_WAIT.as_millis() / RETRY.as_millis() {
             // The holder deletes the file as it leaves, so each try opens it anew.
-            let file = File::options().append(true).create(true).open(LOCK_FILE)?;
-            if system::try_lock(&file)? {
-                return Ok(Some(Self { _file: file }));
+            if let file @ Some(_) = system::open_locked(Path::new(LOCK_FILE))? {
+                return Ok(Some(Self(file)));
             }
             on_wait.take().into_iter().for_each(|tell| tell());
             std::thread::sleep(RETRY);
@@ -47,7 +45,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(LOCK_FILE);
+        let _ = self.0.take().map(|file| system::remove_locked(file, Path::new(LOCK_FILE)));
     }
 }
 
@@ -56,7 +54,8 @@ pub fn mark_finished() -> io::Result<()> {
     write_whole(Path::new("boinc_finish_called"), |out| writeln!(out, "0"))
 }
 
-/// Asks the client to start the task again later. Exit with 0 next.
-pub fn mark_postponed(delay: Duration, reason: &str) -> io::Result<()> {
-    write_whole(Path::new("boinc_temporary_exit"), |out| writeln!(out, "{}\n{reason}", delay.as_secs()))
+/// Asks the client to start the task again later. A notice is shown to the user. Exit with 0 next.
+pub fn mark_postponed(reason: &str, is_notice: bool) -> io::Result<()> {
+    let notice = if is_notice { "notice\n" } else { "" };
+    write_whole(Path::new("boinc_temporary_exit"), |out| write!(out, "{POSTPONED_S}\n{reason}\n{notice}"))
 }

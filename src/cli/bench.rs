@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 
-use super::engine_args::{EngineArgs, start};
+use super::engine_args::{EngineArgs, refuse_after_crash, start};
 use super::outcome::{Failure, Outcome};
 use super::terminal::{say, say_lines};
 use super::tone_args::ToneArgs;
@@ -37,11 +37,12 @@ pub struct Arguments {
     #[command(flatten)]
     tones: ToneArgs,
     #[command(flatten)]
-    engine: EngineArgs,
+    pub engine: EngineArgs,
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
+    refuse_after_crash()?;
     let mut engine = start(arguments.engine.builder().time_every_launch(true))?;
     let (mut entries, mut code, mut rates) = (Vec::new(), 0, None);
     for path in &arguments.units {

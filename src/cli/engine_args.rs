@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 
 use super::logger::Verbosity;
+use super::supervisor;
 use super::values::{launch_time, mebibytes};
 use crate::engine::{Backend, Engine, EngineBuilder, MOST_THREADS};
 use crate::error::Error;
@@ -21,6 +22,12 @@ pub enum BackendName {
     Cpu,
     /// The plain detectors on everything; very slow
     Reference,
+}
+
+impl BackendName {
+    pub fn uses_opencl(self) -> bool {
+        matches!(self, Self::Auto | Self::Opencl)
+    }
 }
 
 impl From<BackendName> for Backend {
@@ -78,5 +85,10 @@ impl EngineArgs {
 
 /// The engine is never dropped: closing a device takes longer than leaving it to the exit.
 pub fn start(builder: EngineBuilder) -> Result<ManuallyDrop<Engine>, Error> {
-    builder.build().map(ManuallyDrop::new)
+    builder.after(supervisor::history().crashes).build().map(ManuallyDrop::new)
+}
+
+/// For a command that a crash of the driver ends.
+pub fn refuse_after_crash() -> Result<(), Error> {
+    supervisor::history().crashes.fault().map_or(Ok(()), |fault| Err(Error::Device(fault.to_string())))
 }

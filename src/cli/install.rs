@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::devices;
 use super::outcome::{Failure, Outcome};
 use super::terminal::say;
-use crate::boinc::app_info::{PROGRAM, app_info};
+use crate::boinc::app_info::{app_info, program_name};
 use crate::error::Error;
-use crate::screen::opencl::list_devices;
 use crate::system::{self, files};
 
 #[derive(clap::Args)]
@@ -22,13 +22,18 @@ pub fn main(arguments: &Arguments) -> Outcome {
     if !folder.is_dir() {
         return Err(Error::about(folder)("not a folder; attach to the project first, so that BOINC makes it").into());
     }
-    let found = list_devices().inspect_err(|reason| say!("No GPU will be used, because {reason}")).unwrap_or_default();
-    let gpu_types: BTreeSet<&str> =
-        found.iter().filter(|device| device.is_gpu).map(|device| device.coprocessor_type()).collect();
+    let found = devices::list().inspect_err(|reason| say!("No GPU will be used, because {reason}")).unwrap_or_default();
+    let mut gpu_types = BTreeSet::new();
+    for gpu in found.iter().filter(|device| device.is_gpu) {
+        match &gpu.left_out {
+            Some(reason) => say!("Left out {gpu}: {reason}"),
+            None => _ = gpu_types.insert(gpu.coprocessor_type()),
+        }
+    }
 
     let (own, program) = (
         std::env::current_exe().map_err(|error| Failure::new(format!("cannot find this program: {error}")))?,
-        folder.join(PROGRAM),
+        folder.join(program_name()),
     );
     let bytes = fs::read(&own).map_err(Error::about(&own))?;
     files::write_whole(&program, |out| out.write_all(&bytes))

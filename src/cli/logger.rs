@@ -19,7 +19,7 @@ const PIPE_BYTES: u64 = 48 << 10;
 /// Writes whole lines to stderr, to a file, or to both, each up to a bound.
 pub struct Sink {
     line: Vec<u8>,
-    file: Option<File>,
+    file: Option<(File, &'static str)>,
     file_bytes: u64,
     stderr_room: u64,
 }
@@ -30,17 +30,18 @@ impl Sink {
     }
 
     /// Appends to the file, and echoes to stderr unless that is the same file.
-    pub fn file(name: &str) -> Self {
-        let Ok(file) = File::options().append(true).create(true).open(name) else { return Self::stderr() };
+    pub fn file(name: &'static str, has_client: bool) -> Self {
+        let open = || File::options().append(true).create(true).open(name);
+        let Ok(file) = system::patiently(open) else { return Self::stderr() };
         let stderr_room = match () {
-            () if system::is_stderr(&file) => 0,
+            () if system::joins_stderr(&file, has_client) => 0,
             () if io::stderr().is_terminal() => u64::MAX,
             () => PIPE_BYTES,
         };
         Self {
             line: Vec::new(),
             file_bytes: file.metadata().map_or(0, |found| found.len()),
-            file: Some(file),
+            file: Some((file, name)),
             stderr_room,
         }
     }
@@ -58,9 +59,9 @@ impl Write for Sink {
 
     fn flush(&mut self) -> io::Result<()> {
         let line = std::mem::take(&mut self.line);
-        if let Some(file) = &mut self.file {
+        if let Some((file, name)) = &mut self.file {
             // The end of a trace is what BOINC reports, so it is the start that is given up.
-            if self.file_bytes > FILE_BYTES && file.set_len(0).is_ok() {
+            if self.file_bytes > FILE_BYTES && File::create(name).is_ok() {
                 let _ = writeln!(file, "(The trace reached {} MiB, and was started again.)", FILE_BYTES >> 20);
                 self.file_bytes = 0;
             }

@@ -17,6 +17,7 @@ mod search;
 mod selftest;
 mod signals;
 mod split;
+mod supervisor;
 mod synth;
 mod terminal;
 mod tone_args;
@@ -70,25 +71,40 @@ enum Command {
     Install(install::Arguments),
 }
 
+impl Command {
+    fn may_load_opencl(&self) -> bool {
+        match self {
+            Self::Run(run::Arguments { engine, .. })
+            | Self::Search(search::Arguments { engine, .. })
+            | Self::Selftest(selftest::Arguments { engine })
+            | Self::Bench(bench::Arguments { engine, .. }) => engine.backend.uses_opencl(),
+            other => matches!(other, Self::Devices | Self::Install(_)),
+        }
+    }
+}
+
 /// Exits if the command line is wrong. The message quotes it, and so is made from a printable copy.
 fn parse() -> Command {
     let shown = || std::env::args_os().map(|word| printable(&word.to_string_lossy()));
-    Arguments::try_parse()
+    Arguments::try_parse_from(wild::args_os())
         .unwrap_or_else(|error| Arguments::try_parse_from(shown()).err().unwrap_or(error).exit())
         .command
 }
 
 /// Runs the `multibeam` program with the process's arguments, and exits.
 pub fn main() -> ! {
-    system::survive_size_limit();
+    system::prepare_process();
     system::ask_for_one_device_channel();
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     if words.first().is_none_or(|word| word.to_string_lossy().starts_with('-')) {
-        system::exit(worker::main(&words, || Arguments::command().render_help().to_string()));
+        supervisor::exit(worker::main(&words, || Arguments::command().render_help().to_string()));
     }
 
     let command = parse();
     logger::start(logger::Sink::stderr());
+    if command.may_load_opencl() {
+        supervisor::supervise();
+    }
     let outcome = match command {
         Command::Run(arguments) => run::main(arguments),
         Command::Search(arguments) => search::main(&arguments),
@@ -104,5 +120,5 @@ pub fn main() -> ! {
         Command::Synth(arguments) => synth::main(&arguments),
         Command::Install(arguments) => install::main(&arguments),
     };
-    system::exit(outcome.inspect_err(Failure::log).unwrap_or(1))
+    supervisor::exit(outcome.inspect_err(Failure::log).unwrap_or(1))
 }

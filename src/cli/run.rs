@@ -11,6 +11,7 @@ use super::logger::Verbosity;
 use super::outcome::{Failure, INTERRUPTED, Outcome, refuse_to_overwrite};
 use super::progress::Bar;
 use super::signals::cancel_on_signal;
+use super::supervisor::{self, News};
 use super::terminal::say;
 use super::values::seconds;
 use crate::error::Error;
@@ -34,7 +35,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     checkpoint_every: Duration,
     #[command(flatten)]
-    engine: EngineArgs,
+    pub engine: EngineArgs,
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
@@ -44,8 +45,10 @@ pub fn main(arguments: Arguments) -> Outcome {
     let results = result_paths(&arguments.units, arguments.output.as_deref())?;
     let has_table = stdout().is_terminal() && stderr().is_terminal();
 
-    let (mut failures, mut written) = (0, HashSet::new());
-    for (unit, result) in arguments.units.iter().zip(&results) {
+    let earlier = supervisor::history().units;
+    let mut failures: i32 = earlier.iter().map(|&has_succeeded| i32::from(!has_succeeded)).sum();
+    let mut written: HashSet<_> = results.iter().zip(&earlier).filter(|own| *own.1).map(|own| own.0).collect();
+    for (unit, result) in arguments.units.iter().zip(&results).skip(earlier.len()) {
         let checkpoint = files::with_suffix(result, ".state");
         let task = Task {
             unit,
@@ -53,6 +56,7 @@ pub fn main(arguments: Arguments) -> Outcome {
             checkpoint: Some(&*checkpoint).filter(|_| !files::is_stream(result)),
             checkpoint_every: arguments.checkpoint_every,
             on_checkpoint: &|| (),
+            on_fallback: &|| (),
             listed: if has_table && verbosity == Verbosity::DEFAULT { 0 } else { verbosity.listed_signals() },
             lists_stages: verbosity.shows_stages(),
         };
@@ -71,6 +75,7 @@ pub fn main(arguments: Arguments) -> Outcome {
             Ok(found) => {
                 task.remove_checkpoint();
                 written.insert(result);
+                supervisor::tell(News::UnitSucceeded);
                 if has_table {
                     print_table(&found);
                     say!("Wrote {}", result.display());
@@ -81,6 +86,7 @@ pub fn main(arguments: Arguments) -> Outcome {
             Err(error) => {
                 Failure::from(error).log();
                 failures += 1;
+                supervisor::tell(News::UnitFailed);
             }
         }
     }

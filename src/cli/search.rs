@@ -29,7 +29,7 @@ pub struct Arguments {
     #[command(flatten)]
     tones: ToneArgs,
     #[command(flatten)]
-    engine: EngineArgs,
+    pub engine: EngineArgs,
     /// Have the CPU search beside the GPUs, which pays if those are slow
     #[arg(long)]
     with_cpu: bool,

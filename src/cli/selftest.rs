@@ -1,17 +1,18 @@
 //! `multibeam selftest`.
 
-use super::engine_args::{EngineArgs, start};
+use super::engine_args::{EngineArgs, refuse_after_crash, start};
 use super::outcome::{Failure, Outcome};
 use super::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    engine: EngineArgs,
+    pub engine: EngineArgs,
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
+    refuse_after_crash()?;
     let outcomes = start(arguments.engine.builder())?.first_worker().selftest()?;
     if outcomes.is_empty() {
         return Err(Failure::new("the reference back end has no screen to test"));

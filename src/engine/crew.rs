@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::ladder::{Crashes, be_warier};
 use super::options::WorkerOptions;
 use super::{Backend, MOST_THREADS, Processor, Worker};
 use crate::cancel::CancelToken;
@@ -99,6 +100,12 @@ impl EngineBuilder {
         self
     }
 
+    /// Goes on up the ladder of recovery from where earlier processes left it.
+    pub(crate) fn after(mut self, crashes: Crashes) -> Self {
+        self.options.crashes = crashes;
+        self
+    }
+
     #[cfg(test)]
     pub(super) fn capacity(mut self, capacity: usize) -> Self {
         self.options.capacity = capacity;
@@ -107,7 +114,7 @@ impl EngineBuilder {
 
     /// Checks the options, and starts the threads.
     pub fn build(self) -> Result<Engine, Error> {
-        let Self { backend, devices, with_cpu, threads, options } = self;
+        let Self { backend, devices, with_cpu, threads, mut options } = self;
         let uses_opencl = matches!(backend, Backend::Auto | Backend::OpenCl);
         require(uses_opencl || devices.is_empty(), OptionName::Device, || {
             "it names an OpenCL device, so the back end must be opencl or auto".into()
@@ -122,12 +129,25 @@ impl EngineBuilder {
             "expected 1 MiB or more".into()
         })?;
 
+        (0..options.crashes.count()).for_each(|_| be_warier(&mut options.tuning));
+        if let Some(fault) = options.crashes.fault() {
+            options.crashes.rung.announce(&fault);
+            match backend {
+                _ if !options.crashes.rule_out_opencl() => {}
+                Backend::OpenCl => return Err(Error::Device(fault.to_string())),
+                _ => log::info!("Using the CPU, because {fault}"),
+            }
+        }
+
         let pool = ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build();
         let pool = Arc::new(pool.map_err(|error| Error::Threads(error.to_string()))?);
         let mut choices = devices.iter().cloned();
         let mut processors = vec![backend.on(choices.next())];
         processors.extend(choices.map(|choice| backend.on(Some(choice))));
         processors.extend((with_cpu && uses_opencl).then_some(Processor::Cpu));
+        if options.crashes.rule_out_opencl() {
+            processors = vec![Processor::Cpu];
+        }
         Ok(Engine { pool, options, processors, takes_every_gpu: devices.is_empty(), workers: Vec::new() })
     }
 }
@@ -179,7 +199,11 @@ impl Engine {
     /// Every list of processors starts with the same ones, so a worker keeps its place.
     fn start(&mut self, processors: &[Processor]) -> &mut [Worker] {
         let missing = processors.iter().skip(self.workers.len());
-        self.workers.extend(missing.map(|processor| Worker::start(processor, &self.options, &self.pool)));
+        for processor in missing {
+            self.workers.push(Worker::start(processor, &self.options, &self.pool));
+            // They are counted once.
+            self.options.crashes = Crashes::default();
+        }
         &mut self.workers[..processors.len()]
     }
 
@@ -189,10 +213,11 @@ impl Engine {
         if let Processor::OpenCl { choice, required } = &self.processors[0] {
             devices = list_devices().unwrap_or_default();
             let first = choice.pick(&devices).map(|device| device.number).ok();
-            let others =
-                devices.iter().filter(|other| self.takes_every_gpu && other.is_gpu && Some(other.number) != first);
+            let others = devices
+                .iter()
+                .filter(|other| self.takes_every_gpu && other.is_usable_gpu() && Some(other.number) != first);
             let on =
-                |gpu: &DeviceInfo| Processor::OpenCl { choice: DeviceChoice::Number(gpu.number), required: *required };
+                |gpu: &DeviceInfo| Processor::OpenCl { choice: DeviceChoice::Found(gpu.number), required: *required };
             processors.extend(others.map(on));
         }
         let device_of = |processor: &Processor| match processor {

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
+use super::ladder::{Crashes, Rung, be_warier};
+use super::options::WorkerOptions;
 use super::probe::Probe;
 use super::screen_thread::{Pending, ScreenThread};
 use super::{Processor, Statistics, selftest};
@@ -16,15 +18,11 @@ use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, list_devices};
 use crate::screen::tones::ToneReport;
 use crate::screen::{Fault, Job, Report};
 
-/// The rungs: the same again; a new context; another, with halved sizes; the CPU.
-const NEW_CONTEXT: u32 = 2;
-const LAST_RUNG: u32 = 4;
-
-/// A device that keeps recovering and failing again is given up after so many faults in a unit.
-const MOST_FAULTS: usize = 12;
-
 /// How long one driver call may take. Slow compilers need much of it.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
+
+/// A moment for a device that is being reset.
+const RESET: Duration = Duration::from_millis(500);
 
 /// A report for each job, and the time that they took together.
 pub type Reports = (Vec<Report>, Duration);
@@ -37,7 +35,11 @@ pub struct Device {
     required: bool,
     tuning: Tuning,
     /// How far up the ladder the faults since the last good check have led.
-    rung: u32,
+    rung: Rung,
+    /// Until a search has counted them.
+    crashes: Crashes,
+    has_opened: bool,
+    has_fallen_back: bool,
     /// The self-test, which is also part of every later check.
     planted: Vec<Probe>,
     is_tested: bool,
@@ -46,7 +48,8 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn start(processor: &Processor, tuning: &Tuning, pool: &Arc<ThreadPool>) -> Option<Self> {
+    pub fn start(processor: &Processor, options: &WorkerOptions, pool: &Arc<ThreadPool>) -> Option<Self> {
+        let WorkerOptions { tuning, crashes, .. } = options;
         let (choice, required) = match processor {
             Processor::Reference => {
                 log::info!("Back end: reference");
@@ -62,7 +65,10 @@ impl Device {
             choice,
             required,
             tuning: tuning.clone(),
-            rung: 0,
+            rung: crashes.rung,
+            crashes: crashes.clone(),
+            has_opened: crashes.count() > 0,
+            has_fallen_back: crashes.rule_out_opencl(),
             planted: Vec::new(),
             is_tested: false,
             has_failed: false,
@@ -88,6 +94,17 @@ impl Device {
         self.choice.is_some()
     }
 
+    pub fn has_fallen_back(&self) -> bool {
+        self.has_fallen_back
+    }
+
+    /// Adds the crashes of earlier processes, if no search has yet.
+    pub fn count_crashes(&mut self, statistics: &mut Statistics) {
+        let crashes = std::mem::take(&mut self.crashes);
+        statistics.faults += crashes.count();
+        statistics.finished_on_cpu |= crashes.rule_out_opencl();
+    }
+
     pub fn planted(&self) -> &[Probe] {
         &self.planted
     }
@@ -105,7 +122,7 @@ impl Device {
         let Some(opening) = &self.opening else { return Ok(()) };
         let description = opening.wait(cancel)?;
         log::info!("Back end: {description}");
-        self.opening = None;
+        (self.opening, self.has_opened, self.tuning.distrusts_cache) = (None, true, false);
         Ok(())
     }
 
@@ -130,56 +147,51 @@ impl Device {
     }
 
     pub fn judge_planted(&self, reports: &[Report]) -> Result<(), Fault> {
-        if reports.iter().any(|report| report.full) {
-            return Err(Fault::Wrong("it sees signals everywhere in the self-test".into()));
-        }
-        self.planted.iter().zip(reports).try_for_each(|(probe, report)| probe.judge(report))
+        self.planted.iter().zip(reports).try_for_each(|(probe, report)| probe.judge_planted(report))
     }
 
     /// New work has passed a check, so the next fault starts from the foot of the ladder.
     pub fn note_success(&mut self) {
-        self.rung = 0;
+        self.rung = Rung::Foot;
     }
 
     pub fn recover(&mut self, fault: Fault, statistics: &mut Statistics) -> Result<(), Error> {
         if self.choice.is_none() {
             return Err(Error::Threads(fault.to_string()));
         }
-        if let Fault::NoDevice(_) = fault {
-            if matches!(self.choice, Some(DeviceChoice::Number(_) | DeviceChoice::Gpu(_))) {
+        // A device that was there and has gone is a fault like any other.
+        let was_listed = self.has_opened || matches!(self.choice, Some(DeviceChoice::Found(_)));
+        let is_missing = matches!(fault, Fault::NoDevice(_));
+        if is_missing && !was_listed || matches!(fault, Fault::LeftOut { .. }) {
+            if is_missing && matches!(self.choice, Some(DeviceChoice::Number(_) | DeviceChoice::Gpu(_))) {
                 return Err(self.fail(&fault));
             }
             statistics.finished_on_cpu |= !self.required && self.choice != Some(DeviceChoice::BestGpu);
             return self.give_up(fault);
         }
         statistics.faults += 1;
-        // After an error or a hang, nothing in the context can be relied on.
-        self.rung = (self.rung + 1).max(if matches!(fault, Fault::Wrong(_)) { 0 } else { NEW_CONTEXT });
-        if self.rung >= LAST_RUNG || statistics.faults >= MOST_FAULTS {
-            log::warn!("Device fault: {fault}. Giving up on the device");
-            statistics.finished_on_cpu = !self.required;
-            return self.give_up(fault);
+        self.rung = self.rung.after(&fault, statistics.faults);
+        self.rung.announce(&fault);
+        match self.rung {
+            Rung::Foot | Rung::Repeat => {}
+            Rung::NewContext | Rung::LastContext => {
+                if matches!(fault, Fault::Call { .. } | Fault::Timeout(_)) {
+                    std::thread::sleep(RESET);
+                }
+                be_warier(&mut self.tuning);
+                self.respawn();
+            }
+            Rung::GiveUp => {
+                statistics.finished_on_cpu = !self.required;
+                self.give_up(fault)?;
+            }
         }
-        if self.rung < NEW_CONTEXT {
-            log::warn!("Device fault: {fault}. Repeating the unchecked work");
-            return Ok(());
-        }
-        log::warn!("Device fault: {fault}. Repeating the unchecked work in a new context, with smaller launches");
-        if self.tuning.caution < 2 {
-            self.tuning.caution += 1;
-            self.tuning.longest_launch /= 2;
-        }
-        if self.rung > NEW_CONTEXT {
-            // A cached program may be the cause.
-            self.tuning.cache = None;
-        }
-        self.respawn();
         Ok(())
     }
 
     /// Ends this search. The engine's next one starts with a new context.
     fn fail(&mut self, fault: &Fault) -> Error {
-        (self.has_failed, self.rung) = (true, 0);
+        (self.has_failed, self.rung) = (true, Rung::Foot);
         Error::Device(fault.to_string())
     }
 
@@ -188,7 +200,7 @@ impl Device {
             return Err(self.fail(&fault));
         }
         log::info!("Using the CPU, because {fault}");
-        self.choice = None;
+        (self.choice, self.has_fallen_back) = (None, true);
         self.respawn();
         Ok(())
     }

@@ -5,6 +5,7 @@ pub mod bench;
 mod crew;
 mod decide;
 mod device;
+mod ladder;
 mod options;
 mod prepare;
 mod probe;
@@ -21,6 +22,7 @@ mod worker;
 mod tests;
 
 pub use crew::{Crew, Engine, EngineBuilder, first_error};
+pub use ladder::Crashes;
 pub use options::{Backend, MOST_THREADS, Processor, default_kernel_cache};
 pub use prepare::prepare;
 pub use sink::{SignalList, Sink, Watcher};

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::ladder::Crashes;
 use crate::screen::CAPACITY;
 use crate::screen::opencl::{DeviceChoice, Tuning};
 
@@ -52,11 +53,16 @@ pub struct WorkerOptions {
     pub tuning: Tuning,
     /// How many raw candidates a window may have.
     pub capacity: usize,
+    pub crashes: Crashes,
 }
 
 impl Default for WorkerOptions {
     fn default() -> Self {
-        Self { tuning: Tuning { cache: default_kernel_cache(), ..Tuning::default() }, capacity: CAPACITY }
+        Self {
+            tuning: Tuning { cache: default_kernel_cache(), ..Tuning::default() },
+            capacity: CAPACITY,
+            crashes: Crashes::default(),
+        }
     }
 }
 

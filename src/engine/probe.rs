@@ -9,6 +9,9 @@ use crate::cancel::CancelToken;
 use crate::science::{Kind, Pair, PerKind, Place, Position, ScoreFloors, Search, Signal};
 use crate::screen::{CAPACITY, Fault, Job, Report};
 
+/// A sound screen names a handful of the self-test's places.
+const FLOOD: usize = 48;
+
 /// The most that a sound screen makes of a spike's or autocorrelation's score.
 fn greatest_estimate(score: f64, slack: f32) -> f64 {
     (1.005 * score.sqrt() + 2.0 * f64::from(slack)).powi(2)
@@ -87,6 +90,14 @@ impl Probe {
 
     pub fn kind(&self) -> Kind {
         self.place.kind
+    }
+
+    /// For a probe of the self-test, which has few other signals.
+    pub fn judge_planted(&self, report: &Report) -> Result<(), Fault> {
+        if report.full || report.candidates.len() > FLOOD {
+            return Err(Fault::Wrong("it sees signals everywhere in the self-test".into()));
+        }
+        self.judge(report)
     }
 
     /// A full report proves nothing by what it lacks.

@@ -105,7 +105,11 @@ impl<'a, S: Sink> Run<'a, S> {
             // Their scores are the first hints.
             self.probes = Some(self.draw_probes());
         }
+        device.count_crashes(&mut self.statistics);
         loop {
+            if device.has_fallen_back() {
+                self.watcher.fell_back();
+            }
             let ready = device.make_ready(self.cancel);
             let outcome = ready.and_then(|()| self.scout(device)).and_then(|()| self.screen_everything(device));
             self.sink.rewind(&self.checked.0);

@@ -28,7 +28,7 @@ impl<T> Pending<T> {
         loop {
             match self.answer.recv_timeout(TICK) {
                 Ok(answer) => return answer,
-                Err(RecvTimeoutError::Disconnected) => return Err(Fault::Crashed),
+                Err(RecvTimeoutError::Disconnected) => return Err(Fault::ThreadEnded),
                 Err(RecvTimeoutError::Timeout) if cancel.is_cancelled() => return Err(Fault::Cancelled),
                 Err(RecvTimeoutError::Timeout) => {}
             }

@@ -37,6 +37,9 @@ pub trait Watcher<S> {
     /// The share of the search's cost that is behind it.
     fn progress(&mut self, fraction: f64);
 
+    /// The CPU goes on in place of a device.
+    fn fell_back(&mut self) {}
+
     /// Whether the work so far should be checked and passed to [`Self::commit`] soon.
     fn wants_commit(&self) -> bool {
         false

@@ -31,7 +31,7 @@ pub type Outcome = (Kind, Result<(), Fault>);
 impl Worker {
     /// Returns at once, while the device opens in the background.
     pub(super) fn start(processor: &Processor, options: &WorkerOptions, pool: &Arc<ThreadPool>) -> Self {
-        let device = Device::start(processor, &options.tuning, pool);
+        let device = Device::start(processor, options, pool);
         Self { pool: Arc::clone(pool), capacity: options.capacity, full_budget: None, device }
     }
 
@@ -67,7 +67,10 @@ impl Worker {
         device.open_untested(&cancel)?;
         let test = |probe: &Probe| {
             let reports = device.submit(vec![probe.job.clone()], &cancel).wait(&cancel);
-            (probe.kind(), reports.and_then(|(reports, _)| reports.iter().try_for_each(|report| probe.judge(report))))
+            (
+                probe.kind(),
+                reports.and_then(|(reports, _)| reports.iter().try_for_each(|report| probe.judge_planted(report))),
+            )
         };
         Ok(self.pool.install(selftest::probes).iter().map(test).collect())
     }

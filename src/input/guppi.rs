@@ -12,6 +12,7 @@ use super::interleaved::{Extent, Interleaved, Placement};
 use super::opening::Opening;
 use super::{Polarisation, Stream, StreamId};
 use crate::error::{Error, OptionName, require};
+use crate::system::files;
 
 pub const CARD: usize = 80;
 const MOST_CARDS: usize = 4096;
@@ -108,7 +109,7 @@ impl Shape {
 pub fn open(opening: &mut Opening) -> Result<Interleaved, Error> {
     let (path, options) = (opening.path, opening.options);
     let size = opening.data_size(path).map_err(Error::reading(path))?;
-    let mut file = BufReader::new(File::open(path).map_err(Error::reading(path))?);
+    let mut file = BufReader::new(files::open(path).map_err(Error::reading(path))?);
     let header = Header::read(&mut file).ok_or_else(|| opening.refuse("it has no whole GUPPI header"))?;
     let shape = Shape::of(&header).map_err(Error::about(path))?;
     if size < header.bytes + shape.bytes() {

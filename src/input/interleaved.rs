@@ -1,6 +1,5 @@
 //! Samples that lie in a file at regular strides, between headers and other streams' samples.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,6 +8,7 @@ use num_complex::Complex32;
 
 use super::encoding::Encoding;
 use super::{Source, Stream};
+use crate::system::files;
 
 /// Samples that follow each other in the file. Each block of a GUPPI file has one for each channel.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +47,7 @@ impl Source for Interleaved {
         const PIECE_BYTES: usize = 1 << 18;
         let (placement, stride) = (&self.placements[stream], self.stride);
         let extents = &placement.extents[run];
-        let (mut file, mut bytes, mut done) = (File::open(&self.path)?, Vec::new(), 0);
+        let (mut file, mut bytes, mut done) = (files::open(&self.path)?, Vec::new(), 0);
         while done < out.len() {
             let sample = first + done as u64;
             let index = extents.partition_point(|extent| extent.first <= sample) - 1;

@@ -1,6 +1,5 @@
 //! Opens a recording of any format.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
@@ -12,6 +11,7 @@ use super::opening::{Metadata, Opening, Warning};
 use super::options::Layout;
 use super::{OpenOptions, Samples, Source, guppi, raw, sigmf};
 use crate::error::{Error, OptionName, require};
+use crate::system::files;
 
 /// Radio samples to be searched, in a file or in memory.
 #[derive(Clone)]
@@ -142,7 +142,7 @@ fn recognise(opening: &Opening) -> Result<Layout, Error> {
         return Ok(Layout::Raw(encoding));
     }
     let mut head = Vec::new();
-    File::open(path)
+    files::open(path)
         .and_then(|file| file.take(guppi::CARD as u64).read_to_end(&mut head))
         .map_err(Error::reading(path))?;
     Err(match &*extension {

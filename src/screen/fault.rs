@@ -6,6 +6,9 @@ use crate::cancel::Cancelled;
 pub enum Fault {
     #[error("{0}")]
     NoDevice(String),
+    /// The device is there, but cannot run the kernels.
+    #[error("device {number} is left out: {reason}")]
+    LeftOut { number: usize, reason: String },
     #[error("{call} failed with {} ({code})", cl3::error_codes::error_text(*code))]
     Call { call: &'static str, code: i32 },
     /// `cause` is the compiler's first error, with its file and line.
@@ -18,7 +21,9 @@ pub enum Fault {
     #[error("the device computed wrong values: {0}")]
     Wrong(String),
     #[error("the screen's thread ended unexpectedly")]
-    Crashed,
+    ThreadEnded,
+    #[error("the driver crashed ({0})")]
+    Crashed(String),
     #[error("the job was cancelled")]
     Cancelled,
 }

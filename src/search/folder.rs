@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::format::saved::search_v1::SearchV1;
 use crate::format::saved::search_v2::SearchV2;
 use crate::format::saved::{Fingerprint, Saved};
-use crate::system::files;
+use crate::system::{self, files};
 
 /// A running search holds a lock on this file. Its text says which search wrote the outputs.
 const CLAIM: &str = ".multibeam-search";
@@ -51,12 +51,25 @@ impl StateFile {
     }
 }
 
+/// A search that was killed takes a moment to let go, while its device is freed.
+fn lock(claim: &File) -> Result<(), TryLockError> {
+    let start = Instant::now();
+    loop {
+        match claim.try_lock() {
+            Err(TryLockError::WouldBlock) if start.elapsed() < Duration::from_secs(1) => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 impl Folder {
     /// Makes the folder if need be, and keeps other searches out of it until this is dropped.
     pub fn claim(path: &Path, plan: &SearchPlan) -> Result<Self, Error> {
         let open = || File::options().read(true).write(true).create(true).truncate(false).open(path.join(CLAIM));
-        let claim = fs::create_dir_all(path).and_then(|()| open()).map_err(Error::writing(path))?;
-        match claim.try_lock() {
+        let claim = fs::create_dir_all(path).and_then(|()| system::patiently(open)).map_err(Error::writing(path))?;
+        match lock(&claim) {
             Err(TryLockError::WouldBlock) => return Err(Error::FolderInUse(path.into())),
             Err(TryLockError::Error(cause)) => {
                 log::warn!("warning: {} cannot be locked ({cause}); run no other search in it", path.display())
@@ -99,7 +112,7 @@ impl Folder {
 
     /// Call this once the last outputs are safe.
     pub fn remove_state(&self) {
-        [&self.state, &self.state_v1].into_iter().for_each(|state| _ = fs::remove_file(&state.path));
+        [&self.state, &self.state_v1].into_iter().for_each(|state| _ = files::remove(&state.path));
     }
 
     /// Moves the outputs of another search into a new folder within this one.
@@ -117,7 +130,7 @@ impl Folder {
             let mut names = (1..).map(|number: u64| self.path.join(format!("earlier-{number}")));
             let aside = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
             fs::create_dir(&aside)?;
-            present.iter().try_for_each(|name| fs::rename(self.path.join(name), aside.join(name)))?;
+            present.iter().try_for_each(|name| files::rename(&self.path.join(name), &aside.join(name)))?;
             log::warn!("{} held the hits of another search; they are now in {}", self.path.display(), aside.display());
         }
         self.claim.set_len(0)?;

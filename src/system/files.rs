@@ -4,13 +4,30 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
+pub use super::native::is_stream;
+use super::native::{Replacement, patiently};
+
+/// A longer chain of symbolic links is a loop.
+const MOST_LINKS: usize = 40;
+
+/// These three wait for a file that another program holds for a moment.
+pub fn open(path: &Path) -> io::Result<File> {
+    if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { patiently(|| File::open(path)) }
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    patiently(|| fs::remove_file(path))
+}
+
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    patiently(|| fs::rename(from, to))
+}
 
 /// Reads a file, and refuses one of more than `most` bytes.
 pub fn read_bounded(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let too_large =
         || io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {} MiB", most >> 20));
-    let file = File::open(path)?;
+    let file = open(path)?;
     if file.metadata()?.len() > most {
         return Err(too_large());
     }
@@ -31,11 +48,6 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Whether `path` is a device or a pipe, which can be written to but not replaced.
-pub fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
-}
-
 /// Writes a file under a new name and then renames it, so that `path` is always whole: old or new.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     if is_stream(path) {
@@ -54,9 +66,12 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
     if is_stream(path) { Ok(()) } else { open_aside(path)?.discard() }
 }
 
-/// A symbolic link stays, and its target is replaced.
-fn open_aside(path: &Path) -> io::Result<AtomicWriteFile> {
-    AtomicWriteFile::open(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))
+/// A symbolic link stays, and its target is replaced or made.
+fn open_aside(path: &Path) -> io::Result<Replacement> {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let chain = std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS);
+    let target = chain.last().filter(|end| !end.is_symlink());
+    Replacement::open(target.ok_or_else(|| io::Error::other("its symbolic links form a loop"))?)
 }
 
 fn buffered(file: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

@@ -1,13 +1,35 @@
-//! Everything that depends on the operating system.
+//! Everything that depends on the operating system. `unix.rs` and `windows.rs` have the same items.
 
 pub mod files;
-mod unix;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod native;
+mod terms;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use unix::*;
+pub use native::*;
+pub use terms::{Ending, ProcessState, SharedBytes, SharedName};
 
 /// A thread's panic is reported where it is joined, so the others carry on with what it held.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// NVIDIA's driver opens eight channels to a device unless told otherwise, which takes a tenth of a
+/// second. We use one. Call this before any other thread starts.
+pub fn ask_for_one_device_channel() {
+    const SETTING: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+    if std::env::var_os(SETTING).is_none() {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var(SETTING, "1") };
+    }
+}
+
+/// Zeros, in large pages where there are any. Those take far less time to touch for the first time.
+pub fn large_zeros(bytes: usize) -> std::io::Result<memmap2::MmapMut> {
+    let map = memmap2::MmapMut::map_anon(bytes)?;
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Ok(map)
 }

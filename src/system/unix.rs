@@ -1,17 +1,28 @@
-//! Shared memory, locks, signals and processes on Unix. It has run on Linux.
+//! Shared memory, locks, files, signals and processes on Linux and macOS.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::fs::{self, File};
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::process::{ExitStatusExt, parent_id};
 use std::path::Path;
-use std::sync::atomic::AtomicU8;
+use std::process::{Child, ExitStatus};
 
-/// Memory that another process shares. It stays attached until the process ends.
-pub type SharedBytes = &'static [AtomicU8];
+/// A file that takes the place of another once it is committed.
+pub use atomic_write_file::AtomicWriteFile as Replacement;
 
-pub fn map_file(path: &Path, len: usize) -> io::Result<SharedBytes> {
-    let map = memmap2::MmapRaw::map_raw(&OpenOptions::new().read(true).write(true).open(path)?)?;
+use super::terms::{Ending, ProcessState, SharedBytes, SharedName};
+
+pub fn attach(name: &SharedName, len: usize) -> io::Result<SharedBytes> {
+    match name {
+        SharedName::File(path) => map_file(path, len),
+        SharedName::Segment(key) => attach_segment(*key, len),
+        SharedName::Mapping(_) => Err(io::ErrorKind::Unsupported.into()),
+    }
+}
+
+fn map_file(path: &str, len: usize) -> io::Result<SharedBytes> {
+    let map = memmap2::MmapRaw::map_raw(&File::options().read(true).write(true).open(path)?)?;
     if map.len() < len {
         return Err(io::Error::other("the file is too short"));
     }
@@ -19,8 +30,7 @@ pub fn map_file(path: &Path, len: usize) -> io::Result<SharedBytes> {
     Ok(unsafe { std::slice::from_raw_parts(Box::leak(Box::new(map)).as_ptr().cast(), len) })
 }
 
-/// Attaches an existing System V segment.
-pub fn attach_segment(key: i32, len: usize) -> io::Result<SharedBytes> {
+fn attach_segment(key: i32, len: usize) -> io::Result<SharedBytes> {
     // SAFETY: plain system calls. `shmget` fails if the segment is shorter than `len`, the segment
     // is never detached, and atomics allow the other process's writes.
     unsafe {
@@ -35,47 +45,42 @@ pub fn attach_segment(key: i32, len: usize) -> io::Result<SharedBytes> {
 }
 
 /// Takes the `fcntl` write lock that BOINC's library takes; `File::try_lock` is another lock.
-/// False if another process holds it.
-pub fn try_lock(file: &File) -> io::Result<bool> {
+/// None if another process holds it.
+pub fn open_locked(path: &Path) -> io::Result<Option<File>> {
+    let file = File::options().append(true).create(true).open(path)?;
     // SAFETY: all zeros is a valid `flock`, meaning the whole file, and the descriptor is open.
     let status = unsafe {
         let lock = libc::flock { l_type: libc::F_WRLCK as _, ..std::mem::zeroed() };
         libc::fcntl(file.as_raw_fd(), libc::F_SETLK, &lock)
     };
     match io::Error::last_os_error() {
-        _ if status == 0 => Ok(true),
-        error if matches!(error.raw_os_error(), Some(libc::EACCES | libc::EAGAIN)) => Ok(false),
+        _ if status == 0 => Ok(Some(file)),
+        error if matches!(error.raw_os_error(), Some(libc::EACCES | libc::EAGAIN)) => Ok(None),
         error => Err(error),
     }
 }
 
-pub fn process_exists(pid: i32) -> bool {
-    // SAFETY: signal 0 only tests.
-    let status = unsafe { libc::kill(pid, 0) };
-    status == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
+pub fn remove_locked(_held: File, path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
 }
 
-pub fn parent_process() -> i32 {
-    std::os::unix::process::parent_id() as i32
+/// Nothing here holds a file against others.
+pub fn patiently<T>(mut act: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    act()
 }
 
-/// This process's user and system time.
-pub fn cpu_seconds() -> f64 {
-    // SAFETY: all zeros is a valid `rusage`, which the call fills in.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage
-    };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64).sum()
+/// Whether `path` is a device or a pipe, which can be written to but not replaced.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-pub fn is_stderr(file: &File) -> bool {
+/// Whether standard error goes to this file. A BOINC client sees to that itself.
+pub fn joins_stderr(file: &File, _has_client: bool) -> bool {
     let identity = |file: &File| file.metadata().ok().map(|found| (found.dev(), found.ino()));
     io::stderr().as_fd().try_clone_to_owned().is_ok_and(|stderr| identity(&stderr.into()) == identity(file))
 }
 
-/// These two leave the file's own position alone, so threads can share it.
+/// With these two, threads can share a file.
 pub fn read_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
     file.read_exact_at(bytes, offset)
 }
@@ -85,22 +90,114 @@ pub fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
 }
 
 pub fn make_executable(path: &Path) -> io::Result<()> {
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }
 
-/// Turns a write beyond the file size limit from a fatal signal into an error.
-pub fn survive_size_limit() {
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+/// Another process, which is watched.
+pub struct Process {
+    id: u32,
+    was_parent: bool,
 }
 
-/// NVIDIA's driver opens eight channels to a device unless told otherwise, which takes a tenth of a
-/// second. We use one. Call this before any other thread starts.
-pub fn ask_for_one_device_channel() {
-    const SETTING: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
-    if std::env::var_os(SETTING).is_none() {
-        // SAFETY: there is no other thread yet.
-        unsafe { std::env::set_var(SETTING, "1") };
+impl Process {
+    pub fn watch(id: u32) -> Self {
+        Self { id, was_parent: parent_id() == id }
+    }
+
+    /// A dead process can linger as a zombie. Linux says so, and anywhere its children are adopted at once.
+    pub fn state(&self) -> ProcessState {
+        // SAFETY: signal 0 only tests.
+        let status = unsafe { libc::kill(self.id as i32, 0) };
+        let is_missing = status != 0 && io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH);
+        if is_missing || self.was_parent && parent_id() != self.id {
+            return ProcessState::Gone;
+        }
+        let status = fs::read_to_string(format!("/proc/{}/stat", self.id)).unwrap_or_default();
+        match status.rsplit_once(") ").and_then(|(_, rest)| rest.chars().next()) {
+            Some('Z') => ProcessState::Gone,
+            Some('T') => ProcessState::Stopped,
+            _ => ProcessState::Running,
+        }
+    }
+}
+
+/// Lets child processes inherit a pipe, and returns the number by which they know it.
+pub fn bequeath(pipe: &PipeWriter) -> usize {
+    // SAFETY: the descriptor is open.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFD, 0) };
+    pipe.as_raw_fd() as usize
+}
+
+/// Takes the pipe that was bequeathed, and keeps it from this process's own children. Call it once.
+pub fn inherit(number: usize) -> Option<PipeWriter> {
+    // SAFETY: the descriptor is open if the call succeeds, and nothing else here knows of it.
+    unsafe {
+        (libc::fcntl(number as i32, libc::F_SETFD, libc::FD_CLOEXEC) == 0)
+            .then(|| PipeWriter::from_raw_fd(number as i32))
+    }
+}
+
+/// Passes on a request to stop.
+pub fn interrupt(child: &Child) {
+    // SAFETY: a plain system call.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+}
+
+pub fn ending(status: ExitStatus) -> Ending {
+    let crashes = [
+        (libc::SIGSEGV, "SIGSEGV"),
+        (libc::SIGBUS, "SIGBUS"),
+        (libc::SIGILL, "SIGILL"),
+        (libc::SIGFPE, "SIGFPE"),
+        (libc::SIGABRT, "SIGABRT"),
+        (libc::SIGTRAP, "SIGTRAP"),
+        (libc::SIGSYS, "SIGSYS"),
+    ];
+    match crashes.into_iter().find(|crash| Some(crash.0) == status.signal()) {
+        Some((_, name)) => Ending::Crashed(name.into()),
+        None => status.code().map_or(Ending::Killed, Ending::Exited),
+    }
+}
+
+/// Ends this process as one that was killed: in the same way as `child`, if that was.
+pub fn exit_as_killed(child: ExitStatus) -> ! {
+    let signal = child.signal().filter(|_| matches!(ending(child), Ending::Killed)).unwrap_or(libc::SIGTERM);
+    // SAFETY: the default action needs no handler.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    exit(128 + signal)
+}
+
+/// This process's user and system time.
+pub fn cpu_seconds() -> f64 {
+    cpu_seconds_of(libc::RUSAGE_SELF)
+}
+
+/// Waits for a child, and also returns its user and system time.
+pub fn wait(child: &mut Child) -> io::Result<(ExitStatus, f64)> {
+    let before = cpu_seconds_of(libc::RUSAGE_CHILDREN);
+    Ok((child.wait()?, cpu_seconds_of(libc::RUSAGE_CHILDREN) - before))
+}
+
+fn cpu_seconds_of(whom: i32) -> f64 {
+    // SAFETY: all zeros is a valid `rusage`, which the call fills in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(whom, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64).sum()
+}
+
+/// Turns a write beyond the file size limit from a fatal signal into an error, and makes sure that
+/// children can be waited for.
+pub fn prepare_process() {
+    // SAFETY: neither call installs a handler.
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
     }
 }
 
@@ -110,12 +207,4 @@ pub fn exit(code: i32) -> ! {
     let _ = io::stdout().flush();
     // SAFETY: every file that we write has been closed or is unbuffered.
     unsafe { libc::_exit(code) }
-}
-
-/// Zeros, in large pages where there are any. Those take far less time to touch for the first time.
-pub fn large_zeros(bytes: usize) -> io::Result<memmap2::MmapMut> {
-    let map = memmap2::MmapMut::map_anon(bytes)?;
-    #[cfg(target_os = "linux")]
-    let _ = map.advise(memmap2::Advice::HugePage);
-    Ok(map)
 }

@@ -1,6 +1,5 @@
 //! One unit from its file to its result, with checkpoints and the trace.
 
-use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -24,6 +23,8 @@ pub struct Task<'a> {
     pub checkpoint: Option<&'a Path>,
     pub checkpoint_every: Duration,
     pub on_checkpoint: &'a dyn Fn(),
+    /// Called when the CPU takes over from a device.
+    pub on_fallback: &'a dyn Fn(),
     /// How many signals get a line in the trace. With 0, neither do the bests.
     pub listed: usize,
     /// Whether the trace ends with the time of each stage.
@@ -76,7 +77,7 @@ impl Task<'_> {
     /// Call this once the result is safe.
     pub fn remove_checkpoint(&self) {
         if let Some(path) = self.checkpoint {
-            let _ = fs::remove_file(path);
+            let _ = files::remove(path);
         }
     }
 
@@ -172,6 +173,10 @@ impl Checkpointer<'_> {
 impl Watcher<Ledger> for Checkpointer<'_> {
     fn progress(&mut self, fraction: f64) {
         self.monitor.progress(fraction);
+    }
+
+    fn fell_back(&mut self) {
+        (self.task.on_fallback)();
     }
 
     fn wants_commit(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Worker mode: `work_unit.sah` to `result.sah` in the current folder, under a BOINC client or not.
 
 mod flags;
+mod postponement;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -13,6 +14,7 @@ use super::engine_args::{BackendName, start};
 use super::logger::{self, Sink, Verbosity};
 use super::outcome::INTERRUPTED;
 use super::signals::cancel_on_signal;
+use super::supervisor::{self, News};
 use super::terminal::{say, say_lines};
 use super::values::mebibytes;
 use crate::boinc::client::{Client, Request};
@@ -25,6 +27,7 @@ use crate::monitor::Monitor;
 use crate::screen::opencl::DeviceChoice;
 use crate::unit::task::Task;
 use flags::Flags;
+use postponement::Postponement;
 
 pub const HELP: &str = "With no command, multibeam is a SETI@home worker: it searches work_unit.sah and writes\n\
     result.sah and stderr.txt in the current folder. It then takes --backend, -device N,\n\
@@ -63,7 +66,9 @@ pub fn main(words: &[OsString], help: impl FnOnce() -> String) -> i32 {
 
     // Someone who only typed the program's name gets no files in their folder.
     let is_slot = ["work_unit.sah", "init_data.xml"].iter().any(|name| Path::new(name).exists());
-    logger::start(if is_slot { Sink::file("stderr.txt") } else { Sink::stderr() });
+    let init = InitData::read();
+    let has_client = !flags.standalone && init.as_ref().is_some_and(|init| init.shared_memory.is_some());
+    logger::start(if is_slot { Sink::file("stderr.txt", has_client) } else { Sink::stderr() });
     if let Some(problem) = problems.first() {
         log::error!("error: {problem}");
         return exit::BAD_ARGUMENT;
@@ -73,24 +78,12 @@ pub fn main(words: &[OsString], help: impl FnOnce() -> String) -> i32 {
         return exit::CANNOT_OPEN;
     }
 
-    let init = InitData::read();
-    let project_dir = init.as_ref().and_then(|init| init.project_dir.as_deref());
-    project_dir.into_iter().chain([Path::new(".")]).for_each(|folder| flags.read_files(folder));
-    flags.verbosity.unwrap_or(Verbosity::DEFAULT).apply();
-    log::info!("multibeam {}", env!("CARGO_PKG_VERSION"));
-    if !flags.unneeded.is_empty() {
-        flags.unneeded.sort();
-        flags.unneeded.dedup();
-        log::info!("Accepted but not needed: {}", flags.unneeded.join(" "));
+    let worker = Worker::new(flags, init.clone().unwrap_or_default());
+    if worker.backend().uses_opencl() {
+        supervisor::supervise();
     }
-
-    let attached = init.as_ref().filter(|_| !flags.standalone).and_then(Client::attach);
-    let client = attached.and_then(|client| {
-        client.inspect_err(|error| log::warn!("Running standalone: cannot reach the BOINC client: {error}")).ok()
-    });
-    let is_benchmark = init.is_some() && client.is_none();
-    let code = Worker { flags, init: init.unwrap_or_default(), client }.run_in_locked_slot();
-    if is_benchmark {
+    let code = worker.run_in_locked_slot();
+    if init.is_some() && worker.client.is_none() {
         std::thread::sleep(SHORTEST_BENCHMARK_RUN.saturating_sub(began.elapsed()));
     }
     code
@@ -103,6 +96,31 @@ struct Worker {
 }
 
 impl Worker {
+    /// A supervised copy leaves out the lines that its supervisor has written.
+    fn new(mut flags: Flags, mut init: InitData) -> Self {
+        let (is_repeat, history) = (supervisor::is_supervised(), supervisor::history());
+        if is_repeat {
+            log::set_max_level(log::LevelFilter::Off);
+        }
+        init.project_folder().into_iter().chain([".".into()]).for_each(|folder| flags.read_files(&folder));
+        flags.verbosity.unwrap_or(Verbosity::DEFAULT).apply();
+        init.cpu_seconds += history.cpu_seconds;
+        init.elapsed_seconds += history.elapsed_seconds;
+        let attached = Client::attach(&init).filter(|_| !flags.standalone);
+        if !is_repeat {
+            log::info!("multibeam {}", env!("CARGO_PKG_VERSION"));
+            flags.unneeded.sort();
+            flags.unneeded.dedup();
+            if !flags.unneeded.is_empty() {
+                log::info!("Accepted but not needed: {}", flags.unneeded.join(" "));
+            }
+            if let Some(Err(error)) = &attached {
+                log::warn!("Running standalone: cannot reach the BOINC client: {error}");
+            }
+        }
+        Self { flags, init, client: attached.and_then(Result::ok) }
+    }
+
     fn run_in_locked_slot(&self) -> i32 {
         match slot::Lock::acquire(|| log::warn!("Another copy is running in this folder; waiting for it")) {
             Ok(Some(_lock)) => self.run().unwrap_or_else(|error| {
@@ -112,8 +130,7 @@ impl Worker {
             Ok(None) => {
                 let reason = "another copy is still running in this folder";
                 log::error!("error: {reason}");
-                let is_postponed =
-                    self.client.is_some() && slot::mark_postponed(Duration::from_secs(600), reason).is_ok();
+                let is_postponed = self.client.is_some() && slot::mark_postponed(reason, false).is_ok();
                 if is_postponed { 0 } else { exit::CANNOT_OPEN }
             }
             Err(error) => {
@@ -133,16 +150,21 @@ impl Worker {
             Some(_) => Duration::from_secs_f64(self.init.checkpoint_seconds.unwrap_or(300.0).min(1e9)),
             None => self.flags.checkpoint_every.unwrap_or(Duration::from_secs(60)),
         };
+        let postponement = Postponement::new(&self.init, self.client.as_ref(), &cancel);
         let task = Task {
             unit: &slot::resolve("work_unit.sah"),
             result: &slot::resolve("result.sah"),
             checkpoint: Some(Path::new("state.sah")),
             checkpoint_every,
             on_checkpoint: &|| self.client.iter().for_each(Client::note_checkpoint),
+            on_fallback: &|| postponement.consider(),
             listed: self.verbosity().listed_signals(),
             lists_stages: self.verbosity().shows_stages(),
         };
-        let report = |fraction| self.client.iter().for_each(|client| client.set_fraction(fraction));
+        let report = |fraction| {
+            self.client.iter().for_each(|client| client.set_fraction(fraction));
+            postponement.follow(fraction);
+        };
         let outcome = task.run(&mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(report));
         if is_aborted.load(Relaxed) {
             return Ok(boinc::ABORTED);
@@ -154,6 +176,8 @@ impl Worker {
         if is_complete {
             slot::mark_finished().map_err(Error::writing(Path::new("boinc_finish_called")))?;
             task.remove_checkpoint();
+        } else if let Some(reason) = postponement.reason() {
+            slot::mark_postponed(reason, true).map_err(Error::writing(Path::new("boinc_temporary_exit")))?;
         }
         if let Some(client) = &self.client {
             if is_complete {
@@ -169,26 +193,33 @@ impl Worker {
         self.flags.verbosity.unwrap_or(Verbosity::DEFAULT)
     }
 
-    fn engine(&self) -> EngineBuilder {
+    fn assigned(&self) -> Option<DeviceChoice> {
         let Self { flags, init, client } = self;
-        let assigned =
-            init.gpu_type.clone().filter(|_| client.is_some()).map(|coprocessor_type| DeviceChoice::Assigned {
-                coprocessor_type,
-                opencl_index: init.gpu_opencl_index,
-                device_num: init.gpu_device_num.or(flags.device).unwrap_or(0),
-            });
-        let wants_cpu = if client.is_some() { assigned.is_none() } else { flags.no_graphics && flags.device.is_none() };
+        init.gpu_type.clone().filter(|_| client.is_some()).map(|coprocessor_type| DeviceChoice::Assigned {
+            coprocessor_type,
+            opencl_index: init.gpu_opencl_index,
+            device_num: init.gpu_device_num.or(flags.device).unwrap_or(0),
+        })
+    }
+
+    fn backend(&self) -> BackendName {
+        let Self { flags, client, .. } = self;
+        let wants_cpu =
+            if client.is_some() { self.assigned().is_none() } else { flags.no_graphics && flags.device.is_none() };
         let named = flags.backend.filter(|&name| name != BackendName::Auto || client.is_none());
-        let name = named.unwrap_or(if wants_cpu { BackendName::Cpu } else { BackendName::Auto });
+        named.unwrap_or(if wants_cpu { BackendName::Cpu } else { BackendName::Auto })
+    }
+
+    fn engine(&self) -> EngineBuilder {
+        let (Self { flags, init, client }, name) = (self, self.backend());
         let granted = client.as_ref().map(|_| (init.cpus.unwrap_or(1.0) as usize).clamp(1, MOST_THREADS));
-        let project_cache = init.project_dir.as_ref().map(|folder| folder.join("multibeam_kernels"));
+        let project_cache = init.project_folder().map(|folder| folder.join("multibeam_kernels"));
         let builder = Engine::builder()
             .backend(name.into())
             .largest_buffer(flags.buffer_mib.map_or(usize::MAX, mebibytes))
             .kernel_cache(project_cache.or_else(default_kernel_cache).filter(|_| !flags.no_caching))
             .time_every_launch(self.verbosity().shows_stages());
-        let uses_opencl = matches!(name, BackendName::Auto | BackendName::Opencl);
-        let device = assigned.or(flags.device.map(DeviceChoice::Gpu)).filter(|_| uses_opencl);
+        let device = self.assigned().or(flags.device.map(DeviceChoice::Gpu)).filter(|_| name.uses_opencl());
         let builder = device.into_iter().fold(builder, EngineBuilder::choice);
         let builder = flags.launch.into_iter().fold(builder, EngineBuilder::longest_launch);
         flags.threads.or(granted).into_iter().fold(builder, EngineBuilder::threads)
@@ -208,6 +239,7 @@ fn obey(cancel: &CancelToken, is_aborted: &Arc<AtomicBool>) -> impl FnMut(Reques
                     _ => "asked to quit",
                 }
             );
+            supervisor::tell(News::Stopping);
             is_aborted.fetch_or(request == Request::Abort, Relaxed);
             cancel.cancel();
         }

@@ -43,6 +43,7 @@ pub fn screen(
     statistics: &mut Statistics,
     cancel: &CancelToken,
 ) -> Result<Vec<ToneCandidates>, Error> {
+    device.count_crashes(statistics);
     loop {
         match try_screen(device, subbands, probes, statistics, cancel) {
             Ok(candidates) => return Ok(candidates),

@@ -1,7 +1,9 @@
-//! Finding OpenCL devices, and choosing one.
+//! Finding OpenCL devices, and which of them are of no use.
 
+use std::cmp::Reverse;
 use std::fmt;
 
+use cl3::ext::{CL_DEVICE_PCI_BUS_ID_NV, CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TOPOLOGY_AMD};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::{Platform, get_platforms};
 
@@ -27,6 +29,47 @@ pub struct DeviceInfo {
     pub largest_buffer: usize,
     pub local_memory: usize,
     pub largest_group: usize,
+    pub left_out: Option<LeftOut>,
+    pub(super) card: Card,
+}
+
+/// Why a device is not chosen.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LeftOut {
+    #[error("it has {0}, and the kernels need 1.2")]
+    TooOld(String),
+    #[error("its driver says that it is not available, or has no compiler")]
+    Unavailable,
+    /// It can still be asked for by its number.
+    #[error("it is the same card as device {0}, which has the better driver")]
+    SameAs(usize),
+}
+
+/// What tells whether two platforms list the same card, and which does it better.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Card {
+    pub platform: usize,
+    pub bus: Option<u8>,
+    /// Among its platform's GPUs of the same make.
+    pub nth: usize,
+    pub has_makers_driver: bool,
+    pub version: (u32, u32),
+}
+
+/// BOINC's name for one of the makers that it knows.
+fn maker(vendor: &str) -> Option<&'static str> {
+    let lower = vendor.to_lowercase();
+    if vendor.contains("AMD") || vendor.contains("Advanced Micro Devices") {
+        return Some("ATI");
+    }
+    let known = [("nvidia", "NVIDIA"), ("intel", "intel_gpu"), ("apple", "apple_gpu")];
+    known.into_iter().find(|(word, _)| lower.contains(word)).map(|(_, name)| name)
+}
+
+/// From such text as `OpenCL C 1.2 PoCL`.
+fn version_in(text: &str) -> Option<(u32, u32)> {
+    let (major, minor) = text.split_whitespace().find_map(|word| word.split_once('.'))?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
 impl DeviceInfo {
@@ -34,11 +77,25 @@ impl DeviceInfo {
         const CALL: &str = "clGetDeviceInfo";
         let size = |bytes: u64| usize::try_from(bytes).unwrap_or(usize::MAX);
         let widest = check(CALL, device.max_work_item_sizes())?.first().copied().unwrap_or(1);
+        let (vendor, version) = (check(CALL, device.vendor())?, check(CALL, device.version())?);
+        let versions = [Some(version), device.opencl_c_version().ok()].into_iter().flatten();
+        let versions: Vec<_> = versions.filter_map(|text| version_in(&text)).collect();
+        let too_old = versions.iter().find(|&&version| version < (1, 2));
+        let is_available = check(CALL, device.available())? && check(CALL, device.compiler_available())?;
+        let left_out = too_old.map(|(major, minor)| LeftOut::TooOld(format!("OpenCL {major}.{minor}")));
+        let card = Card {
+            bus: pci_bus(&device),
+            has_makers_driver: maker(&check("clGetPlatformInfo", platform.vendor())?) == maker(&vendor),
+            version: versions.first().copied().unwrap_or_default(),
+            ..Card::default()
+        };
         Ok(Self {
+            left_out: left_out.or((!is_available).then_some(LeftOut::Unavailable)),
+            card,
             device,
             number: 0,
             name: check(CALL, device.name())?.trim().into(),
-            vendor: check(CALL, device.vendor())?,
+            vendor,
             platform: check("clGetPlatformInfo", platform.name())?,
             driver: check(CALL, device.driver_version())?,
             is_gpu: check(CALL, device.dev_type())? & CL_DEVICE_TYPE_GPU != 0,
@@ -53,14 +110,36 @@ impl DeviceInfo {
         })
     }
 
-    /// BOINC's name for the vendor.
+    pub fn is_usable_gpu(&self) -> bool {
+        self.is_gpu && self.left_out.is_none()
+    }
+
+    /// What a BOINC client tells a task that it has been given.
+    pub fn make(&self) -> &str {
+        maker(&self.vendor).unwrap_or(&self.vendor)
+    }
+
+    /// What a BOINC client calls this coprocessor in its own files.
     pub fn coprocessor_type(&self) -> &str {
-        let lower = self.vendor.to_lowercase();
-        if self.vendor.contains("AMD") || self.vendor.contains("Advanced Micro Devices") {
-            return "ATI";
-        }
-        let known = [("nvidia", "NVIDIA"), ("intel", "intel_gpu"), ("apple", "apple_gpu")];
-        known.into_iter().find(|(word, _)| lower.contains(word)).map_or(&self.vendor, |(_, name)| name)
+        maker(&self.vendor).unwrap_or(&self.name)
+    }
+
+    /// Without both their places on the bus, cards of one make are taken to be listed in the same order.
+    fn is_same_card(&self, other: &Self) -> bool {
+        let is_same_place = match (self.card.bus, other.card.bus) {
+            (Some(own), Some(others)) => own == others,
+            _ => self.card.nth == other.card.nth,
+        };
+        let is_alike = self.is_gpu && other.is_gpu && self.make() == other.make();
+        is_alike && self.card.platform != other.card.platform && is_same_place
+    }
+
+    /// The same card on its best platform, which may be this one.
+    pub(super) fn at_its_best<'a>(&'a self, all: &'a [Self]) -> &'a Self {
+        let can_run = |info: &&Self| matches!(info.left_out, None | Some(LeftOut::SameAs(_)));
+        let listings = all.iter().filter(|other| other.number == self.number || self.is_same_card(other));
+        let merit = |info: &&Self| (info.card.has_makers_driver, info.card.version, Reverse(info.number));
+        listings.filter(can_run).max_by_key(merit).unwrap_or(self)
     }
 
     pub fn limits(&self) -> String {
@@ -74,6 +153,36 @@ impl DeviceInfo {
             self.largest_group
         )
     }
+}
+
+/// There is a standard way to ask, and an older one for each of two makers.
+fn pci_bus(device: &Device) -> Option<u8> {
+    let byte = |query, at: usize| device.get_data(query).ok()?.get(at).copied();
+    device.extensions().ok()?.split_whitespace().find_map(|extension| match extension {
+        "cl_khr_pci_bus_info" => byte(CL_DEVICE_PCI_BUS_INFO_KHR, 4),
+        "cl_nv_device_attribute_query" => byte(CL_DEVICE_PCI_BUS_ID_NV, 0),
+        "cl_amd_device_attribute_query" => byte(CL_DEVICE_TOPOLOGY_AMD, 21),
+        _ => None,
+    })
+}
+
+/// Gives devices their numbers, and leaves out all but the best listing of each card.
+pub(super) fn arrange(mut all: Vec<DeviceInfo>) -> Vec<DeviceInfo> {
+    for number in 0..all.len() {
+        let own = &all[number];
+        let peers =
+            all[..number].iter().filter(|other| other.card.platform == own.card.platform && other.is_gpu == own.is_gpu);
+        let (index, nth) = (peers.clone().count(), peers.filter(|other| other.make() == own.make()).count());
+        let own = &mut all[number];
+        (own.number, own.index_in_platform, own.card.nth) = (number, index, nth);
+    }
+    for number in 0..all.len() {
+        let best = all[number].at_its_best(&all).number;
+        if best != number {
+            all[number].left_out.get_or_insert(LeftOut::SameAs(best));
+        }
+    }
+    all
 }
 
 impl fmt::Display for DeviceInfo {
@@ -95,16 +204,12 @@ pub fn list_devices() -> Result<Vec<DeviceInfo>, Fault> {
         other => other,
     })?;
     let (mut all, mut failure) = (Vec::<DeviceInfo>::new(), None);
-    for platform in platforms {
-        let first = all.len();
+    for (number, platform) in platforms.into_iter().enumerate() {
         let ids =
             check("clGetDeviceIDs", platform.get_devices(CL_DEVICE_TYPE_ALL)).map_err(|fault| failure = Some(fault));
         for id in ids.unwrap_or_default() {
             match DeviceInfo::query(&platform, Device::new(id)) {
-                Ok(info) => {
-                    let index_in_platform = all[first..].iter().filter(|other| other.is_gpu == info.is_gpu).count();
-                    all.push(DeviceInfo { number: all.len(), index_in_platform, ..info });
-                }
+                Ok(info) => all.push(DeviceInfo { card: Card { platform: number, ..info.card }, ..info }),
                 Err(fault) => failure = Some(fault),
             }
         }
@@ -112,98 +217,5 @@ pub fn list_devices() -> Result<Vec<DeviceInfo>, Fault> {
     if all.is_empty() {
         return Err(failure.unwrap_or(Fault::NoDevice("no OpenCL driver has a device".into())));
     }
-    Ok(all)
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum DeviceChoice {
-    BestGpu,
-    /// The best GPU, or failing that any device.
-    Best,
-    /// As `multibeam devices` numbers them.
-    Number(usize),
-    /// Counting GPUs alone, as earlier applications do; or all devices, if there is no GPU.
-    Gpu(usize),
-    /// What a BOINC client assigned.
-    Assigned {
-        coprocessor_type: String,
-        opencl_index: Option<usize>,
-        device_num: usize,
-    },
-}
-
-impl DeviceChoice {
-    pub fn pick<'a>(&self, devices: &'a [DeviceInfo]) -> Result<&'a DeviceInfo, Fault> {
-        let rank = |info: &&DeviceInfo| {
-            (info.is_gpu, !info.shares_host_memory, info.compute_units * info.megahertz, std::cmp::Reverse(info.number))
-        };
-        let any_gpu = devices.iter().any(|info| info.is_gpu);
-        let mut gpus = devices.iter().filter(|info| info.is_gpu || !any_gpu);
-        let (found, otherwise) = match self {
-            Self::BestGpu => (gpus.max_by_key(rank).filter(|_| any_gpu), "no OpenCL device is a GPU".into()),
-            Self::Best => (gpus.max_by_key(rank), "there is no OpenCL device".into()),
-            Self::Number(number) => {
-                (devices.get(*number), format!("there is no OpenCL device {number} among the {} listed", devices.len()))
-            }
-            Self::Gpu(number) => (gpus.nth(*number), format!("there is no GPU {number}")),
-            Self::Assigned { coprocessor_type, opencl_index, device_num } => {
-                // Without any GPU, the user has declared some other device a coprocessor.
-                let mut own = gpus.filter(|info| !any_gpu || info.coprocessor_type() == coprocessor_type);
-                let found = match opencl_index {
-                    Some(index) => own.find(|info| info.index_in_platform == *index),
-                    None => own.nth(*device_num),
-                };
-                (found, format!("OpenCL does not list the assigned {coprocessor_type} device {device_num}"))
-            }
-        };
-        found.ok_or(Fault::NoDevice(otherwise))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_choice_finds_its_device_behind_a_cpu_platform() {
-        let listed = [
-            ("GenuineIntel", false, 0, 64),
-            ("Intel(R)", true, 0, 24),
-            ("NVIDIA Corporation", true, 0, 20),
-            ("NVIDIA Corporation", true, 1, 132),
-        ];
-        let info =
-            |(number, (vendor, is_gpu, index_in_platform, compute_units)): (usize, (&str, _, _, _))| DeviceInfo {
-                device: Device::new(std::ptr::null_mut()),
-                number,
-                name: String::new(),
-                vendor: vendor.into(),
-                platform: String::new(),
-                driver: String::new(),
-                is_gpu,
-                index_in_platform,
-                shares_host_memory: vendor.contains("Intel"),
-                compute_units,
-                megahertz: 1000,
-                memory: 0,
-                largest_buffer: 0,
-                local_memory: 0,
-                largest_group: 0,
-            };
-        let devices: Vec<_> = listed.into_iter().enumerate().map(info).collect();
-        let pick = |choice: DeviceChoice, devices| choice.pick(devices).ok().map(|info| info.number);
-        let assigned = |name: &str, opencl_index, device_num| DeviceChoice::Assigned {
-            coprocessor_type: name.into(),
-            opencl_index,
-            device_num,
-        };
-        assert_eq!(pick(DeviceChoice::BestGpu, &devices), Some(3));
-        assert_eq!(pick(DeviceChoice::BestGpu, &devices[..1]), None);
-        assert_eq!(pick(DeviceChoice::Best, &devices[..1]), Some(0));
-        assert_eq!(pick(DeviceChoice::Gpu(0), &devices), Some(1));
-        assert_eq!(pick(assigned("NVIDIA", Some(0), 1), &devices), Some(2));
-        assert_eq!(pick(assigned("NVIDIA", None, 1), &devices), Some(3));
-        assert_eq!(pick(assigned("intel_gpu", Some(0), 0), &devices), Some(1));
-        assert_eq!(pick(assigned("ATI", Some(0), 0), &devices), None);
-    }
+    Ok(arrange(all))
 }

@@ -4,6 +4,7 @@
 mod api;
 mod arguments;
 mod cache;
+mod choice;
 mod devices;
 mod programs;
 mod queue;
@@ -13,7 +14,8 @@ mod tuning;
 pub use api::{Buffer, Context, Global, Kernel};
 pub(super) use arguments::kernel_arguments;
 pub use arguments::{Arguments, Parameter};
-pub use devices::{DeviceChoice, DeviceInfo, list_devices};
+pub use choice::DeviceChoice;
+pub use devices::{DeviceInfo, list_devices};
 pub use programs::Compilable;
 pub use queue::{Launch, Queue};
 pub use source::{Source, with_includes};

@@ -158,7 +158,7 @@ impl<Recipe: Compilable> Queue<Recipe> {
         let kernel = self.programs.kernel(&self.context, recipe, Own::KERNEL)?;
         kernel.forget_arguments();
         arguments.pass(kernel, 0)?;
-        let event = self.context.launch(kernel, groups, recipe.group(), true)?.ok_or(Fault::Crashed)?;
+        let event = self.context.launch(kernel, groups, recipe.group(), true)?.ok_or(Fault::ThreadEnded)?;
         self.wait(&event, cancel)?;
         event.seconds()
     }

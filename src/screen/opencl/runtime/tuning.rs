@@ -10,6 +10,8 @@ pub struct Tuning {
     pub largest_buffer: usize,
     /// The folder for compiled kernels.
     pub cache: Option<PathBuf>,
+    /// Whether the device's cached kernels are thrown away as it opens, after a fault.
+    pub distrusts_cache: bool,
     /// For a full profile, at some cost in speed.
     pub time_every_launch: bool,
     /// How many times buffers and work-groups are halved, after faults.
@@ -27,6 +29,7 @@ impl Default for Tuning {
             longest_launch: Duration::from_millis(30),
             largest_buffer: usize::MAX,
             cache: None,
+            distrusts_cache: false,
             time_every_launch: false,
             caution: 0,
         }
