@@ -17,6 +17,7 @@ typedef struct {
     float weights[POINTS], root_weights[POINTS];
     Suspect suspects[GROUP];
     ushort fits[SUSPECTS_AT_ONCE * POINTS];
+    float2 totals[GROUP];
     uint suspect_count, fit_count;
 } Shared;
 
@@ -36,7 +37,7 @@ INLINE bool is_suspect(GaussianLimits limits, const float *points, Suspect *susp
     UNROLL for (int i = 0; i < POINTS; i++) total += points[i];
     const float mean_power = total / (POINTS * limits.run), scale = POINTS / total;
     UNROLL for (int i = 0; i < POINTS; i++) {
-        top = max(top, points[i]);
+        top = fmax(top, points[i]);
         scatter += (points[i] * scale - 1) * (points[i] * scale - 1);
         if (i < 2 * REACH) near += points[i];
     }
@@ -44,8 +45,8 @@ INLINE bool is_suspect(GaussianLimits limits, const float *points, Suspect *susp
         if (centre + 2 * REACH < POINTS) near += points[min(centre + 2 * REACH, POINTS - 1)];
         if (far_points(centre) > 0) {
             const float mean = (total - near) * (1.0f / far_points(centre));
-            least = min(least, mean);
-            greatest = max(greatest, mean);
+            least = fmin(least, mean);
+            greatest = fmax(greatest, mean);
         }
         if (centre >= 2 * REACH) near -= points[max(centre - 2 * REACH, 0)];
     }
@@ -53,7 +54,7 @@ INLINE bool is_suspect(GaussianLimits limits, const float *points, Suspect *susp
     suspect->scatter = scatter / POINTS;
     suspect->margin = MARGIN_AT(mean_power, limits.level);
     return mean_power > SILENCE * limits.level && top * scale * (1 + suspect->margin) > limits.power
-        && (may_stand_out(limits, *suspect, max(least * scale, 0.f))
+        && (may_stand_out(limits, *suspect, fmax(least * scale, 0.f))
             || may_stand_out(limits, *suspect, greatest * scale));
 }
 
@@ -67,17 +68,17 @@ INLINE float2 mean_and_rise(local const float *points, local const float *weight
         sum += points[centre + offset] * weights[abs(offset)];
         total_weight += weights[abs(offset)];
     }
-    const float mean = max((POINTS - near) / far_points(centre), 1e-9f);
+    const float mean = fmax((POINTS - near) / far_points(centre), 1e-9f);
     return (float2)(mean, sum / (total_weight * mean) - 1);
 }
 
 // A row of `ScoreTable` in src/screen.
-INLINE uint score_step(float chisqr) { return (uint)min(chisqr * SCORE_STEPS_PER_UNIT, SCORE_STEPS - 1.f); }
+INLINE uint score_step(float chisqr) { return (uint)fmin(chisqr * SCORE_STEPS_PER_UNIT, SCORE_STEPS - 1.f); }
 
 INLINE void fit(global Tally *tally, local const Shared *shared, GaussianLimits limits, global const float2 *scores,
                 uint first_slot, uint fft_len, Suspect suspect, local const float *points, uint centre) {
     const float2 shape = mean_and_rise(points, shared->weights, centre);
-    const float per_mean = 1 / shape.x, rise = shape.y, spread = 2 * sqrt(max(rise, 0.f)), margin = suspect.margin;
+    const float per_mean = 1 / shape.x, rise = shape.y, spread = 2 * sqrt(fmax(rise, 0.f)), margin = suspect.margin;
     float beam = 0, flat = 0, energy = 0;
     for (uint i = 0; i < POINTS; i++) {
         const uint distance = abs_diff(i, centre);
@@ -89,7 +90,7 @@ INLINE void fit(global Tally *tally, local const Shared *shared, GaussianLimits 
         energy += point * point;
     }
     const float per_point = (float)limits.run / POINTS, slack = margin * sqrt(per_point * energy);
-    const float low = max(sqrt(per_point * beam) / (1 + margin) - slack, 0.f);
+    const float low = fmax(sqrt(per_point * beam) / (1 + margin) - slack, 0.f);
     const float high = sqrt(per_point * flat) * (1 + margin) + slack;
     const bool may_report = high * high >= limits.null_to_report && (1 + rise) * (1 + margin) >= 1 + limits.height;
     const float score = scores[score_step(low * low)].x + scores[score_step(high * high)].y;
@@ -114,7 +115,8 @@ KERNEL runs(uint first_group, global Tally *tally, global const float *restrict 
 // `powers` has `spectra` rows for each pair, of which `unsummed` make a point.
 KERNEL gaussians(uint first_group, global Tally *tally, global const float *restrict powers,
                  global const float *restrict weights, global const float2 *restrict scores, GaussianLimits limits,
-                 uint first_slot, uint pairs, uint fft_len, uint spectra, uint unsummed) {
+                 uint first_slot, uint pairs, uint fft_len, uint spectra, uint unsummed,
+                 global Record *records) {
     local Shared shared;
     const uint series = enter(first_group, tally, GAUSSIANS) * GROUP + ID;
     const uint pair = series / fft_len, bin = series % fft_len;
@@ -138,7 +140,11 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         shared.weights[i] = weights[i];
         shared.root_weights[i] = sqrt(weights[i]);
     }
-    SYNC;
+    // Its barriers serve the lines above too.
+    const uint team = min(fft_len, (uint)GROUP);
+    const float total = team_peak((float2)(1 / suspect.scale, 0), shared.totals, team).x;
+    if (ID % team == 0 && pair < pairs)
+        add_share(&records[first_slot + pair].in_series, total / limits.level / (limits.run * fft_len));
 
     for (uint first = 0; first < shared.suspect_count; first += SUSPECTS_AT_ONCE) {
         const uint places = min(shared.suspect_count - first, (uint)SUSPECTS_AT_ONCE) * POINTS;

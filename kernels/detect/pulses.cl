@@ -29,6 +29,15 @@
 #include "detect/strips.cl"
 #include "detect/trees.cl"
 
+// Where registers are few, SHARES work-items take a word each.
+#if SHARES == 1
+typedef uint4 Words;
+#define WIDENED(words) (words)
+#else
+typedef uint Words;
+#define WIDENED(words) (uint4)(words, 0, 0, 0)
+#endif
+
 #define TOP_BITS 0x80008000u
 #define BOTH_HALVES 0x10001u
 
@@ -39,7 +48,7 @@ typedef struct { float score, scale; } Floor;
 INLINE uint floor_at(Tree tree, Floor least, uint level) {
     const float terms = TERMS << level, sum = terms + least.score * (tree.thresholds[level] - terms);
     const uint averagings = max(level, (uint)BLOCK_DEPTH) - BLOCK_DEPTH;
-    const uint fixed = (uint)min(sum * least.scale, 4e9f) >> averagings;
+    const uint fixed = (uint)fmin(sum * least.scale, 4e9f) >> averagings;
     return min(fixed, level == 0 ? (uint)GREATEST_POWER : (uint)GREATEST_FLOOR);
 }
 
@@ -47,14 +56,15 @@ INLINE uint bias_for(uint fixed) { return (0x8000 - fixed) * BOTH_HALVES; }
 
 // Leaves each sibling's biased sum of the leaf at `element` and its partner in `sums`. Like the
 // three functions below, it returns every biased sum that it met, ORed together.
-INLINE uint4 add_two_leaves(uint4 *sums, Tree tree, global const uint4 *z, uint element, const uint *bias) {
-    uint4 seen = 0, firsts[SIBLINGS] = {0};
+INLINE Words add_two_leaves(Words *sums, Tree tree, global const Words *z, uint element, const uint *bias) {
+    Words seen = 0, firsts[SIBLINGS] = {0};
     EACH_SIBLING sums[sibling] = bias[1];
     UNROLL for (uint term = 0; term < TERMS; term++) {
-        global const uint4 *first = z + term * tree.elements + element;
-        global const uint4 *second = first + half_of(tree, 0);
-        EACH_SIBLING sums[sibling] = sums[sibling] + first[lag(sibling, term)] + second[lag(sibling, term)];
-        if (TESTS_FIRST_FOLD) EACH_SIBLING firsts[sibling] += first[lag(sibling, term)];
+        global const Words *first = z + SHARES * (term * tree.elements + element);
+        global const Words *second = first + SHARES * half_of(tree, 0);
+        EACH_SIBLING
+            sums[sibling] = sums[sibling] + first[SHARES * lag(sibling, term)] + second[SHARES * lag(sibling, term)];
+        if (TESTS_FIRST_FOLD) EACH_SIBLING firsts[sibling] += first[SHARES * lag(sibling, term)];
     }
     EACH_SIBLING {
         if (TESTS_FIRST_FOLD)
@@ -65,8 +75,8 @@ INLINE uint4 add_two_leaves(uint4 *sums, Tree tree, global const uint4 *z, uint 
 }
 
 // Leaves each sibling's sum of the block at `element` in `sums`, without a bias.
-INLINE uint4 walk_block(uint4 *sums, Tree tree, global const uint4 *z, uint element, const uint *bias) {
-    uint4 seen = 0, left[BLOCK_DEPTH][SIBLINGS];
+INLINE Words walk_block(Words *sums, Tree tree, global const Words *z, uint element, const uint *bias) {
+    Words seen = 0, left[BLOCK_DEPTH][SIBLINGS];
     UNROLL for (uint leaf = 0; leaf < BLOCK; leaf += 2) {
         seen |= add_two_leaves(sums, tree, z, element + leaf_offset(tree, leaf), bias);
         // As in counting: a finished left half waits, and a finished right half carries upward.
@@ -83,9 +93,9 @@ INLINE uint4 walk_block(uint4 *sums, Tree tree, global const uint4 *z, uint elem
 }
 
 // Averages elements of fold `level` with their partners.
-INLINE uint4 halve(uint4 *sums, const uint4 *partners, Tree tree, Floor least, uint level) {
+INLINE Words halve(Words *sums, const Words *partners, Tree tree, Floor least, uint level) {
     const uint bias = bias_for(floor_at(tree, least, level + 1));
-    uint4 seen = 0;
+    Words seen = 0;
     EACH_SIBLING {
         sums[sibling] = (sums[sibling] + partners[sibling] + BOTH_HALVES) >> 1 & ~TOP_BITS;
         seen |= sums[sibling] + bias;
@@ -94,14 +104,14 @@ INLINE uint4 halve(uint4 *sums, const uint4 *partners, Tree tree, Floor least, u
 }
 
 // Walks a whole tree, block by block. `at` is where the pair of blocks in hand starts.
-INLINE uint4 walk(Tree tree, Floor least, global const uint4 *z) {
+INLINE Words walk(Tree tree, Floor least, global const Words *z) {
     uint bias[BLOCK_DEPTH + 1];
     bias[0] = bias_for(floor_at(tree, least, 0));
     const uint second = floor_at(tree, least, 1);
     bias[1] = bias_for(TESTS_FIRST_FOLD ? second : min(floor_at(tree, least, 0), second));
     UNROLL for (uint level = 2; level <= BLOCK_DEPTH; level++) bias[level] = bias_for(floor_at(tree, least, level));
     // Every other block waits in registers, which halves the traffic with slower memory.
-    uint4 seen = 0, sums[SIBLINGS], previous[SIBLINGS], waiting[MOST_LEVELS - BLOCK_DEPTH][SIBLINGS];
+    Words seen = 0, sums[SIBLINGS], previous[SIBLINGS], waiting[MOST_LEVELS - BLOCK_DEPTH][SIBLINGS];
     const uint blocks = 1u << (tree.levels - 1 - BLOCK_DEPTH);
     uint at = tree.root;
     ROLLED for (uint block = 0; block < blocks; block++) {
@@ -141,24 +151,31 @@ INLINE void name_periods(global Tally *tally, global const float *powers, Strips
     }
 }
 
-// The work is numbered [strip][tree]. Each of the `items` work-items takes every so-manieth.
+// The work is numbered [strip][tree][share]. Each of the `items` work-items takes every so-manieth.
 KERNEL pulses(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
-              global const uint *restrict counts, global const uint *restrict sieved,
-              global const float *restrict means, global const uint4 *restrict fixed, FoldTable table,
+              global const Record *records, global const uint2 *restrict sieved,
+              global const Means *restrict means, global const uint4 *restrict fixed, FoldTable table,
               global const uint2 *restrict trees, global const float *restrict thresholds, float least_score,
               uint items) {
-    const uint stretches = count_stretches(strips, counts), end = (stretches + STRIP - 1) / STRIP * table.trees;
+    const uint stretches = count_stretches(strips, records), per_strip = table.trees * SHARES;
+    const uint end = (stretches + STRIP - 1) / STRIP * per_strip;
     ROLLED for (uint item = enter(first_group, tally, PULSES) * GROUP + ID; item < end; item += items) {
-        const uint strip = item / table.trees;
-        const uint2 packed = trees[item - strip * table.trees];
+        const uint strip = item / per_strip, share = item % SHARES;
+        global const uint4 *z = fixed + strip * (strips.len + PADDING);
+        if (item == strip * per_strip) {
+            const Stretch first = stretch_at(strips, sieved, stretches, STRIP * strip);
+            const uint seal = seal_of_strip(seal_of_stretch(STRIP * strip, powers, first), z[0], means[strip].of[7]);
+            if (seal != means[strip].seal) note_damage(tally, PULSES);
+        }
+        const uint2 packed = trees[(item - strip * per_strip) / SHARES];
         const Tree tree = {packed.y % 16, packed.x, table.levels, thresholds + packed.y / 16};
-        const uint4 seen = walk(tree, (Floor){least_score, strips.scale}, fixed + strip * (strips.len + PADDING));
+        const uint4 seen = WIDENED(walk(tree, (Floor){least_score, strips.scale}, (global const Words *)z + share));
         if (!((seen.x | seen.y | seen.z | seen.w) & TOP_BITS)) continue;
 
         ROLLED for (uint bin = 0; bin < STRIP; bin++) {
-            if (!(flagged_in(seen) >> bin & 1) || is_full(tally)) continue;
+            if (!(flagged_in(seen) << 2 * share >> bin & 1) || is_full(tally)) continue;
             const Stretch stretch = stretch_at(strips, sieved, stretches, STRIP * strip + bin);
-            name_periods(tally, powers, strips, stretch, means[STRIP * strip + bin], table, tree, least_score);
+            name_periods(tally, powers, strips, stretch, means[strip].of[bin], table, tree, least_score);
         }
     }
 }

@@ -34,21 +34,25 @@ INLINE bool may_have_gap(global const float *z, uint stride, uint from, uint to,
 // Whether two positions that may be high, a < b, may be the ends of a triplet.
 INLINE bool may_be_triplet(global const float *z, uint stride, uint a, uint b, float maybe_high, float surely_high) {
     const uint middle = (a + b) / 2;
-    return max(z[middle * stride], z[(a + b + 1) / 2 * stride]) >= maybe_high
+    return fmax(z[middle * stride], z[(a + b + 1) / 2 * stride]) >= maybe_high
         && may_have_gap(z, stride, a, middle, surely_high) && may_have_gap(z, stride, middle, b, surely_high);
 }
 
 KERNEL segments(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
-                global const uint *restrict counts, global const uint *restrict sieved, global float *restrict means,
+                global Record *records, global const uint2 *restrict sieved, global Means *restrict means,
                 global uint4 *restrict fixed, uint slices, float high) {
     local float sums[STRIP][GROUP];
     local uint highs[HIGHS_LEN], high_counts[MOST_STRETCHES], first_powers[MOST_STRETCHES];
     const uint width = GROUP / slices, column = ID % width, slice = ID / width, room = slices * HIGHS_PER_SLICE;
-    const uint first = enter(first_group, tally, SEGMENTS) * width, stretches = count_stretches(strips, counts);
+    const uint first = enter(first_group, tally, SEGMENTS) * width, stretches = count_stretches(strips, records);
     if (8 * first >= stretches) return;
     const uint index = first + column, len = 8 * index < stretches ? strips.len : 0;
     for (uint i = ID; i < 8 * width; i += GROUP) {
-        first_powers[i] = stretch_at(strips, sieved, stretches, 8 * first + i).first_power;
+        const uint position = 8 * first + i;
+        const Stretch stretch = stretch_at(strips, sieved, stretches, position);
+        if (strips.is_sieved && position < stretches && sieved[position].y != seal_of_stretch(position, powers, stretch))
+            note_damage(tally, SEGMENTS);
+        first_powers[i] = stretch.first_power;
         high_counts[i] = 0;
     }
     SYNC;
@@ -73,9 +77,15 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
         const bool is_bin_zero = (first_powers[column * 8 + bin] & (strips.fft_len - 1)) == 0;
         const bool searched = !is_bin_zero && total > SILENCE * strips.level * strips.len;
         sums[bin][column] = searched ? total / strips.len : INFINITY;
-        if (len > 0 && strips.scale > 0) means[index * 8 + bin] = sums[bin][column];
+        sums[bin][width + column] = total;
+        if (len > 0 && strips.scale > 0) means[index].of[bin] = sums[bin][column];
     }
     SYNC;
+    if (len > 0 && slice == 0 && !strips.is_sieved) {
+        float total = 0;
+        UNROLL for (uint bin = 0; bin < 8; bin++) total += sums[bin][width + column];
+        add_stretches(records, strips, locate(strips, 8 * index).slot, total);
+    }
 
     float gain[8];
     UNROLL for (uint bin = 0; bin < 8; bin++)
@@ -88,8 +98,8 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
         uint rounded[8];
         float top = 0;
         UNROLL for (uint bin = 0; bin < 8; bin++) {
-            rounded[bin] = (uint)min(each[bin] * strips.scale + 1, (float)GREATEST_POWER);
-            top = max(top, each[bin]);
+            rounded[bin] = (uint)fmin(each[bin] * strips.scale + 1, (float)GREATEST_POWER);
+            top = fmax(top, each[bin]);
         }
         if (strips.scale > 0) out[i] = vload8(0, rounded).even | vload8(0, rounded).odd << 16;
         if (high > 0 && top >= high) {
@@ -101,6 +111,10 @@ KERNEL segments(uint first_group, global Tally *tally, global const float *restr
         }
     }
     if (len > 0 && strips.scale > 0 && slice < PADDING) out[len + slice] = 0;
+    if (len > 0 && strips.scale > 0 && slice == 0) {
+        const uint first_seal = seal_of_stretch(8 * index, powers, (Stretch){.first_power = starts[0]});
+        means[index].seal = seal_of_strip(first_seal, out[0], sums[7][column]);
+    }
     SYNC;
 
     ROLLED for (uint bin = 0; bin < 8; bin++) {

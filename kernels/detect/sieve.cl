@@ -17,17 +17,17 @@ INLINE float4 excess_of(const float *z, const uint width, float4 cuts) {
     float4 excess = 0;
     UNROLL for (uint first = 0; first < POWERS_AT_ONCE; first += width) {
         float top = z[first];
-        UNROLL for (uint i = 1; i < width; i++) top = max(top, z[first + i]);
-        excess += max(top - cuts, 0.f);
+        UNROLL for (uint i = 1; i < width; i++) top = fmax(top, z[first + i]);
+        excess += fmax(top - cuts, 0.f);
     }
     return excess;
 }
 
 KERNEL sieve(uint first_group, global Tally *tally, global const float *restrict powers, Strips strips,
-             global uint *restrict counts, global uint *restrict sieved, Sieve own) {
-    const uint number = enter(first_group, tally, SIEVE) * GROUP + ID;
-    if (number >= 8 * strips.count) return;
-    const Stretch stretch = locate(strips, number);
+             global Record *records, global uint2 *restrict sieved, Sieve own) {
+    local float2 shared[GROUP];
+    const uint number = enter(first_group, tally, SIEVE) * GROUP + ID, stretches = 8 * strips.count;
+    const Stretch stretch = locate(strips, min(number, stretches - 1));
     float total = 0;
     float4 cuts[TIERS], excess[TIERS] = {0};
     EACH_TIER cuts[tier] = vload4(0, own.tiers[tier].cuts) * strips.level;
@@ -45,8 +45,14 @@ KERNEL sieve(uint first_group, global Tally *tally, global const float *restrict
     EACH_TIER UNROLL for (uint mesh = 0; mesh < MESHES; mesh++) {
         if (mesh >= own.tiers[tier].meshes) break;
         const float4 bounds = excess[tier] + own.tiers[tier].terms[mesh] * cuts[tier];
-        is_enough |= min(min(bounds.x, bounds.y), min(bounds.z, bounds.w)) * gain >= own.tiers[tier].sums[mesh];
+        is_enough |= fmin(fmin(bounds.x, bounds.y), fmin(bounds.z, bounds.w)) * gain >= own.tiers[tier].sums[mesh];
     }
-    if (is_enough && stretch.bin > 0 && mean > SILENCE * strips.level)
-        sieved[atomic_inc(&counts[strips.first_slot])] = number;
+    if (is_enough && number < stretches && stretch.bin > 0 && mean > SILENCE * strips.level) {
+        const uint at = atomic_inc(&records[strips.first_slot].sieved);
+        if (at < stretches) sieved[at] = (uint2)(number, seal_of_stretch(at, powers, stretch));
+        else note_damage(tally, SIEVE);
+    }
+    const uint team = min(strips.fft_len, (uint)GROUP);
+    total = team_peak((float2)(total, 0), shared, team).x;
+    if (ID % team == 0 && number < stretches) add_stretches(records, strips, stretch.slot, total);
 }

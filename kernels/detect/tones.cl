@@ -12,7 +12,8 @@
 //
 // The program is built for the PARTS of the last sum.
 
-#include "lib/common.cl"
+// The checksum is compiled with this program.
+#include "detect/checksum.cl"
 
 // As `step` in tree.rs, for the first index.
 INLINE uint lean(const uint path, const uint part, const uint parts) {
@@ -93,13 +94,4 @@ KERNEL last_sums(uint first_group, global Tally *tally, global const uint *restr
     if (middle % ZONE != 0 || middle >= zones * ZONE) return;
     for (uint i = 1; i < ZONE / 2; i++) top = max(top, greatest[ID + i]);
     tops[first_top + rate * zones + middle / ZONE] = top >> 16;
-}
-
-// Adds the words from `first` to `end`, and 1 for each, to sums[slot].
-KERNEL checksum(uint first_group, global Tally *tally, global const uint *words, uint first, uint end, uint at_once,
-                global uint *sums, uint slot) {
-    const uint start = first + enter(first_group, tally, CHECKSUM) * GROUP * at_once + ID;
-    uint sum = 0;
-    for (uint i = start; i < min(end, start + GROUP * at_once); i += GROUP) sum += words[i] + 1;
-    atomic_add(&sums[slot], sum);
 }

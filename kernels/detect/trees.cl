@@ -64,7 +64,7 @@ INLINE void score_tree(float *best, Tree tree, global const float *z, uint len, 
         ROLLED for (;; level++) {
             const float terms = TERMS << level, limit = tree.thresholds[level] - terms;
             if (at < tree.elements >> level)
-                EACH_SIBLING best[sibling] = max(best[sibling], (own[sibling] * gain - terms) / limit);
+                EACH_SIBLING best[sibling] = fmax(best[sibling], (own[sibling] * gain - terms) / limit);
             if (!(leaf >> level & 1)) break;
             at -= half_of(tree, level);
             EACH_SIBLING own[sibling] += waiting[level][sibling];

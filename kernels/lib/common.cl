@@ -19,12 +19,34 @@ INLINE uint enter(uint first_group, global Tally *tally, uint stage) {
     return first_group + (uint)get_group_id(0);
 }
 
+// As `mix` in src/screen/opencl/stages/checksum.rs.
+INLINE uint mix_in(uint seal, uint word) {
+    const uint mixed = ((seal + 1) * 0x9E3779B9u ^ word) * 0x85EBCA6Bu;
+    return mixed ^ mixed >> 15;
+}
+
+// For a kernel whose input is not what the kernel before it wrote.
+INLINE void note_damage(global Tally *tally, uint stage) { atomic_max(&tally->damaged_before, stage + 1); }
+
+INLINE uint seal_of_candidate(RawCandidate own) {
+    const uint place = mix_in(mix_in(mix_in(own.kind, own.slot), own.bin), own.index);
+    return mix_in(mix_in(mix_in(place, own.period), own.may_report), as_uint(own.estimate));
+}
+
 // The list follows the tally. A full one keeps its count just above the capacity, so that the host notices.
 INLINE void name(global Tally *tally, RawCandidate candidate) {
     const uint at = atomic_inc(&tally->count);
-    if (at < tally->capacity) ((global RawCandidate *)(tally + 1))[at] = candidate;
-    else atomic_min(&tally->count, tally->capacity + 1);
+    if (at < tally->capacity && tally->capacity == ~tally->inverted_capacity) {
+        ((global RawCandidate *)(tally + 1))[at] = candidate;
+        atomic_add(&tally->seals, seal_of_candidate(candidate));
+    } else {
+        atomic_min(&tally->count, tally->capacity + 1);
+        atomic_or(&tally->has_overflowed, 1);
+    }
 }
+
+// Adds a share of a pair's powers to one of its record's sums.
+INLINE void add_share(global uint *sum, float share) { atomic_add(sum, convert_uint_sat_rte(share * WHOLE_SHARE)); }
 
 INLINE bool is_full(global Tally *tally) { return atomic_add(&tally->count, 0) > tally->capacity; }
 
@@ -32,7 +54,7 @@ INLINE bool is_full(global Tally *tally) { return atomic_add(&tally->count, 0) >
 #define MARGIN_AT(mean, level) (MARGIN + FAINT_MARGIN * sqrt((level) / (mean)))
 
 // A peak is a sum in x and a maximum in y.
-INLINE float2 merge_peaks(float2 a, float2 b) { return (float2)(a.x + b.x, max(a.y, b.y)); }
+INLINE float2 merge_peaks(float2 a, float2 b) { return (float2)(a.x + b.x, fmax(a.y, b.y)); }
 
 // Bin 0 and delay 0 count in the sum alone.
 INLINE float2 add_to_peak(float2 peak, float value, bool is_first) {

@@ -10,7 +10,7 @@
 #include "transform/two_passes.cl"
 
 INLINE float scale_of(global const float *energies, uint spectrum) {
-    return HALVES ? max(energies[spectrum], FLT_MIN) : 1;
+    return HALVES ? fmax(energies[spectrum], FLT_MIN) : 1;
 }
 
 KERNEL columns(uint first_group, global Tally *tally, global const float2 *restrict samples,

@@ -52,7 +52,7 @@ KERNEL tone_rows(uint first_group, global Tally *tally, global const Stored *res
     global ushort *out = cells + spectrum * level.block_pitch;
     UNROLL for (uint j = 0; j < 16; j++) {
         const uint position = line + across(N2).lane * N1 + j * (N / 16) - first;
-        if (position < level.width) out[position] = (ushort)min(powers[j] * gain + 1, (float)GREATEST_CELL);
+        if (position < level.width) out[position] = (ushort)fmin(powers[j] * gain + 1, (float)GREATEST_CELL);
     }
     if (first >= 0 && first + level.width <= N) return;
     for (uint position = group % TILES * GROUP + ID; position < level.width; position += TILES * GROUP)

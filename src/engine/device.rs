@@ -105,6 +105,10 @@ impl Device {
         statistics.finished_on_cpu |= crashes.rule_out_opencl();
     }
 
+    pub fn pool(&self) -> &ThreadPool {
+        &self.pool
+    }
+
     pub fn planted(&self) -> &[Probe] {
         &self.planted
     }

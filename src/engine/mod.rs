@@ -16,6 +16,7 @@ mod settle;
 mod sink;
 mod statistics;
 pub mod tones;
+mod witness;
 mod worker;
 
 #[cfg(test)]

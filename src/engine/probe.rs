@@ -7,35 +7,36 @@ use rayon::prelude::*;
 use super::decide::{ALL_PERIODS, decide};
 use crate::cancel::CancelToken;
 use crate::science::{Kind, Pair, PerKind, Place, Position, ScoreFloors, Search, Signal};
-use crate::screen::{CAPACITY, Fault, Job, Report};
+use crate::screen::{CAPACITY, Fault, Job, Report, Witnesses};
 
 /// A sound screen names a handful of the self-test's places.
 const FLOOD: usize = 48;
 
 /// The most that a sound screen makes of a spike's or autocorrelation's score.
-fn greatest_estimate(score: f64, slack: f32) -> f64 {
+pub fn greatest_estimate(score: f64, slack: f32) -> f64 {
     (1.005 * score.sqrt() + 2.0 * f64::from(slack)).powi(2)
 }
 
 #[derive(Clone)]
 pub struct Probe {
-    /// One pair and one kind, with the floor lowered to the known score.
+    /// One kind, with the floor lowered to the known score. The place is in the second of two pairs.
     pub job: Job,
-    place: Place,
+    position: Position,
     score: f64,
 }
 
 impl Probe {
-    pub fn new(search: &Arc<Search>, &(Position { pair, place }, ref signal): &(Position, Signal), high: f64) -> Self {
-        let score = signal.score;
+    pub fn new(search: &Arc<Search>, &(position, ref signal): &(Position, Signal), high: f64) -> Self {
+        let (Position { pair, place }, score) = (position, signal.score);
         let mut floors = ScoreFloors { high, ..ScoreFloors::reports_only(&search.spec.settings) };
         floors.score[place.kind] = score;
         let kinds = PerKind::from_fn(|kind| kind == place.kind);
-        Self {
-            job: Job { search: Arc::clone(search), pairs: pair..pair + 1, kinds, floors, capacity: CAPACITY },
-            place,
-            score,
-        }
+        let all = &search.spec.plan.pairs;
+        let alike =
+            all[..pair].iter().rposition(|other| Pair { drift_index: other.drift_index, ..all[pair] } == *other);
+        let (pairs, witnesses) = (alike.into_iter().chain([pair]).collect(), Witnesses::default());
+        let job = Job { search: Arc::clone(search), pairs, kinds, floors, capacity: CAPACITY, witnesses };
+        Self { job, position, score }
     }
 
     /// One probe of each kind that the unit has, at random among its higher drift rates.
@@ -85,11 +86,11 @@ impl Probe {
     }
 
     pub fn raise(&self, floors: &mut ScoreFloors) {
-        floors.hint(self.place.kind, self.score);
+        floors.hint(self.kind(), self.score);
     }
 
     pub fn kind(&self) -> Kind {
-        self.place.kind
+        self.position.place.kind
     }
 
     /// For a probe of the self-test, which has few other signals.
@@ -102,8 +103,8 @@ impl Probe {
 
     /// A full report proves nothing by what it lacks.
     pub fn judge(&self, report: &Report) -> Result<(), Fault> {
-        let (kind, score) = (self.place.kind, self.score);
-        match report.candidates.iter().find(|candidate| candidate.position.place == self.place) {
+        let (kind, score) = (self.kind(), self.score);
+        match report.candidates.iter().find(|candidate| candidate.position == self.position) {
             _ if report.full => Ok(()),
             None => Err(Fault::Wrong(format!("the {} search missed a known signal of score {score:.4}", kind.name()))),
             Some(named)

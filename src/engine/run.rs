@@ -11,11 +11,12 @@ use super::device::{Device, Reports};
 use super::probe::Probe;
 use super::screen_thread::Pending;
 use super::settle::Settlement;
+use super::witness::{self, Testimony};
 use super::{Sink, Statistics, Watcher};
 use crate::cancel::{CancelToken, Cancelled};
 use crate::error::Error;
 use crate::science::{Kind, PerKind, ScoreFloors, Search};
-use crate::screen::{Candidate, Fault, Job, Report};
+use crate::screen::{Candidate, Fault, Job, Report, Witnesses};
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
@@ -37,7 +38,7 @@ const LATEST_CHECK: Duration = Duration::from_secs(60);
 const CHECKS_PER_DRAW: usize = 20;
 
 enum Work {
-    Window(Range<usize>),
+    Window(Range<usize>, Witnesses),
     /// Vouches for every window before it.
     Check(Vec<Probe>),
 }
@@ -157,7 +158,8 @@ impl<'a, S: Sink> Run<'a, S> {
     fn job(&self, pairs: Range<usize>) -> Job {
         Job {
             search: Arc::clone(self.search),
-            pairs,
+            pairs: pairs.collect(),
+            witnesses: Witnesses::default(),
             kinds: PerKind([true; 5]),
             floors: self.floors(),
             capacity: self.capacity,
@@ -184,12 +186,19 @@ impl<'a, S: Sink> Run<'a, S> {
                 queue.push_back(self.check(device));
                 continue;
             };
-            let (mut reports, time) = pending.wait(self.cancel)?;
             match work {
-                Work::Check(probes) => self.judge_check(device, &probes, &reports, time)?,
-                Work::Window(pairs) => {
+                Work::Check(probes) => {
+                    let (reports, time) = pending.wait(self.cancel)?;
+                    self.judge_check(device, &probes, &reports, time)?;
+                }
+                Work::Window(pairs, witnesses) => {
+                    let search = self.search;
+                    let testimony = self.pool.install(|| Testimony::new(search, &witnesses));
+                    let (mut reports, time) = pending.wait(self.cancel)?;
+                    let report = reports.pop().unwrap_or_default();
+                    testimony.judge(&report)?;
                     self.note_speed(&pairs, time);
-                    let is_entered = self.enter_window(pairs, reports.pop().unwrap_or_default())?;
+                    let is_entered = self.enter_window(pairs, report)?;
                     if !is_entered || self.sink.room(&self.search.spec) == 0 {
                         queue.clear();
                         next = self.sink.pairs_done();
@@ -217,7 +226,7 @@ impl<'a, S: Sink> Run<'a, S> {
     fn top_up(&mut self, device: &Device, queue: &mut VecDeque<(Work, Pending<Reports>)>, next: &mut usize) {
         let plan = &self.search.spec.plan;
         let windows =
-            |queue: &VecDeque<(Work, _)>| queue.iter().filter(|entry| matches!(entry.0, Work::Window(_))).count();
+            |queue: &VecDeque<(Work, _)>| queue.iter().filter(|entry| matches!(entry.0, Work::Window(..))).count();
         while windows(queue) < 2 && *next < plan.pairs.len() && !self.sink.is_complete(&self.search.spec) {
             let budget = self.next_budget();
             let costs = plan.pairs[*next..].iter().scan(0.0, |sum, &pair| {
@@ -225,13 +234,15 @@ impl<'a, S: Sink> Run<'a, S> {
                 Some(*sum)
             });
             let pairs = *next..*next + costs.take_while(|&sum| sum <= budget).count().max(1);
-            let job = self.job(pairs.clone());
             (*next, self.budget) = (pairs.end, GROWTH * budget);
-            queue.push_back((Work::Window(pairs), device.submit(vec![job], self.cancel)));
-
             let is_due = Instant::now() >= self.next_check || self.watcher.wants_commit();
             let is_checking = queue.len() > windows(queue);
-            if device.needs_checks() && (*next == plan.pairs.len() || is_due && !is_checking) {
+            let is_checked = device.needs_checks() && (*next == plan.pairs.len() || is_due && !is_checking);
+            let draw = || witness::draw(plan, &pairs, is_checked, self.search.sample_power.to_bits());
+            let witnesses = device.needs_checks().then(draw).unwrap_or_default();
+            let job = Job { witnesses: witnesses.clone(), ..self.job(pairs.clone()) };
+            queue.push_back((Work::Window(pairs, witnesses), device.submit(vec![job], self.cancel)));
+            if is_checked {
                 queue.push_back(self.check(device));
             }
         }

@@ -29,6 +29,7 @@ pub mod tones;
 mod transit;
 mod triplet;
 
+pub use autocorr::scores as autocorr_scores;
 pub use band::Band;
 pub use ledger::{Ledger, Mark};
 pub use numbers::{greatest, mean};

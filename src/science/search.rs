@@ -12,18 +12,35 @@ use super::{autocorr, gaussian, mean, pulse, spike, triplet};
 /// A series or spectrum this far below the unit's mean power holds only rounding errors.
 pub const SILENCE: f64 = 1e-11;
 
+const BLOCK: usize = 64;
+
+fn add_energy(sum: f64, samples: &[Complex32]) -> f64 {
+    samples.iter().fold(sum, |sum, x| sum + f64::from(x.norm_sqr()))
+}
+
 pub struct Search {
     pub spec: Arc<SearchSpec>,
     /// After smoothing.
     pub samples: Vec<Complex32>,
     /// The mean of |x|².
     pub sample_power: f64,
+    /// The sum of |x|² before each block of samples, and after the last.
+    energies: Vec<f64>,
 }
 
 impl Search {
     pub fn new(spec: Arc<SearchSpec>, smoothed: Vec<Complex32>) -> Self {
-        let energy: f64 = smoothed.iter().map(|x| f64::from(x.norm_sqr())).sum();
-        Self { spec, sample_power: energy / smoothed.len() as f64, samples: smoothed }
+        let mut energies = vec![0.0];
+        for block in smoothed.chunks(BLOCK) {
+            energies.push(add_energy(energies[energies.len() - 1], block));
+        }
+        Self { spec, sample_power: energies[energies.len() - 1] / smoothed.len() as f64, samples: smoothed, energies }
+    }
+
+    /// The sum of |x|² over some samples.
+    pub fn energy(&self, samples: Range<usize>) -> f64 {
+        let before = |end: usize| add_energy(self.energies[end / BLOCK], &self.samples[end - end % BLOCK..end]);
+        before(samples.end) - before(samples.start)
     }
 
     /// The mean of all the pair's powers.

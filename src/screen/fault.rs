@@ -16,6 +16,8 @@ pub enum Fault {
     Build { program: &'static str, cause: String },
     #[error("the compiled {program} kernel cannot run in work-groups of {group}")]
     GroupTooLarge { program: &'static str, group: usize },
+    #[error("the compiled {0} kernel does not fit the device's registers")]
+    Spills(&'static str),
     #[error("the device did not answer within {0} s")]
     Timeout(u64),
     #[error("the device computed wrong values: {0}")]

@@ -1,6 +1,5 @@
 //! What a screen is asked.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use crate::science::{Kind, Pair, PerKind, ScoreFloors, Search};
@@ -11,11 +10,26 @@ pub const CAPACITY: usize = 1 << 18;
 #[derive(Clone)]
 pub struct Job {
     pub search: Arc<Search>,
-    /// A run of the plan's pairs.
-    pub pairs: Range<usize>,
+    /// Some of the plan's, in order.
+    pub pairs: Vec<usize>,
     pub kinds: PerKind<bool>,
     pub floors: ScoreFloors,
     pub capacity: usize,
+    pub witnesses: Witnesses,
+}
+
+/// Spectra whose estimates a device must give, however low they are. It makes them for every pair.
+#[derive(Clone, Default)]
+pub struct Witnesses {
+    pub pairs: Vec<usize>,
+    pub seed: usize,
+}
+
+impl Witnesses {
+    /// Which of a pair's spectra.
+    pub fn spectrum(&self, spectra: usize) -> usize {
+        self.seed % spectra
+    }
 }
 
 impl Job {

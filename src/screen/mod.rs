@@ -17,6 +17,6 @@ pub mod tones;
 
 pub use candidate::Candidate;
 pub use fault::Fault;
-pub use job::{CAPACITY, Job};
+pub use job::{CAPACITY, Job, Witnesses};
 pub use profile::{Profile, Stage};
 pub use report::{Report, Screen};

@@ -22,5 +22,7 @@ pub struct Report {
     pub left_to_cpu: Vec<(Kind, usize)>,
     /// The most that was added to the root of a spike's or autocorrelation's score, for 16-bit floats.
     pub slack: f32,
+    /// For each of the job's witnesses that a device transformed: the estimates of its spike and its autocorrelation.
+    pub witnessed: Vec<Option<[f32; 2]>>,
     pub profile: Profile,
 }

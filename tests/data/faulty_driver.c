@@ -1,9 +1,18 @@
 // An OpenCL library that passes every call on to the real one, and misbehaves on request.
 //
-//   FAULT         error:CALL, zeros, skip:KERNEL, blind:KIND, scale:FACTOR, gain:FACTOR, drift, hang, stuck, build:WORD
-//   FAULT_AT      errors, zeros, hang and stuck strike once, at this call of their function (from 1);
-//                 the others last from this kernel launch on
+//   FAULT         once:     error:CALL, crash:CALL, hang, stuck, or upload:HOW, launch:HOW or read:HOW
+//                           with HOW one of corrupt, zero and skip
+//                 lasting:  blind:KIND, scale:FACTOR, flood, gain:FACTOR, drift, later-drifts, first-slot, skip:KERNEL,
+//                           build:WORD, stale (programs from binaries do nothing), vanish, clock:FACTOR
+//                 list:     prints each upload, launch and read-back, with the number of buffers that it writes
+//   FAULT_AT      the call of its function (from 1) that is struck once, or the launch from which a fault lasts
+//   FAULT_LASTS   later calls are struck too: all of them, or for HOW those of the same kernel, buffer or size
+//   FAULT_OUTPUT  which of a launch's outputs is corrupted or zeroed
 //   FAULT_AFTER   lasting faults wait until this file exists
+//   FAULT_MARK    a file that is made on striking. Without FAULT_LASTS, no later process strikes
+//   CRASH         segv (the default), abort or exit
+//   GPU, VERSION, VENDOR   the device claims to be a GPU, of this version and make
+//   SPILLS        a command that is given a kernel's name and a file of its source, and prints the bytes that it spills
 //   LOCAL_MEMORY, LARGEST_GROUP, LARGEST_BUFFER   the device's limits, which are reported and enforced
 //   KERNEL_GROUP  likewise, the largest work-group of every compiled kernel
 //   ALLOCATABLE   larger buffers fail, whatever was reported
@@ -12,24 +21,42 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #name))
-#define STRIKES(fault) ({ static long calls; argument_of(fault) && ++calls == number("FAULT_AT"); })
-#define MAY_FAIL(name) if (STRIKES("error:" #name)) return CL_OUT_OF_RESOURCES
-#define MAY_FAIL_TO_CREATE(name) if (STRIKES("error:" #name)) return *status = CL_OUT_OF_RESOURCES, NULL
+#define STRIKES(fault) ({ static long calls; argument_of(fault) && is_struck(++calls); })
+#define MAY_CRASH(name) if (STRIKES("crash:" #name)) crash()
+#define MAY_FAIL(name) MAY_CRASH(name); if (STRIKES("error:" #name)) return CL_OUT_OF_RESOURCES
+#define MAY_FAIL_TO_CREATE(name) MAY_CRASH(name); if (STRIKES("error:" #name)) return *status = CL_OUT_OF_RESOURCES, NULL
 
 // As `RawCandidate` and `Tally` in src/screen.
 typedef struct { cl_uint kind, slot, bin, index, period, may_report; float estimate; } Candidate;
-typedef struct { cl_uint count, capacity, visits[16]; Candidate list[]; } Tally;
+typedef struct {
+    cl_uint count, capacity, visits[16], inverted_capacity, has_overflowed, seals, checksum, damaged_before;
+    Candidate list[];
+} Tally;
+
+// What is known of a kernel: its arguments, taken for buffers, and its program.
+typedef struct { cl_kernel kernel; cl_mem arguments[24]; cl_program program; } Known;
 
 static long launches;
 static cl_mem tally, chirps;
 static cl_event endless;
+static cl_program from_binary;
+
+static Known *known(cl_kernel kernel) {
+    static Known all[4096];
+    Known *own = all;
+    while (own->kernel && own->kernel != kernel) own++;
+    own->kernel = kernel;
+    return own;
+}
 
 static size_t number(const char *name) { return getenv(name) ? atol(getenv(name)) : 0; }
 
@@ -43,18 +70,85 @@ static const char *lasting(const char *fault) {
     return is_early ? NULL : argument_of(fault);
 }
 
-static int is_kernel(cl_kernel kernel, const char *wanted) {
-    char name[64] = "";
+static int is_struck(long call) {
+    const int lasts = number("FAULT_LASTS");
+    if (lasts ? call < (long)number("FAULT_AT") : call != (long)number("FAULT_AT")) return 0;
+    return !getenv("FAULT_MARK") || close(open(getenv("FAULT_MARK"), O_CREAT | O_EXCL, 0644)) == 0 || lasts;
+}
+
+static void crash(void) {
+    if (getenv("CRASH") && !strcmp(getenv("CRASH"), "abort")) abort();
+    if (getenv("CRASH") && !strcmp(getenv("CRASH"), "exit")) exit(0);
+    *(volatile int *)NULL = 0;
+}
+
+// How this upload, launch or read-back goes wrong, if it does. Calls are alike if either mark is.
+static const char *damage(const char *fault, long call, size_t mark, size_t other_mark, int outputs) {
+    static size_t marks[2];
+    if (argument_of("list")) fprintf(stderr, "Listed %s%d\n", fault, outputs);
+    if (!argument_of(fault) || !is_struck(call)) return "";
+    if (call == (long)number("FAULT_AT")) marks[0] = mark, marks[1] = other_mark;
+    return marks[0] == mark || marks[1] == other_mark ? argument_of(fault) : "";
+}
+
+// One flipped bit is the least that can go wrong on the way.
+static void spoil(const char *how, void *data, size_t size) {
+    const size_t bit = number("FAULT_AT") * 2654435761u % (8 * size);
+    if (!strcmp(how, "corrupt")) ((char *)data)[bit / 8] ^= 1 << bit % 8;
+    if (!strcmp(how, "zero")) memset(data, 0, size);
+}
+
+static void *map(cl_command_queue queue, cl_mem buffer, size_t *size) {
+    REAL(clGetMemObjectInfo)(buffer, CL_MEM_SIZE, sizeof *size, size, NULL);
+    return REAL(clEnqueueMapBuffer)(queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, *size, 0, NULL, NULL, NULL);
+}
+
+static const char *name_of(cl_kernel kernel) {
+    static char name[64];
     REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
-    return !strcmp(name, wanted);
+    return name;
+}
+
+static int is_kernel(cl_kernel kernel, const char *wanted) { return !strcmp(name_of(kernel), wanted); }
+
+// The buffers that a kernel writes, but for the tally if it has others.
+static int outputs_of(cl_kernel kernel, cl_mem *outputs) {
+    cl_uint arguments, space, count = 0;
+    cl_kernel_arg_type_qualifier qualifiers;
+    REAL(clGetKernelInfo)(kernel, CL_KERNEL_NUM_ARGS, sizeof arguments, &arguments, NULL);
+    for (cl_uint i = 2; i < arguments; i++) {
+        if (REAL(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL)) abort();
+        REAL(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
+        if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL && !(qualifiers & CL_KERNEL_ARG_TYPE_CONST))
+            outputs[count++] = known(kernel)->arguments[i];
+    }
+    if (count == 0) outputs[count++] = tally;
+    return count;
+}
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
+    MAY_CRASH(clGetPlatformIDs);
+    return REAL(clGetPlatformIDs)(room, platforms, count);
+}
+
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *devices, cl_uint *count) {
+    MAY_CRASH(clGetDeviceIDs);
+    if (lasting("vanish")) return CL_DEVICE_NOT_FOUND;
+    return REAL(clGetDeviceIDs)(platform, type, room, devices, count);
 }
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *value, size_t *needed) {
+    MAY_CRASH(clGetDeviceInfo);
+    const char *text = what == CL_DEVICE_VERSION ? getenv("VERSION") : what == CL_DEVICE_VENDOR ? getenv("VENDOR") : NULL;
+    if (text && needed) *needed = strlen(text) + 1;
+    if (text && value) strcpy(value, text);
+    if (text) return CL_SUCCESS;
     const cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, needed);
-    const size_t limit = what == CL_DEVICE_LOCAL_MEM_SIZE ? number("LOCAL_MEMORY")
+    const size_t claim = what == CL_DEVICE_LOCAL_MEM_SIZE ? number("LOCAL_MEMORY")
                        : what == CL_DEVICE_MAX_WORK_GROUP_SIZE ? number("LARGEST_GROUP")
-                       : what == CL_DEVICE_MAX_MEM_ALLOC_SIZE ? number("LARGEST_BUFFER") : 0;
-    if (value && limit) *(cl_ulong *)value = limit;
+                       : what == CL_DEVICE_MAX_MEM_ALLOC_SIZE ? number("LARGEST_BUFFER")
+                       : what == CL_DEVICE_TYPE ? number("GPU") * CL_DEVICE_TYPE_GPU : 0;
+    if (value && claim) *(cl_ulong *)value = claim;
     return status;
 }
 
@@ -80,19 +174,54 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status) {
+    MAY_CRASH(clCreateProgramWithSource);
     char *text = strndup(texts[0], lengths[0]), *word = lasting("build:") ? strstr(text, lasting("build:")) : NULL;
     if (word) *word = '@';
     const cl_program program = REAL(clCreateProgramWithSource)(context, 1, (const char **)&text, NULL, status);
     free(text);
+    if (program == from_binary) from_binary = NULL;
     return program;
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices, const size_t *lengths,
+                                     const unsigned char **binaries, cl_int *statuses, cl_int *status) {
+    MAY_CRASH(clCreateProgramWithBinary);
+    return from_binary = REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses, status);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
+                      void (*notify)(cl_program, void *), void *data) {
+    MAY_CRASH(clBuildProgram);
+    return REAL(clBuildProgram)(program, count, devices, options, notify, data);
+}
+
+static cl_ulong spills_of(cl_kernel kernel) {
+    size_t size;
+    REAL(clGetProgramInfo)(known(kernel)->program, CL_PROGRAM_SOURCE, 0, NULL, &size);
+    char *source = malloc(size), path[] = "/tmp/kernel-XXXXXX", command[4096];
+    REAL(clGetProgramInfo)(known(kernel)->program, CL_PROGRAM_SOURCE, size, source, NULL);
+    FILE *file = fdopen(mkstemp(path), "w");
+    fputs(source, file);
+    fclose(file);
+    snprintf(command, sizeof command, "%s %s %s", getenv("SPILLS"), name_of(kernel), path);
+    cl_ulong bytes;
+    if (fscanf(file = popen(command, "r"), "%lu", &bytes) != 1) abort();
+    pclose(file);
+    unlink(path);
+    free(source);
+    return bytes;
 }
 
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status) {
     MAY_FAIL_TO_CREATE(clCreateKernel);
-    return REAL(clCreateKernel)(program, name, status);
+    const cl_kernel kernel = REAL(clCreateKernel)(program, name, status);
+    known(kernel)->program = program == from_binary ? NULL : program;
+    return kernel;
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, size_t size, void *value, size_t *needed) {
+    MAY_CRASH(clGetKernelWorkGroupInfo);
+    if (what == CL_KERNEL_SPILL_MEM_SIZE_INTEL && getenv("SPILLS")) return *(cl_ulong *)value = spills_of(kernel), CL_SUCCESS;
     const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, what, size, value, needed);
     if (value && what == CL_KERNEL_WORK_GROUP_SIZE && number("KERNEL_GROUP")) *(size_t *)value = number("KERNEL_GROUP");
     return status;
@@ -100,7 +229,11 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     MAY_FAIL(clSetKernelArg);
-    if (index == 1) tally = *(cl_mem *)value;
+    if (size == sizeof(cl_mem)) known(kernel)->arguments[index] = *(cl_mem *)value;
+    if (index == 1 && size == sizeof(cl_mem)) tally = *(cl_mem *)value;
+    // Every batch then takes the first batch's drift rates.
+    if (index == 4 && is_kernel(kernel, "spectra") && lasting("first-slot"))
+        return REAL(clSetKernelArg)(kernel, index, size, &(cl_uint){0});
     if (index == 4 && is_kernel(kernel, "tone_rows") && lasting("gain:"))
         return REAL(clSetKernelArg)(kernel, index, size, &(float){*(float *)value * atof(lasting("gain:"))});
     if (index == 3 && (is_kernel(kernel, "spectra") || is_kernel(kernel, "columns"))) chirps = *(cl_mem *)value;
@@ -116,41 +249,78 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (number("LOCAL_MEMORY") && local > number("LOCAL_MEMORY")) return CL_OUT_OF_RESOURCES;
     if (number("LARGEST_GROUP") && *group > number("LARGEST_GROUP")) return CL_INVALID_WORK_GROUP_SIZE;
     if (number("KERNEL_GROUP") && *group > number("KERNEL_GROUP")) return CL_INVALID_WORK_GROUP_SIZE;
-    if (lasting("skip:") && is_kernel(kernel, lasting("skip:"))) return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, items, group, waits, list, event);
+    if (lasting("vanish")) return CL_DEVICE_NOT_AVAILABLE;
+    cl_mem outputs[8];
+    size_t mark = 0, size;
+    for (const char *letter = name_of(kernel); *letter; letter++) mark = 31 * mark + *letter;
+    const int count = argument_of("launch:") || argument_of("list") ? outputs_of(kernel, outputs) : 0;
+    const char *how = damage("launch:", launches, mark, mark, count);
+    if (!strcmp(how, "skip") || (lasting("skip:") && is_kernel(kernel, lasting("skip:"))) || (lasting("stale") && !known(kernel)->program))
+        return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
+    const cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, items, group, waits, list, event);
+    if (*how) {
+        const cl_mem output = outputs[number("FAULT_OUTPUT") % count];
+        cl_uint *words = map(queue, output, &size);
+        for (size_t i = 0, noise = launches; i < size / 4; i++)
+            words[i] = strcmp(how, "zero") ? (noise = noise * 6364136223846793005 + 1) >> 32 : 0;
+        REAL(clEnqueueUnmapMemObject)(queue, output, words, 0, NULL, NULL);
+    }
+    return status;
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
                             const void *data, cl_uint waits, const cl_event *list, cl_event *event) {
     MAY_FAIL(clEnqueueWriteBuffer);
+    static long calls;
+    const char *how = damage("upload:", ++calls, (size_t)buffer, size, 1);
+    if (!strcmp(how, "skip")) return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
     cl_long *copy = memcpy(malloc(size), data, size);
-    if (buffer == chirps && lasting("drift"))
-        for (size_t i = 0; i < size / sizeof *copy; i++) copy[i] += copy[i] / 64;
+    spoil(how, copy, size);
+    for (size_t i = 0; buffer == chirps && i < size / sizeof *copy; i++) {
+        if (lasting("drift")) copy[i] += copy[i] / 64;
+        if (lasting("later-drifts") && i > 0) copy[i] = 0;
+    }
     const cl_int status = REAL(clEnqueueWriteBuffer)(queue, buffer, CL_TRUE, offset, size, copy, waits, list, event);
     free(copy);
     return status;
 }
 
-// Changes the list where the kernels left it, so that its count and its entries agree.
+// As `seal_of_candidate` in kernels/lib/common.cl.
+static cl_uint seal_of(const Candidate *candidate) {
+    cl_uint words[7];
+    memcpy(words, candidate, sizeof words);
+    for (int i = 1; i < 7; i++) {
+        const cl_uint mixed = ((words[0] + 1) * 0x9E3779B9u ^ words[i]) * 0x85EBCA6Bu;
+        words[0] = mixed ^ mixed >> 15;
+    }
+    return words[0];
+}
+
+// Changes the list where the kernels left it, seals and all, as kernels that compute wrongly would.
 static void tamper_with_candidates(cl_command_queue queue) {
     size_t size;
-    REAL(clGetMemObjectInfo)(tally, CL_MEM_SIZE, sizeof size, &size, NULL);
-    Tally *mapped = REAL(clEnqueueMapBuffer)(queue, tally, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, NULL);
-    cl_uint kept = 0;
+    Tally *mapped = map(queue, tally, &size);
+    cl_uint kept = mapped->seals = 0;
     for (cl_uint i = 0; i < mapped->count && i < mapped->capacity; i++) {
         if (lasting("scale:")) mapped->list[i].estimate *= atof(lasting("scale:"));
         if (!lasting("blind:") || mapped->list[i].kind != (cl_uint)atoi(lasting("blind:"))) mapped->list[kept++] = mapped->list[i];
     }
-    mapped->count = kept;
+    for (; lasting("flood") && kept > 0 && kept < mapped->capacity; kept++) mapped->list[kept] = mapped->list[0];
+    for (cl_uint i = 0; i < kept; i++) mapped->seals += seal_of(&mapped->list[i]);
+    mapped->has_overflowed = lasting("flood") && kept > 0;
+    mapped->count = kept + mapped->has_overflowed;
     REAL(clEnqueueUnmapMemObject)(queue, tally, mapped, 0, NULL, NULL);
 }
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
                            void *data, cl_uint waits, const cl_event *list, cl_event *event) {
     MAY_FAIL(clEnqueueReadBuffer);
-    if (buffer == tally && offset == 0 && (lasting("scale:") || lasting("blind:"))) tamper_with_candidates(queue);
+    static long calls;
+    const char *how = damage("read:", ++calls, (size_t)buffer + offset, size, 1);
+    if (!strcmp(how, "skip")) return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
+    if (buffer == tally && offset == 0 && (lasting("scale:") || lasting("blind:") || lasting("flood"))) tamper_with_candidates(queue);
     const cl_int status = REAL(clEnqueueReadBuffer)(queue, buffer, blocking, offset, size, data, waits, list, event);
-    if (STRIKES("zeros")) memset(data, 0, size);
+    spoil(how, data, size);
     return status;
 }
 
@@ -178,7 +348,9 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *val
 
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t size, void *value, size_t *needed) {
     MAY_FAIL(clGetEventProfilingInfo);
-    return REAL(clGetEventProfilingInfo)(event, what, size, value, needed);
+    const cl_int status = REAL(clGetEventProfilingInfo)(event, what, size, value, needed);
+    if (lasting("clock:")) *(cl_ulong *)value = *(cl_ulong *)value * atof(lasting("clock:")) + (what == CL_PROFILING_COMMAND_END);
+    return status;
 }
 
 cl_int clReleaseEvent(cl_event event) {

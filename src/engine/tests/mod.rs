@@ -55,8 +55,9 @@ fn everything(search: &Search, floors: ScoreFloors) -> Vec<Found> {
 
 /// One window over the whole plan.
 fn screen(engine: &mut Engine, search: &Arc<Search>, floors: ScoreFloors) -> Report {
-    let pairs = 0..search.spec.plan.pairs.len();
-    let job = Job { search: Arc::clone(search), pairs, kinds: PerKind([true; 5]), floors, capacity: CAPACITY };
+    let (pairs, witnesses) = (Vec::from_iter(0..search.spec.plan.pairs.len()), Default::default());
+    let job =
+        Job { search: Arc::clone(search), pairs, kinds: PerKind([true; 5]), floors, capacity: CAPACITY, witnesses };
     let device = engine.first_worker().device.as_mut().unwrap();
     let cancel = &CancelToken::new();
     device.make_ready(cancel).unwrap();

@@ -20,15 +20,19 @@ impl ToneProbe {
     /// One for each rung, at a random rate. Call it within a thread pool.
     pub fn draw_all(subband: &Subband, seed: u64) -> Vec<Self> {
         let draw = |rung: usize| {
-            let (detector, mut random) =
-                (&subband.detectors[rung], fastrand::Rng::with_seed(seed.rotate_left(4) ^ rung as u64));
-            let (nth, zones) = (random.usize(..detector.rung.rate_count()), detector.zones.len());
-            let cells = exact_cells(subband, rung, detector.rung.rates.start + nth as i64);
-            let sums =
-                (0..ZONES).map(|_| random.usize(..zones)).map(|zone| (nth * zones + zone, cells.best_path(zone).sum));
-            Self { rung, sums: sums.collect() }
+            let mut random = fastrand::Rng::with_seed(seed.rotate_left(4) ^ rung as u64);
+            Self::draw(subband, rung, random.usize(..subband.detectors[rung].rung.rate_count()), &mut random)
         };
         (0..subband.detectors.len()).into_par_iter().map(draw).collect()
+    }
+
+    /// At a rung's `nth` rate. Call it within a thread pool.
+    pub fn draw(subband: &Subband, rung: usize, nth: usize, random: &mut fastrand::Rng) -> Self {
+        let detector = &subband.detectors[rung];
+        let (cells, zones) = (exact_cells(subband, rung, detector.rung.rates.start + nth as i64), detector.zones.len());
+        let sums =
+            (0..ZONES).map(|_| random.usize(..zones)).map(|zone| (nth * zones + zone, cells.best_path(zone).sum));
+        Self { rung, sums: sums.collect() }
     }
 
     pub fn judge(&self, subband: &Subband, report: &ToneReport) -> Result<(), Fault> {

@@ -66,7 +66,7 @@ fn try_screen(
     for (subband, pending) in subbands.iter().zip(&pending) {
         let report = pending.wait(cancel)?;
         if device.needs_checks() {
-            check_rates(subband, &report)?;
+            device.pool().install(|| check_rates(subband, &report))?;
             let probes = probes.iter().filter(|_| candidates.len() + 1 == subbands.len());
             probes.into_iter().try_for_each(|probe| probe.judge(subband, &report))?;
         }
@@ -79,12 +79,15 @@ fn try_screen(
     Ok(candidates)
 }
 
-/// A screen rounds every cell up, so each rate has some sum above 0, whatever the samples.
+/// In noise, some path of every rate reaches the mean sum. Where none does, the CPU finds out whether
+/// the samples are to blame.
 fn check_rates(subband: &Subband, report: &ToneReport) -> Result<(), Fault> {
-    let mut rates =
-        subband.detectors.iter().zip(&report.tops).flat_map(|(detector, tops)| tops.chunks(detector.zones.len()));
-    if rates.any(|tops| tops.iter().all(|&top| top == 0)) {
-        return Err(Fault::Wrong("the tone search summed nothing at one drift rate".into()));
+    for (rung, (detector, tops)) in subband.detectors.iter().zip(&report.tops).enumerate() {
+        let greatest = tops.chunks(detector.zones.len()).map(|tops| tops.iter().copied().max().unwrap_or(0));
+        let Some((nth, top)) = greatest.enumerate().min_by_key(|rate| rate.1) else { continue };
+        if (bound(detector, top) as f64) < detector.noise_sum * detector.scale {
+            ToneProbe::draw(subband, rung, nth, &mut fastrand::Rng::with_seed(1)).judge(subband, report)?;
+        }
     }
     Ok(())
 }

@@ -125,7 +125,7 @@ impl CpuScreen {
 
 impl Screen for CpuScreen {
     fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
-        self.screen_pairs(job, job.pairs.clone().collect(), cancel)
+        self.screen_pairs(job, job.pairs.clone(), cancel)
     }
 
     fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {

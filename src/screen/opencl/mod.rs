@@ -1,5 +1,6 @@
 //! The screen for OpenCL devices. Its kernels are in `kernels/`.
 
+mod duel;
 mod runtime;
 mod screen;
 mod stages;

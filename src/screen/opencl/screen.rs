@@ -1,20 +1,22 @@
 //! A job on a device, from its uploads to its checked report.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use rayon::ThreadPool;
 
+use super::duel::{CLEAR_WIN, Duels};
 use super::runtime::{DeviceInfo, Queue, Tuning};
 use super::stages::{
-    Batch, Buffers, Layout, Limits, Recipe, Resident, Tally, ToneLaunches, ToneLayout, native_sine_is_accurate,
+    Buffers, JobLaunches, Layout, Limits, Recipe, Resident, Tally, ToneLaunches, ToneLayout, native_sine_is_accurate,
 };
 use crate::cancel::CancelToken;
 use crate::science::tones::Subband;
 use crate::science::{Kind, Pair, PerKind, Search};
-use crate::screen::candidate::{self, RawCandidate};
+use crate::screen::candidate;
 use crate::screen::cpu::CpuScreen;
 use crate::screen::tones::ToneReport;
-use crate::screen::{Candidate, Fault, Job, Profile, Report, Screen, Stage};
+use crate::screen::{Fault, Job, Profile, Report, Screen};
 
 /// Buffers shrink no further than this when an allocation fails.
 const SMALLEST_BUFFER: usize = 1 << 20;
@@ -24,6 +26,8 @@ pub struct OpenClScreen {
     buffers: Buffers,
     queue: Queue<Recipe>,
     limits: Limits,
+    /// None on a processor.
+    duels: Option<Duels>,
     /// For the searches that the device cannot hold.
     cpu: CpuScreen,
 }
@@ -46,6 +50,7 @@ impl OpenClScreen {
             buffers: Buffers::new(&queue.context)?,
             queue,
             limits,
+            duels: device.is_gpu.then(Duels::default),
             cpu: CpuScreen::new(pool),
         })
     }
@@ -71,74 +76,14 @@ impl OpenClScreen {
 
     fn try_screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
         let index = self.load(&job.search)?;
-        let (resident, context) = (&self.residents[index], &self.queue.context);
-        let layout = |index: usize| &resident.layouts[usize::from(job.pair(index).length)];
-        let mut alike = vec![Vec::new(); 2 * resident.layouts.len()];
-        for index in job.pairs.clone().filter(|&index| layout(index).batch > 0) {
-            alike[2 * usize::from(job.pair(index).length) + usize::from(job.pair(index).pulses)].push(index);
-        }
-        alike.retain(|run| !run.is_empty());
-        let slots = alike.concat();
-
-        let capacity = job.capacity.min(self.limits.buffer / 2 / size_of::<RawCandidate>());
-        self.buffers.reserve(context, resident.sizes, slots.len(), capacity)?;
-        self.queue.programs.forget_arguments();
-        let chirps: Vec<u64> = slots.iter().map(|&index| job.search.spec.chirp(job.pair(index)).0).collect();
-        context.write(&self.buffers.chirps, &chirps)?;
-        context.write(&self.buffers.counts, &vec![0u32; slots.len()])?;
-        self.buffers.tally.clear(context, capacity)?;
-
-        let mut first_slot = 0;
-        for batch in alike.iter().flat_map(|run| run.chunks(layout(run[0]).batch)) {
-            let (buffers, pair) = (&self.buffers, job.pair(batch[0]));
-            Batch { buffers, resident, job, cancel, pair, first_slot, pairs: batch.len(), is_sieved: false }
-                .launch(&mut self.queue)?;
-            first_slot += batch.len();
-        }
+        let resident = &self.residents[index];
+        let mut launches = JobLaunches::new(job, resident, &self.limits);
+        launches.launch(&mut self.queue, &mut self.buffers, cancel)?;
+        let (tally, profile) = finish(&mut self.queue, &self.buffers, cancel)?;
+        let mut report = Report { profile, ..launches.collect(&self.queue.context, &self.buffers, &tally)? };
         let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();
-        let slack = alike.iter().map(|run| layout(run[0]).slack(job.kinds)).fold(0.0, f32::max);
-        let mut report = Report { slack, ..self.collect(job, &slots, capacity, cancel)? };
-        self.check_totals(job, &slots, &self.residents[index].layouts)?;
         self.screen_the_rest(job, &holds, &mut report, cancel)?;
         Ok(report)
-    }
-
-    /// Waits for the device, and checks that all its work was done.
-    fn finish(&mut self, cancel: &CancelToken) -> Result<(Tally, Profile), Fault> {
-        let (profile, launched) = self.queue.finish(cancel)?;
-        let tally = self.buffers.tally.header(&self.queue.context)?;
-        for ((stage, launched), ran) in Stage::ON_DEVICE.into_iter().zip(launched).zip(tally.visits) {
-            if ran != launched {
-                return Err(Fault::Wrong(format!(
-                    "{ran} of {launched} work-groups of the {} kernel ran",
-                    stage.name()
-                )));
-            }
-        }
-        Ok((tally, profile))
-    }
-
-    fn collect(&mut self, job: &Job, slots: &[usize], capacity: usize, cancel: &CancelToken) -> Result<Report, Fault> {
-        let ((tally, profile), context) = (self.finish(cancel)?, &self.queue.context);
-        let listed = self.buffers.tally.candidates(context, capacity.min(tally.count as usize))?;
-        let checked = listed.iter().map(|raw| Candidate::from_raw(job, slots.get(raw.slot as usize).copied(), raw));
-        let candidates = candidate::merge(checked.collect::<Result<_, _>>()?);
-        Ok(Report { candidates, full: tally.count as usize > capacity, profile, ..Report::default() })
-    }
-
-    /// Parseval's theorem: a pair's powers sum to N · Σ|x|².
-    fn check_totals(&self, job: &Job, slots: &[usize], layouts: &[Layout]) -> Result<(), Fault> {
-        let totals = self.queue.context.read(&self.buffers.totals, 0, slots.len())?;
-        for (&index, total) in slots.iter().zip(totals) {
-            let uses_halves = layouts[usize::from(job.pair(index).length)].spectra.is_some_and(Recipe::uses_halves);
-            let expected = job.search.mean_power(job.pair(index)) * job.search.samples.len() as f64;
-            // A 16-bit float may be off by 2⁻¹¹, and its square by twice that.
-            let tolerance = 2e-4 + if uses_halves { 1.0 / 1024.0 } else { 0.0 };
-            if !(0.0..=tolerance * expected).contains(&(f64::from(total) - expected).abs()) {
-                return Err(Fault::Wrong(format!("the powers of a pair sum to {total}, not {expected:.1}")));
-            }
-        }
-        Ok(())
     }
 
     /// Has the CPU make the searches that the device cannot hold.
@@ -151,12 +96,13 @@ impl OpenClScreen {
     ) -> Result<(), Fault> {
         for (length, holds) in holds.iter().enumerate() {
             let fullest = Pair::representing(&job.search.spec.plan, length);
-            let rest = Job { kinds: PerKind::from_fn(|kind| job.wants(fullest, kind) && !holds[kind]), ..job.clone() };
-            if !rest.kinds.0.contains(&true) {
+            let kinds = PerKind::from_fn(|kind| job.wants(fullest, kind) && !holds[kind]);
+            if !kinds.0.contains(&true) {
                 continue;
             }
+            let rest = Job { kinds, ..job.clone() };
             let (mut pairs, mut left) = (Vec::new(), PerKind([false; 5]));
-            for index in job.pairs.clone().filter(|&index| usize::from(job.pair(index).length) == length) {
+            for index in job.pairs.iter().copied().filter(|&index| usize::from(job.pair(index).length) == length) {
                 let wanted = PerKind::from_fn(|kind| rest.wants(job.pair(index), kind));
                 pairs.extend(wanted.0.contains(&true).then_some(index));
                 left = PerKind::from_fn(|kind| left[kind] || wanted[kind]);
@@ -179,13 +125,37 @@ impl OpenClScreen {
         self.buffers.tally.grow(&self.queue.context, 0)?;
         self.buffers.tally.clear(&self.queue.context, 0)?;
         let checksum = ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.launch(&mut self.buffers)?;
-        let (_, profile) = self.finish(cancel)?;
-        let tops =
-            ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.collect(&self.buffers, checksum)?;
+        let (tally, profile) = finish(&mut self.queue, &self.buffers, cancel)?;
+        let tops = ToneLaunches { queue: &mut self.queue, subband, layouts, cancel }.collect(
+            &self.buffers,
+            &tally,
+            checksum,
+        )?;
         let left = subband.detectors.iter().zip(layouts).filter(|(_, layout)| layout.is_none());
         let mut report =
             ToneReport { tops, left_to_cpu: left.map(|(detector, _)| detector.rung.fft_len).collect(), profile };
         self.cpu.complete(subband, &mut report, cancel).map(|()| report)
+    }
+
+    /// Keeps whichever variant of a program is quicker at a job.
+    fn duel(&mut self, program: &'static str, job: &Job, cancel: &CancelToken) -> Result<(), Fault> {
+        let mut time = |is_lean| {
+            self.limits.set_lean(program, is_lean);
+            self.start_afresh(cancel)?;
+            // The first run compiles and uploads.
+            (0..3).try_fold(f64::INFINITY, |best, _| {
+                let start = Instant::now();
+                self.within_limits(cancel, |own| own.try_screen(job, cancel))?;
+                Ok::<_, Fault>(start.elapsed().as_secs_f64().min(best))
+            })
+        };
+        let (lean, full) = (time(true)?, time(false)?);
+        log::debug!("The {program} kernel takes {full:.4} s, and its leaner variant {lean:.4} s");
+        if lean < CLEAR_WIN * full {
+            self.limits.set_lean(program, true);
+            self.start_afresh(cancel)?;
+        }
+        Ok(())
     }
 
     /// Tries again with lower limits, for as long as it is those that the work fails on.
@@ -209,6 +179,11 @@ impl OpenClScreen {
                     self.limits.cap_group(program, group / 2);
                     self.start_afresh(cancel)?;
                 }
+                Err(fault @ Fault::Spills(program)) => {
+                    log::debug!("{fault}; going on with a leaner one");
+                    self.limits.set_lean(program, true);
+                    self.start_afresh(cancel)?;
+                }
                 Err(Fault::Cancelled) => return self.queue.finish(cancel).and(Err(Fault::Cancelled)),
                 outcome => return outcome,
             }
@@ -216,9 +191,23 @@ impl OpenClScreen {
     }
 }
 
+/// Waits for the device, and checks that all its work was done.
+fn finish(queue: &mut Queue<Recipe>, buffers: &Buffers, cancel: &CancelToken) -> Result<(Tally, Profile), Fault> {
+    let (profile, launched) = queue.finish(cancel)?;
+    let tally = buffers.tally.header(&queue.context)?;
+    tally.check_stages(launched).map(|()| (tally, profile))
+}
+
 impl Screen for OpenClScreen {
     fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
-        self.within_limits(cancel, |own| own.try_screen(job, cancel))
+        let start = Instant::now();
+        let report = self.within_limits(cancel, |own| own.try_screen(job, cancel))?;
+        let resident = self.load(&job.search)?;
+        let layouts = &self.residents[resident].layouts;
+        if let Some((program, part)) = self.duels.as_mut().and_then(|duels| duels.next(job, start.elapsed(), layouts)) {
+            self.duel(program, &part, cancel)?;
+        }
+        Ok(report)
     }
 
     fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {

@@ -3,7 +3,7 @@
 //! These use opencl3's plain functions. Its object types panic when a release fails, which is
 //! just when recovery runs.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -15,6 +15,8 @@ use opencl3::types::{CL_BLOCKING, cl_int};
 use opencl3::{command_queue, context::context, device::Device, event, kernel, memory, program};
 
 use crate::screen::Fault;
+
+pub const BUILD_OPTIONS: &CStr = c"-cl-mad-enable -w";
 
 type Raw = *mut c_void;
 type Release = unsafe fn(Raw) -> Result<(), cl_int>;
@@ -80,11 +82,9 @@ impl<T> Buffer<T> {
     pub fn global(&self) -> Global<'_, T> {
         Global(&self.handle, PhantomData)
     }
-}
 
-impl Buffer<u8> {
-    /// For working space that holds one thing after another.
-    pub fn global_as<T>(&self) -> Global<'_, T> {
+    /// For working space that holds one thing after another, and for checksums.
+    pub fn global_as<Other>(&self) -> Global<'_, Other> {
         Global(&self.handle, PhantomData)
     }
 }
@@ -143,12 +143,6 @@ impl Context {
             *buffer = self.buffer(len)?;
         }
         Ok(())
-    }
-
-    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>, Fault> {
-        let buffer = self.buffer(data.len())?;
-        self.write(&buffer, data)?;
-        Ok(buffer)
     }
 
     /// Blocks, so call it only while the queue is idle.
@@ -210,7 +204,7 @@ impl Context {
     pub fn build(&self, program: &Program) -> Result<(), Fault> {
         check(
             "clBuildProgram",
-            program::build_program(program.0.raw, &[self.device.id()], c"-cl-mad-enable -w", None, null_mut()),
+            program::build_program(program.0.raw, &[self.device.id()], BUILD_OPTIONS, None, null_mut()),
         )
     }
 
@@ -234,6 +228,13 @@ impl Context {
             )
         };
         Ok((ask(kernel::CL_KERNEL_WORK_GROUP_SIZE)?.to_size(), ask(kernel::CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong()))
+    }
+
+    /// What did not fit a compiled kernel's registers, where the driver tells.
+    pub fn spilled_bytes(&self, kernel: &Kernel) -> u64 {
+        let what = cl3::ext::CL_KERNEL_SPILL_MEM_SIZE_INTEL;
+        let bytes = kernel::get_kernel_work_group_data(kernel.handle.raw, self.device.id(), what).unwrap_or_default();
+        bytes.try_into().map_or(0, u64::from_ne_bytes)
     }
 
     /// Queues `groups` work-groups of `group` items. Events cost time, so one is made only if `timed`.
@@ -314,10 +315,11 @@ impl Event {
         }
     }
 
-    /// How long a completed command ran.
+    /// How long a completed command ran, by the device's own clock, or 0 if it has none.
     pub fn seconds(&self) -> Result<f64, Fault> {
-        let clock = |moment| {
-            check("clGetEventProfilingInfo", event::get_event_profiling_info(self.0.raw, moment)).map(u64::from)
+        let clock = |moment| match event::get_event_profiling_info(self.0.raw, moment).map(u64::from) {
+            Err(cl3::error_codes::CL_PROFILING_INFO_NOT_AVAILABLE) => Ok(0),
+            reading => check("clGetEventProfilingInfo", reading),
         };
         Ok(clock(event::CL_PROFILING_COMMAND_END)?.saturating_sub(clock(event::CL_PROFILING_COMMAND_START)?) as f64
             * 1e-9)

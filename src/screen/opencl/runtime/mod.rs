@@ -6,10 +6,12 @@ mod arguments;
 mod cache;
 mod choice;
 mod devices;
+mod pace;
 mod programs;
 mod queue;
 mod source;
 mod tuning;
+mod waiting;
 
 pub use api::{Buffer, Context, Global, Kernel};
 pub(super) use arguments::kernel_arguments;

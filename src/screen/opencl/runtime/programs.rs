@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::fmt::Debug;
 use std::hash::Hash;
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::api::{Context, Kernel, Program};
-use super::{DeviceInfo, cache};
+use super::api::{BUILD_OPTIONS, Context, Kernel, Program};
+use super::cache::{self, Cache};
+use super::{DeviceInfo, Tuning};
 use crate::screen::Fault;
 
 /// So much of a failed build's log is shown.
@@ -23,17 +23,22 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
 
     /// The work-group size that its kernels require.
     fn group(self) -> usize;
+
+    /// Whether the same work can be done with fewer registers.
+    fn has_leaner(self) -> bool;
 }
 
 pub struct Programs<Recipe> {
-    cache: Option<PathBuf>,
+    cache: Option<Cache>,
     device: DeviceInfo,
     programs: HashMap<Recipe, Program>,
     kernels: HashMap<(Recipe, &'static str), Kernel>,
 }
 
 impl<Recipe: Compilable> Programs<Recipe> {
-    pub fn new(device: &DeviceInfo, cache: Option<PathBuf>) -> Self {
+    pub fn new(device: &DeviceInfo, tuning: &Tuning) -> Self {
+        let cache = tuning.cache.as_ref().map(|folder| Cache::new(folder, &device.to_string(), BUILD_OPTIONS));
+        cache.iter().filter(|_| tuning.distrusts_cache).for_each(Cache::clear);
         Self { cache, device: device.clone(), programs: HashMap::new(), kernels: HashMap::new() }
     }
 
@@ -46,12 +51,15 @@ impl<Recipe: Compilable> Programs<Recipe> {
         };
         let program = match self.programs.entry(recipe) {
             Occupied(known) => known.into_mut(),
-            Vacant(slot) => slot.insert(load_or_build(context, recipe, self.cache.as_deref(), &self.device)?),
+            Vacant(slot) => slot.insert(load_or_build(context, recipe, self.cache.as_ref())?),
         };
         let kernel = context.kernel(program, name)?;
         let (largest_group, local_bytes) = context.kernel_limits(&kernel)?;
         if recipe.group() > largest_group || local_bytes > self.device.local_memory as u64 {
             return Err(Fault::GroupTooLarge { program: recipe.name(), group: recipe.group() });
+        }
+        if self.device.is_gpu && context.spilled_bytes(&kernel) > 0 && recipe.has_leaner() {
+            return Err(Fault::Spills(recipe.name()));
         }
         Ok(slot.insert(kernel))
     }
@@ -61,14 +69,9 @@ impl<Recipe: Compilable> Programs<Recipe> {
     }
 }
 
-fn load_or_build(
-    context: &Context,
-    recipe: impl Compilable,
-    cache: Option<&Path>,
-    device: &DeviceInfo,
-) -> Result<Program, Fault> {
+fn load_or_build(context: &Context, recipe: impl Compilable, cache: Option<&Cache>) -> Result<Program, Fault> {
     let source = recipe.text();
-    let entry = cache.map(|folder| cache::Entry::new(folder, recipe.name(), &device.to_string(), &source));
+    let entry = cache.map(|cache| cache.entry(recipe.name(), &source));
     if let Some(Ok(binary)) = entry.as_ref().map(cache::Entry::load) {
         let program = binary.and_then(|binary| context.program_from_binary(&binary).ok());
         match program.filter(|program| context.build(program).is_ok()) {

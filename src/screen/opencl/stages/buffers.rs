@@ -1,9 +1,11 @@
 //! The working buffers, which all units share.
 
+use super::kernels::Means;
+use super::records::Record;
 use super::tally::TallyBuffer;
 use crate::screen::Fault;
 use crate::screen::opencl::runtime::{Buffer, Context};
-use crate::screen::shared::Float2;
+use crate::screen::shared::{Float2, Uint2};
 
 /// Bytes of the working buffers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,12 +25,11 @@ pub struct Buffers {
     pub small: Buffer<u8>,
     pub spike_peaks: Buffer<Float2>,
     pub autocorr_peaks: Buffer<Float2>,
-    pub means: Buffer<f32>,
-    pub sieved: Buffer<u32>,
-    /// These three have a value for each slot, which is a pair of the job.
-    pub counts: Buffer<u32>,
+    pub means: Buffer<Means>,
+    pub sieved: Buffer<Uint2>,
+    /// These two have a value for each slot, which is a pair of the job.
     pub chirps: Buffer<u64>,
-    pub totals: Buffer<f32>,
+    pub records: Buffer<Record>,
     /// For tones: the samples, and each zone's greatest sum.
     pub subband: Buffer<u8>,
     pub tops: Buffer<u32>,
@@ -44,9 +45,8 @@ impl Buffers {
             autocorr_peaks: context.buffer(0)?,
             means: context.buffer(0)?,
             sieved: context.buffer(0)?,
-            counts: context.buffer(0)?,
             chirps: context.buffer(0)?,
-            totals: context.buffer(0)?,
+            records: context.buffer(0)?,
             subband: context.buffer(0)?,
             tops: context.buffer(0)?,
             tally: TallyBuffer::new(context)?,
@@ -65,9 +65,8 @@ impl Buffers {
         to_bytes(context, &mut self.means, sizes.means)?;
         to_bytes(context, &mut self.sieved, sizes.sieved)?;
         let slots = slots.next_power_of_two().max(1 << 15);
-        context.grow(&mut self.counts, slots)?;
         context.grow(&mut self.chirps, slots)?;
-        context.grow(&mut self.totals, slots)?;
+        context.grow(&mut self.records, slots)?;
         self.tally.grow(context, capacity)
     }
 }

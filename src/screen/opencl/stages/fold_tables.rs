@@ -1,9 +1,10 @@
 //! The tables from which `kernels/detect/pulses.cl` folds the segments of one length.
 
+use super::checksum::Uploaded;
 use crate::science::folds::{Folds, Period};
 use crate::screen::Fault;
 use crate::screen::fixed_point::BLOCK_DEPTH;
-use crate::screen::opencl::runtime::{Buffer, Context};
+use crate::screen::opencl::runtime::Context;
 use crate::screen::shared::{Uint2, shared_struct};
 
 /// A threshold that no sum reaches.
@@ -25,12 +26,12 @@ shared_struct! {
 pub struct FoldTrees {
     pub terms: usize,
     pub table: FoldTable,
-    pub trees: Buffer<Uint2>,
+    pub trees: Uploaded<Uint2>,
 }
 
 pub struct FoldTables {
     pub by_terms: Vec<FoldTrees>,
-    pub thresholds: Buffer<f32>,
+    pub thresholds: Uploaded<f32>,
 }
 
 impl FoldTables {
@@ -57,9 +58,9 @@ impl FoldTables {
                 last_span: periods[0].span as u32,
                 first_period,
             };
-            by_terms.push(FoldTrees { terms: periods[0].terms, table, trees: context.upload(&trees)? });
+            by_terms.push(FoldTrees { terms: periods[0].terms, table, trees: Uploaded::new(context, &trees)? });
             first_period += periods.len() as u32;
         }
-        Ok(Self { by_terms, thresholds: context.upload(&thresholds)? })
+        Ok(Self { by_terms, thresholds: Uploaded::new(context, &thresholds)? })
     }
 }

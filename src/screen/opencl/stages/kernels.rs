@@ -3,7 +3,9 @@
 use num_complex::Complex32;
 
 use super::fold_tables::FoldTable;
+use super::records::Record;
 use super::sieve::Sieve;
+use super::sizes::STRIP;
 use crate::screen::gaussian_limits::GaussianLimits;
 use crate::screen::opencl::runtime::{Arguments, Global, Kernel, Parameter, kernel_arguments};
 use crate::screen::shared::{Char2, Float2, Float4, Shared, Uint2, Uint4, shared_struct};
@@ -37,6 +39,14 @@ shared_struct! {
         pub level: f32,
         /// A segment's mean power in fixed point, or 0 if no pulses are sought.
         pub scale: f32,
+    }
+}
+
+shared_struct! {
+    /// Of a strip's stretches.
+    pub struct Means {
+        of: [f32; STRIP],
+        seal: u32,
     }
 }
 
@@ -99,25 +109,26 @@ kernel_arguments! {
     }
     Peaks = Stage::Peaks.name() => {
         parts_peaks: Global<'a, Float2>, kind: u32, first_slot: u32, spectra: u32, parts: u32, fft_len: u32,
-        silent_sum: f32, slack: f32, least_score: f32, totals: Global<'a, f32>,
+        silence: f32, slack: f32, least_score: f32, energies: Global<'a, f32>, sampled: u32,
+        records: Global<'a, Record>,
     }
     Runs = Stage::Runs.name() => {
         powers: Global<'a, f32>, pairs: u32, fft_len: u32, spectra: u32, run: u32, sums: Global<'a, f32>,
     }
     Gaussians = Stage::Gaussians.name() => {
         powers: Global<'a, f32>, weights: Global<'a, f32>, scores: Global<'a, Float2>, limits: GaussianLimits,
-        first_slot: u32, pairs: u32, fft_len: u32, spectra: u32, unsummed: u32,
+        first_slot: u32, pairs: u32, fft_len: u32, spectra: u32, unsummed: u32, records: Global<'a, Record>,
     }
     Sieving = Stage::Sieve.name() => {
-        powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>, own: Sieve,
+        powers: Global<'a, f32>, strips: Strips, records: Global<'a, Record>, sieved: Global<'a, Uint2>, own: Sieve,
     }
     Segments = Stage::Segments.name() => {
-        powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>,
-        means: Global<'a, f32>, fixed: Global<'a, Uint4>, slices: u32, high: f32,
+        powers: Global<'a, f32>, strips: Strips, records: Global<'a, Record>, sieved: Global<'a, Uint2>,
+        means: Global<'a, Means>, fixed: Global<'a, Uint4>, slices: u32, high: f32,
     }
     Pulses = Stage::Pulses.name() => {
-        powers: Global<'a, f32>, strips: Strips, counts: Global<'a, u32>, sieved: Global<'a, u32>,
-        means: Global<'a, f32>, fixed: Global<'a, Uint4>, table: FoldTable, trees: Global<'a, Uint2>,
+        powers: Global<'a, f32>, strips: Strips, records: Global<'a, Record>, sieved: Global<'a, Uint2>,
+        means: Global<'a, Means>, fixed: Global<'a, Uint4>, table: FoldTable, trees: Global<'a, Uint2>,
         thresholds: Global<'a, f32>, least_score: f32, items: u32,
     }
     ToneColumns = Stage::ToneColumns.name() => {
@@ -135,7 +146,7 @@ kernel_arguments! {
         first_top: u32,
     }
     Checksum = Stage::Checksum.name() => {
-        words: Global<'a, u32>, first: u32, end: u32, at_once: u32, sums: Global<'a, u32>, slot: u32,
+        words: Global<'a, u32>, len: u32, at_once: u32,
     }
 }
 

@@ -2,10 +2,14 @@
 
 use super::Limits;
 use super::buffers::Sizes;
+use super::kernels::Means;
 use super::recipe::{Program, Purpose, Recipe};
 use super::sieve::LONGEST_SEGMENT;
 use super::sizes::{LONG_RUN, PADDING, POINTS, STRIP};
-use crate::science::{Kind, Length, PerKind, Search};
+use crate::science::{Kind, Length, Pair, PerKind, Search};
+use crate::screen::opencl::runtime::Compilable;
+use crate::screen::shared::Uint2;
+use crate::screen::{Job, Stage};
 
 /// How many tiles of a spectrum a work-group can hold in registers.
 const WIDEST: usize = 4;
@@ -27,7 +31,9 @@ fn one_pass(limits: &Limits, len: usize, search: &Search) -> Option<Recipe> {
             };
         (width <= WIDEST).then_some(Program::Spectra { len, width, most_parts, native_sine: limits.native_sine })
     };
-    limits.largest_fitting(largest_transform_group(search.samples.len()), program_for)
+    let is_lean = limits.is_lean(Stage::Spectra.name());
+    let recipe = limits.largest_fitting(largest_transform_group(search.samples.len()), program_for);
+    recipe.filter(|recipe| !(is_lean && recipe.has_leaner()))
 }
 
 pub fn two_passes(limits: &Limits, len: usize, purpose: Purpose) -> Option<Recipe> {
@@ -62,8 +68,8 @@ pub struct Layout {
     pub autocorr: Option<Recipe>,
     pub gaussians: Option<Recipe>,
     pub segments: Option<Recipe>,
-    /// The work-group size, for the program of each number of terms.
-    pub pulse_group: Option<usize>,
+    /// For three terms. Those for more differ in nothing else.
+    pub pulses: Option<Recipe>,
     pub per_pair: Sizes,
     pub powers_are_larger: bool,
     /// Pairs that the buffers hold.
@@ -98,8 +104,10 @@ impl Layout {
             .largest_fitting(usize::MAX, |_| Some(Program::Segments))
             .filter(|_| segments.count > 0 && fft_len >= STRIP);
         let stretches = fft_len * segments.count;
-        let (fixed, means) = (2 * stretches * (segments.len + PADDING), 4 * stretches);
-        let any_pulses = |_| Some(Program::Pulses { terms: 3, tests_first_fold: false });
+        let (fixed, means) = (2 * stretches * (segments.len + PADDING), size_of::<Means>() * stretches / STRIP);
+        let sieved = size_of::<Uint2>() * stretches;
+        let shares = if limits.is_lean(Stage::Pulses.name()) { 4 } else { 1 };
+        let any_pulses = |_| Some(Program::Pulses { terms: 3, tests_first_fold: false, shares });
         let pulses = strips.and_then(|_| limits.largest_fitting(limits.pulse_group, any_pulses));
         let pulses = pulses.filter(|_| length.pulses && fixed <= limits.buffer && means <= limits.buffer / 8);
 
@@ -118,9 +126,9 @@ impl Layout {
             spike_peaks: peaks(transform),
             autocorr_peaks: autocorr.map_or(0, peaks),
             means: own_means,
-            sieved: if segments.len <= LONGEST_SEGMENT && means <= limits.buffer / 8 { means } else { 0 },
+            sieved: if segments.len <= LONGEST_SEGMENT && sieved <= limits.buffer / 4 { sieved } else { 0 },
         };
-        let lesser = per_pair.spike_peaks.max(per_pair.means).max(per_pair.sieved);
+        let lesser = per_pair.spike_peaks.max(per_pair.means).max(per_pair.sieved / 2);
         let at_once = limits.buffer / per_pair.large.max(2 * per_pair.small).max(8 * lesser);
         (at_once > 0 && size_of_val(&search.samples[..]) <= limits.buffer).then(|| Self {
             spectra: Some(transform),
@@ -128,7 +136,7 @@ impl Layout {
             autocorr,
             gaussians,
             segments: strips,
-            pulse_group: pulses.map(|recipe| recipe.group),
+            pulses,
             per_pair,
             powers_are_larger: powers > scratch,
             at_once,
@@ -136,10 +144,22 @@ impl Layout {
         })
     }
 
-    /// The greatest [`Recipe::slack`] of these searches.
-    pub fn slack(&self, kinds: PerKind<bool>) -> f32 {
-        let transforms = [self.spectra.filter(|_| kinds[Kind::Spike]), self.autocorr.filter(|_| kinds[Kind::Autocorr])];
-        transforms.into_iter().flatten().map(Recipe::slack).fold(0.0, f32::max)
+    /// Without the searches that a job does not want of a pair.
+    pub fn narrowed(&self, job: &Job, pair: Pair) -> Self {
+        let wants = |kind| job.wants(pair, kind);
+        let pulses = self.pulses.filter(|_| wants(Kind::Pulse));
+        Self {
+            autocorr: self.autocorr.filter(|_| wants(Kind::Autocorr)),
+            gaussians: self.gaussians.filter(|_| wants(Kind::Gaussian)),
+            segments: self.segments.filter(|_| wants(Kind::Triplet) || pulses.is_some()),
+            pulses,
+            ..self.clone()
+        }
+    }
+
+    /// The greatest [`Recipe::slack`] of its searches.
+    pub fn slack(&self) -> f32 {
+        [self.spectra, self.autocorr].into_iter().flatten().map(Recipe::slack).fold(0.0, f32::max)
     }
 
     pub fn holds(&self) -> PerKind<bool> {
@@ -147,7 +167,7 @@ impl Layout {
             Kind::Spike => self.spectra.is_some(),
             Kind::Autocorr => self.autocorr.is_some(),
             Kind::Gaussian => self.gaussians.is_some(),
-            Kind::Pulse => self.pulse_group.is_some(),
+            Kind::Pulse => self.pulses.is_some(),
             Kind::Triplet => self.segments.is_some(),
         })
     }

@@ -1,6 +1,6 @@
 //! What we use of a device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::recipe::{Program, Recipe};
 use crate::screen::opencl::runtime::{Compilable, DeviceInfo, Tuning};
@@ -24,6 +24,8 @@ pub struct Limits {
     pub native_sine: bool,
     /// By name, for programs whose compiled kernels cannot run in groups as large as the device's.
     group_caps: BTreeMap<&'static str, usize>,
+    /// The programs that are to take their variant with fewer registers.
+    lean: BTreeSet<&'static str>,
 }
 
 impl Limits {
@@ -39,11 +41,20 @@ impl Limits {
             buffer: buffer >> tuning.caution,
             native_sine: false,
             group_caps: BTreeMap::new(),
+            lean: BTreeSet::new(),
         }
     }
 
     pub fn cap_group(&mut self, program: &'static str, group: usize) {
         self.group_caps.insert(program, group);
+    }
+
+    pub fn is_lean(&self, program: &str) -> bool {
+        self.lean.contains(program)
+    }
+
+    pub fn set_lean(&mut self, program: &'static str, is_lean: bool) {
+        _ = if is_lean { self.lean.insert(program) } else { self.lean.remove(program) };
     }
 
     /// The recipe with the largest work-group up to `most` that has a program and fits the device.

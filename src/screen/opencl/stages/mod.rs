@@ -2,12 +2,15 @@
 
 mod batch;
 mod buffers;
+mod checksum;
 mod fold_tables;
+mod job;
 mod kernels;
 mod layout;
 mod limits;
 mod measure;
 mod recipe;
+mod records;
 mod resident;
 mod sieve;
 mod sizes;
@@ -16,8 +19,8 @@ mod tally;
 mod tests;
 mod tones;
 
-pub use batch::Batch;
 pub use buffers::Buffers;
+pub use job::JobLaunches;
 pub use layout::Layout;
 pub use limits::Limits;
 pub use measure::{Rates, measure_rates, native_sine_is_accurate};

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::fold_tables::FoldTable;
-use super::kernels::{Level, Skew, Strips, Suspect};
+use super::kernels::{Level, Means, Skew, Strips, Suspect};
+use super::records::{Record, WHOLE_SHARE};
 use super::sieve::{MESHES, Sieve, TIERS, Tier};
 use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, PADDING, POINTS, STRIP, SUSPECTS_AT_ONCE};
 use super::tally::Tally;
@@ -36,6 +37,7 @@ pub const SOURCES: &[Source] = sources![
     "transform/passes.cl",
     "transform/tone_spectra.cl",
     "transform/autocorr.cl",
+    "detect/checksum.cl",
     "detect/peaks.cl",
     "detect/gaussians.cl",
     "detect/strips.cl",
@@ -71,6 +73,8 @@ pub enum Program {
     Pulses {
         terms: usize,
         tests_first_fold: bool,
+        /// How many work-items share a strip: 1 or 4.
+        shares: usize,
     },
     ToneSums {
         parts: usize,
@@ -161,7 +165,7 @@ impl Recipe {
                 own.local::<f32>([suspects, ("POINTS_PITCH", points + 1)]);
                 // The weights, and their roots.
                 own.local::<[f32; 2]>([("POINTS", points)]);
-                own.local::<Suspect>([group]);
+                own.local::<(Suspect, Float2)>([group]);
                 own.local::<u16>([suspects, ("POINTS", points)]);
             }
             Program::Segments => {
@@ -172,8 +176,8 @@ impl Recipe {
                 // Each stretch's count of highs, and its first power.
                 own.local::<[u32; 2]>([("MOST_STRETCHES", STRIP * self.group / FEWEST_SLICES)]);
             }
-            Program::Pulses { terms, tests_first_fold } => {
-                own.sizes([("TERMS", terms), ("TESTS_FIRST_FOLD", tests_first_fold.into())]);
+            Program::Pulses { terms, tests_first_fold, shares } => {
+                own.sizes([("TERMS", terms), ("SHARES", shares), ("TESTS_FIRST_FOLD", tests_first_fold.into())]);
                 own.sizes([("BLOCK_DEPTH", BLOCK_DEPTH), ("PADDING", PADDING), ("STRIP", STRIP)]);
                 own.sizes([("GREATEST_POWER", GREATEST_POWER.into()), ("GREATEST_FLOOR", GREATEST_FLOOR.into())]);
             }
@@ -204,6 +208,10 @@ impl Compilable for Recipe {
 
     fn group(self) -> usize {
         self.group
+    }
+
+    fn has_leaner(self) -> bool {
+        matches!(self.program, Program::Spectra { width: 2.., .. } | Program::Pulses { shares: 1, .. })
     }
 
     fn text(self) -> String {
@@ -246,6 +254,8 @@ fn common_definitions() -> String {
     let typedefs = [
         RawCandidate::typedef,
         Tally::typedef,
+        Record::typedef,
+        Means::typedef,
         GaussianLimits::typedef,
         Suspect::typedef,
         Strips::typedef,
@@ -260,7 +270,9 @@ fn common_definitions() -> String {
     for (name, code) in kinds.into_iter().chain(Stage::ON_DEVICE.map(|stage| (stage.name(), stage as u32))) {
         let _ = writeln!(text, "enum {{ {} = {code} }};", name.to_uppercase());
     }
-    for (name, value) in [("MARGIN", MARGIN), ("FAINT_MARGIN", FAINT_MARGIN), ("SILENCE", SILENCE)] {
+    for (name, value) in
+        [("MARGIN", MARGIN), ("FAINT_MARGIN", FAINT_MARGIN), ("SILENCE", SILENCE), ("WHOLE_SHARE", WHOLE_SHARE)]
+    {
         let _ = writeln!(text, "#define {name} {value:e}f");
     }
     text

@@ -66,7 +66,7 @@ fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
         (Program::Peaks, "peaks"),
         (Program::Gaussians { points: 16, reach: 2 }, "gaussians"),
         (Program::Segments, "segments"),
-        (Program::Pulses { terms: 3, tests_first_fold: false }, "pulses"),
+        (Program::Pulses { terms: 3, tests_first_fold: false, shares: 1 }, "pulses"),
     ];
     let _turn = one_at_a_time();
     let devices = list_devices().unwrap();

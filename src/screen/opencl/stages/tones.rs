@@ -1,18 +1,16 @@
 //! The launches that screen a subband for tones.
 
-use super::kernels::{Checksum, JoinRows, LastSums, Level, Skew, ToneColumns, ToneRows};
+use super::checksum::{Words, checksum};
+use super::kernels::{JoinRows, LastSums, Level, Skew, ToneColumns, ToneRows};
 use super::layout::two_passes;
 use super::recipe::{Program, Purpose};
 use super::sizes::POINTS;
-use super::{Buffers, Limits, Recipe};
+use super::{Buffers, Limits, Recipe, Tally};
 use crate::cancel::CancelToken;
 use crate::science::tones::{Detector, NOISE_AMPLITUDE, Rung, Subband, ZONE};
-use crate::screen::opencl::runtime::{Arguments, Global, Launch, Queue};
+use crate::screen::opencl::runtime::{Arguments, Launch, Queue};
 use crate::screen::shared::Char2;
 use crate::screen::{Fault, Stage, tones};
-
-/// Words that a work-item of the checksum adds up.
-const WORDS_AT_ONCE: usize = 64;
 
 /// Indices that a work-item joins. The rows have no more, and all read the same cells.
 const INDICES_AT_ONCE: u32 = 4;
@@ -64,9 +62,6 @@ fn level(detector: &Detector, height: u32) -> Level {
     }
 }
 
-/// The buffer of the zones' greatest sums starts with the checksum of the samples, and with its own.
-const CHECKSUMS: usize = 2;
-
 pub struct ToneLaunches<'a> {
     pub queue: &'a mut Queue<Recipe>,
     pub subband: &'a Subband,
@@ -95,12 +90,11 @@ impl<'a> ToneLaunches<'a> {
             )?;
         }
         context.grow(&mut buffers.subband, samples.len())?;
-        context.grow(&mut buffers.tops, CHECKSUMS + self.answers())?;
+        context.grow(&mut buffers.tops, self.answers())?;
         context.write(&buffers.subband, samples)?;
-        context.write(&buffers.tops, &[0; CHECKSUMS])?;
         self.queue.programs.forget_arguments();
 
-        let mut first_top = CHECKSUMS;
+        let mut first_top = 0;
         for (detector, layout) in self.held() {
             for first in detector.rung.rates.clone().step_by(layout.rates_at_once) {
                 let rates = layout.rates_at_once.min((detector.rung.rates.end - first) as usize);
@@ -109,22 +103,21 @@ impl<'a> ToneLaunches<'a> {
                 first_top += rates * detector.zones.len();
             }
         }
-        self.checksum(buffers, any.sums, buffers.subband.global_as(), 0..samples.len() / 4, 0)?;
-        self.checksum(buffers, any.sums, buffers.tops.global(), CHECKSUMS..first_top, 1)?;
+        for words in [Words::of(&buffers.subband, samples.len()), Words::of(&buffers.tops, first_top)] {
+            words.sum(self.queue, any.sums, buffers, self.cancel)?;
+        }
         self.queue.context.flush()?;
-        Ok(checksum(samples.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word))))
+        Ok(checksum(samples))
     }
 
     /// Once the queue is idle: each rung's greatest sums, or none for one that the device does not hold.
-    pub fn collect(&self, buffers: &Buffers, of_samples: u32) -> Result<Vec<Vec<u16>>, Fault> {
+    pub fn collect(&self, buffers: &Buffers, tally: &Tally, of_samples: u32) -> Result<Vec<Vec<u16>>, Fault> {
         if self.answers() == 0 {
             return Ok(vec![Vec::new(); self.layouts.len()]);
         }
-        let answers = self.queue.context.read(&buffers.tops, 0, CHECKSUMS + self.answers())?;
-        let (sums, mut tops) = answers.split_at(CHECKSUMS);
-        if sums != [of_samples, checksum(tops.iter().copied())] {
-            return Err(Fault::Wrong("a subband's samples or sums were damaged on their way".into()));
-        }
+        let answers = self.queue.context.read(&buffers.tops, 0, self.answers())?;
+        tally.check_buffers([of_samples, checksum(&answers)])?;
+        let mut tops = &answers[..];
         let of_rung = |(detector, layout): (&Detector, &Option<ToneLayout>)| {
             let count = layout.map_or(0, |_| detector.rung.rate_count() * detector.zones.len());
             tops.split_off(..count).unwrap_or_default().iter().map(|&top| top as u16).collect()
@@ -209,20 +202,6 @@ impl<'a> ToneLaunches<'a> {
         self.run(buffers, Stage::LastSums, recipe, rung, work, &arguments)
     }
 
-    fn checksum(
-        &mut self,
-        buffers: &Buffers,
-        recipe: Recipe,
-        words: Global<u32>,
-        range: std::ops::Range<usize>,
-        slot: u32,
-    ) -> Result<(), Fault> {
-        let (first, end, sums) = (range.start as u32, range.end as u32, buffers.tops.global());
-        let work = (range.len().div_ceil(WORDS_AT_ONCE * recipe.group), 1);
-        let arguments = Checksum { words, first, end, at_once: WORDS_AT_ONCE as u32, sums, slot };
-        self.run(buffers, Stage::Checksum, recipe, &self.subband.detectors[0].rung, work, &arguments)
-    }
-
     /// The work is some groups, and what each of their items does.
     fn run(
         &mut self,
@@ -244,9 +223,4 @@ impl<'a> ToneLaunches<'a> {
         };
         self.queue.run(&launch, &buffers.tally.global(), arguments, self.cancel)
     }
-}
-
-/// As the `checksum` kernel makes it. The 1 keeps zeros from summing to zero.
-fn checksum(words: impl Iterator<Item = u32>) -> u32 {
-    words.fold(0, |sum, word| sum.wrapping_add(word).wrapping_add(1))
 }

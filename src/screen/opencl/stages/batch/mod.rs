@@ -17,6 +17,8 @@ pub struct Batch<'a> {
     pub buffers: &'a Buffers,
     pub resident: &'a Resident,
     pub job: &'a Job,
+    /// With only the searches that the job wants.
+    pub layout: &'a Layout,
     pub cancel: &'a CancelToken,
     /// Any one of the batch.
     pub pair: Pair,
@@ -30,17 +32,12 @@ impl<'a> Batch<'a> {
     /// Works through as many pairs at once as the buffers hold. Their peaks are judged together at
     /// the end, since each launch costs the host time.
     pub fn launch(self, queue: &mut Queue) -> Result<(), Fault> {
-        let layout = self.layout();
-        let (Some(spectra), Some(peaks)) = (layout.spectra, layout.peaks) else { return Ok(()) };
-        let wanted = |recipe: Option<Recipe>, kind| recipe.filter(|_| self.wants(kind));
-        let (autocorr, gaussians) = (wanted(layout.autocorr, Kind::Autocorr), wanted(layout.gaussians, Kind::Gaussian));
-        let pulses = layout.pulse_group.filter(|_| self.wants(Kind::Pulse));
-        let segments = wanted(layout.segments, Kind::Triplet).or(pulses.and(layout.segments));
+        let &Layout { autocorr, gaussians, segments, pulses, at_once, .. } = self.layout;
+        let (Some(spectra), Some(peaks)) = (self.layout.spectra, self.layout.peaks) else { return Ok(()) };
         let Buffers { spike_peaks, autocorr_peaks, .. } = self.buffers;
 
-        for earlier in (0..self.pairs).step_by(layout.at_once) {
-            let part =
-                Self { first_slot: self.first_slot + earlier, pairs: layout.at_once.min(self.pairs - earlier), ..self };
+        for earlier in (0..self.pairs).step_by(at_once) {
+            let part = Self { first_slot: self.first_slot + earlier, pairs: at_once.min(self.pairs - earlier), ..self };
             part.transform(queue, spectra, gaussians.or(segments).is_some(), spike_peaks, earlier)?;
             if let Some(recipe) = gaussians {
                 part.gaussians(queue, recipe)?;
@@ -68,18 +65,14 @@ impl<'a> Batch<'a> {
         self.job.search.spec.plan.length(self.pair)
     }
 
-    fn layout(self) -> &'a Layout {
-        &self.resident.layouts[usize::from(self.pair.length)]
-    }
-
     /// Holds the powers, and then the points between the autocorrelation's passes.
     fn powers(self) -> &'a Buffer<u8> {
-        if self.layout().powers_are_larger { &self.buffers.large } else { &self.buffers.small }
+        if self.layout.powers_are_larger { &self.buffers.large } else { &self.buffers.small }
     }
 
     /// Holds the points between a transform's passes, then summed runs, and then fixed-point powers.
     fn scratch(self) -> &'a Buffer<u8> {
-        if self.layout().powers_are_larger { &self.buffers.small } else { &self.buffers.large }
+        if self.layout.powers_are_larger { &self.buffers.small } else { &self.buffers.large }
     }
 
     /// `weight` is the work of one work-item.

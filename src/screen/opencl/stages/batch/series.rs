@@ -43,25 +43,26 @@ impl Batch<'_> {
             fft_len,
             spectra: rows as u32,
             unsummed,
+            records: self.buffers.records.global(),
         };
         self.run(queue, Stage::Gaussians, recipe, series.div_ceil(recipe.group), rows + 256, &arguments)
     }
 
-    /// Without a `pulse_group`, pulses are not sought.
+    /// Without a recipe for them, pulses are not sought.
     pub(super) fn triplets_and_pulses(
         self,
         queue: &mut Queue,
         recipe: Recipe,
-        pulse_group: Option<usize>,
+        pulses: Option<Recipe>,
     ) -> Result<(), Fault> {
-        let sieve = (self.layout().per_pair.sieved > 0).then(|| sieve_for(self.job, self.pair)).flatten();
+        let sieve = (self.layout.per_pair.sieved > 0).then(|| sieve_for(self.job, self.pair)).flatten();
         let rest = Self { is_sieved: sieve.is_some(), ..self };
-        let (len, strips) = (self.length().segments.len, rest.strips(pulse_group.is_some()));
-        let (powers, counts, sieved) =
-            (self.powers().global_as(), self.buffers.counts.global(), self.buffers.sieved.global());
+        let (len, strips) = (self.length().segments.len, rest.strips(pulses.is_some()));
+        let (powers, records, sieved) =
+            (self.powers().global_as(), self.buffers.records.global(), self.buffers.sieved.global());
         if let Some(own) = sieve {
             let groups = (strips.count as usize * STRIP).div_ceil(recipe.group);
-            self.run(queue, Stage::Sieve, recipe, groups, 8 + len, &Sieving { powers, strips, counts, sieved, own })?;
+            self.run(queue, Stage::Sieve, recipe, groups, 8 + len, &Sieving { powers, strips, records, sieved, own })?;
         }
 
         // A work-item keeps four spectra in its registers, and reads any more twice. Up to 16, that
@@ -70,25 +71,26 @@ impl Batch<'_> {
         let slices = (len / 4).next_power_of_two().min(most).max(FEWEST_SLICES);
         let high = if self.wants(Kind::Triplet) { self.job.floors.high as f32 } else { 0.0 };
         let (means, fixed) = (self.buffers.means.global(), self.scratch().global_as());
-        let arguments = Segments { powers, strips, counts, sieved, means, fixed, slices: slices as u32, high };
+        let arguments = Segments { powers, strips, records, sieved, means, fixed, slices: slices as u32, high };
         let groups = (strips.count as usize).div_ceil(recipe.group / slices);
         rest.run(queue, Stage::Segments, recipe, groups, 4 + len / slices, &arguments)?;
-        pulse_group.map_or(Ok(()), |group| rest.pulses(queue, group, &arguments))
+        pulses.map_or(Ok(()), |recipe| rest.pulses(queue, recipe, &arguments))
     }
 
     /// Folds what the `segments` kernel left.
-    fn pulses(self, queue: &mut Queue, group: usize, segments: &Segments) -> Result<(), Fault> {
+    fn pulses(self, queue: &mut Queue, Recipe { program, group }: Recipe, segments: &Segments) -> Result<(), Fault> {
+        let Program::Pulses { shares, .. } = program else { return Ok(()) };
         let Some(tables) = &self.resident.folds[usize::from(self.pair.length)] else { return Ok(()) };
-        let &Segments { powers, strips, counts, sieved, means, fixed, .. } = segments;
+        let &Segments { powers, strips, records, sieved, means, fixed, .. } = segments;
         let tests_first_fold = self.job.search.spec.settings.pulse_thresh < RARE_PULSES;
         let rounds = if self.is_sieved { ROUNDS_AFTER_SIEVE } else { 1 };
         let (thresholds, least_score) = (tables.thresholds.global(), self.job.floor(Kind::Pulse));
         for &FoldTrees { terms, table, ref trees } in &tables.by_terms {
-            let groups = (strips.count as usize * table.trees as usize).div_ceil(group * rounds);
+            let groups = (strips.count as usize * table.trees as usize * shares).div_ceil(group * rounds);
             let (trees, items) = (trees.global(), (groups * group) as u32);
             let arguments =
-                Pulses { powers, strips, counts, sieved, means, fixed, table, trees, thresholds, least_score, items };
-            let recipe = Recipe { program: Program::Pulses { terms, tests_first_fold }, group };
+                Pulses { powers, strips, records, sieved, means, fixed, table, trees, thresholds, least_score, items };
+            let recipe = Recipe { program: Program::Pulses { terms, tests_first_fold, shares }, group };
             let weight = rounds * (64 + ((terms * (terms - 1)) << (table.levels - 1)));
             self.run(queue, Stage::Pulses, recipe, groups, weight, &arguments)?;
         }

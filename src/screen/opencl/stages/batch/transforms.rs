@@ -68,7 +68,7 @@ impl Batch<'_> {
         self.run(queue, Stage::AutocorrRows, recipe, self.pairs * per_pair, 1, &arguments)
     }
 
-    /// Runs without a spike search too, for the totals. `transform` is what made the peaks.
+    /// Runs without a spike search too, for the records. `transform` is what made the peaks.
     pub(super) fn judge_peaks(
         self,
         queue: &mut Queue,
@@ -77,12 +77,7 @@ impl Batch<'_> {
         transform: Recipe,
     ) -> Result<(), Fault> {
         let (&Length { fft_len, spectra, .. }, buffers) = (self.length(), self.buffers);
-        let (peaks, silent_sum) = match kind {
-            Kind::Spike => {
-                (&buffers.spike_peaks, SILENCE * self.job.search.mean_power(self.pair) as f32 * fft_len as f32)
-            }
-            _ => (&buffers.autocorr_peaks, 0.0),
-        };
+        let peaks = if kind == Kind::Spike { &buffers.spike_peaks } else { &buffers.autocorr_peaks };
         let arguments = Peaks {
             parts_peaks: peaks.global(),
             kind: RawCandidate::code_of(kind),
@@ -90,10 +85,12 @@ impl Batch<'_> {
             spectra: spectra as u32,
             parts: transform.parts(fft_len) as u32,
             fft_len: fft_len as u32,
-            silent_sum,
+            silence: SILENCE * self.job.search.mean_power(self.pair) as f32,
             slack: transform.slack(),
             least_score: if self.wants(kind) { self.job.floor(kind) } else { f32::INFINITY },
-            totals: buffers.totals.global(),
+            energies: self.resident.energies[usize::from(self.pair.length)].global(),
+            sampled: self.job.witnesses.spectrum(spectra) as u32,
+            records: buffers.records.global(),
         };
         let weight = 8 + spectra * transform.parts(fft_len) / recipe.group;
         self.run(queue, Stage::Peaks, recipe, self.pairs, weight, &arguments)

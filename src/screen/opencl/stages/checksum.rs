@@ -1,0 +1,76 @@
+//! Checksums, by which the host sees that a buffer holds what it sent, or sent what it holds.
+
+use bytemuck::Pod;
+use fearless_simd::{Level, dispatch};
+
+use super::kernels::Checksum;
+use super::{Buffers, Recipe};
+use crate::cancel::CancelToken;
+use crate::screen::opencl::runtime::{Buffer, Context, Global, Launch, Queue};
+use crate::screen::{Fault, Stage};
+
+/// Words that a work-item adds up.
+const AT_ONCE: usize = 64;
+
+/// As `mix_in` in `kernels/lib/common.cl`. Any change to the word changes the answer, and zeros do not give zero.
+#[inline(always)]
+pub fn mix(seal: u32, word: u32) -> u32 {
+    let mixed = (seal.wrapping_add(1).wrapping_mul(0x9E37_79B9) ^ word).wrapping_mul(0x85EB_CA6B);
+    mixed ^ mixed >> 15
+}
+
+/// What the `checksum` kernel makes of the same values.
+pub fn checksum<T: Pod>(values: &[T]) -> u32 {
+    let words = bytemuck::cast_slice(values).as_chunks().0;
+    dispatch!(Level::new(), _ => {
+        let seals = words.iter().enumerate().map(|(at, &word)| mix(at as u32, u32::from_ne_bytes(word)));
+        seals.fold(0, u32::wrapping_add)
+    })
+}
+
+/// The first words of a buffer.
+#[derive(Clone, Copy)]
+pub struct Words<'a>(Global<'a, u32>, usize);
+
+impl<'a> Words<'a> {
+    pub fn of<T>(buffer: &'a Buffer<T>, len: usize) -> Self {
+        Self(buffer.global_as(), len * size_of::<T>() / 4)
+    }
+
+    /// Has the device add their checksum to the tally. `recipe` is of a program with that kernel.
+    pub fn sum(
+        self,
+        queue: &mut Queue<Recipe>,
+        recipe: Recipe,
+        buffers: &Buffers,
+        cancel: &CancelToken,
+    ) -> Result<(), Fault> {
+        let (groups, weight) = (self.1.div_ceil(AT_ONCE * recipe.group), recipe.group);
+        let launch = Launch { stage: Stage::Checksum, recipe, fft_len: 0, groups, weight, class: 0, is_sparse: false };
+        let arguments = Checksum { words: self.0, len: self.1 as u32, at_once: AT_ONCE as u32 };
+        queue.run(&launch, &buffers.tally.global(), &arguments, cancel)
+    }
+}
+
+/// A buffer that kernels only read, and the checksum of what was put in it.
+pub struct Uploaded<T> {
+    buffer: Buffer<T>,
+    len: usize,
+    checksum: u32,
+}
+
+impl<T: Pod> Uploaded<T> {
+    pub fn new(context: &Context, values: &[T]) -> Result<Self, Fault> {
+        let buffer = context.buffer(values.len())?;
+        context.write(&buffer, values)?;
+        Ok(Self { buffer, len: values.len(), checksum: checksum(values) })
+    }
+
+    pub fn global(&self) -> Global<'_, T> {
+        self.buffer.global()
+    }
+
+    pub fn expected(&self) -> (Words<'_>, u32) {
+        (Words::of(&self.buffer, self.len), self.checksum)
+    }
+}

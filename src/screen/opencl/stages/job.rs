@@ -1,0 +1,122 @@
+//! The launches that screen a job, and the checks of what they leave.
+
+use super::batch::Batch;
+use super::checksum::{Words, checksum};
+use super::records::{Expected, Record};
+use super::{Buffers, Layout, Limits, Recipe, Resident, Tally};
+use crate::cancel::CancelToken;
+use crate::science::Pair;
+use crate::screen::candidate::{self, RawCandidate};
+use crate::screen::opencl::runtime::{Context, Queue};
+use crate::screen::{Candidate, Fault, Job, Report};
+
+/// Pairs of one length, with the same searches.
+struct Alike {
+    /// Any of them.
+    pair: Pair,
+    count: usize,
+    layout: Layout,
+}
+
+pub struct JobLaunches<'a> {
+    job: &'a Job,
+    resident: &'a Resident,
+    runs: Vec<Alike>,
+    /// The runs' pairs, one after another.
+    slots: Vec<usize>,
+    capacity: usize,
+    /// Of the buffers that the device has been told to sum.
+    checksums: Vec<u32>,
+}
+
+impl<'a> JobLaunches<'a> {
+    /// Pairs that the device cannot hold are left out.
+    pub fn new(job: &'a Job, resident: &'a Resident, limits: &Limits) -> Self {
+        let layout = |pair: Pair| &resident.layouts[usize::from(pair.length)];
+        let mut alike = vec![Vec::new(); 2 * resident.layouts.len()];
+        for &index in job.pairs.iter().filter(|&&index| layout(job.pair(index)).batch > 0) {
+            alike[2 * usize::from(job.pair(index).length) + usize::from(job.pair(index).pulses)].push(index);
+        }
+        let run = |indices: &Vec<usize>| {
+            let pair = job.pair(*indices.first()?);
+            Some(Alike { pair, count: indices.len(), layout: layout(pair).narrowed(job, pair) })
+        };
+        Self {
+            runs: alike.iter().filter_map(run).collect(),
+            slots: alike.concat(),
+            capacity: job.capacity.min(limits.buffer / 2 / size_of::<RawCandidate>()),
+            checksums: Vec::new(),
+            job,
+            resident,
+        }
+    }
+
+    pub fn launch(
+        &mut self,
+        queue: &mut Queue<Recipe>,
+        buffers: &mut Buffers,
+        cancel: &CancelToken,
+    ) -> Result<(), Fault> {
+        let (job, resident, capacity, context) = (self.job, self.resident, self.capacity, &queue.context);
+        buffers.reserve(context, resident.sizes, self.slots.len(), capacity)?;
+        queue.programs.forget_arguments();
+        let chirps: Vec<u64> = self.slots.iter().map(|&index| job.search.spec.chirp(job.pair(index)).0).collect();
+        context.write(&buffers.chirps, &chirps)?;
+        context.write(&buffers.records, &vec![Record::default(); chirps.len()])?;
+        buffers.tally.clear(context, capacity)?;
+
+        let mut first_slot = 0;
+        for &Alike { pair, count, ref layout } in &self.runs {
+            for earlier in (0..count).step_by(layout.batch) {
+                let pairs = layout.batch.min(count - earlier);
+                Batch { buffers, resident, job, layout, cancel, pair, first_slot, pairs, is_sieved: false }
+                    .launch(queue)?;
+                first_slot += pairs;
+            }
+        }
+
+        // This comes last, so that it also finds what was damaged after its upload.
+        let Some(recipe) = self.runs.first().and_then(|run| run.layout.peaks) else { return Ok(()) };
+        for (words, sum) in self.tables().chain([(Words::of(&buffers.chirps, chirps.len()), checksum(&chirps))]) {
+            words.sum(queue, recipe, buffers, cancel)?;
+            self.checksums.push(sum);
+        }
+        Ok(())
+    }
+
+    /// All that the kernels read of the resident's buffers.
+    fn tables(&self) -> impl Iterator<Item = (Words<'a>, u32)> + use<'a> {
+        let (resident, mut tables) = (self.resident, vec![self.resident.samples.expected()]);
+        if self.runs.iter().any(|run| run.layout.gaussians.is_some()) {
+            tables.extend([resident.beam_weights.expected(), resident.scores.1.expected()]);
+        }
+        for runs in self.runs.chunk_by(|a, b| a.pair.length == b.pair.length) {
+            let with_folds = runs.iter().any(|run| run.layout.pulses.is_some());
+            tables.extend(resident.tables_of(runs[0].pair.length.into(), with_folds));
+        }
+        tables.into_iter()
+    }
+
+    /// Call this once the queue is idle.
+    pub fn collect(&self, context: &Context, buffers: &Buffers, tally: &Tally) -> Result<Report, Fault> {
+        let Self { job, slots, .. } = self;
+        tally.check_buffers(self.checksums.iter().copied())?;
+        let records = context.read(&buffers.records, 0, slots.len())?;
+        let mut unchecked = records.iter();
+        for run in &self.runs {
+            let expected = Expected::new(&job.search, run.pair, &run.layout);
+            unchecked.by_ref().take(run.count).try_for_each(|record| expected.check(record))?;
+        }
+        let listed = buffers.tally.candidates(context, tally, self.capacity)?;
+        let checked = listed.iter().map(|raw| Candidate::from_raw(job, slots.get(raw.slot as usize).copied(), raw));
+        let estimates_of =
+            |pair: &usize| slots.iter().position(|slot| slot == pair).map(|slot| records[slot].estimates);
+        Ok(Report {
+            candidates: candidate::merge(checked.collect::<Result<_, _>>()?),
+            full: tally.is_full(),
+            slack: self.runs.iter().map(|run| run.layout.slack()).fold(0.0, f32::max),
+            witnessed: job.witnesses.pairs.iter().map(estimates_of).collect(),
+            ..Report::default()
+        })
+    }
+}
