@@ -52,3 +52,12 @@ need_python() {
     [ -x "$python_bin/pip" ] || { need_packages python3-venv && python3 -m venv "$target/python"; }
     "$python_bin/pip" install --quiet --disable-pip-version-check "$@"
 }
+
+# Unpacks a Debian package in target/NAME without installing it, for one that would start a service or
+# add a device to the machine. usage: unpack_package NAME PACKAGE
+unpack_package() {
+    [ ! -d "$target/$1" ] || return 0
+    (cd "$scratch" && { apt-get download -qq "$2" || { as_root apt-get update -qq && apt-get download -qq "$2"; }; })
+    mkdir -p "$target"
+    dpkg -x "$scratch/$2"_*.deb "$target/$1"
+}

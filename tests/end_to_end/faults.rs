@@ -13,7 +13,7 @@ fn run(folder: &Folder, driver: &str, options: &str) -> Call {
     folder.multibeam(&format!("run -o result --device 0 {options}")).arg(workunit("small")).driver(driver)
 }
 
-fn survives(driver: &str, options: &str) -> Output {
+pub fn survives(driver: &str, options: &str) -> Output {
     let folder = Folder::new();
     let output = run(&folder, driver, options).succeeds();
     assert!(folder.read("result") == expected("small"), "{driver} changed the result:\n{}", output.stderr);
@@ -21,7 +21,7 @@ fn survives(driver: &str, options: &str) -> Output {
 }
 
 /// A seeded random call of a function. Their number varies with timing, so not one of the last.
-fn moment(call: &str, seed: u64) -> usize {
+pub fn moment(call: &str, seed: u64) -> usize {
     static CLEAN_TRACE: LazyLock<String> = LazyLock::new(|| {
         survives("", "").says("Device faults: 0");
         survives("", "-vvv").stderr
@@ -49,17 +49,6 @@ fn an_error_from_any_call_is_named_and_survived() {
 }
 
 #[test]
-fn zeroed_output_is_noticed() {
-    let first = moment("clEnqueueReadBuffer", 3);
-    // A job reads three buffers, so this strikes each of them.
-    for at in [first, first + 1, first + 2, 20] {
-        survives(&format!("FAULT=zeros FAULT_AT={at}"), "")
-            .says("computed wrong values")
-            .says("Device faults: 1, fallbacks to the CPU: 0");
-    }
-}
-
-#[test]
 fn lasting_silent_faults_end_on_the_cpu() {
     let faults = [
         ("blind:1", "the spike search missed"),
@@ -71,16 +60,31 @@ fn lasting_silent_faults_end_on_the_cpu() {
         ("skip:autocorr_rows", "work-groups of the autocorr_rows kernel ran"),
         ("scale:0.9", "search scored"),
         ("scale:1.025", "search scored"),
-        ("drift", "computed wrong values"),
+        ("drift", "a buffer was damaged"),
+        ("first-slot", "search at FFT length"),
     ];
     for (seed, (fault, cause)) in (0..).zip(faults) {
-        // The self-test takes about 25 launches; most faults should come after it.
-        let at = 20 + moment("clEnqueueNDRangeKernel", seed);
+        let at = moment("clEnqueueNDRangeKernel", seed);
         survives(&format!("FAULT={fault} FAULT_AT={at}"), "")
             .says(cause)
             .says("Using the CPU")
             .says("fallbacks to the CPU: 1");
     }
+}
+
+#[test]
+fn wrong_drift_rates_in_a_batchs_later_slots_are_noticed() {
+    let folder = Folder::new();
+    let settings = "--set chirp_resolution=1 --set max_signals=5000 --inject tone:hz=1200,drift=50,power=0.012";
+    folder.multibeam(&format!("synth -o t.wu --samples 32768 --max-drift 60 {settings}")).succeeds();
+    folder.multibeam("run t.wu -o right --backend cpu").succeeds().says("Spike count:    326");
+    folder.multibeam("run t.wu -o result --device 0").driver("FAULT=later-drifts").succeeds().says("Using the CPU");
+    assert!(folder.read("result") == folder.read("right"));
+}
+
+#[test]
+fn the_self_test_fails_a_device_that_floods_the_list() {
+    Folder::new().multibeam("selftest --device 0").driver("FAULT=flood").exits(1).says("FAILED").says("everywhere");
 }
 
 #[test]
@@ -127,31 +131,12 @@ fn a_failed_build_names_the_file_and_the_line() {
 }
 
 #[test]
-fn work_groups_keep_to_what_the_compiled_kernels_allow() {
-    survives("KERNEL_GROUP=64", "-v")
-        .says("the compiled spectra kernel cannot run in work-groups of 128")
-        .says("Device faults: 0, fallbacks to the CPU: 0");
-}
-
-#[test]
-fn small_limits_are_kept() {
-    survives("LOCAL_MEMORY=12288 LARGEST_GROUP=64 LARGEST_BUFFER=1048576", "")
-        .says("Device faults: 0, fallbacks to the CPU: 0");
-    survives("ALLOCATABLE=3000000", "")
-        .says("going on with buffers of up to 2 MiB")
-        .says("Device faults: 0, fallbacks to the CPU: 0");
-    survives("LARGEST_BUFFER=300000", "")
-        .says("cannot hold the pulse search at FFT length 128; the CPU makes it")
-        .says("Device faults: 0");
-}
-
-#[test]
-fn a_damaged_kernel_cache_is_rebuilt() {
+fn a_cached_kernel_that_is_damaged_or_fails_is_replaced() {
     let folder = Folder::new();
-    let selftest = || {
-        let call = folder.multibeam("selftest --backend opencl").env("XDG_CACHE_HOME", folder.path(""));
-        call.env("POCL_CACHE_DIR", cache_home().join("pocl/kcache")).succeeds()
+    let with_own_cache = |call: Call| {
+        call.env("XDG_CACHE_HOME", folder.path("")).env("POCL_CACHE_DIR", cache_home().join("pocl/kcache"))
     };
+    let selftest = || with_own_cache(folder.multibeam("selftest --backend opencl")).succeeds();
     selftest();
     for entry in fs::read_dir(folder.path("multibeam")).unwrap() {
         let path = entry.unwrap().path();
@@ -162,6 +147,12 @@ fn a_damaged_kernel_cache_is_rebuilt() {
     }
     selftest().says("kernel is damaged; rebuilding it");
     assert!(!selftest().stderr.contains("damaged"));
+
+    let cached = Vec::from_iter(fs::read_dir(folder.path("multibeam")).unwrap().map(|entry| entry.unwrap().path()));
+    let written = || Vec::from_iter(cached.iter().map(|path| fs::metadata(path).and_then(|own| own.modified()).ok()));
+    let before = written();
+    with_own_cache(run(&folder, "FAULT=stale", "")).succeeds().says("Device faults: 2, fallbacks to the CPU: 0");
+    assert!(folder.read("result") == expected("small") && written().iter().zip(&before).all(|(now, then)| now != then));
 }
 
 #[test]

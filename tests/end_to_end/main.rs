@@ -2,6 +2,8 @@
 
 mod boinc;
 mod commands;
+mod crashes;
+mod devices;
 mod faults;
 mod interference;
 mod outputs;
@@ -11,5 +13,6 @@ mod reports;
 mod restarts;
 mod signals;
 mod support;
+mod sweep;
 mod tones;
 mod worker;

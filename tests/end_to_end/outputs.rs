@@ -92,3 +92,15 @@ fn control_characters_in_names_are_spelled_out() {
     let refusal = folder.multibeam("info").arg(format!("{NAME}!")).exits(1).stderr;
     assert_eq!(refusal.lines().count(), 1, "{refusal}");
 }
+
+#[test]
+fn a_dangling_link_stays_and_its_target_is_written() {
+    let folder = Folder::slot(&workunit("small"));
+    folder.write("project/other", "");
+    std::os::unix::fs::symlink("result", folder.path("project/link")).unwrap();
+    std::os::unix::fs::symlink("project/link", folder.path("result.sah")).unwrap();
+    folder.multibeam("--nographics").succeeds();
+    assert!(folder.path("result.sah").is_symlink() && folder.read("project/result") == expected("small"));
+    std::os::unix::fs::symlink("loop", folder.path("loop")).unwrap();
+    folder.multibeam("run work_unit.sah -o loop --backend cpu").exits(1).says("symbolic links form a loop");
+}

@@ -157,7 +157,8 @@ fn device_faults_change_no_hit() {
     let (folder, expected) = small_recording();
     let faults = [
         ("error:clEnqueueNDRangeKernel FAULT_AT=3", "CL_OUT_OF_RESOURCES"),
-        ("zeros FAULT_AT=1", "computed wrong values"),
+        ("read:zero FAULT_AT=1", "computed wrong values"),
+        ("launch:zero FAULT_AT=1 FAULT_LASTS=1", "computed wrong values"),
         ("skip:tone_rows", "computed wrong values"),
         ("skip:join_rows", "computed wrong values"),
         ("gain:0.97", "the tone search summed"),

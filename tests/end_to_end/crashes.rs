@@ -1,0 +1,68 @@
+//! A driver that takes its process down is one more fault.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::{Folder, eventually, expected, wait_until, workunit};
+
+const BUILDS: &str = "FAULT=crash:clBuildProgram FAULT_AT=2";
+
+#[test]
+fn a_worker_outlives_every_kind_of_crash() {
+    for (how, cause) in [("segv", "SIGSEGV"), ("abort", "SIGABRT"), ("exit", "exit code 0")] {
+        let folder = Folder::slot(&workunit("small"));
+        folder.multibeam("-device 0").driver(&format!("{BUILDS} CRASH={how}")).succeeds();
+        let trace = folder.text("stderr.txt");
+        assert!(trace.contains(&format!("Device fault: the driver crashed ({cause})")), "{trace}");
+        assert!(trace.contains("Device faults: 3, fallbacks to the CPU: 1"), "{trace}");
+        assert_eq!(trace.lines().filter(|line| line.starts_with("multibeam ")).count(), 1);
+        assert!(folder.read("result.sah") == expected("small") && folder.has("boinc_finish_called"));
+    }
+}
+
+#[test]
+fn a_run_goes_on_with_the_unit_that_it_was_at() {
+    let folder = Folder::new();
+    folder.write("bad.wu", "nothing");
+    folder.write("good.wu", fs::read(workunit("small")).unwrap());
+    let driver = "FAULT=crash:clEnqueueReadBuffer FAULT_AT=20 FAULT_MARK=struck";
+    let output = folder.multibeam("run bad.wu good.wu --device 0").driver(driver).exits(1);
+    let trace = output.says("Device faults: 1, fallbacks to the CPU: 0").says("1 of 2 units failed").stderr;
+    assert_eq!(trace.matches("bad.wu").count(), 1, "{trace}");
+    assert!(folder.read("good.result.sah") == expected("small"));
+}
+
+#[test]
+fn a_search_ends_on_the_cpu_with_the_same_hits() {
+    let folder = Folder::new();
+    folder.multibeam("synth -o r.sigmf-meta --rate 8k --samples 65536 --inject tone:hz=900,power=0.01").succeeds();
+    let search = |words: &str| folder.multibeam(&format!("search r.sigmf-meta --max-drift 1 {words}"));
+    search("-o right --backend cpu").succeeds();
+    search("-o out --device 0").driver(BUILDS).succeeds().says("Using the CPU, because the driver crashed");
+    assert_eq!(folder.text("out/hits.csv"), folder.text("right/hits.csv"));
+}
+
+#[test]
+fn a_command_that_needs_the_driver_names_its_crash() {
+    let (folder, listing) = (Folder::new(), "FAULT=crash:clGetPlatformIDs FAULT_AT=1");
+    let crashed = "the driver crashed (SIGSEGV)";
+    folder.multibeam("run --backend opencl").arg(workunit("small")).driver(listing).exits(1).says(crashed);
+    folder.multibeam("selftest --device 0").driver(BUILDS).exits(1).says(crashed);
+    folder.multibeam("devices").driver(listing).succeeds().says(crashed);
+    folder.multibeam("install .").driver(listing).succeeds().says(&format!("No GPU will be used, because {crashed}"));
+}
+
+#[test]
+fn the_searching_copy_ends_with_its_supervisor() {
+    let folder = Folder::new();
+    let call = folder.multibeam("run -o result --device 0").arg(workunit("small"));
+    let running = call.driver("FAULT=stuck FAULT_AT=1").start();
+    eventually("the driver to stick", || running.stderr().contains("The driver is stuck"));
+    let in_folder = || {
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        processes.filter(|own| fs::read_link(own.path().join("cwd")).is_ok_and(|cwd| cwd == folder.path(""))).count()
+    };
+    assert_eq!(in_folder(), 2);
+    running.signal("KILL");
+    wait_until("the copy to end", Duration::from_secs(10), || in_folder() == 0);
+}
