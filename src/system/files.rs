@@ -51,7 +51,7 @@ pub fn hex(bytes: &[u8]) -> String {
 /// Writes a file under a new name and then renames it, so that `path` is always whole: old or new.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     if is_stream(path) {
-        return buffered(File::create(path)?, write);
+        return buffered(File::options().write(true).open(path)?, write);
     }
     let mut file = open_aside(path)?;
     buffered(&mut file, write)?;

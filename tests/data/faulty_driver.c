@@ -4,10 +4,10 @@
 //                           with HOW one of corrupt, zero and skip
 //                 lasting:  blind:KIND, scale:FACTOR, flood, gain:FACTOR, drift, later-drifts, first-slot, skip:KERNEL,
 //                           build:WORD, stale (programs from binaries do nothing), vanish, clock:FACTOR
-//                 list:     prints each upload, launch and read-back, with the number of buffers that it writes
+//                 list:     prints each upload, launch and read-back, with the number of its buffers
 //   FAULT_AT      the call of its function (from 1) that is struck once, or the launch from which a fault lasts
 //   FAULT_LASTS   later calls are struck too: all of them, or for HOW those of the same kernel, buffer or size
-//   FAULT_OUTPUT  which of a launch's outputs is corrupted or zeroed
+//   FAULT_BUFFER  which of a launch's buffers is corrupted or zeroed after it
 //   FAULT_AFTER   lasting faults wait until this file exists
 //   FAULT_MARK    a file that is made on striking. Without FAULT_LASTS, no later process strikes
 //   CRASH         segv (the default), abort or exit
@@ -42,11 +42,12 @@ typedef struct {
     Candidate list[];
 } Tally;
 
-// What is known of a kernel: its arguments, taken for buffers, and its program.
-typedef struct { cl_kernel kernel; cl_mem arguments[24]; cl_program program; } Known;
+// What is known of a kernel: the buffers among its arguments, and its program unless that was a binary.
+typedef struct { cl_kernel kernel; cl_mem buffers[24]; cl_program program; } Known;
 
 static long launches;
-static cl_mem tally, chirps;
+static cl_mem tally, chirps, buffers[1 << 16];
+static size_t buffer_count;
 static cl_event endless;
 static cl_program from_binary;
 
@@ -83,9 +84,9 @@ static void crash(void) {
 }
 
 // How this upload, launch or read-back goes wrong, if it does. Calls are alike if either mark is.
-static const char *damage(const char *fault, long call, size_t mark, size_t other_mark, int outputs) {
+static const char *damage(const char *fault, long call, size_t mark, size_t other_mark, int count) {
     static size_t marks[2];
-    if (argument_of("list")) fprintf(stderr, "Listed %s%d\n", fault, outputs);
+    if (argument_of("list")) fprintf(stderr, "Listed %s%d\n", fault, count);
     if (!argument_of(fault) || !is_struck(call)) return "";
     if (call == (long)number("FAULT_AT")) marks[0] = mark, marks[1] = other_mark;
     return marks[0] == mark || marks[1] == other_mark ? argument_of(fault) : "";
@@ -111,19 +112,19 @@ static const char *name_of(cl_kernel kernel) {
 
 static int is_kernel(cl_kernel kernel, const char *wanted) { return !strcmp(name_of(kernel), wanted); }
 
-// The buffers that a kernel writes, but for the tally if it has others.
-static int outputs_of(cl_kernel kernel, cl_mem *outputs) {
-    cl_uint arguments, space, count = 0;
-    cl_kernel_arg_type_qualifier qualifiers;
+// Those of a kernel's arguments that are buffers.
+static int buffers_of(cl_kernel kernel, cl_mem *own) {
+    cl_uint arguments, count = 0;
     REAL(clGetKernelInfo)(kernel, CL_KERNEL_NUM_ARGS, sizeof arguments, &arguments, NULL);
-    for (cl_uint i = 2; i < arguments; i++) {
-        if (REAL(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL)) abort();
-        REAL(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
-        if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL && !(qualifiers & CL_KERNEL_ARG_TYPE_CONST))
-            outputs[count++] = known(kernel)->arguments[i];
-    }
-    if (count == 0) outputs[count++] = tally;
+    for (cl_uint i = 0; i < arguments; i++)
+        if (known(kernel)->buffers[i]) own[count++] = known(kernel)->buffers[i];
     return count;
+}
+
+static int is_buffer(cl_mem handle) {
+    for (size_t i = 0; i < buffer_count; i++)
+        if (buffers[i] == handle) return 1;
+    return 0;
 }
 
 cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
@@ -170,6 +171,7 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
     host = memset(malloc(size), 0xFF, size);
     const cl_mem buffer = REAL(clCreateBuffer)(context, flags | CL_MEM_COPY_HOST_PTR, size, host, status);
     free(host);
+    buffers[buffer_count++] = buffer;
     return buffer;
 }
 
@@ -221,7 +223,11 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status) {
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, size_t size, void *value, size_t *needed) {
     MAY_CRASH(clGetKernelWorkGroupInfo);
-    if (what == CL_KERNEL_SPILL_MEM_SIZE_INTEL && getenv("SPILLS")) return *(cl_ulong *)value = spills_of(kernel), CL_SUCCESS;
+    if (what == CL_KERNEL_SPILL_MEM_SIZE_INTEL && getenv("SPILLS")) {
+        if (needed) *needed = sizeof(cl_ulong);
+        if (value) *(cl_ulong *)value = spills_of(kernel);
+        return CL_SUCCESS;
+    }
     const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, what, size, value, needed);
     if (value && what == CL_KERNEL_WORK_GROUP_SIZE && number("KERNEL_GROUP")) *(size_t *)value = number("KERNEL_GROUP");
     return status;
@@ -229,7 +235,7 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     MAY_FAIL(clSetKernelArg);
-    if (size == sizeof(cl_mem)) known(kernel)->arguments[index] = *(cl_mem *)value;
+    known(kernel)->buffers[index] = size == sizeof(cl_mem) && is_buffer(*(cl_mem *)value) ? *(cl_mem *)value : NULL;
     if (index == 1 && size == sizeof(cl_mem)) tally = *(cl_mem *)value;
     // Every batch then takes the first batch's drift rates.
     if (index == 4 && is_kernel(kernel, "spectra") && lasting("first-slot"))
@@ -250,20 +256,20 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (number("LARGEST_GROUP") && *group > number("LARGEST_GROUP")) return CL_INVALID_WORK_GROUP_SIZE;
     if (number("KERNEL_GROUP") && *group > number("KERNEL_GROUP")) return CL_INVALID_WORK_GROUP_SIZE;
     if (lasting("vanish")) return CL_DEVICE_NOT_AVAILABLE;
-    cl_mem outputs[8];
+    cl_mem own[24];
     size_t mark = 0, size;
     for (const char *letter = name_of(kernel); *letter; letter++) mark = 31 * mark + *letter;
-    const int count = argument_of("launch:") || argument_of("list") ? outputs_of(kernel, outputs) : 0;
+    const int count = buffers_of(kernel, own);
     const char *how = damage("launch:", launches, mark, mark, count);
     if (!strcmp(how, "skip") || (lasting("skip:") && is_kernel(kernel, lasting("skip:"))) || (lasting("stale") && !known(kernel)->program))
         return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
     const cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, items, group, waits, list, event);
     if (*how) {
-        const cl_mem output = outputs[number("FAULT_OUTPUT") % count];
-        cl_uint *words = map(queue, output, &size);
+        const cl_mem victim = own[number("FAULT_BUFFER") % count];
+        cl_uint *words = map(queue, victim, &size);
         for (size_t i = 0, noise = launches; i < size / 4; i++)
             words[i] = strcmp(how, "zero") ? (noise = noise * 6364136223846793005 + 1) >> 32 : 0;
-        REAL(clEnqueueUnmapMemObject)(queue, output, words, 0, NULL, NULL);
+        REAL(clEnqueueUnmapMemObject)(queue, victim, words, 0, NULL, NULL);
     }
     return status;
 }

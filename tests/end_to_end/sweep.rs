@@ -4,10 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::Mutex;
 
 use crate::support::{Folder, cache_home};
 
-const SAMPLE: usize = 36;
+const SAMPLE: usize = 40;
 
 const CALLS: &str = "clGetPlatformIDs clGetDeviceIDs clGetDeviceInfo clCreateContext clCreateCommandQueue \
     clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCreateKernel \
@@ -21,16 +22,16 @@ const UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 65536 --angle-rang
     --set gauss_peak_power_thresh=1.5 --set gauss_null_chi_sq_thresh=1.2";
 
 /// Launches that are never split come in the same order each time.
-const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 2";
+const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 1";
 
 /// Each case's class, and its settings for the driver. `listing` is the driver's account of a sound run.
 fn cases(listing: &str) -> Vec<(&'static str, String)> {
     let mut once = Vec::new();
     for class in ["upload", "launch", "read"] {
         let prefix = format!("Listed {class}:");
-        for (at, outputs) in (1..).zip(listing.lines().filter_map(|line| line.strip_prefix(&prefix))) {
-            let spoilt = (0..outputs.parse().unwrap()).flat_map(|output| [("corrupt", output), ("zero", output)]);
-            let settings = |(how, output): (_, u32)| format!("FAULT={class}:{how} FAULT_AT={at} FAULT_OUTPUT={output}");
+        for (at, buffers) in (1..).zip(listing.lines().filter_map(|line| line.strip_prefix(&prefix))) {
+            let spoilt = (0..buffers.parse().unwrap()).flat_map(|buffer| [("corrupt", buffer), ("zero", buffer)]);
+            let settings = |(how, buffer): (_, u32)| format!("FAULT={class}:{how} FAULT_AT={at} FAULT_BUFFER={buffer}");
             once.extend(spoilt.chain([("skip", 0)]).map(|fault| (class, settings(fault))));
         }
     }
@@ -42,35 +43,50 @@ fn cases(listing: &str) -> Vec<(&'static str, String)> {
     lasting.chain(once.iter().cloned()).collect()
 }
 
-#[test]
-fn every_run_ends_with_the_right_bytes() {
+/// Whether the fault struck, and the trace. `folder` has the unit and its right result.
+fn run(folder: &Folder, driver: &str) -> (bool, String) {
+    let call = folder.multibeam(RUN).driver(&format!("{driver} FAULT_MARK=struck"));
+    let call = call.env("XDG_CACHE_HOME", folder.path("")).env("POCL_CACHE_DIR", cache_home().join("pocl/kcache"));
+    let trace = call.succeeds().stderr;
+    assert!(folder.read("result") == folder.read("right"), "{driver} changed the result:\n{trace}");
+    std::fs::remove_file(folder.path("result")).unwrap();
+    (std::fs::remove_file(folder.path("struck")).is_ok(), trace)
+}
+
+fn prepared() -> Folder {
     let folder = Folder::new();
     folder.multibeam(UNIT).succeeds();
     folder.multibeam("run unit -o right --backend cpu").succeeds();
-    let run = |driver: &str| {
-        let call = folder.multibeam(RUN).driver(&format!("{driver} FAULT_MARK=struck"));
-        let call = call.env("XDG_CACHE_HOME", folder.path("")).env("POCL_CACHE_DIR", cache_home().join("pocl/kcache"));
-        let trace = call.succeeds().stderr;
-        assert!(folder.read("result") == folder.read("right"), "{driver} changed the result:\n{trace}");
-        std::fs::remove_file(folder.path("result")).unwrap();
-        (std::fs::remove_file(folder.path("struck")).is_ok(), trace)
-    };
-    let mut cases = cases(&run("FAULT=list").1);
-    fastrand::Rng::with_seed(13).shuffle(&mut cases);
-    let wanted = std::env::var("SWEEP").map_or(SAMPLE, |count| count.parse().unwrap());
+    folder
+}
 
-    let mut counts = BTreeMap::new();
-    for (class, driver) in cases.iter().take(wanted) {
-        let outcome = match run(driver) {
-            (false, _) => "never struck",
-            (_, trace) if trace.contains("Device faults: 0") => "harmless",
-            (_, trace) if trace.contains("fallbacks to the CPU: 0") => "repeated",
-            _ => "ended on the CPU",
-        };
-        *counts.entry((*class, outcome)).or_insert(0) += 1;
-    }
+#[test]
+fn every_run_ends_with_the_right_bytes() {
+    let listing = run(&prepared(), "FAULT=list").1;
+    assert!(listing.contains("Device faults: 0"), "{listing}");
+    let mut cases = cases(&listing);
+    let all = cases.len();
+    fastrand::Rng::with_seed(13).shuffle(&mut cases);
+    cases.truncate(std::env::var("SWEEP").map_or(SAMPLE, |count| count.parse().unwrap()));
+
+    let (left, counts) = (Mutex::new(cases.iter()), Mutex::new(BTreeMap::new()));
+    let work = || {
+        let folder = prepared();
+        for (class, driver) in std::iter::from_fn(|| left.lock().unwrap().next()) {
+            let outcome = match run(&folder, driver) {
+                (false, _) => "never struck",
+                (_, trace) if trace.contains("Device faults: 0") => "harmless",
+                (_, trace) if trace.contains("fallbacks to the CPU: 0") => "repeated",
+                _ => "ended on the CPU",
+            };
+            *counts.lock().unwrap().entry((*class, outcome)).or_insert(0) += 1;
+        }
+    };
+    let cores = std::thread::available_parallelism().unwrap().get();
+    std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
+    let counts = counts.into_inner().unwrap();
     // Written directly, since the test runner hides what `eprintln!` prints.
-    writeln!(std::io::stderr(), "Of {} cases: {counts:?}", cases.len()).unwrap();
+    writeln!(std::io::stderr(), "Of {all} cases: {counts:?}").unwrap();
     let noticed = counts.iter().filter(|(key, _)| !["never struck", "harmless"].contains(&key.1)).map(|own| own.1);
-    assert!(2 * noticed.sum::<usize>() > wanted.min(cases.len()));
+    assert!(2 * noticed.sum::<usize>() > cases.len());
 }

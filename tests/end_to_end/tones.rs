@@ -158,7 +158,7 @@ fn device_faults_change_no_hit() {
     let faults = [
         ("error:clEnqueueNDRangeKernel FAULT_AT=3", "CL_OUT_OF_RESOURCES"),
         ("read:zero FAULT_AT=1", "computed wrong values"),
-        ("launch:zero FAULT_AT=1 FAULT_LASTS=1", "computed wrong values"),
+        ("launch:zero FAULT_AT=1 FAULT_LASTS=1 FAULT_BUFFER=2", "computed wrong values"),
         ("skip:tone_rows", "computed wrong values"),
         ("skip:join_rows", "computed wrong values"),
         ("gain:0.97", "the tone search summed"),

@@ -166,6 +166,7 @@ fn dft4<S: Simd>([a, b, c, d]: [Vector<S>; 4]) -> [Vector<S>; 4] {
 }
 
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 fn transpose<S: Simd>(simd: S, mut rows: [f32x8<S>; WIDTH]) -> [f32x8<S>; WIDTH] {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {

@@ -116,8 +116,9 @@ fn a_driver_that_crashes_leaves_its_last_words_and_the_task_goes_on() {
 fn commands_take_windows_names() {
     let client = Client::new(&[], "", "");
     fs::write(client.project("é 星.wu"), workunit("small.wu")).unwrap();
-    let run =
-        |words: &[&str]| assert!(program().current_dir(client.project("")).args(words).status().unwrap().success());
+    let run = |words: &[&str]| {
+        assert!(program().current_dir(client.project("")).args(words).output().unwrap().status.success())
+    };
     run(&["run", "é 星.wu", "-o", "NUL", "--backend", "cpu"]);
     assert_eq!(fs::read_dir(client.project("")).unwrap().count(), 2);
     run(&["run", "*.wu", "-o", r"deux résultats\", "--backend", "cpu"]);

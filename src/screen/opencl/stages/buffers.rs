@@ -1,7 +1,6 @@
 //! The working buffers, which all units share.
 
-use super::kernels::Means;
-use super::records::Record;
+use super::kernels::{Means, Record};
 use super::tally::TallyBuffer;
 use crate::screen::Fault;
 use crate::screen::opencl::runtime::{Buffer, Context};
@@ -64,7 +63,7 @@ impl Buffers {
         to_bytes(context, &mut self.autocorr_peaks, sizes.autocorr_peaks)?;
         to_bytes(context, &mut self.means, sizes.means)?;
         to_bytes(context, &mut self.sieved, sizes.sieved)?;
-        let slots = slots.next_power_of_two().max(1 << 15);
+        let slots = slots.next_power_of_two().max(1 << 13);
         context.grow(&mut self.chirps, slots)?;
         context.grow(&mut self.records, slots)?;
         self.tally.grow(context, capacity)

@@ -3,14 +3,8 @@
 use bytemuck::Pod;
 use fearless_simd::{Level, dispatch};
 
-use super::kernels::Checksum;
-use super::{Buffers, Recipe};
-use crate::cancel::CancelToken;
-use crate::screen::opencl::runtime::{Buffer, Context, Global, Launch, Queue};
-use crate::screen::{Fault, Stage};
-
-/// Words that a work-item adds up.
-const AT_ONCE: usize = 64;
+use crate::screen::Fault;
+use crate::screen::opencl::runtime::{Buffer, Context, Global};
 
 /// As `mix_in` in `kernels/lib/common.cl`. Any change to the word changes the answer, and zeros do not give zero.
 #[inline(always)]
@@ -30,25 +24,14 @@ pub fn checksum<T: Pod>(values: &[T]) -> u32 {
 
 /// The first words of a buffer.
 #[derive(Clone, Copy)]
-pub struct Words<'a>(Global<'a, u32>, usize);
+pub struct Words<'a> {
+    pub start: Global<'a, u32>,
+    pub len: usize,
+}
 
 impl<'a> Words<'a> {
     pub fn of<T>(buffer: &'a Buffer<T>, len: usize) -> Self {
-        Self(buffer.global_as(), len * size_of::<T>() / 4)
-    }
-
-    /// Has the device add their checksum to the tally. `recipe` is of a program with that kernel.
-    pub fn sum(
-        self,
-        queue: &mut Queue<Recipe>,
-        recipe: Recipe,
-        buffers: &Buffers,
-        cancel: &CancelToken,
-    ) -> Result<(), Fault> {
-        let (groups, weight) = (self.1.div_ceil(AT_ONCE * recipe.group), recipe.group);
-        let launch = Launch { stage: Stage::Checksum, recipe, fft_len: 0, groups, weight, class: 0, is_sparse: false };
-        let arguments = Checksum { words: self.0, len: self.1 as u32, at_once: AT_ONCE as u32 };
-        queue.run(&launch, &buffers.tally.global(), &arguments, cancel)
+        Self { start: buffer.global_as(), len: len * size_of::<T>() / 4 }
     }
 }
 

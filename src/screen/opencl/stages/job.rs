@@ -1,8 +1,10 @@
 //! The launches that screen a job, and the checks of what they leave.
 
+use super::audit::audit;
 use super::batch::Batch;
 use super::checksum::{Words, checksum};
-use super::records::{Expected, Record};
+use super::kernels::Record;
+use super::parseval::Expected;
 use super::{Buffers, Layout, Limits, Recipe, Resident, Tally};
 use crate::cancel::CancelToken;
 use crate::science::Pair;
@@ -78,7 +80,7 @@ impl<'a> JobLaunches<'a> {
         // This comes last, so that it also finds what was damaged after its upload.
         let Some(recipe) = self.runs.first().and_then(|run| run.layout.peaks) else { return Ok(()) };
         for (words, sum) in self.tables().chain([(Words::of(&buffers.chirps, chirps.len()), checksum(&chirps))]) {
-            words.sum(queue, recipe, buffers, cancel)?;
+            audit(words, queue, recipe, buffers, cancel)?;
             self.checksums.push(sum);
         }
         Ok(())

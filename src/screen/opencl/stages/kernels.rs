@@ -3,7 +3,6 @@
 use num_complex::Complex32;
 
 use super::fold_tables::FoldTable;
-use super::records::Record;
 use super::sieve::Sieve;
 use super::sizes::STRIP;
 use crate::screen::gaussian_limits::GaussianLimits;
@@ -39,6 +38,21 @@ shared_struct! {
         pub level: f32,
         /// A segment's mean power in fixed point, or 0 if no pulses are sought.
         pub scale: f32,
+    }
+}
+
+shared_struct! {
+    /// What the kernels note of one pair.
+    pub struct Record {
+        /// How many stretches of the batch that starts here came through the sieve.
+        sieved: u32,
+        /// Of all its powers.
+        pub total: f32,
+        /// For one spectrum: of its spike, and of its autocorrelation.
+        pub estimates: [f32; 2],
+        /// The mean of the powers that were read for Gaussians, and for triplets and pulses.
+        pub in_series: u32,
+        pub in_segments: u32,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The search's stages on a device: which programs and buffers they need, and their launches.
 
+mod audit;
 mod batch;
 mod buffers;
 mod checksum;
@@ -9,8 +10,8 @@ mod kernels;
 mod layout;
 mod limits;
 mod measure;
+mod parseval;
 mod recipe;
-mod records;
 mod resident;
 mod sieve;
 mod sizes;

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::fold_tables::FoldTable;
-use super::kernels::{Level, Means, Skew, Strips, Suspect};
-use super::records::{Record, WHOLE_SHARE};
+use super::kernels::{Level, Means, Record, Skew, Strips, Suspect};
 use super::sieve::{MESHES, Sieve, TIERS, Tier};
-use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, PADDING, POINTS, STRIP, SUSPECTS_AT_ONCE};
+use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, PADDING, POINTS, STRIP, SUSPECTS_AT_ONCE, WHOLE_SHARE};
 use super::tally::Tally;
 use crate::science::Kind;
 use crate::science::tones::{RADIX, ZONE};

@@ -20,3 +20,6 @@ pub const SUSPECTS_AT_ONCE: usize = 16;
 
 /// Runs of so many spectra or more are summed by a kernel of their own, for the Gaussians.
 pub const LONG_RUN: usize = 16;
+
+/// A pair's mean power, in the fixed point of a record's sums.
+pub const WHOLE_SHARE: f32 = 16_777_216.0;

@@ -1,5 +1,6 @@
 //! The launches that screen a subband for tones.
 
+use super::audit::audit;
 use super::checksum::{Words, checksum};
 use super::kernels::{JoinRows, LastSums, Level, Skew, ToneColumns, ToneRows};
 use super::layout::two_passes;
@@ -104,7 +105,7 @@ impl<'a> ToneLaunches<'a> {
             }
         }
         for words in [Words::of(&buffers.subband, samples.len()), Words::of(&buffers.tops, first_top)] {
-            words.sum(self.queue, any.sums, buffers, self.cancel)?;
+            audit(words, self.queue, any.sums, buffers, self.cancel)?;
         }
         self.queue.context.flush()?;
         Ok(checksum(samples))

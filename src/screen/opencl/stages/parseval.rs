@@ -1,30 +1,14 @@
-//! What the kernels note of every pair, so that the host can see that each of them read the right powers.
+//! Checks, for every pair, that each kernel read powers with the right sum.
 
 use super::Layout;
+use super::kernels::Record;
 use super::recipe::Recipe;
+use super::sizes::WHOLE_SHARE;
 use crate::science::{Length, Pair, Search};
 use crate::screen::Fault;
-use crate::screen::shared::shared_struct;
-
-/// A pair's mean power, in the fixed point of a record's sums.
-pub const WHOLE_SHARE: f32 = 16_777_216.0;
 
 /// For the rounding of sums in `f32`.
 const TOLERANCE: f64 = 2e-4;
-
-shared_struct! {
-    pub struct Record {
-        /// How many stretches of the batch that starts here came through the sieve.
-        sieved: u32,
-        /// Of all its powers.
-        total: f32,
-        /// For one spectrum: of its spike, and of its autocorrelation.
-        pub estimates: [f32; 2],
-        /// The mean of the powers that were read for Gaussians, and for triplets and pulses.
-        in_series: u32,
-        in_segments: u32,
-    }
-}
 
 /// What a record must hold. By Parseval's theorem a spectrum's powers sum to N · Σ|x|², at any drift rate.
 pub struct Expected {
