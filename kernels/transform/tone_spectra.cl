@@ -17,32 +17,33 @@
 
 // Work-groups are numbered [row][polarisation][tile][rate], so the rates take turns on the same samples.
 KERNEL tone_columns(uint first_group, global Tally *tally, global const char2 *restrict samples, uint len,
-                    uint polarisations, ulong first_chirp, ulong chirp_step, uint rates, uint rows, float shrink,
+                    ulong first_chirp, ulong chirp_step, uint rates, uint rows, float shrink,
                     global Stored *restrict scratch) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, TONE_COLUMNS), rate = group % rates;
     const uint spectrum = group / rates / TILES, first_column = group / rates % TILES * (TILE / N1);
     const uint n = across(N1).lane * N2 + first_column + across(N1).line;
-    global const char2 *own = samples + spectrum % polarisations * len + spectrum / polarisations * (N / 2) + n;
+    global const char2 *own = samples + spectrum % POLARISATIONS * len + spectrum / POLARISATIONS * (N / 2) + n;
     const Phases phases = phases_from(first_chirp + rate * chirp_step, n, N / 16);
     float2 v[16];
     UNROLL for (uint j = 0; j < 16; j++)
         v[j] = j < 8 ? times(convert_float2(own[j * (N / 16)]) * shrink, phasor_at(phases, j)) : 0;
-    transform_columns(v, tile, first_column, 1, scratch + (rate * rows * polarisations + spectrum) * N);
+    transform_columns(v, tile, first_column, 1, scratch + (rate * rows * POLARISATIONS + spectrum) * N);
 }
 
 // Work-groups are numbered [rate][row][tile].
-KERNEL tone_rows(uint first_group, global Tally *tally, global const Stored *restrict scratch, uint polarisations,
-                 float gain, Skew skew, Level level, global ushort *restrict cells) {
+KERNEL tone_rows(uint first_group, global Tally *tally, global const Stored *restrict scratch, float gain,
+                 Skew skew, Level level, global ushort *restrict cells) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, TONE_ROWS), spectrum = group / TILES;
     const uint line = group % TILES * TILE_ROWS + across(N2).line;
     float powers[16] = {0};
-    ROLLED for (uint polarisation = 0; polarisation < polarisations; polarisation++) {
+    // Intel's compiler for processors mistranslates this loop if it is not unrolled.
+    UNROLL for (uint polarisation = 0; polarisation < POLARISATIONS; polarisation++) {
         Stored stored[16];
         float2 v[16];
-        fetch(stored, scratch + (spectrum * polarisations + polarisation) * N + group % TILES * TILE);
-        SYNC;
+        fetch(stored, scratch + (spectrum * POLARISATIONS + polarisation) * N + group % TILES * TILE);
+        if (polarisation > 0) SYNC;
         transform_rows(v, tile, stored, N2, line, N1);
         UNROLL for (uint j = 0; j < 16; j++) powers[j] += norm(v[j]);
     }

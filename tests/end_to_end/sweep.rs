@@ -1,6 +1,6 @@
 //! Each upload, launch and read-back of a small unit goes wrong in turn, and each kind of call crashes.
 //!
-//! The test takes a seeded sample. `SWEEP=N` takes N cases, or all if there are fewer.
+//! The cases are shuffled, and the test takes the first few. `SWEEP=FIRST..END` takes others.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use crate::support::{Folder, cache_home};
 
-const SAMPLE: usize = 40;
+const SAMPLE: &str = "0..40";
 
 const CALLS: &str = "clGetPlatformIDs clGetDeviceIDs clGetDeviceInfo clCreateContext clCreateCommandQueue \
     clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCreateKernel \
@@ -19,28 +19,34 @@ const CALLS: &str = "clGetPlatformIDs clGetDeviceIDs clGetDeviceInfo clCreateCon
 const UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 65536 --angle-range 0.2 --max-drift 30 \
     --set analysis_fft_lengths=8840 --set chirp_resolution=0.5 --set pot_max_slew=1 --set max_signals=9000 \
     --set spike_thresh=11 --set autocorr_thresh=7 --set pulse_thresh=9 --set triplet_thresh=4.8 \
-    --set gauss_peak_power_thresh=1.5 --set gauss_null_chi_sq_thresh=1.2";
+    --set gauss_peak_power_thresh=1 --set gauss_null_chi_sq_thresh=1.2";
 
 /// Launches that are never split come in the same order each time.
 const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 1";
 
 /// Each case's class, and its settings for the driver. `listing` is the driver's account of a sound run.
 fn cases(listing: &str) -> Vec<(&'static str, String)> {
-    let mut once = Vec::new();
+    let mut cases = Vec::new();
     for class in ["upload", "launch", "read"] {
         let prefix = format!("Listed {class}:");
-        for (at, buffers) in (1..).zip(listing.lines().filter_map(|line| line.strip_prefix(&prefix))) {
-            let spoilt = (0..buffers.parse().unwrap()).flat_map(|buffer| [("corrupt", buffer), ("zero", buffer)]);
-            let settings = |(how, buffer): (_, u32)| format!("FAULT={class}:{how} FAULT_AT={at} FAULT_BUFFER={buffer}");
-            once.extend(spoilt.chain([("skip", 0)]).map(|fault| (class, settings(fault))));
+        for (at, buffers) in (1u32..).zip(listing.lines().filter_map(|line| line.strip_prefix(&prefix))) {
+            for (how, buffers) in [("corrupt", buffers), ("zero", buffers), ("skip", "1")] {
+                let fault = format!("FAULT={class}:{how} FAULT_AT={at}");
+                cases.extend(
+                    (0..buffers.parse().unwrap()).map(|own: u32| (class, format!("{fault} FAULT_BUFFER={own}"))),
+                );
+                // For a fault that lasts, a kernel's launches take turns with its buffers.
+                cases.push((class, format!("{fault} FAULT_BUFFER={at} FAULT_LASTS=1")));
+            }
         }
     }
     for call in CALLS.split_whitespace() {
-        let ways = [("segv", 1), ("abort", 1), ("exit", 1), ("segv", 2), ("segv", 40)];
-        once.extend(ways.map(|(how, at)| ("crash", format!("FAULT=crash:{call} CRASH={how} FAULT_AT={at}"))));
+        for (how, at) in [("segv", 1), ("abort", 1), ("exit", 1), ("segv", 40)] {
+            let fault = |lasts| format!("FAULT=crash:{call} CRASH={how} FAULT_AT={at} FAULT_LASTS={lasts}");
+            cases.extend([0, 1].map(|lasts| ("crash", fault(lasts))));
+        }
     }
-    let lasting = once.iter().map(|(class, settings)| (*class, format!("{settings} FAULT_LASTS=1")));
-    lasting.chain(once.iter().cloned()).collect()
+    cases
 }
 
 /// Whether the fault struck, and the trace. `folder` has the unit and its right result.
@@ -62,12 +68,15 @@ fn prepared() -> Folder {
 
 #[test]
 fn every_run_ends_with_the_right_bytes() {
-    let listing = run(&prepared(), "FAULT=list").1;
+    // The first run compiles, which takes long enough to bring on more checks.
+    let [_, listing] = [(); 2].map(|()| run(&prepared(), "FAULT=list").1);
     assert!(listing.contains("Device faults: 0"), "{listing}");
     let mut cases = cases(&listing);
     let all = cases.len();
     fastrand::Rng::with_seed(13).shuffle(&mut cases);
-    cases.truncate(std::env::var("SWEEP").map_or(SAMPLE, |count| count.parse().unwrap()));
+    let wanted = std::env::var("SWEEP").unwrap_or(SAMPLE.into());
+    let [first, end] = <[&str; 2]>::from(wanted.split_once("..").unwrap()).map(|own| all.min(own.parse().unwrap()));
+    let cases = &cases[first..end];
 
     let (left, counts) = (Mutex::new(cases.iter()), Mutex::new(BTreeMap::new()));
     let work = || {

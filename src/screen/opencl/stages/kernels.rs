@@ -146,11 +146,11 @@ kernel_arguments! {
         thresholds: Global<'a, f32>, least_score: f32, items: u32,
     }
     ToneColumns = Stage::ToneColumns.name() => {
-        samples: Global<'a, Char2>, len: u32, polarisations: u32, first_chirp: u64, chirp_step: u64, rates: u32,
+        samples: Global<'a, Char2>, len: u32, first_chirp: u64, chirp_step: u64, rates: u32,
         rows: u32, shrink: f32, scratch: Global<'a, Stored>,
     }
     ToneRows = Stage::ToneRows.name() => {
-        scratch: Global<'a, Stored>, polarisations: u32, gain: f32, skew: Skew, level: Level, cells: Global<'a, u16>,
+        scratch: Global<'a, Stored>, gain: f32, skew: Skew, level: Level, cells: Global<'a, u16>,
     }
     JoinRows = Stage::JoinRows.name() => {
         parts: Global<'a, u32>, below: Level, joined: Global<'a, u32>, above: Level, at_once: u32,

@@ -89,7 +89,9 @@ pub enum Purpose {
     /// The same, and the autocorrelation.
     Autocorr,
     /// The cells of the tone search, also through 16-bit floats.
-    Tones,
+    Tones {
+        polarisations: usize,
+    },
 }
 
 impl Purpose {
@@ -109,7 +111,10 @@ pub struct Recipe {
 impl Recipe {
     /// Whether its points pass through 16-bit floats.
     pub fn uses_halves(self) -> bool {
-        matches!(self.program, Program::Passes { purpose: Purpose::Peaks | Purpose::Autocorr | Purpose::Tones, .. })
+        matches!(
+            self.program,
+            Program::Passes { purpose: Purpose::Peaks | Purpose::Autocorr | Purpose::Tones { .. }, .. }
+        )
     }
 
     /// How far the root of a score that it makes may be off, beyond the margin.
@@ -147,7 +152,9 @@ impl Recipe {
                 own.sizes([("AUTOCORR_TOO", (purpose == Purpose::Autocorr).into())]);
                 own.transform(self.group, native_sine);
                 match purpose {
-                    Purpose::Tones => own.sizes([("GREATEST_CELL", GREATEST_CELL.into())]),
+                    Purpose::Tones { polarisations } => {
+                        own.sizes([("GREATEST_CELL", GREATEST_CELL.into()), ("POLARISATIONS", polarisations)])
+                    }
                     _ => own.local::<Float2>([group]),
                 }
             }
@@ -189,7 +196,7 @@ impl Recipe {
             Program::Measure => ("", "measure"),
             Program::Spectra { .. } => ("transform/", "spectra"),
             Program::Passes { purpose: Purpose::Autocorr, .. } => ("transform/", "autocorr"),
-            Program::Passes { purpose: Purpose::Tones, .. } => ("transform/", "tone_spectra"),
+            Program::Passes { purpose: Purpose::Tones { .. }, .. } => ("transform/", "tone_spectra"),
             Program::ToneSums { .. } => ("detect/", "tones"),
             Program::Passes { .. } => ("transform/", "passes"),
             Program::Peaks => ("detect/", "peaks"),

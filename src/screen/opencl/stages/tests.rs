@@ -61,7 +61,7 @@ fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
         (Program::Spectra { len: None, width: 1, most_parts: 1, native_sine: false }, "spectra"),
         (passes(Purpose::Powers), "rows"),
         (passes(Purpose::Autocorr), "rows_to_autocorr"),
-        (passes(Purpose::Tones), "tone_rows"),
+        (passes(Purpose::Tones { polarisations: 2 }), "tone_rows"),
         (Program::ToneSums { parts: 3 }, "last_sums"),
         (Program::Peaks, "peaks"),
         (Program::Gaussians { points: 16, reach: 2 }, "gaussians"),

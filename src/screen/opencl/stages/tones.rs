@@ -40,7 +40,12 @@ impl ToneLayout {
         let sums = limits.largest_fitting(usize::MAX, |group| {
             (group >= ZONE).then_some(Program::ToneSums { parts: tree.parts() })
         })?;
-        let layout = Self { spectra: two_passes(limits, 2 * fft_len, Purpose::Tones)?, sums, bytes, rates_at_once };
+        let layout = Self {
+            spectra: two_passes(limits, 2 * fft_len, Purpose::Tones { polarisations: subband.polarisations })?,
+            sums,
+            bytes,
+            rates_at_once,
+        };
         (rates_at_once > 0 && size_of_val(&subband.samples[..]) <= limits.buffer).then_some(layout)
     }
 }
@@ -142,7 +147,6 @@ impl<'a> ToneLaunches<'a> {
         let arguments = ToneColumns {
             samples: buffers.subband.global_as::<Char2>(),
             len: self.subband.len() as u32,
-            polarisations: polarisations as u32,
             first_chirp: rung.chirp(first).0,
             chirp_step: rung.chirp(1).0,
             rates: rates as u32,
@@ -159,16 +163,9 @@ impl<'a> ToneLaunches<'a> {
             per_row: Rung::skew(first) as i32,
             per_row_and_rate: (Rung::skew(1) - Rung::skew(0)) as i32,
         };
-        let (gain, polarisations) = (tones::gain(detector) / (shrink * shrink), polarisations as u32);
-        let arguments = ToneRows {
-            scratch,
-            polarisations,
-            gain,
-            skew,
-            level: level(detector, 0),
-            cells: buffers.small.global_as(),
-        };
-        self.run(buffers, Stage::ToneRows, recipe, rung, (tiles, polarisations as usize), &arguments)
+        let gain = tones::gain(detector) / (shrink * shrink);
+        let arguments = ToneRows { scratch, gain, skew, level: level(detector, 0), cells: buffers.small.global_as() };
+        self.run(buffers, Stage::ToneRows, recipe, rung, (tiles, polarisations), &arguments)
     }
 
     fn sums(
