@@ -162,6 +162,10 @@ pub enum OptionName {
     Times,
     /// [`SearchBuilder::memory`](crate::SearchBuilder::memory).
     Memory,
+    /// [`OpenOptions::start`](crate::OpenOptions::start).
+    StartTime,
+    /// [`OpenOptions::antenna`](crate::OpenOptions::antenna).
+    Antenna,
 }
 
 impl OptionName {
@@ -185,6 +189,8 @@ impl OptionName {
             Self::Frequencies => "the range of frequencies",
             Self::Times => "the range of times",
             Self::Memory => "the memory limit",
+            Self::StartTime => "the time of the start",
+            Self::Antenna => "the antenna",
         }
     }
 }

@@ -9,6 +9,7 @@ mod info;
 mod install;
 mod logger;
 mod outcome;
+mod pipe;
 mod progress;
 mod recording_args;
 mod report;

@@ -56,6 +56,8 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::Frequencies => "--min-freq and --max-freq",
         OptionName::Times => "--start and --end",
         OptionName::Memory => "--memory",
+        OptionName::StartTime => "--start-time",
+        OptionName::Antenna => "--antenna",
     }
 }
 

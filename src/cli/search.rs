@@ -6,6 +6,7 @@ use indicatif::HumanDuration;
 
 use super::engine_args::{EngineArgs, start};
 use super::outcome::{INTERRUPTED, Outcome};
+use super::pipe::Spool;
 use super::progress::Bar;
 use super::recording_args::{RecordingArgs, show_facts};
 use super::signals::cancel_on_signal;
@@ -39,8 +40,11 @@ pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
     let (began, builder) = (Instant::now(), arguments.engine.builder());
     let mut engine = start(if arguments.with_cpu { builder.with_cpu() } else { builder })?;
-    let (options, recording) =
-        (arguments.tones.apply(arguments.recording.builder()).build()?, arguments.recording.open()?);
+    let (options, cancel) = (arguments.tones.apply(arguments.recording.builder()).build()?, cancel_on_signal());
+    let (recording, spool) = match arguments.recording.open(&cancel) {
+        Err(Error::Cancelled) => return Ok(INTERRUPTED),
+        opened => opened?,
+    };
     let search = RecordingSearch::new(&mut engine, &recording, &options)?;
     show_facts(&search.plan);
     let (of_tones, in_all) = search.estimate();
@@ -52,13 +56,14 @@ pub fn main(arguments: &Arguments) -> Outcome {
         return Ok(0);
     }
 
-    let (cancel, bar) = (cancel_on_signal(), Bar::new(&recording.name()));
+    let bar = Bar::new(&recording.name());
     let outcome = search.run(&Monitor::new().cancelled_by(&cancel).on_progress(move |fraction| bar.set(fraction)));
     if let Err(Error::Cancelled) = outcome {
-        log::info!("Stopped; the same command resumes the search");
+        log::info!("Stopped; the same {} resumes the search", if spool.is_some() { "recording" } else { "command" });
         return Ok(INTERRUPTED);
     }
     let (hits, report) = (outcome?, arguments.recording.output.join(REPORT));
+    spool.into_iter().for_each(Spool::discard);
     page::leaders(&hits).into_iter().take(SHOWN).for_each(|index| say!("{}", page::summary(&hits[index])));
     say!("Hits: {}, in {:.1} s. See {}", hits.len(), began.elapsed().as_secs_f64(), report.display());
     Ok(0)

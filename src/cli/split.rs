@@ -3,6 +3,7 @@
 use clap::value_parser;
 
 use super::outcome::{Failure, INTERRUPTED, Outcome};
+use super::pipe::Spool;
 use super::progress::Bar;
 use super::recording_args::{RecordingArgs, show_facts};
 use super::signals::cancel_on_signal;
@@ -34,14 +35,18 @@ pub fn main(mut arguments: Arguments) -> Outcome {
         return Err(Failure::new("--kinds: a work unit has no search for tones"));
     }
     arguments.recording.polarisation.get_or_insert(0);
-    let (mut options, recording) = (arguments.recording.builder().build()?, arguments.recording.open()?);
+    let (mut options, cancel) = (arguments.recording.builder().build()?, cancel_on_signal());
+    let (recording, spool) = match arguments.recording.open(&cancel) {
+        Err(Error::Cancelled) => return Ok(INTERRUPTED),
+        opened => opened?,
+    };
     options.tones = false;
     let plan = SearchPlan::new(&recording, &options, arguments.max_signals as usize)?;
     let (mut split, folder) = (Split::new(&Engine::new()?, &plan)?, &arguments.recording.output);
     show_facts(&plan);
     log::info!("Cost: {:.1e} operations to search them all", plan.cost());
 
-    let (cancel, bar) = (cancel_on_signal(), Bar::new(&recording.name()));
+    let bar = Bar::new(&recording.name());
     let outcome = split.write(
         folder,
         arguments.bits.0,
@@ -51,6 +56,7 @@ pub fn main(mut arguments: Arguments) -> Outcome {
         Err(Error::Cancelled) => INTERRUPTED,
         other => other.map(|()| 0)?,
     };
+    spool.into_iter().filter(|_| code == 0).for_each(Spool::discard);
     if split.empty > 0 {
         log::warn!("warning: {} tiles hold only a constant, and have no unit", split.empty);
     }

@@ -55,6 +55,7 @@ pub enum News {
 }
 
 struct Link {
+    supervisor: u32,
     pipe: PipeWriter,
     history: History,
     /// Paused for as long as the supervisor is stopped.
@@ -65,10 +66,10 @@ static LINK: LazyLock<Option<Link>> = LazyLock::new(|| {
     let Brief { supervisor, pipe, history } = serde_json::from_str(&std::env::var(BRIEF_VARIABLE).ok()?).ok()?;
     let (mut pipe, token) = (system::inherit(pipe)?, CancelToken::new());
     pipe.write_all(&[News::Started as u8]).unwrap_or_else(|_| system::exit(INTERRUPTED));
-    let (supervisor, own) = (Process::watch(supervisor), token.clone());
+    let (process, own) = (Process::watch(supervisor), token.clone());
     let follow = move || {
         loop {
-            match supervisor.state() {
+            match process.state() {
                 ProcessState::Gone => system::exit(INTERRUPTED),
                 state => own.set_paused(state == ProcessState::Stopped),
             }
@@ -76,7 +77,7 @@ static LINK: LazyLock<Option<Link>> = LazyLock::new(|| {
         }
     };
     let _ = std::thread::Builder::new().name("supervised".into()).spawn(follow);
-    Some(Link { pipe, history, token })
+    Some(Link { supervisor, pipe, history, token })
 });
 
 pub fn is_supervised() -> bool {
@@ -85,6 +86,11 @@ pub fn is_supervised() -> bool {
 
 pub fn history() -> History {
     LINK.as_ref().map(|link| link.history.clone()).unwrap_or_default()
+}
+
+/// Of the process that the user started, which is the same for every copy.
+pub fn process_id() -> u32 {
+    LINK.as_ref().map_or_else(std::process::id, |link| link.supervisor)
 }
 
 /// A token that pauses with the process that the user knows.

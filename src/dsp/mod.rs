@@ -6,6 +6,7 @@ pub mod bursts;
 pub mod carriers;
 pub mod channeliser;
 pub mod conditioning;
+pub mod filterbank;
 mod follow;
 mod ridges;
 mod spectrogram;

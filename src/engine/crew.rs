@@ -207,6 +207,15 @@ impl Engine {
         &mut self.workers[..processors.len()]
     }
 
+    /// For work that no device would speed up. It does not load OpenCL.
+    pub(crate) fn cpu_crew(&self) -> Crew {
+        Crew {
+            processors: vec![Processor::Cpu],
+            speed: THREAD_SPEED * self.pool.current_num_threads() as f64,
+            contexts: 0,
+        }
+    }
+
     pub(crate) fn crew(&self) -> Crew {
         let mut processors = self.processors.clone();
         let mut devices = Vec::new();
@@ -224,7 +233,7 @@ impl Engine {
             Processor::OpenCl { choice, .. } => choice.pick(&devices).ok(),
             _ => None,
         };
-        let cpu_speed = THREAD_SPEED * self.pool.current_num_threads() as f64;
+        let cpu_speed = self.cpu_crew().speed;
         let speed_of = |device: Option<&DeviceInfo>| match device {
             Some(gpu) if gpu.is_gpu => COMPUTE_UNIT_SPEED_PER_MHZ * (gpu.compute_units * gpu.megahertz) as f64,
             Some(_) => cpu_speed / EMULATION_SLOWDOWN,

@@ -1,4 +1,4 @@
-//! How a complex sample is stored.
+//! How a sample is stored.
 
 use std::str::FromStr;
 
@@ -7,19 +7,26 @@ use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Number {
+pub enum Number {
     Float,
     Signed,
+    /// With 0 halfway between the two middle codes.
     Unsigned,
+    /// A byte with 0 at 128.
+    Excess128,
+    /// The value of each code, for fewer than 8 bits.
+    Levels(&'static [f32]),
 }
 
-/// As SigMF names it: `cu8`, `ci16_le`, `cf32_be`.
+/// It parses from SigMF's names: `cu8`, `ci16_le`, `rf32_be`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Encoding {
-    number: Number,
-    /// Of one component.
-    width: usize,
-    big_endian: bool,
+    pub number: Number,
+    /// Of a real sample, or of I or Q.
+    pub bits: u64,
+    pub is_complex: bool,
+    /// Below 8 bits, whether a byte's highest bits come first.
+    pub big_endian: bool,
 }
 
 impl FromStr for Encoding {
@@ -28,71 +35,80 @@ impl FromStr for Encoding {
     fn from_str(name: &str) -> Result<Self, String> {
         let (stem, big_endian) =
             name.strip_suffix("_be").map_or((name.strip_suffix("_le").unwrap_or(name), false), |stem| (stem, true));
-        let (number, width) = match stem {
-            "cf32" => (Number::Float, 4),
-            "cf64" => (Number::Float, 8),
-            "ci8" => (Number::Signed, 1),
-            "ci16" => (Number::Signed, 2),
-            "ci32" => (Number::Signed, 4),
-            "cu8" => (Number::Unsigned, 1),
-            "cu16" => (Number::Unsigned, 2),
-            "cu32" => (Number::Unsigned, 4),
-            _ if stem.starts_with(['r']) => {
-                return Err(format!("{name:?} holds real samples, and only complex (I/Q) ones are read"));
-            }
-            _ => return Err(format!("{name:?} is not a sample type such as cu8, ci8, ci16_le or cf32_le")),
+        let (number, bits) = match stem.strip_prefix(['c', 'r']).unwrap_or_default() {
+            "f32" => (Number::Float, 32),
+            "f64" => (Number::Float, 64),
+            "i8" => (Number::Signed, 8),
+            "i16" => (Number::Signed, 16),
+            "i32" => (Number::Signed, 32),
+            "u8" => (Number::Unsigned, 8),
+            "u16" => (Number::Unsigned, 16),
+            "u32" => (Number::Unsigned, 32),
+            _ => return Err(format!("{name:?} is not a sample type such as cu8, ci8, ci16_le, cf32_le or ri16_le")),
         };
-        Ok(Self { number, width, big_endian })
+        Ok(Self { number, bits, is_complex: stem.starts_with('c'), big_endian })
     }
 }
 
 impl Encoding {
-    pub const SIGNED_BYTES: Self = Self { number: Number::Signed, width: 1, big_endian: false };
-
-    pub fn bytes(self) -> usize {
-        2 * self.width
+    pub const fn little(number: Number, bits: u64, is_complex: bool) -> Self {
+        Self { number, bits, is_complex, big_endian: false }
     }
 
-    /// Samples lie `stride` bytes apart.
-    pub fn decode(self, bytes: &[u8], stride: usize, out: &mut [Complex32]) {
-        if self.big_endian {
-            self.decode_in::<BigEndian>(bytes, stride, out);
-        } else {
-            dispatch!(Level::new(), _ => self.decode_in::<LittleEndian>(bytes, stride, out));
+    pub fn sample_bits(self) -> u64 {
+        self.bits << u64::from(self.is_complex)
+    }
+
+    /// Samples lie `stride` bits apart, from bit `first` of the bytes on. A real one gets a Q of 0.
+    pub fn decode(self, bytes: &[u8], first: usize, stride: usize, out: &mut [Complex32]) {
+        match self.number {
+            Number::Levels(levels) => self.decode_levels(levels, bytes, first, stride, out),
+            _ if self.big_endian => self.decode_in::<BigEndian>(bytes, stride / 8, out),
+            _ => dispatch!(Level::new(), _ => self.decode_in::<LittleEndian>(bytes, stride / 8, out)),
+        }
+    }
+
+    fn decode_levels(self, levels: &[f32], bytes: &[u8], first: usize, stride: usize, out: &mut [Complex32]) {
+        let bits = self.bits as usize;
+        let flip = if self.big_endian { 8 - bits } else { 0 };
+        let read = |at: usize| levels[usize::from(bytes[at / 8] >> ((at % 8) ^ flip)) & (levels.len() - 1)];
+        for (at, out) in (first..).step_by(stride).zip(out) {
+            *out = Complex32::new(read(at), if self.is_complex { read(at + bits) } else { 0.0 });
         }
     }
 
     #[inline(always)]
     fn decode_in<Order: ByteOrder>(self, bytes: &[u8], stride: usize, out: &mut [Complex32]) {
-        fn each(bytes: &[u8], stride: usize, width: usize, out: &mut [Complex32], read: impl Fn(&[u8]) -> f32) {
-            out.iter_mut()
-                .zip(bytes.chunks(stride))
-                .for_each(|(out, bytes)| *out = Complex32::new(read(bytes), read(&bytes[width..])));
-        }
-        /// With a stride that is known, the loop vectorises.
-        #[inline(always)]
-        fn packed<const STRIDE: usize>(bytes: &[u8], width: usize, out: &mut [Complex32], read: impl Fn(&[u8]) -> f32) {
-            let whole = bytes.as_chunks::<STRIDE>().0;
-            out.iter_mut()
-                .zip(whole)
-                .for_each(|(out, bytes)| *out = Complex32::new(read(bytes), read(&bytes[width..])));
-            each(&bytes[whole.len() * STRIDE..], STRIDE, width, &mut out[whole.len()..], read);
-        }
-        let width = self.width;
-        let middle = (2f64.powi(8 * width as i32) - 1.0) / 2.0;
+        let width = self.bits as usize / 8;
+        let middle = (2f64.powi(self.bits as i32) - 1.0) / 2.0;
+        let (signed, unsigned) = (|bytes: &[u8]| f32::from(bytes[0] as i8), |bytes: &[u8]| f32::from(bytes[0]) - 127.5);
         match (self.number, width) {
-            (Number::Signed, 1) if stride == 4 => packed::<4>(bytes, 1, out, |bytes| f32::from(bytes[0] as i8)),
-            (Number::Signed, 1) if stride == 2 => packed::<2>(bytes, 1, out, |bytes| f32::from(bytes[0] as i8)),
-            (Number::Unsigned, 1) if stride == 2 => packed::<2>(bytes, 1, out, |bytes| f32::from(bytes[0]) - 127.5),
-            (Number::Float, 4) => each(bytes, stride, 4, out, Order::read_f32),
-            (Number::Float, _) => each(bytes, stride, 8, out, |bytes| Order::read_f64(bytes) as f32),
-            (Number::Signed, 1) => each(bytes, stride, 1, out, |bytes| f32::from(bytes[0] as i8)),
-            (Number::Signed, 2) => each(bytes, stride, 2, out, |bytes| f32::from(Order::read_i16(bytes))),
-            (Number::Signed, _) => each(bytes, stride, 4, out, |bytes| Order::read_i32(bytes) as f32),
-            (Number::Unsigned, 1) => each(bytes, stride, 1, out, |bytes| f32::from(bytes[0]) - 127.5),
-            (Number::Unsigned, _) => {
-                each(bytes, stride, width, out, |bytes| (Order::read_uint(bytes, width) as f64 - middle) as f32)
-            }
+            (Number::Signed, 1) if self.is_complex && stride == 4 => self.packed::<4>(bytes, out, signed),
+            (Number::Signed, 1) if self.is_complex && stride == 2 => self.packed::<2>(bytes, out, signed),
+            (Number::Unsigned, 1) if self.is_complex && stride == 2 => self.packed::<2>(bytes, out, unsigned),
+            (Number::Float, 4) => self.each(bytes, stride, out, Order::read_f32),
+            (Number::Float, _) => self.each(bytes, stride, out, |bytes| Order::read_f64(bytes) as f32),
+            (Number::Signed, 1) => self.each(bytes, stride, out, signed),
+            (Number::Signed, 2) => self.each(bytes, stride, out, |bytes| f32::from(Order::read_i16(bytes))),
+            (Number::Signed, _) => self.each(bytes, stride, out, |bytes| Order::read_int(bytes, width) as f32),
+            (Number::Excess128, _) => self.each(bytes, stride, out, |bytes| f32::from(bytes[0]) - 128.0),
+            (_, 1) => self.each(bytes, stride, out, unsigned),
+            _ => self.each(bytes, stride, out, |bytes| (Order::read_uint(bytes, width) as f64 - middle) as f32),
         }
+    }
+
+    fn each(self, bytes: &[u8], stride: usize, out: &mut [Complex32], read: impl Fn(&[u8]) -> f32) {
+        let width = self.bits as usize / 8;
+        for (out, bytes) in out.iter_mut().zip(bytes.chunks(stride)) {
+            *out = Complex32::new(read(bytes), if self.is_complex { read(&bytes[width..]) } else { 0.0 });
+        }
+    }
+
+    /// For pairs of bytes. With a stride that is known, the loop vectorises.
+    #[inline(always)]
+    fn packed<const STRIDE: usize>(self, bytes: &[u8], out: &mut [Complex32], read: impl Fn(&[u8]) -> f32) {
+        let whole = bytes.as_chunks::<STRIDE>().0;
+        out.iter_mut().zip(whole).for_each(|(out, bytes)| *out = Complex32::new(read(bytes), read(&bytes[1..])));
+        self.each(&bytes[whole.len() * STRIDE..], STRIDE, &mut out[whole.len()..], read);
     }
 }

@@ -1,19 +1,34 @@
-//! Recordings: a file for each format, behind the [`Source`] trait.
+//! Recordings: a file or a folder for each format. Voltages are behind the [`Source`] trait, and powers
+//! are a [`Filterbank`].
 
+mod cards;
+mod clock;
+mod dada;
 mod encoding;
+mod filterbank;
 mod guppi;
+mod health;
 mod interleaved;
 mod memory;
+mod names;
 mod opening;
 mod options;
 mod raw;
+mod real;
+mod recognise;
 mod recording;
+mod runs;
+mod sdriq;
 pub mod sigmf;
 mod source;
+mod vdif;
+mod wav;
 
 #[cfg(test)]
 mod tests;
 
+pub use clock::parse_utc;
+pub use filterbank::Filterbank;
 pub use options::{Format, OpenOptions};
 pub use recording::Recording;
 pub use source::{Polarisation, Run, Samples, Source, Stream, StreamId};

@@ -17,17 +17,19 @@ pub trait Source: Send + Sync {
 }
 
 /// Which of a recording's streams something is from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct StreamId {
     /// The frequency channel, in a file that has several.
     pub channel: Option<usize>,
     /// In a file that can have two.
     pub polarisation: Option<Polarisation>,
+    /// In a file that has several.
+    pub antenna: Option<usize>,
 }
 
 /// Which of two polarisations something is from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Polarisation {
     /// Number 0 in the file.
     First,
@@ -95,22 +97,25 @@ impl Samples {
     /// Returns how many samples were not finite numbers, and so are given as 0.
     pub fn read(&self, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
         self.source.read(self.stream, self.run, first, out)?;
-        let mut bad = 0;
-        let is_good = |part: &f32| part.abs() < LARGEST;
-        // Nearly always all are, which is quick to tell.
-        if !dispatch!(Level::new(), _ => bytemuck::cast_slice(out).iter().fold(true, |all, part| all & is_good(part))) {
-            for sample in out.iter_mut().filter(|sample| !is_good(&sample.re) || !is_good(&sample.im)) {
-                (*sample, bad) = (Complex32::ZERO, bad + 1);
-            }
-        }
-        Ok(bad)
+        Ok(without_bad_samples(out))
     }
+}
+
+/// Sets those that are not finite numbers to 0, and counts them.
+pub(super) fn without_bad_samples(samples: &mut [Complex32]) -> usize {
+    let (mut bad, is_good) = (0, |part: &f32| part.abs() < LARGEST);
+    // Nearly always all are, which is quick to tell.
+    if !dispatch!(Level::new(), _ => bytemuck::cast_slice(samples).iter().fold(true, |all, part| all & is_good(part))) {
+        for sample in samples.iter_mut().filter(|sample| !is_good(&sample.re) || !is_good(&sample.im)) {
+            (*sample, bad) = (Complex32::ZERO, bad + 1);
+        }
+    }
+    bad
 }
 
 impl StreamId {
     pub(crate) fn label(self, capture: Option<usize>) -> String {
-        let parts =
-            [self.channel.map(|number| format!("channel {number}")), capture.map(|number| format!("capture {number}"))];
-        Vec::from_iter(parts.into_iter().flatten()).join(" ")
+        let parts = [("antenna", self.antenna), ("channel", self.channel), ("capture", capture)];
+        Vec::from_iter(parts.into_iter().filter_map(|(name, number)| Some(format!("{name} {}", number?)))).join(" ")
     }
 }

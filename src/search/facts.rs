@@ -1,30 +1,52 @@
 //! What was read and how it will be searched, for the terminal and the report.
 
-use time::format_description::well_known::Rfc3339;
-
+use super::filterbank::FilterbankPlan;
 use super::plan::SearchPlan;
 use super::thresholds::Thresholds;
 use super::tiling::Tiling;
 use super::tones::TonePlan;
 use crate::format::number::general;
-use crate::input::{Samples, Stream};
+use crate::input::{Recording, Samples, Stream};
 use crate::science::{Kind, SearchSpec};
+use crate::system::lock;
 
 /// So many runs of samples get a line each.
 const LISTED: usize = 4;
 
+/// All that was assumed or left out, as the terminal has shown it.
+pub fn warnings(plan: &SearchPlan) -> impl Iterator<Item = &str> {
+    let flaws = plan.filterbank.as_ref().map(|own| *lock(&own.flaws)).unwrap_or_default();
+    let of_search =
+        plan.warnings.iter().map(String::as_str).chain(FilterbankPlan::warnings(flaws).map(|line| line as &str));
+    plan.recording.warnings().chain(of_search)
+}
+
+fn of_file(recording: &Recording) -> Vec<(&'static str, String)> {
+    let metadata = &recording.metadata;
+    let files = if metadata.files > 1 { format!(", in {} files", metadata.files) } else { String::new() };
+    let sources = Vec::from_iter(metadata.sources.iter().map(|(what, source)| format!("{what} {source}")));
+    let pointing = metadata.pointing.map(|(ra, dec)| format!("RA {ra:.5} h, declination {dec:+.4}°"));
+    let facts = [
+        ("Recording", recording.name()),
+        ("Format", [metadata.format, &files].concat()),
+        ("Description", metadata.description.replace(char::is_control, " ")),
+        ("Pointing", pointing.unwrap_or_default()),
+        ("Start", metadata.start.map(|start| start.to_string()).unwrap_or_default()),
+        ("Known", sources.join(", ")),
+    ];
+    facts.into_iter().filter(|fact| !fact.1.is_empty()).collect()
+}
+
 pub fn facts(plan: &SearchPlan) -> Vec<(&'static str, String)> {
-    let (recording, description) = (&plan.recording, &plan.recording.metadata.description);
+    let (recording, mut facts) = (&plan.recording, of_file(&plan.recording));
     // A second polarisation has the same runs.
     let polarisation = recording.runs().next().and_then(|samples| samples.stream().id.polarisation);
     let runs: Vec<Samples> =
         recording.runs().filter(|samples| samples.stream().id.polarisation == polarisation).collect();
-    let mut facts = vec![("Recording", recording.name())];
-    facts.extend((!description.is_empty()).then(|| ("Description", description.replace(char::is_control, " "))));
-    facts.extend(recording.metadata.start.and_then(|start| start.format(&Rfc3339).ok()).map(|start| ("Start", start)));
-    facts.extend(runs.iter().take(LISTED).map(|samples| ("Samples", describe(samples))));
+    facts.extend(runs.iter().take(LISTED).map(|samples| ("Samples", describe(samples, recording.metadata.is_real))));
     facts.extend((runs.len() > LISTED).then(|| ("Samples", format!("and {} more like these", runs.len() - LISTED))));
     facts.extend(plan.tones.as_ref().map(|tones| ("Tones", describe_tones(tones, plan.options.max_drift))));
+    facts.extend(plan.filterbank.iter().flat_map(|own| describe_filterbank(own, plan.options.max_drift)));
     let (Some(first), Some(SearchSpec { settings, .. })) =
         (plan.tilings.first(), plan.specs.first().map(|spec| &**spec))
     else {
@@ -42,10 +64,32 @@ pub fn facts(plan: &SearchPlan) -> Vec<(&'static str, String)> {
     facts
 }
 
-fn describe(samples: &Samples) -> String {
+fn describe(samples: &Samples, is_real: bool) -> String {
     let (&Stream { rate, center_hz, .. }, count, label) = (samples.stream(), samples.run().samples, samples.label());
     let (colon, seconds) = (if label.is_empty() { "" } else { ": " }, general(count as f64 / rate, 5));
+    if is_real {
+        let (count, rate, low, high) = (2 * count, 2.0 * rate, center_hz - rate / 2.0, center_hz + rate / 2.0);
+        return format!("{label}{colon}{count} real samples at {rate} a second ({seconds} s), from {low} to {high} Hz");
+    }
     format!("{label}{colon}{count} samples at {rate} a second ({seconds} s), centred on {center_hz} Hz")
+}
+
+fn describe_filterbank(plan: &FilterbankPlan, max_drift: f64) -> [(&'static str, String); 2] {
+    let (source, spectra) = (&plan.source, plan.stretches[0].end - plan.stretches[0].start);
+    let [step, each, summed] =
+        [source.step_hz, source.spectrum_s, spectra as f64 * source.spectrum_s].map(|value| general(value, 7));
+    let (first, widest) = (source.first_hz, plan.ladder.last().map_or(1, |paths| paths.width));
+    let ignored = source.coarse.map(|len| format!("; the middle two of every {len} are ignored")).unwrap_or_default();
+    [
+        (
+            "Spectra",
+            format!("{} of {each} s, in {} channels of {step} Hz from {first:.3} Hz", source.spectra, source.channels),
+        ),
+        (
+            "Tones",
+            format!("on the CPU, summed over {summed} s, to ±{max_drift} Hz/s, 1 to {widest} channels wide{ignored}"),
+        ),
+    ]
 }
 
 fn describe_tones(plan: &TonePlan, max_drift: f64) -> String {

@@ -91,7 +91,20 @@ impl Folder {
     /// What an earlier run of the same search has finished.
     pub fn resume(&self, plan: &SearchPlan) -> Finished {
         let saved = self.state.load::<SearchV2>().or_else(|| self.state_v1.load::<SearchV1>().map(SearchV2::from));
+        if saved.is_none() && self.has_other_state() {
+            log::warn!(
+                "{} holds an unfinished search of other samples or options, or of samples that were read differently; searching from the start",
+                self.path.display()
+            );
+        }
         saved::restore(saved.unwrap_or_default(), plan)
+    }
+
+    fn has_other_state(&self) -> bool {
+        let mut paths = fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
+        let is_state =
+            |path: &Path| files::name_of(path).strip_suffix(".state").is_some_and(|stem| stem.starts_with("search-"));
+        paths.any(|path| is_state(&path) && path != self.state.path && path != self.state_v1.path)
     }
 
     pub fn save_if_due(&mut self, finished: &Finished) -> Result<(), Error> {

@@ -5,6 +5,7 @@ mod bursts;
 mod collapse;
 mod cutter;
 mod facts;
+mod filterbank;
 mod folder;
 mod groups;
 mod options;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::cutter::Cutter;
-use super::facts;
+use super::facts::{facts, warnings};
 use super::plan::{SearchPlan, Tile};
 use super::tile::ReadyTile;
 use crate::cancel::CancelToken;
@@ -63,6 +63,7 @@ impl<'a> Outputs<'a> {
 
     pub fn write(&self, folder: &Path) -> Result<(), Error> {
         let (title, mut facts) = (format!("Search of {}", self.plan.recording.name()), facts(self.plan));
+        facts.extend(warnings(self.plan).map(|line| ("Warning", line.to_owned())));
         if self.leaders.len() < self.hits.len() {
             facts.push((
                 "Groups",

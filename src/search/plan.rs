@@ -6,11 +6,13 @@ use std::sync::{Arc, OnceLock};
 use num_complex::Complex32;
 
 use super::SearchOptions;
+use super::filterbank::FilterbankPlan;
 use super::thresholds::{Thresholds, chances};
 use super::tiling::Tiling;
-use super::tones::TonePlan;
+use super::tones::{SubbandId, TonePlan};
 use crate::dsp::conditioning::filler_noise;
 use crate::error::{Error, OptionError, OptionName, require};
+use crate::format::number::general;
 use crate::input::Recording;
 use crate::report::Origin;
 use crate::science::settings::{DriftRange, lengths_between};
@@ -31,6 +33,10 @@ pub struct SearchPlan {
     pub(super) recording: Recording,
     pub(super) options: SearchOptions,
     pub(super) tones: Option<TonePlan>,
+    /// In place of the tones and the tiles, for a recording of powers.
+    pub(super) filterbank: Option<FilterbankPlan>,
+    /// What will not be searched.
+    pub(super) warnings: Vec<String>,
     /// One for each run of samples that can be searched; none if only tones are sought.
     pub(super) tilings: Vec<Tiling>,
     /// Beside `tilings`.
@@ -42,8 +48,19 @@ impl SearchPlan {
     /// A tile's search stops, or pauses, at `max_signals`.
     pub fn new(recording: &Recording, options: &SearchOptions, max_signals: usize) -> Result<Self, Error> {
         let (recording, options) = (recording.clone(), options.clone());
-        let mut plan =
-            Self { recording, options, tones: None, tilings: Vec::new(), specs: Vec::new(), filler: OnceLock::new() };
+        let mut plan = Self {
+            recording,
+            options,
+            tones: None,
+            filterbank: None,
+            warnings: Vec::new(),
+            tilings: Vec::new(),
+            specs: Vec::new(),
+            filler: OnceLock::new(),
+        };
+        if plan.recording.filterbank().is_some() {
+            return plan.lay_pieces().map(|()| plan);
+        }
         if plan.options.kinds.0.contains(&true) {
             plan.lay_tiles(max_signals)?;
         }
@@ -51,24 +68,59 @@ impl SearchPlan {
             Err(Error::Option(error)) if !plan.options.needs_tones => plan.go_without_tones(&error),
             other => other?,
         };
+        let too_short = plan.tones.as_ref().map(|tones| tones.too_short.clone());
+        plan.warn_of_short_parts(&too_short.unwrap_or_default(), "tones");
         Ok(plan)
     }
 
+    fn warn(&mut self, text: String) {
+        log::warn!("warning: {text}");
+        self.warnings.push(text);
+    }
+
+    fn warn_of_short_parts(&mut self, seconds: &[f64], kinds: &str) {
+        let parts = if seconds.len() > 1 { format!("{} parts", seconds.len()) } else { "one part".into() };
+        if !seconds.is_empty() {
+            let all = general(seconds.iter().sum(), 3);
+            self.warn(format!("{all} s, in {parts} between gaps or retunings, are too short to search for {kinds}"));
+        }
+    }
+
+    fn lay_pieces(&mut self) -> Result<(), Error> {
+        const NEEDS_VOLTAGES: &str = "a filterbank can be searched only for tones; the other kinds need voltages";
+        let Self { recording, options, .. } = &*self;
+        if !options.tones {
+            return Err(Error::about(&recording.path)(NEEDS_VOLTAGES));
+        }
+        let plan = |source| FilterbankPlan::new(recording, source, options);
+        self.filterbank = recording.filterbank().map(plan).transpose()?;
+        if self.options.kinds.0.contains(&true) {
+            self.warn(NEEDS_VOLTAGES.into());
+        }
+        Ok(())
+    }
+
     pub(super) fn go_without_tones<T>(&mut self, obstacle: &OptionError) -> Option<T> {
-        log::warn!("warning: tones are not searched for, because of {obstacle}");
+        self.warn(format!("tones are not searched for, because of {obstacle}"));
         self.tones = None;
         None
     }
 
     fn lay_tiles(&mut self, max_signals: usize) -> Result<(), Error> {
         let Self { recording, options, .. } = &*self;
-        let mut tilings: Vec<_> = recording.runs().map(|samples| Tiling::new(samples, options)).collect();
-        if tilings.iter().any(Result::is_ok) {
-            tilings.retain(Result::is_ok);
+        let (mut tilings, mut obstacles) = (Vec::new(), Vec::new());
+        for samples in recording.runs() {
+            Tiling::new(samples, options)
+                .map_or_else(|obstacle| obstacles.push(obstacle), |tiling| tilings.push(tiling));
         }
-        let tilings: Vec<Tiling> =
-            tilings.into_iter().collect::<Result<_, _>>().map_err(Error::about(&recording.path))?;
-        let duration = tilings[0].len as f64 / tilings[0].rate();
+        let too_short = Vec::from_iter(obstacles.iter().filter_map(|obstacle| obstacle.too_short));
+        // Tones are summed across gaps, so they may be found where no run is long enough for a tile.
+        if tilings.is_empty() && (!options.tones || too_short.len() < 2) {
+            return Err(Error::about(&recording.path)(&obstacles[0].cause));
+        }
+        self.warn_of_short_parts(&too_short, "the work-unit kinds");
+        let (options, Some(first)) = (&self.options, tilings.first()) else { return Ok(()) };
+        let duration = first.len as f64 / first.rate();
         if let Some(crossing) =
             options.beam_crossing_s.filter(|time| !(duration / 64.0..=duration / 2.0).contains(time))
         {
@@ -123,7 +175,17 @@ impl SearchPlan {
 
     /// The nominal operations that the whole search takes.
     pub fn cost(&self) -> f64 {
-        self.cost_of_tiles() + self.tones.as_ref().map_or(0.0, TonePlan::cost)
+        self.cost_of_tiles() + self.subbands().map(|id| self.cost_of_subband(id)).sum::<f64>()
+    }
+
+    /// The parts of the search for tones.
+    pub(super) fn subbands(&self) -> impl Iterator<Item = SubbandId> {
+        self.tones.iter().flat_map(TonePlan::subbands).chain(self.filterbank.iter().flat_map(FilterbankPlan::pieces))
+    }
+
+    pub(super) fn cost_of_subband(&self, id: SubbandId) -> f64 {
+        let of_voltages = self.tones.as_ref().map(|tones| tones.stretches[id.stretch].subband_cost());
+        of_voltages.or(self.filterbank.as_ref().map(|plan| plan.cost_of(id))).unwrap_or(0.0)
     }
 
     pub(super) fn cost_of_tiles(&self) -> f64 {

@@ -4,12 +4,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::cutter::Cutter;
+use super::filterbank;
 use super::folder::Folder;
 use super::outputs::{Outputs, REPORT};
 use super::plan::{SearchPlan, Tile};
 use super::saved::Finished;
 use super::tile::{ReadyTile, SIGNALS_AT_ONCE};
-use super::tones::{self, Budget, Stages, SubbandId};
+use super::tones::{self, Budget, Stages};
 use super::{SearchOptions, table};
 use crate::cancel::CancelToken;
 use crate::engine::{Crew, Engine, Statistics};
@@ -61,6 +62,8 @@ pub struct RecordingSearch<'a> {
     cutter: Cutter,
     /// Of the search for tones.
     budget: Option<Budget>,
+    /// Of a filterbank.
+    pieces_at_once: usize,
 }
 
 /// What is finished, and where that is saved.
@@ -116,8 +119,11 @@ impl Progress<'_> {
 
 impl<'a> RecordingSearch<'a> {
     pub fn new(engine: &'a mut Engine, recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
-        let (mut plan, crew) = (SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?, engine.crew());
+        let mut plan = SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?;
+        let crew = if plan.filterbank.is_some() { engine.cpu_crew() } else { engine.crew() };
         let (threads, reserved) = (engine.pool().current_num_threads(), PROGRAM_BYTES + crew.contexts * DRIVER_BYTES);
+        let at_once = plan.filterbank.as_ref().map(|own| own.pieces_at_once(threads, options.memory, reserved));
+        let pieces_at_once = at_once.transpose()?.unwrap_or_default();
         let per_sample = 72 + crew.size() * (24 + 24 * threads.min(16));
         let cutter = Cutter::new(&plan, engine.pool(), reserved + per_sample * plan.longest_tile());
         let budget = plan.tones.as_ref().map(|tones| Budget::new(tones, &crew, threads, options.memory, reserved));
@@ -127,16 +133,17 @@ impl<'a> RecordingSearch<'a> {
             }
             (cutter, budget) => (cutter?, budget.unwrap_or_else(|error| plan.go_without_tones(&error))),
         };
-        Ok(Self { plan, engine, crew, cutter, budget })
+        Ok(Self { plan, engine, crew, cutter, budget, pieces_at_once })
     }
 
     /// Roughly how long the tones will take, and the whole search.
     pub fn estimate(&self) -> (Duration, Duration) {
         let (threads, speed) = (self.engine.pool().current_num_threads() as f64, self.crew.speed);
-        let of_tones = self.plan.tones.as_ref().map_or(0.0, |tones| {
-            let (read, cut) = tones.samples();
-            tones.cost() / speed + (CUTTING_S * read + FLATTENING_S * cut) / threads
-        });
+        let of_tones =
+            self.plan.tones.as_ref().map_or((self.plan.cost() - self.plan.cost_of_tiles()) / speed, |tones| {
+                let (read, cut) = tones.samples();
+                tones.cost() / speed + (CUTTING_S * read + FLATTENING_S * cut) / threads
+            });
         let samples: f64 = self.plan.tilings.iter().map(|tiling| (tiling.tiles() * tiling.len) as f64).sum();
         let of_tiles = self.plan.cost_of_tiles() / speed + CONDITIONING_S * samples / threads;
         let time =
@@ -184,12 +191,16 @@ impl<'a> RecordingSearch<'a> {
     }
 
     fn search_tones(&mut self, progress: &Progress) -> Result<Statistics, Error> {
-        let (Some(plan), Some(budget)) = (&self.plan.tones, &self.budget) else { return Ok(Statistics::default()) };
-        let cost_of = |id: SubbandId| plan.stretches[id.stretch].subband_cost();
-        let all = plan.subbands().map(|id| (id, cost_of(id)));
+        let cost_of = |id| self.plan.cost_of_subband(id);
+        let all = self.plan.subbands().map(|id| (id, cost_of(id)));
         let subbands = progress.remaining("subbands", all, |finished, id| finished.subbands.contains_key(id));
         progress.show(0.0);
         let note = |id, hits| progress.note(cost_of(id), |finished| _ = finished.subbands.insert(id, hits));
+        if let Some(plan) = &self.plan.filterbank {
+            let (pieces, cancel) = ((&subbands[..], self.pieces_at_once), &progress.monitor.cancel);
+            filterbank::search(plan, &self.plan.recording, pieces, self.engine.pool(), cancel, &note)?;
+        }
+        let (Some(plan), Some(budget)) = (&self.plan.tones, &self.budget) else { return Ok(Statistics::default()) };
         let stages = Stages {
             plan,
             recording: &self.plan.recording,

@@ -6,6 +6,7 @@ use std::io;
 use num_complex::Complex32;
 use sha2::{Digest, Sha256};
 
+use super::filterbank::FilterbankPlan;
 use super::plan::{SearchPlan, Tile};
 use super::tiling::Tiling;
 use super::tones::SubbandId;
@@ -39,6 +40,18 @@ pub fn fingerprint(plan: &SearchPlan) -> io::Result<Fingerprint> {
                 timeline.read(polarisation, stretch.samples.start + first, &mut samples)?;
                 add_samples(&mut hash, &samples);
             }
+        }
+    }
+    if let Some(plan) = &plan.filterbank {
+        let (source, mut powers) = (&plan.source, vec![0.0; plan.channels.len().min(256)]);
+        hash.update(
+            [source.first_hz, source.step_hz, source.spectrum_s, plan.rarity].map(f64::to_le_bytes).as_flattened(),
+        );
+        for spectra in &plan.stretches {
+            let first = (plan.channels.start + plan.channels.end - powers.len()) / 2;
+            source.read(spectra.start..spectra.start + 1, first..first + powers.len(), &mut powers)?;
+            hash.update([spectra.start, spectra.end, source.channels as u64].map(u64::to_le_bytes).as_flattened());
+            powers.iter().for_each(|power| hash.update(power.to_le_bytes()));
         }
     }
     Ok(hash.finalize().into())
@@ -98,9 +111,11 @@ pub fn restore(mut saved: SearchV2, plan: &SearchPlan) -> Finished {
             .tiles
             .extend(hits.map(|hits| (tile, hits.into_iter().map(|hit| restore_hit(hit, plan.origin(tile))).collect())));
     }
-    for (tones, id) in plan.tones.iter().flat_map(|tones| tones.subbands().map(move |id| (tones, id))) {
+    for id in plan.subbands() {
         let restore = |hit: HitV2| {
-            let mut origin = tones.stretches[id.stretch].timeline.origin(&plan.recording, 0);
+            let of_voltages =
+                plan.tones.as_ref().map(|tones| tones.stretches[id.stretch].timeline.origin(&plan.recording, 0));
+            let mut origin = of_voltages.unwrap_or_else(|| FilterbankPlan::origin(&plan.recording));
             if let Origin::Recording { capture, .. } = &mut origin {
                 *capture = hit.capture.map(|number| number as usize);
             }

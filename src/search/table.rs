@@ -29,7 +29,8 @@ pub fn rows(plan: &SearchPlan, finished: &Finished) -> (Vec<Hit>, Vec<Option<Til
     rows.sort_by(|a, b| b.0.power.total_cmp(&a.0.power));
     let (mut hits, tiles): (Vec<Hit>, _) = rows.into_iter().unzip();
     groups::assign(&mut hits);
-    let centres: Vec<_> = plan.recording.runs().map(|run| (run.stream().id.channel, run.stream().center_hz)).collect();
+    let with_offsets = plan.recording.runs().filter(|_| !plan.recording.metadata.is_real);
+    let centres: Vec<_> = with_offsets.map(|run| (run.stream().id.channel, run.stream().center_hz)).collect();
     for hit in &mut hits {
         hit.mjd = plan.recording.start_mjd().map(|start| start + hit.time_s / 86_400.0);
         hit.sigma = Some(sigma(hit.footprint.rarity));

@@ -27,9 +27,15 @@ pub struct Tiling {
     pub subbands: Vec<i64>,
 }
 
+/// Why nothing of a run can be searched.
+pub struct Obstacle {
+    pub cause: String,
+    /// The seconds of it that are selected, if the cause is that they are too few.
+    pub too_short: Option<f64>,
+}
+
 impl Tiling {
-    /// Fails with the reason if nothing of the run can be searched.
-    pub fn new(source: Samples, selection: &SearchOptions) -> Result<Self, String> {
+    pub fn new(source: Samples, selection: &SearchOptions) -> Result<Self, Obstacle> {
         let (stream, Run { start_s, samples: all, .. }) = (source.stream(), source.run());
         let sample_at = |seconds: f64| (((seconds - start_s) * stream.rate) as u64).min(all);
         let first = sample_at(*selection.seconds.start());
@@ -38,9 +44,9 @@ impl Tiling {
         let outputs = bank.outputs(samples);
         if outputs < SHORTEST_STRETCH {
             let whole = all as f64 / stream.rate;
-            return Err(format!(
-                "{samples} samples of its {whole:.3} s are selected, and a search needs {SHORTEST_STRETCH}"
-            ));
+            let cause =
+                format!("{samples} samples of its {whole:.3} s are selected, and a search needs {SHORTEST_STRETCH}");
+            return Err(Obstacle { cause, too_short: (samples > 0).then(|| samples as f64 / stream.rate) });
         }
 
         // Stretches overlap by at least an eighth, and are spread so that the last ends with the stream.
@@ -68,7 +74,8 @@ impl Tiling {
         let is_wanted = |&k: &i64| overlaps(tiling.center_hz(k)) || (count > 1 && k == -count / 2 && overlaps(high));
         tiling.subbands = (-count / 2..count - count / 2).filter(is_wanted).collect();
         if tiling.subbands.is_empty() {
-            return Err(format!("the selected frequencies lie outside its band, {low} to {high} Hz"));
+            let cause = format!("the selected frequencies lie outside its band, {low} to {high} Hz");
+            return Err(Obstacle { cause, too_short: None });
         }
         Ok(tiling)
     }

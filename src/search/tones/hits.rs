@@ -11,7 +11,7 @@ use crate::report::{Footprint, Hit, HitKind};
 use crate::science::tones::Sketch;
 
 /// A subband with more tones than this is not noise with some signals in it, and its search ends there.
-const MOST_TONES: usize = 1000;
+pub const MOST_TONES: usize = 1000;
 
 /// A faint tone counts up to so many bins beyond a subband's own part, since its neighbour may put it there too.
 const DOUBT_BINS: f64 = 4.0;

@@ -46,11 +46,14 @@ pub struct TonePlan {
     pub stretches: Vec<Stretch>,
     /// For each rung: −ln of the chance that one path through noise passes.
     pub rarities: Vec<f64>,
+    /// The seconds of each part that is too short to search.
+    pub too_short: Vec<f64>,
 }
 
 impl TonePlan {
     pub fn new(recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
         let (mut stretches, mut layouts, mut obstacle) = (Vec::new(), HashMap::new(), String::new());
+        let mut too_short = Vec::new();
         for timeline in Timeline::all_of(recording).into_iter().map(Arc::new) {
             let (rate, center_hz) = (timeline.rate, timeline.center_hz);
             let band =
@@ -59,7 +62,8 @@ impl TonePlan {
             let selected = sample_at(options.seconds.start())..sample_at(options.seconds.end());
             let mut own =
                 timeline.stretches(selected, (options.integration_s * rate).max(2.0 * SHORTEST_STRETCH as f64));
-            own.retain(|samples| samples.end - samples.start >= SHORTEST_STRETCH);
+            let short = own.extract_if(.., |samples| samples.end - samples.start < SHORTEST_STRETCH);
+            too_short.extend(short.map(|samples| (samples.end - samples.start) as f64 / rate));
             if band.start > band.end {
                 let (low, high) = (center_hz - rate / 2.0, center_hz + rate / 2.0);
                 obstacle = format!("the selected frequencies lie outside its band, {low} to {high} Hz");
@@ -93,7 +97,7 @@ impl TonePlan {
             let share = if nth == 0 { 0.5 } else { 0.5 / (rungs - 1) as f64 };
             options.threshold.unwrap_or((all.max(1e4) / (share * FALSE_HITS)).ln())
         };
-        Ok(Self { rarities: (0..rungs).map(rarity).collect(), stretches })
+        Ok(Self { rarities: (0..rungs).map(rarity).collect(), stretches, too_short })
     }
 
     pub fn subbands(&self) -> impl Iterator<Item = SubbandId> {

@@ -1,5 +1,6 @@
 //! The polarisations of one tuning on one clock, with zeros in their gaps.
 
+use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 
@@ -23,11 +24,12 @@ impl Timeline {
     pub fn all_of(recording: &Recording) -> Vec<Self> {
         let runs: Vec<Samples> = recording.runs().collect();
         let mut tunings: Vec<Vec<Vec<Samples>>> = Vec::new();
+        let mut known = HashMap::new();
         for stream in runs.chunk_by(|a, b| std::ptr::eq(a.stream(), b.stream())) {
-            let StreamId { channel, polarisation } = stream[0].stream().id;
-            let partner =
-                tunings.iter_mut().find(|tuning| polarisation.is_some() && tuning[0][0].stream().id.channel == channel);
-            match partner {
+            let tuning_of = |samples: &Samples| StreamId { polarisation: None, ..samples.stream().id };
+            let is_paired = stream[0].stream().id.polarisation.is_some();
+            let partner = is_paired.then(|| *known.entry(tuning_of(&stream[0])).or_insert(tunings.len()));
+            match partner.and_then(|index| tunings.get_mut(index)) {
                 Some(tuning) => tuning.push(stream.to_vec()),
                 None => tunings.push(vec![stream.to_vec()]),
             }

@@ -1,0 +1,76 @@
+//! Takes the most significant line over the threshold, measures it, blanks it, and repeats.
+
+use std::collections::BinaryHeap;
+
+use super::cells::Cells;
+use super::image::Line;
+use super::measure::Fitting;
+use super::{Image, Paths};
+
+/// A tone's picture has at most so many rows, and so many columns to each side.
+const SKETCH_ROWS: usize = 32;
+const SKETCH_REACH: i32 = 16;
+
+pub struct FoundLine {
+    pub line: Line,
+    /// The mean power across it, above noise of 1.
+    pub excess: f64,
+    /// −ln of the chance that one path through noise has that.
+    pub rarity: f64,
+    /// The channels that were blanked for it.
+    pub blanked: usize,
+    /// [time][frequency], in columns of the line's width.
+    pub sketch: Vec<Vec<f32>>,
+}
+
+/// `image` is flat. No line gets wider than `widest`, and `take` ends the search by returning false.
+pub fn find_lines(
+    mut image: Image,
+    ladder: &[Paths],
+    rarity: f64,
+    widest: usize,
+    mut take: impl FnMut(FoundLine) -> bool,
+) {
+    let mut all: Vec<Cells> = ladder.iter().map(|paths| Cells::new(&image, paths, rarity)).collect();
+    // The bits of positive floats sort as they do. Blanking raises no sum, so an old one remains a bound.
+    let entry = |cells: &Cells, rung: usize, zone: usize, sum: u16| {
+        (sum >= cells.threshold).then(|| (cells.rarity(sum).max(0.0).to_bits(), rung, zone, sum))
+    };
+    let mut contest = BinaryHeap::new();
+    for (rung, cells) in all.iter().enumerate() {
+        contest.extend(cells.tops().into_iter().enumerate().filter_map(|(zone, sum)| entry(cells, rung, zone, sum)));
+    }
+    while let Some(winner @ (_, rung, zone, bound)) = contest.pop() {
+        let (sum, path) = all[rung].best(zone);
+        if sum < bound {
+            contest.extend(entry(&all[rung], rung, zone, sum));
+            continue;
+        }
+        let fitting = Fitting { image: &image, cells: &all[rung], widest };
+        let line = fitting.best_from(path);
+        let (excess, whole) = (fitting.excess(line), fitting.with_wings(line));
+        let fitted = all[rung].path_noise.averaged(fitting.widening(line)).rarity(1.0 + excess);
+        let (rarity, sketch) = (fitted.max(all[rung].rarity(sum)), sketch(&image, line));
+        if !take(FoundLine { line, excess, rarity, blanked: whole.width, sketch }) {
+            return;
+        }
+        image.blank(whole);
+        all.iter_mut().for_each(|cells| cells.blank(whole));
+        // A path that its own tone's blanking did not touch must not win for ever.
+        if all[rung].best(zone) == (sum, path) {
+            all[rung].blank(Line { width: path.width + 2, ..path });
+        }
+        contest.push(winner);
+    }
+}
+
+fn sketch(image: &Image, line: Line) -> Vec<Vec<f32>> {
+    let column = |nth: i32| Vec::from_iter(image.excess(line.shifted(f64::from(nth) * line.width as f64)));
+    let (columns, together) =
+        (Vec::from_iter((-SKETCH_REACH..=SKETCH_REACH).map(column)), image.rows().div_ceil(SKETCH_ROWS));
+    let row = |first: usize| {
+        let rows = first..image.rows().min(first + together);
+        columns.iter().map(|own| (1.0 + own[rows.clone()].iter().sum::<f64>() / rows.len() as f64) as f32).collect()
+    };
+    (0..image.rows()).step_by(together).map(row).collect()
+}

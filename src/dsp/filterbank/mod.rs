@@ -1,0 +1,17 @@
+//! Finding tones among powers, where there are no voltages to dechirp.
+//!
+//! A drifting tone smears over the channels that it crosses in one spectrum. So channels are summed to a
+//! ladder of widths, and at each width the spectra are summed along every straight line.
+
+mod cells;
+mod find;
+mod flatten;
+mod image;
+mod measure;
+mod noise;
+mod paths;
+
+pub use find::{FoundLine, find_lines};
+pub use flatten::{Flaws, flatten};
+pub use image::Image;
+pub use paths::Paths;

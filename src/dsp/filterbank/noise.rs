@@ -1,0 +1,119 @@
+//! The gamma distribution of a filterbank's noise, which no header gives.
+
+use crate::dsp::statistics::{quantile, sum_of};
+use crate::science::gamma::{exceeded_with, rarity, sigma};
+
+/// Above this shape a power's cube root is as good as normal, and the exact series is slow.
+const NEARLY_NORMAL: f64 = 1000.0;
+
+/// Constant powers have no shape to speak of.
+const GREATEST_SHAPE: f64 = 1e12;
+
+/// About so many values tell the quantiles.
+const SAMPLED: usize = 4096;
+
+/// −ln of the share of noise that is taken for signals, and left out of its moments.
+pub const OUTLYING: f64 = 16.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Noise {
+    pub mean: f64,
+    /// The square of the mean, over the variance.
+    pub shape: f64,
+}
+
+impl Noise {
+    /// From quantiles, which signals hardly move.
+    pub fn roughly(values: &[f32]) -> Self {
+        let mut some: Vec<f32> = values.iter().copied().step_by((values.len() / SAMPLED) | 1).collect();
+        let [low, middle, high] = [0.1587, 0.5, 0.8413].map(|share| libm::cbrt(quantile(&mut some, share).into()));
+        // The cube roots' deviation s is a share s / (1 − s²) of their median.
+        let share = ((high - low) / 2.0 / middle).clamp(1e-7, 1.0);
+        let deviation = 2.0 * share / (1.0 + (1.0 + 4.0 * share * share).sqrt());
+        Self::new((middle / (1.0 - deviation * deviation)).powi(3), 1.0 / (9.0 * deviation * deviation))
+    }
+
+    /// From the moments of all but the outliers.
+    pub fn of(values: &[f32]) -> Self {
+        let rough = Self::roughly(values);
+        let (centre, most) = (rough.mean as f32, rough.exceeded(OUTLYING) as f32);
+        let mut moments = [0.0; 3];
+        for piece in values.chunks(1024) {
+            let apart = |own: f32| if own <= most { own - centre } else { 0.0 };
+            let terms = [
+                sum_of(piece, |own| f32::from(own <= most)),
+                sum_of(piece, apart),
+                sum_of(piece, |own| apart(own).powi(2)),
+            ];
+            moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(term));
+        }
+        let (shift, square) = (moments[1] / moments[0], moments[2] / moments[0]);
+        let mean = f64::from(centre) + shift;
+        Self::new(mean, mean * mean / (square - shift * shift).max(0.0))
+    }
+
+    fn new(mean: f64, shape: f64) -> Self {
+        Self {
+            mean: if mean > 0.0 { mean } else { 1.0 },
+            shape: if shape < GREATEST_SHAPE { shape.max(0.1) } else { GREATEST_SHAPE },
+        }
+    }
+
+    /// Of the mean of so many.
+    pub fn averaged(self, count: f64) -> Self {
+        Self { shape: self.shape * count, ..self }
+    }
+
+    pub fn deviation(self) -> f64 {
+        self.mean / self.shape.sqrt()
+    }
+
+    /// −ln of the chance that noise reaches a value.
+    pub fn rarity(self, value: f64) -> f64 {
+        if self.shape < NEARLY_NORMAL {
+            return rarity(self.shape, self.shape * value / self.mean);
+        }
+        let spread = self.root_deviation();
+        let sigmas = ((libm::cbrt(value / self.mean) - 1.0) / spread + spread).max(1.0);
+        sigmas * sigmas / 2.0 + libm::log(sigmas * std::f64::consts::TAU.sqrt())
+    }
+
+    /// The value that has some rarity.
+    pub fn exceeded(self, rarity: f64) -> f64 {
+        if self.shape < NEARLY_NORMAL {
+            return self.mean * exceeded_with(self.shape, rarity) / self.shape;
+        }
+        let spread = self.root_deviation();
+        self.mean * (1.0 + spread * (sigma(rarity) - spread)).powi(3)
+    }
+
+    fn root_deviation(self) -> f64 {
+        1.0 / (3.0 * self.shape.sqrt())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shape_is_found_beside_strong_signals() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for shape in [1, 4, 100] {
+            let mut draw = || (0..shape).map(|_| -(1.0 - random.f32()).ln()).sum::<f32>() * 3.0 / shape as f32;
+            let values = Vec::from_iter((0..100_000).map(|at| if at % 500 == 0 { 1e4 } else { draw() }));
+            let noise = Noise::of(&values);
+            assert!(
+                (noise.mean / 3.0 - 1.0).abs() < 0.01 && (noise.shape / shape as f64 - 1.0).abs() < 0.03,
+                "{noise:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_two_ways_to_a_threshold_meet() {
+        let [exact, normal] = [NEARLY_NORMAL - 1e-6, NEARLY_NORMAL].map(|shape| Noise { mean: 2.0, shape });
+        assert!((normal.rarity(exact.exceeded(25.0)) - 25.0).abs() < 0.1);
+        assert!((normal.rarity(normal.exceeded(25.0)) - 25.0).abs() < 1e-3);
+    }
+}

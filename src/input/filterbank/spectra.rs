@@ -1,0 +1,106 @@
+//! What both formats of filterbank are read as.
+
+use std::io;
+use std::ops::Range;
+
+use crate::error::{Error, OptionError, OptionName, require};
+use crate::input::cards::Cards;
+use crate::input::clock::{Start, from_mjd};
+use crate::input::opening::Opening;
+use crate::input::options::OpenOptions;
+
+const MOST_CHANNELS: u64 = 1 << 32;
+
+/// Breakthrough Listen's coarse channels are this wide at Green Bank, and hold so many fine ones at most.
+const COARSE_HZ: f64 = 2_929_687.5;
+const MOST_FINE: usize = 1 << 20;
+const FEWEST_FINE: usize = 64;
+
+/// Where one format keeps its powers.
+pub trait Powers: Send + Sync {
+    /// Fills `out` with some channels of one IF, spectrum after spectrum.
+    fn read(&self, spectra: Range<u64>, product: u64, channels: Range<usize>, out: &mut [f32]) -> io::Result<()>;
+
+    /// How many spectra are best read together, and the memory that reading takes besides.
+    fn grain(&self) -> (u64, usize);
+}
+
+pub struct Filterbank {
+    pub channels: usize,
+    pub spectra: u64,
+    /// The middle of channel 0, and the step to the next, which may be negative.
+    pub first_hz: f64,
+    pub step_hz: f64,
+    pub spectrum_s: f64,
+    /// The channels that one transform made. Its middle one has the receiver's offset, and no signal.
+    pub coarse: Option<usize>,
+    /// The IF that is searched.
+    product: u64,
+    powers: Box<dyn Powers>,
+}
+
+impl Filterbank {
+    /// `shape` counts the spectra, the IFs and the channels.
+    pub(super) fn new(
+        opening: &mut Opening,
+        cards: &Cards,
+        [spectra, products, channels]: [u64; 3],
+        powers: impl Powers + 'static,
+    ) -> Result<Self, Error> {
+        let OpenOptions { sample_rate, channel, .. } = opening.options;
+        require(sample_rate.is_none(), OptionName::SampleRate, || "a filterbank has spectra, and no samples".into())?;
+        if channel.is_some() {
+            return Err(
+                OptionError::wrong(OptionName::Channel, "choose part of a filterbank by its frequencies").into()
+            );
+        }
+        let number = |key, scale: f64, sane: Range<f64>| {
+            let value = cards.number(key).ok_or_else(|| opening.refuse(format!("its header lacks {key}")))?;
+            let senseless = || opening.refuse(format!("{key}: {value:e} makes no sense"));
+            Some(value * scale).filter(|own| sane.contains(&own.abs())).ok_or_else(senseless)
+        };
+        let (first_hz, step_hz) = (number("fch1", 1e6, 0.0..1e14)?, number("foff", 1e6, 1e-6..1e12)?);
+        let spectrum_s = number("tsamp", 1.0, 1e-9..1e7)?;
+        if spectra == 0 || products == 0 || spectrum_s < 0.0 || !(1..=MOST_CHANNELS).contains(&channels) {
+            return Err(opening.refuse(format!(
+                "{spectra} spectra of {channels} channels and {spectrum_s} s hold nothing to search"
+            )));
+        }
+        let product = opening.selected(OptionName::Polarisation, products as usize)?.start as u64;
+        if products > 1 && opening.options.polarisation.is_none() {
+            opening.warn(format!("reading IF 0 of {products}"), Some(OptionName::Polarisation));
+        }
+        let to_middle = (channels - 1) as f64 / 2.0 * step_hz;
+        let center_hz = opening.center_hz(Some(first_hz + to_middle));
+        opening.start_at(cards.number("tstart").filter(|&mjd| mjd > 0.0).and_then(from_mjd).map(Start::Utc));
+        opening.metadata.description = cards.text("source_name").unwrap_or_default().into();
+
+        let channels = channels as usize;
+        let at_green_bank =
+            Some(COARSE_HZ / step_hz.abs()).filter(|count| (count - count.round()).abs() < 1e-6 * count);
+        let counts = [cards.number("nfpc"), at_green_bank, Some(MOST_FINE.min(channels.next_power_of_two()) as f64)];
+        let mut counts = counts.into_iter().flatten().map(|count| count.round() as usize);
+        Ok(Self {
+            coarse: counts.find(|&count| count >= FEWEST_FINE && channels.is_multiple_of(count)),
+            first_hz: if opening.options.center_hz.is_some() { center_hz - to_middle } else { first_hz },
+            powers: Box::new(powers),
+            channels,
+            spectra,
+            step_hz,
+            spectrum_s,
+            product,
+        })
+    }
+
+    pub fn hz_at(&self, channel: f64) -> f64 {
+        self.first_hz + channel * self.step_hz
+    }
+
+    pub fn read(&self, spectra: Range<u64>, channels: Range<usize>, out: &mut [f32]) -> io::Result<()> {
+        self.powers.read(spectra, self.product, channels, out)
+    }
+
+    pub fn grain(&self) -> (u64, usize) {
+        self.powers.grain()
+    }
+}
