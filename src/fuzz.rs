@@ -6,6 +6,7 @@ use crate::format::compare::{Verdict, compare};
 use crate::format::result::ResultFile;
 use crate::format::saved::{CheckpointV1, Saved};
 use crate::format::unit::WorkUnit;
+use crate::input::{OpenOptions, Recording};
 use crate::science::Ledger;
 
 /// A unit is refused in one line, or it reads back as it is written and its plan lies within its samples.
@@ -47,4 +48,33 @@ pub fn checkpoint(bytes: &[u8]) {
 pub fn init_data(bytes: &[u8]) {
     let data = InitData::parse(bytes).unwrap_or_default();
     assert!(data.cpu_seconds >= 0.0 && data.cpus.is_none_or(|cpus| cpus > 0.0 && cpus.is_finite()));
+}
+
+/// A file of some name is refused briefly, or both ends of all that it claims to hold can be read. Beside
+/// it lie some samples for SigMF metadata to describe.
+pub fn recording(name: &str, bytes: &[u8]) {
+    const PIECE: u64 = 64;
+    let folder = tempfile::tempdir().expect("there is a temporary folder");
+    let path = folder.path().join(name);
+    std::fs::write(path.with_extension("sigmf-data"), [7; 4000])
+        .and(std::fs::write(&path, bytes))
+        .expect("it has room");
+    let recording = match Recording::open_with(&path, &OpenOptions::default()) {
+        Ok(recording) => recording,
+        Err(error) => return assert!(error.to_string().len() < 5000, "{error}"),
+    };
+    for samples in recording.runs().take(64) {
+        let (run, stream) = (samples.run(), samples.stream());
+        assert!(run.start_s.is_finite() && run.start_s >= 0.0 && stream.rate > 0.0 && stream.center_hz.is_finite());
+        let mut out = vec![num_complex::Complex32::ZERO; run.samples.min(PIECE) as usize];
+        for first in [0, run.samples - out.len() as u64] {
+            samples.read(first, &mut out).expect("the samples are in the file");
+        }
+    }
+    if let Some(spectra) = recording.filterbank() {
+        let channels = spectra.channels.saturating_sub(PIECE as usize)..spectra.channels;
+        let read = spectra.read(spectra.spectra - 1..spectra.spectra, channels.clone(), &mut vec![0.0; channels.len()]);
+        // Only reading a packed chunk shows that it is damaged.
+        assert!(read.is_ok() || recording.metadata.format.starts_with("HDF5"), "{read:?}");
+    }
 }

@@ -23,7 +23,7 @@ const LAYERS: [(&str, &[&str]); 12] = [
     ("unit", &["engine", "report", "format", "screen", "science"]),
     ("search", &["engine", "report", "format", "input", "dsp", "screen", "science"]),
     ("cli", &["unit", "search", "boinc", "engine", "report", "format", "input", "dsp", "screen", "science"]),
-    ("fuzz", &["boinc", "format", "science"]),
+    ("fuzz", &["boinc", "format", "input", "science"]),
 ];
 
 type Name = Vec<String>;

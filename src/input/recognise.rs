@@ -25,8 +25,11 @@ const FOREIGN: [(&[u8], &str); 11] = [
     (b"<workunit", "it is a work unit, not a recording"),
 ];
 
+const GSB: &str = "it is part of a GSB recording, which is not read";
+
 /// The same, by an extension.
-const FOREIGN_NAMES: [(&str, &str); 5] = [
+const FOREIGN_NAMES: [(&str, &str); 6] = [
+    (".timestamp", GSB),
     (".m4", "it is a Mark 4 recording, which is not read"),
     (".m5b", "it is a Mark 5B recording, which is not read"),
     (".mp3", "it is lossy audio (MP3), which keeps no faint signal"),
@@ -72,8 +75,10 @@ pub fn layout(opening: &mut Opening) -> Result<Layout, Error> {
     let name = files::name_of(path).to_lowercase();
     let (found, named) = (by_content(&head), by_name(&name));
     let foreign = FOREIGN.iter().find(|own| head.starts_with(own.0)).map(|own| own.1);
-    let foreign_name = FOREIGN_NAMES.iter().find(|own| name.ends_with(own.0) && found.is_none() && given.is_none());
-    if let Some(cause) = foreign.or(foreign_name.map(|own| own.1)) {
+    let is_gsb = name.contains("gsb") && name.ends_with(".dat");
+    let foreign_name =
+        FOREIGN_NAMES.iter().find(|own| name.ends_with(own.0)).map(|own| own.1).or(is_gsb.then_some(GSB));
+    if let Some(cause) = foreign.or(foreign_name.filter(|_| found.is_none() && given.is_none())) {
         return Err(opening.refuse(cause));
     }
     let found = found.or_else(|| vdif::is_start_of(&file).then_some(Layout::Vdif));

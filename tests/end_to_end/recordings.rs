@@ -277,6 +277,6 @@ fn real_recordings_show_their_lines() {
         |hit: &&Value| (((number(hit, "frequency_hz") - center) / spacing).rem_euclid(1.0) - 0.5).abs() < 0.1;
     assert!(hits.iter().take(20).filter(is_at_edge).count() <= 8);
 
-    search("sample_puppi.raw", "").succeeds().says("channel 3: 3904 samples at 3125000 a second").says("TBIN");
+    search("sample_puppi.raw", "").succeeds().says("channel 3: 3904 samples at 250 a second").says("CHAN_BW");
     search("sample_blc.raw", "").exits(1).says("cut off in its first data block");
 }

@@ -1,21 +1,19 @@
 //! An image at one width, in whole numbers, and the greatest sums along its paths.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u16x16};
 
 use super::image::Line;
 use super::noise::{Noise, OUTLYING};
+use super::paths::Change;
 use super::{Image, Paths};
-
-/// So many rows of full cells fit 16 bits.
-const FULL: u16 = 4095;
-const ROWS_AT_ONCE: usize = 16;
+use crate::dsp::statistics::{at_least, at_most, nearest};
 
 /// The paths whose middles lie in so many cells compete as one.
 pub const ZONE: usize = 16;
 
-/// Cells that are summed side by side, and that share a turn in the cache.
-const RUN: usize = 4 * ZONE;
-const TURN: usize = 8 * RUN;
+/// Cells that are summed side by side, in registers.
+const RUN: usize = 8 * ZONE;
 
 /// Sums along time scatter this much more than their rows explain before that is believed.
 const SURELY_WIDER: f64 = 1.25;
@@ -36,20 +34,11 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// One path through noise passes with probability exp(−`rarity`).
+    /// `image` holds the cells' means. One path through noise passes with probability exp(−`rarity`).
     pub fn new(image: &Image, paths: &'a Paths, rarity: f64) -> Self {
-        let (width, rows) = (paths.width, paths.rows);
-        let count = (image.channels - width) / paths.step() + 1;
-        let mut means = Vec::with_capacity(rows * count);
-        for row in image.each_row() {
-            match width {
-                1 => means.extend_from_slice(row),
-                _ => means
-                    .extend(row.windows(width).step_by(paths.step()).map(|own| own.iter().sum::<f32>() / width as f32)),
-            }
-        }
-        let noise = Noise::of(&means);
-        let path_noise = noise_along_time(&means, count, noise);
+        let (rows, count, means) = (paths.rows, image.channels, &image.values[..]);
+        let noise = Noise::of(means);
+        let path_noise = noise_along_time(means, count, noise);
         let needed = path_noise.exceeded(rarity);
         let cap = noise.exceeded(OUTLYING).max(noise.mean + 1.5 * (needed - noise.mean));
         let range = ((noise.mean - 6.0 * noise.deviation()).max(0.0), cap);
@@ -57,74 +46,86 @@ impl<'a> Cells<'a> {
         let pitch = count.next_multiple_of(RUN) + 2 * paths.reach;
         let mut cells = Self { paths, noise, path_noise, range, threshold: 0, count, values: Vec::new(), pitch };
         cells.threshold = ((needed - range.0) * cells.scale()).ceil() as u16;
-        let (low, gain) = (range.0 as f32, f32::from(FULL) / (range.1 - range.0) as f32);
+        let (low, gain) = (range.0 as f32, (cells.scale() / rows as f64) as f32);
         cells.values = vec![cells.plain(); rows * pitch];
         for (out, own) in cells.values.chunks_mut(pitch).zip(means.chunks(count)) {
-            let whole = |mean: f32| ((mean - low) * gain + 0.5).min(FULL.into()) as u16;
+            let whole = |mean: f32| nearest((at_most(at_least(mean, low), cap as f32) - low) * gain) as u16;
             out[paths.reach..].iter_mut().zip(own).for_each(|(out, &mean)| *out = whole(mean));
         }
         cells
     }
 
-    /// The bits that are dropped from each sum of [`ROWS_AT_ONCE`], so that all of those fit.
-    fn shift(&self) -> u32 {
-        self.paths.rows.div_ceil(ROWS_AT_ONCE).next_power_of_two().ilog2()
-    }
-
-    /// From a mean power along a path to its sum.
+    /// From a mean power along a path to its sum, which just fits 16 bits.
     fn scale(&self) -> f64 {
-        f64::from(FULL) / (self.range.1 - self.range.0) * self.paths.rows as f64 / f64::from(1 << self.shift())
+        (usize::from(u16::MAX) / self.paths.rows * self.paths.rows) as f64 / (self.range.1 - self.range.0)
     }
 
     fn plain(&self) -> u16 {
-        (f64::from(FULL) * (self.noise.mean - self.range.0) / (self.range.1 - self.range.0)) as u16
+        ((self.noise.mean - self.range.0) * self.scale() / self.paths.rows as f64) as u16
     }
 
     pub fn rarity(&self, sum: u16) -> f64 {
         self.path_noise.rarity(self.range.0 + f64::from(sum) / self.scale())
     }
 
-    /// Along one path, with its middle at each of some cells.
+    /// Shows `visit` each path's sums, with its middle at each cell of some zones. A path differs from the one
+    /// before in about a quarter of its rows, so only those are added.
     #[inline(always)]
-    fn sums<const LEN: usize>(&self, offsets: &[usize], first: usize, shift: u32) -> [u16; LEN] {
-        let (mut sums, mut start) = ([0; LEN], first);
-        for offsets in offsets.chunks(ROWS_AT_ONCE) {
-            let mut own = [(1u16 << shift) >> 1; LEN];
-            for offset in offsets {
-                own.iter_mut().zip(&self.values[start + offset..][..LEN]).for_each(|(sum, cell)| *sum += cell);
-                start += self.pitch;
-            }
-            sums.iter_mut().zip(own).for_each(|(sum, own)| *sum += own >> shift);
+    fn sum_paths<S: Simd, const ZONES: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        mut visit: impl FnMut(&[u16x16<S>; ZONES]),
+    ) {
+        let zones_at =
+            |row: usize, offset: usize| self.values[first + row * self.pitch + offset..][..ZONES * ZONE].as_chunks().0;
+        let mut sums = [u16x16::splat(simd, 0); ZONES];
+        for (row, &offset) in self.paths.first.iter().enumerate() {
+            sums.iter_mut().zip(zones_at(row, offset)).for_each(|(sum, own)| *sum += u16x16::load_array_ref(simd, own));
         }
-        sums
+        for changes in &self.paths.changes {
+            for &Change { row, from, to } in changes {
+                for ((sum, old), new) in sums.iter_mut().zip(zones_at(row, from)).zip(zones_at(row, to)) {
+                    *sum = *sum - u16x16::load_array_ref(simd, old) + u16x16::load_array_ref(simd, new);
+                }
+            }
+            visit(&sums);
+        }
     }
 
     /// The greatest sum of each zone.
     pub fn tops(&self) -> Vec<u16> {
-        let (mut tops, shift) = (vec![0; self.count.next_multiple_of(RUN)], self.shift());
-        dispatch!(Level::new(), _ => {
-            for (turn, tops) in tops.chunks_mut(TURN).enumerate() {
-                for offsets in self.paths.each() {
-                    for (run, tops) in tops.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
-                        let sums = self.sums::<RUN>(offsets, turn * TURN + run * RUN, shift);
-                        tops.iter_mut().zip(sums).for_each(|(top, sum)| *top = sum.max(*top));
-                    }
-                }
-            }
-        });
-        tops.chunks(ZONE).map(|zone| zone.iter().copied().fold(0, u16::max)).collect()
+        dispatch!(Level::new(), simd => self.tops_with(simd))
     }
 
-    /// A zone's greatest sum, and its line.
-    pub fn best(&self, zone: usize) -> (u16, Line) {
-        let mut best = (0, 0, 0);
-        for (path, offsets) in self.paths.each().enumerate() {
-            let sums = self.sums::<ZONE>(offsets, zone * ZONE, self.shift());
-            let top = sums.into_iter().fold(0, u16::max);
-            if top > best.0 {
-                best = (top, path, sums.iter().position(|&sum| sum == top).unwrap_or_default());
-            }
+    #[inline(always)]
+    fn tops_with<S: Simd>(&self, simd: S) -> Vec<u16> {
+        let mut all = Vec::new();
+        for first in (0..self.count).step_by(RUN) {
+            let mut tops = [u16x16::splat(simd, 0); RUN / ZONE];
+            self.sum_paths::<S, { RUN / ZONE }>(
+                simd,
+                first,
+                #[inline(always)]
+                |sums| {
+                    tops.iter_mut().zip(sums).for_each(|(top, &sum)| *top = sum.max(*top));
+                },
+            );
+            all.extend(tops.iter().map(|top| top.as_slice().iter().copied().fold(0, u16::max)));
         }
+        all
+    }
+
+    /// A zone's greatest sum, and its line. The earliest wins a tie.
+    pub fn best(&self, zone: usize) -> (u16, Line) {
+        let (mut best, mut path) = ((0, 0, 0), 0);
+        dispatch!(Level::new(), simd => self.sum_paths(simd, zone * ZONE, #[inline(always)] |[sums]: &[_; 1]| {
+            let top = sums.as_slice().iter().copied().fold(0, u16::max);
+            if top > best.0 {
+                best = (top, path, sums.as_slice().iter().position(|&sum| sum == top).unwrap_or_default());
+            }
+            path += 1;
+        }));
         (best.0, self.paths.line(best.1, zone * ZONE + best.2))
     }
 

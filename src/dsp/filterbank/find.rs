@@ -31,7 +31,7 @@ pub fn find_lines(
     widest: usize,
     mut take: impl FnMut(FoundLine) -> bool,
 ) {
-    let mut all: Vec<Cells> = ladder.iter().map(|paths| Cells::new(&image, paths, rarity)).collect();
+    let mut all = ladder_of_cells(&image, ladder, rarity);
     // The bits of positive floats sort as they do. Blanking raises no sum, so an old one remains a bound.
     let entry = |cells: &Cells, rung: usize, zone: usize, sum: u16| {
         (sum >= cells.threshold).then(|| (cells.rarity(sum).max(0.0).to_bits(), rung, zone, sum))
@@ -62,6 +62,19 @@ pub fn find_lines(
         }
         contest.push(winner);
     }
+}
+
+/// The widths are 1, 2, 4 and so on, and a cell is two halves that lie side by side.
+fn ladder_of_cells<'a>(image: &Image, ladder: &'a [Paths], rarity: f64) -> Vec<Cells<'a>> {
+    let mut halves: Option<Image> = None;
+    let cells = |paths: &'a Paths| {
+        if paths.width > 2 {
+            halves = Some(halves.as_ref().unwrap_or(image).pairs(2));
+        }
+        let means = (paths.width > 1).then(|| halves.as_ref().unwrap_or(image).pairs(1));
+        Cells::new(means.as_ref().unwrap_or(image), paths, rarity)
+    };
+    ladder.iter().map(cells).collect()
 }
 
 fn sketch(image: &Image, line: Line) -> Vec<Vec<f32>> {

@@ -42,6 +42,18 @@ impl Image {
         self.values.chunks(self.channels)
     }
 
+    /// The means of neighbours in a row, two at a time. The twos overlap with a `step` of 1, and do not with one of 2.
+    pub fn pairs(&self, step: usize) -> Self {
+        let mut values = Vec::with_capacity(self.values.len() / step);
+        for row in self.each_row() {
+            match step {
+                1 => values.extend(row.iter().zip(&row[1..]).map(|(one, other)| (one + other) / 2.0)),
+                _ => values.extend(row.as_chunks().0.iter().map(|[one, other]| (one + other) / 2.0)),
+            }
+        }
+        Self { channels: values.len() / self.rows(), values }
+    }
+
     fn within(&self, channels: Range<i64>) -> Range<usize> {
         let inside = |channel: i64| channel.clamp(0, self.channels as i64) as usize;
         inside(channels.start)..inside(channels.end)

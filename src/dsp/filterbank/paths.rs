@@ -11,25 +11,39 @@ pub struct Paths {
     pub rows: usize,
     /// The most cells that a path lies from its middle.
     pub reach: usize,
-    /// [path][row]: its cell, counted from `reach` below its middle.
-    offsets: Vec<usize>,
+    /// The first path's cell in each row, counted from `reach` below its middle.
+    pub(super) first: Vec<usize>,
+    /// For each path, how it differs from the one before.
+    pub(super) changes: Vec<Vec<Change>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Change {
+    pub row: usize,
+    pub from: usize,
+    pub to: usize,
 }
 
 impl Paths {
     /// Those that sweep up to so many channels, either way.
     pub fn new(width: usize, rows: usize, sweep: f64) -> Self {
-        let (most, step) = (Self::count_for(width, sweep) as i64 / 2, width.div_ceil(2) as f64);
+        let (most, step) = ((sweep / width as f64).ceil() as i64, width.div_ceil(2) as f64);
         let offset = |nth: i64, row: usize| {
             let share = row as f64 / (rows - 1).max(1) as f64 - 0.5;
             ((nth * width as i64) as f64 * share / step + 0.5).floor() as i64
         };
         let reach = offset(most, rows - 1).abs() + 1;
-        let offsets = (-most..=most).flat_map(|nth| (0..rows).map(move |row| (reach + offset(nth, row)) as usize));
-        Self { width, rows, reach: reach as usize, offsets: offsets.collect() }
+        let cell = |nth: i64, row: usize| (reach + offset(nth.max(-most), row)) as usize;
+        let changes = |nth: i64| {
+            let all = (0..rows).map(|row| Change { row, from: cell(nth - 1, row), to: cell(nth, row) });
+            all.filter(|change| change.from != change.to).collect()
+        };
+        let first = (0..rows).map(|row| cell(-most, row)).collect();
+        Self { width, rows, reach: reach as usize, first, changes: (-most..=most).map(changes).collect() }
     }
 
-    pub fn count_for(width: usize, sweep: f64) -> usize {
-        2 * (sweep / width as f64).ceil() as usize + 1
+    pub fn count(&self) -> usize {
+        self.changes.len()
     }
 
     /// The channels from one cell to the next.
@@ -37,14 +51,10 @@ impl Paths {
         self.width.div_ceil(2)
     }
 
-    pub fn each(&self) -> impl ExactSizeIterator<Item = &[usize]> {
-        self.offsets.chunks(self.rows)
-    }
-
     /// The line of a path whose middle is at a cell.
     pub fn line(&self, path: usize, cell: usize) -> Line {
         let middle = (cell * self.step()) as f64 + (self.width - 1) as f64 / 2.0;
-        let sweep = (path as f64 - (self.each().len() / 2) as f64) * self.width as f64;
+        let sweep = (path as f64 - (self.count() / 2) as f64) * self.width as f64;
         Line { ends: [middle - sweep / 2.0, middle + sweep / 2.0], width: self.width }
     }
 }

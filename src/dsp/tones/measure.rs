@@ -16,6 +16,11 @@ const FEWEST_SAMPLES: usize = 16;
 /// Longer spectra are taken while they keep this share of the significance.
 const STILL_COHERENT: f64 = 0.9;
 
+/// A tone this rare is no accident of the fit. Its track may take so many steps, and its time on is told to one in so many.
+const CLEAR: f64 = 45.0;
+const MOST_STEPS: usize = 12;
+const FEWEST_MOMENTS: usize = 16;
+
 /// A tone with this power in a frame's bin would mislead the measuring of others.
 const MISLEADING: f64 = 1.5;
 
@@ -59,9 +64,7 @@ fn measure_along(waterfall: &mut Waterfall, rough: &Track, first_len: usize, cou
     // Each length finds the track well enough for one twice as long to start from.
     let (mut shift, mut coherent_len, mut best_rarity) = ([0.0; 2], first_len, 0.0);
     for fft_len in std::iter::successors(Some(first_len), |&len| (len < all.len()).then_some(all.len().min(2 * len))) {
-        let more = narrow.best_shift(fft_len);
-        narrow.shift(more);
-        let rarity = narrow.rarity(all.clone(), fft_len);
+        let (more, rarity) = climb(&mut narrow, fft_len);
         if rarity < STILL_COHERENT * best_rarity {
             narrow.shift(more.map(|end| -end));
             break;
@@ -75,6 +78,7 @@ fn measure_along(waterfall: &mut Waterfall, rough: &Track, first_len: usize, cou
     });
     let present = match course {
         Course::Curved(_) => (track.span().0 / stride) as usize..all.len().min((track.span().1 / stride) as usize),
+        _ if best_rarity > CLEAR => narrow.presence(first_len.min(all.len().div_ceil(FEWEST_MOMENTS))),
         _ => narrow.presence(first_len),
     };
     let (power, width) = narrow
@@ -97,6 +101,22 @@ fn measure_along(waterfall: &mut Waterfall, rough: &Track, first_len: usize, cou
         width,
         mask,
     }
+}
+
+/// Shifts a track to where spectra of some length show it best. Returns that shift, and the rarity there.
+fn climb(narrow: &mut Narrow, fft_len: usize) -> ([f64; 2], f64) {
+    let (mut shift, mut rarity) = ([0.0; 2], narrow.rarity(0..narrow.len(), fft_len));
+    for _ in 0..MOST_STEPS {
+        let more = narrow.best_shift(fft_len);
+        narrow.shift(more);
+        let before = std::mem::replace(&mut rarity, narrow.rarity(0..narrow.len(), fft_len));
+        shift = [shift[0] + more[0], shift[1] + more[1]];
+        // A tone that is on for part of the time can leave the ends of its path many bins out.
+        if rarity < CLEAR || rarity < before + 0.5 || more.iter().all(|end| end.abs() * (fft_len as f64) < 0.5) {
+            break;
+        }
+    }
+    (shift, rarity)
 }
 
 /// The carriers that were subtracted from a subband's `samples` samples.

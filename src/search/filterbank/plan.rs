@@ -23,7 +23,7 @@ const USUAL_WIDEST: usize = 8;
 /// A piece holds about so many powers.
 const PIECE_POWERS: usize = 1 << 19;
 
-const MOST_OFFSETS: f64 = 1.6e7;
+const MOST_OFFSETS: f64 = 8e6;
 
 pub struct FilterbankPlan {
     pub source: Arc<Filterbank>,
@@ -82,7 +82,7 @@ impl FilterbankPlan {
             std::iter::successors(Some(1), |width| Some(2 * width)).take_while(|&width| width as f64 <= widest);
         let ladder: Vec<_> = widths.map(|width| Paths::new(width, rows, sweep)).collect();
         let margin = (sweep as usize + block / 2).next_multiple_of(block);
-        let paths = ladder.iter().map(|paths| (paths.each().len() * channels.len() / paths.step()) as f64).sum::<f64>();
+        let paths = ladder.iter().map(|paths| (paths.count() * channels.len() / paths.step()) as f64).sum::<f64>();
         Ok(Self {
             source: Arc::clone(source),
             stretches: (0..count).map(|nth| edge(nth)..edge(nth + 1)).collect(),
@@ -121,7 +121,7 @@ impl FilterbankPlan {
 
     /// Nominal operations, on the scale of `Plan::cost`.
     pub fn cost_of(&self, id: SubbandId) -> f64 {
-        let per_power = |paths: &Paths| 100.0 + paths.each().len() as f64 / paths.step() as f64;
+        let per_power = |paths: &Paths| (40.0 + 0.5 * paths.count() as f64) / paths.step() as f64;
         (self.rows * self.held(id).len()) as f64 * self.ladder.iter().map(per_power).sum::<f64>()
     }
 

@@ -1,0 +1,144 @@
+mod damage;
+mod files;
+mod filterbanks;
+mod sdr;
+mod sigmf;
+mod telescopes;
+
+use std::fs;
+
+use num_complex::Complex32;
+
+use super::{OpenOptions, Recording, Samples};
+use crate::error::{Error, OptionName};
+
+fn open(files: &[(&str, &[u8])], options: OpenOptions) -> (tempfile::TempDir, Result<Recording, Error>) {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+    let recording = Recording::open_with(folder.path().join(files[0].0), &options);
+    (folder, recording)
+}
+
+/// The first of the files, with no options.
+fn opened(files: &[(&str, &[u8])]) -> (tempfile::TempDir, Recording) {
+    let (folder, recording) = open(files, OpenOptions::default());
+    (folder, recording.unwrap())
+}
+
+fn refusal(name: &str, bytes: &[u8]) -> String {
+    open(&[(name, bytes)], OpenOptions::default()).1.err().expect("the file was accepted").to_string()
+}
+
+#[track_caller]
+fn assert_warns(recording: &Recording, text: &str) {
+    let all = Vec::from_iter(recording.warnings());
+    assert_eq!(all.iter().filter(|line| line.contains(text)).count(), 1, "{text:?} in {all:?}");
+}
+
+/// The first stream's rate and centre, and the start.
+fn tuning(recording: &Recording) -> (f64, f64, String) {
+    let (first, start) = (recording.runs().next().unwrap(), recording.metadata.start);
+    (first.stream().rate, first.stream().center_hz, start.map(|start| start.to_string()).unwrap_or_default())
+}
+
+/// Each run's start and length.
+fn times(recording: &Recording) -> Vec<(f64, u64)> {
+    recording.runs().map(|samples| (samples.run().start_s, samples.run().samples)).collect()
+}
+
+fn all_of(samples: &Samples) -> Vec<(f32, f32)> {
+    let mut out = vec![Complex32::new(f32::NAN, f32::NAN); samples.run().samples as usize];
+    samples.read(0, &mut out).unwrap();
+    out.iter().map(|sample| (sample.re, sample.im)).collect()
+}
+
+#[test]
+fn each_sample_type_decodes_to_its_value() {
+    let cases: [(&str, &[u8], _); 7] = [
+        ("cu8", &[0, 255], (-127.5, 127.5)),
+        ("ci8", &[0x80, 0x7F], (-128.0, 127.0)),
+        ("ci16_le", &[1, 2, 0xFF, 0xFF], (513.0, -1.0)),
+        ("ci16_be", &[1, 2, 0xFF, 0xFE], (258.0, -2.0)),
+        ("cu16_le", &[0, 0x80, 0, 0], (0.5, -32_767.5)),
+        ("ci32_be", &[0, 1, 0, 0, 0xFF, 0xFF, 0xFF, 0xFD], (65_536.0, -3.0)),
+        ("cf32_le", &[0, 0, 0xC0, 0x3F, 0, 0, 0x20, 0xC1], (1.5, -10.0)),
+    ];
+    for (name, bytes, value) in cases {
+        let options = OpenOptions { format: name.parse().ok(), sample_rate: Some(1.0), ..OpenOptions::default() };
+        let (_folder, recording) = open(&[("samples", bytes)], options);
+        assert_eq!(all_of(&recording.unwrap().runs().next().unwrap()), [value], "{name}");
+    }
+}
+
+#[test]
+fn samples_that_are_not_numbers_are_counted_and_read_as_zero() {
+    let values =
+        [(1.0, 2.0), (f32::NAN, 0.0), (0.0, f32::INFINITY), (3e20, 0.0)].map(|(re, im)| Complex32::new(re, im));
+    let samples = Recording::from_samples("test", values.into(), 1.0, 0.0).unwrap().runs().next().unwrap();
+    assert_eq!(samples.read(0, &mut [Complex32::ZERO; 4]).unwrap(), 3);
+    assert_eq!(all_of(&samples), [(1.0, 2.0), (0.0, 0.0), (0.0, 0.0), (0.0, 0.0)]);
+}
+
+#[test]
+fn a_refusal_names_the_option_and_no_flag() {
+    let rate = |rate| OpenOptions { sample_rate: Some(rate), ..OpenOptions::default() };
+    let cases = [
+        ("a.cu8", OpenOptions::default(), OptionName::SampleRate, true),
+        ("a.dat", rate(1.0), OptionName::Format, true),
+        ("a.cu8", rate(f64::NAN), OptionName::SampleRate, false),
+        ("a.cu8", OpenOptions { channel: Some(1), ..rate(1.0) }, OptionName::Channel, false),
+        ("a.cu8", OpenOptions { polarisation: Some(1), ..rate(1.0) }, OptionName::Polarisation, false),
+    ];
+    for (name, options, option, is_missing) in cases {
+        let Err(Error::Option(error)) = open(&[(name, &[1, 2])], options).1 else { panic!("{option:?} was accepted") };
+        assert_eq!((error.option(), error.is_missing()), (option, is_missing));
+        assert!(!error.to_string().contains("--"), "{error}");
+    }
+}
+
+#[test]
+fn what_is_recognised_is_never_read_as_something_else() {
+    for (name, bytes) in files::one_of_each() {
+        let (_folder, recording) = open(&[("renamed", &bytes)], OpenOptions::default());
+        assert!(recording.is_ok() || name.ends_with("meta"), "{name}: {}", recording.err().unwrap());
+        let raw = OpenOptions { format: "cu8".parse().ok(), sample_rate: Some(1.0), ..OpenOptions::default() };
+        match open(&[(name, &bytes)], raw).1 {
+            Ok(_) if name.ends_with("meta") => {}
+            Ok(recording) => assert_warns(&recording, "header and all"),
+            Err(error) => assert!(error.to_string().contains("cannot be read as another"), "{error}"),
+        }
+        assert!(name.ends_with("meta") || refusal(name, b"").contains("empty"));
+    }
+    assert_warns(
+        &opened(&[("a.cf32", &files::wav(&[files::fmt(1, 2, 8, 9), files::chunk(b"data", &[1; 8])]))]).1,
+        "it is a WAV file",
+    );
+    assert!(refusal("a.wav", &[1; 99]).contains("does not start as a WAV file does"));
+    assert!(refusal("a.dat", b"\xED\xDE\xAD\xAB....").contains("Mark 5B"));
+    assert!(refusal("a.sigmf.gz", b"\x1F\x8B\x08.....").contains("gzip"));
+}
+
+#[test]
+fn dead_and_clipped_samples_get_a_line() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = |deviation: f32| {
+        let normal = |_| (0..12).map(|_| random.f32() - 0.5).sum::<f32>();
+        Vec::from_iter((0..100_000).map(normal).map(|value| (128.0 + deviation * value) as u8))
+    };
+    let name = "g1_1M_250k.cu8";
+    assert_eq!(opened(&[(name, &noise(30.0))]).1.warnings().count(), 0);
+    assert_warns(&opened(&[(name, &noise(80.0))]).1, "% of the samples are clipped");
+    assert_warns(&opened(&[(name, &[9; 100_000])]).1, "the samples are dead");
+    assert_warns(
+        &opened(&[(name, &[noise(30.0), vec![0; 100_000]].concat())]).1,
+        "about 49.7% of the samples are dead",
+    );
+}
+
+#[test]
+fn a_file_that_shrinks_says_so() {
+    let (folder, recording) = opened(&[("g1_1M_250k.cu8", &[1; 100])]);
+    fs::write(folder.path().join("g1_1M_250k.cu8"), [1; 10]).unwrap();
+    let error = recording.runs().next().unwrap().read(0, &mut [Complex32::ZERO; 50]).unwrap_err();
+    assert_eq!(error.to_string(), "it has become shorter since it was opened");
+}

@@ -1,0 +1,111 @@
+//! The search for tones among powers.
+
+use serde_json::Value;
+
+use crate::signals::{hits, number, search};
+use crate::support::{Folder, eventually};
+
+const STEP_HZ: f64 = -2.79;
+const SPECTRUM_S: f64 = 18.25;
+const SPECTRA: usize = 16;
+const COARSE: usize = 1 << 15;
+
+/// Noise is the mean of so many powers.
+const SHAPE: usize = 12;
+
+/// Its channel at the middle, its drift in Hz/s, and its power over the noise of a channel.
+type Line = (f64, f64, f32);
+
+fn hz_at(channel: f64) -> f64 {
+    1.5e9 + channel * STEP_HZ
+}
+
+/// Each coarse channel has a rounded band and a spike in its middle, and the gain wanders.
+fn filterbank(coarse_channels: usize, lines: &[Line], seed: u64) -> Vec<u8> {
+    let text = |text: &str| [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    let (channels, mut bytes, mut random) =
+        (coarse_channels * COARSE, text("HEADER_START"), fastrand::Rng::with_seed(seed));
+    for (key, value) in [("fch1", 1500.0), ("foff", STEP_HZ / 1e6), ("tsamp", SPECTRUM_S), ("tstart", 60_000.0)] {
+        bytes.extend([text(key), value.to_le_bytes().into()].concat());
+    }
+    for (key, value) in [("nbits", 32), ("nchans", channels as u32), ("nfpc", COARSE as u32)] {
+        bytes.extend([text(key), value.to_le_bytes().into()].concat());
+    }
+    bytes.extend(text("HEADER_END"));
+    for spectrum in 0..SPECTRA {
+        let mut noise = |_| -(0..SHAPE).map(|_| 1.0 - random.f64()).product::<f64>().ln() as f32 / SHAPE as f32;
+        let mut row = Vec::from_iter((0..channels).map(&mut noise));
+        for (&(middle, drift, power), moment) in lines.iter().flat_map(|line| (0..64).map(move |moment| (line, moment)))
+        {
+            let since = (spectrum as f64 + (f64::from(moment) + 0.5) / 64.0 - SPECTRA as f64 / 2.0) * SPECTRUM_S;
+            row[(middle + drift * since / STEP_HZ).round() as usize] += power / 64.0;
+        }
+        let gain = |channel: usize| match (channel % COARSE) as f32 / COARSE as f32 - 0.5 {
+            0.0 => 1e13,
+            off => 1e9 * (1.0 - 8.0 * off.powi(4)) * (1.0 + 0.05 * spectrum as f32),
+        };
+        bytes.extend(row.iter().enumerate().flat_map(|(channel, power)| (power * gain(channel)).to_le_bytes()));
+    }
+    bytes
+}
+
+fn is_hit_of(hit: &Value, (middle, drift, _): Line) -> bool {
+    let smear_hz = (drift * SPECTRUM_S).abs().max(STEP_HZ.abs());
+    (number(hit, "frequency_hz") - hz_at(middle)).abs() < smear_hz
+        && (number(hit, "drift_hz_per_s") - drift).abs() < smear_hz / 120.0
+}
+
+#[test]
+fn each_tone_is_one_row_however_it_smears() {
+    // Faint at three rates; on a seam between pieces; strong; and faint across the strong one.
+    let lines = [
+        (3000.3, 0.02, 1.3),
+        (9000.0, -1.3, 3.5),
+        (21_000.6, 3.9, 6.0),
+        (32_768.0, 0.4, 3.0),
+        (40_000.0, 2.0, 1e5),
+        (40_020.0, -0.7, 4.0),
+    ];
+    let folder = Folder::new();
+    folder.write("a.fil", filterbank(3, &lines, 1));
+    let found = search(&folder, "a.fil");
+    assert!(
+        found.len() == lines.len() && lines.iter().all(|&line| found.iter().any(|hit| is_hit_of(hit, line))),
+        "{found:#?}"
+    );
+    assert!((number(&found[0], "cn0_db_hz") - 10.0 * (1e5 * STEP_HZ.abs()).log10()).abs() < 1.0);
+    assert!((number(&found[0], "mjd") - 60_000.0 - 146.0 / 86_400.0).abs() < 1e-8);
+    assert!(folder.text("out/report.html").contains("the other kinds need voltages"));
+
+    let table = folder.text("out/hits.csv");
+    let again = folder.multibeam("search a.fil -o out --backend opencl --threads 1 --memory 72MiB").succeeds();
+    assert_eq!((again.stderr.matches("need voltages").count(), folder.text("out/hits.csv")), (1, table));
+    assert_eq!(search(&folder, &format!("a.fil --min-freq {} --max-freq {}", hz_at(10_000.0), hz_at(8000.0))).len(), 1);
+    folder.multibeam("search a.fil -o out --kinds spike").exits(1).says("only for tones");
+    folder.multibeam("split a.fil -o out").exits(1).says("only for tones");
+}
+
+#[test]
+fn noise_alone_seldom_gives_a_tone() {
+    let folder = Folder::new();
+    let false_tones = |seed| {
+        folder.write("a.fil", filterbank(2, &[], seed));
+        search(&folder, "a.fil").len()
+    };
+    assert!((0..10).map(false_tones).sum::<usize>() <= 3);
+}
+
+#[test]
+fn a_wide_file_resumes_within_its_memory() {
+    let folder = Folder::new();
+    folder.write("a.fil", filterbank(48, &[(1000.0, 1.0, 9.0), (1_500_000.0, -1.0, 9.0)], 2));
+    let words = "search a.fil -o out --threads 1 --memory 80MiB --backend cpu --max-drift 20";
+    let running = folder.multibeam(words).start();
+    let is_saved = |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().ends_with(".state");
+    eventually("a save", || std::fs::read_dir(folder.path("out")).into_iter().flatten().flatten().any(is_saved));
+    running.signal("INT");
+    running.exits(130);
+    let (output, peak_mib) = folder.measured(words);
+    output.says("Resuming");
+    assert!(peak_mib <= 80 && hits(&folder).len() == 2, "{peak_mib} MiB");
+}
