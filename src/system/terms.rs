@@ -19,7 +19,6 @@ pub enum SharedName {
 pub enum ProcessState {
     Running,
     /// As by `kill -STOP`. Only Linux tells.
-    #[cfg_attr(windows, expect(dead_code))]
     Stopped,
     Gone,
 }

@@ -234,13 +234,14 @@ fn bad_recordings_are_refused_with_the_cause() {
     let folder = Folder::new();
     folder.write("a.cu8", [7; 20_001]);
     folder.write("a.dat", [7; 100]);
-    folder.write("real.sigmf-meta", r#"{"global": {"core:datatype": "rf32_le"}}"#);
+    folder.write("odd.sigmf-meta", r#"{"global": {"core:datatype": "cf13"}}"#);
+    folder.write("odd.sigmf-data", [7; 100]);
     folder.write("lone.sigmf-meta", r#"{"global": {"core:datatype": "cu8", "core:sample_rate": 1}}"#);
     let cases = [
         ("a.cu8", "give --rate"),
         ("a.dat --rate 1k", "give --format"),
         ("a.dat --rate 1k --format cu8", "a search needs 256"),
-        ("real.sigmf-meta", "holds real samples"),
+        ("odd.sigmf-meta", "cf13"),
         ("lone.sigmf-meta", "cannot read lone.sigmf-data"),
         ("a.cu8 --rate 1k --center 0 --min-freq 5k", "outside its band"),
         ("a.cu8 --rate 1k --kinds gaussian", "give --beam-crossing SECONDS"),

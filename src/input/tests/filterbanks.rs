@@ -25,7 +25,7 @@ fn a_filterbank_keeps_its_source_and_says_what_it_lacks() {
     let file = sigproc(8, 2, 4, &[1; 19]);
     let recording = opened(&[("a.fil", &file)]).1;
     assert_eq!((&*recording.metadata.description, recording.metadata.pointing), ("Voyager", Some((12.5, -0.5))));
-    ["reading IF 0 of 2", "cut off after 2 whole spectra"].map(|line| assert_warns(&recording, line));
+    ["reading IF 0 of 2", "cut off after 2 whole spectra"].iter().for_each(|line| assert_warns(&recording, line));
     assert!(refusal("a.fil", &file[..50]).contains("cut off within its header"));
     assert!(refusal("a.fil", &sigproc(32, 1, i32::MAX, &[1; 19])).contains("cut off within its first spectrum"));
     assert!(refusal("a.h5", &hdf5(32, &[1.0; 64])[..200]).contains("cut off or damaged"));

@@ -54,7 +54,8 @@ fn a_guppi_scan_spans_its_files_and_keeps_the_time_of_lost_blocks() {
     assert_eq!((times(&recording), &*tuning(&recording).2), (vec![(0.0, 30), (50.0, 10)], "2023-02-25T00:01:10Z"));
     assert_eq!(all_of(&recording.runs().next().unwrap()), [(1.0, 1.0); 30]);
     ["not reading s.0000.raw", "not reading s.0003.raw", "20.000 s are missing"]
-        .map(|line| assert_warns(&recording, line));
+        .iter()
+        .for_each(|line| assert_warns(&recording, line));
 }
 
 #[test]

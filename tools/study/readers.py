@@ -1,0 +1,116 @@
+"""Do other libraries read the same samples, rate, frequency and start from a file?
+
+Their reading is saved as raw samples. `multibeam split` must then make the same units of both files.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import astropy.units as u
+import baseband
+import baseband.data
+import numpy as np
+import setigen.voltage
+import sigmf
+from astropy.time import Time
+
+
+@dataclass
+class Reading:
+    path: str
+    flags: str
+    samples: Any
+    rate: float
+    start: Any
+    centre_hz: float | None = None
+
+
+def split(path: str, flags: str) -> tuple[str, Any]:
+    """The trace, and the bytes of the units' samples."""
+    shutil.rmtree("units", ignore_errors=True)
+    words = [os.environ["MULTIBEAM"], "split", path, "-o", "units", *flags.split()]
+    trace = subprocess.run(words, capture_output=True, text=True, check=False).stderr
+    texts = [unit.read_bytes().partition(b"<data ")[2] for unit in sorted(Path("units").glob("*.wu"))]
+    return trace, np.frombuffer(b"".join(texts), np.uint8)
+
+
+def check(theirs: Reading) -> None:
+    kind, dtype = ("cf32_le", "<c8") if np.iscomplexobj(theirs.samples) else ("rf32_le", "<f4")
+    theirs.samples.astype(dtype).tofile("theirs.bin")
+    trace, own = split(theirs.path, theirs.flags)
+    _, wanted = split("theirs.bin", f"--format {kind} --rate {theirs.rate}")
+    shown = re.search(r"Start: (\S+)Z.*? (\d+) (?:real )?samples at (\S+) a second[^\n]*? (\S+) Hz", trace, re.S)
+    assert shown and own.size == wanted.size > 0, trace
+    alike, late_s = np.mean(own == wanted), (Time(shown[1]) - theirs.start).to_value(u.s)
+    print(f"{Path(theirs.path).name} {theirs.flags}: {alike:.1%} of the bytes agree, and the start to {late_s:.0e} s")
+    assert alike > 0.98 and abs(late_s) < 2e-6 and abs(float(shown[3]) / theirs.rate - 1) < 1e-9, trace
+    assert int(shown[2]) == theirs.samples.size, trace
+    assert theirs.centre_hz is None or abs(float(shown[4]) - theirs.centre_hz) < 1, trace
+
+
+def of_baseband(path: str, flags: str, index: Any, centre_hz: float | None = None, **options: Any) -> Reading:
+    with baseband.open(path, "rs", squeeze=False, **options) as file:
+        samples = file.read()[(slice(None), *index)]
+        return Reading(path, flags, samples, file.sample_rate.to_value(u.Hz), file.start_time, centre_hz)
+
+
+def baseband_samples() -> Iterator[Reading]:
+    data = baseband.data
+    yield of_baseband(data.SAMPLE_VDIF, "--channel 5", (5, 0))
+    yield of_baseband(data.SAMPLE_VLBI_VDIF, "--channel 0", (0, 0), verify=False)
+    yield of_baseband(data.SAMPLE_MWA_VDIF, "--channel 1 --rate 1.28M", (0, 1), sample_rate=1.28 * u.MHz)
+    yield of_baseband(data.SAMPLE_BPS1_VDIF, "--channel 9 --rate 8M", (0, 9), sample_rate=8 * u.MHz)
+    yield of_baseband(data.SAMPLE_DADA, "--pol 1", (1, 0), 320e6)
+    yield of_baseband(data.SAMPLE_MEERKAT_DADA, "--pol 1", (1, 0))
+    yield of_baseband(data.SAMPLE_PUPPI, "--pol 1 --channel 2", (1, 2))
+
+
+def setigen_raw(bits: int) -> Reading:
+    voltage = setigen.voltage
+    antenna = voltage.Antenna(sample_rate=1e6 * u.Hz, fch1=6e9 * u.Hz, ascending=True, num_pols=2, seed=1)
+    for stream in antenna.streams:
+        stream.add_noise(0, 1)
+    backend = voltage.RawVoltageBackend(
+        antenna,
+        digitizer=voltage.RealQuantizer(),
+        filterbank=voltage.PolyphaseFilterbank(num_taps=8, num_branches=64),
+        requantizer=voltage.ComplexQuantizer(num_bits=bits),
+        start_chan=0,
+        num_chans=4,
+        block_size=1 << 16,
+    )
+    cards = {"DIRECTIO": 0, "PKTFMT": "1SFA", "OVERLAP": 0, "STT_OFFS": 0}
+    backend.record("setigen", num_blocks=3, length_mode="num_blocks", header_dict=cards, verbose=False)
+    return of_baseband("setigen.0000.raw", "--pol 1 --channel 2", (1, 2), 6e9 + 2 * 1e6 / 64)
+
+
+def sigmf_written(datatype: str, dtype: str, is_archive: bool) -> Reading:
+    middle = 128 if "u" in datatype else 0
+    (np.random.default_rng(1).normal(middle, 20, 60_000)).astype(dtype).tofile(f"{datatype}.sigmf-data")
+    file = sigmf.SigMFFile({"global": {"core:datatype": datatype, "core:sample_rate": 48e3}, "captures": [], "annotations": []})
+    file.set_data_file(f"{datatype}.sigmf-data")
+    file.add_capture(0, {"core:frequency": 915e6, "core:datetime": "2024-02-29T23:59:58.25Z"})
+    path = f"{datatype}.sigmf" if is_archive else f"{datatype}.sigmf-meta"
+    file.tofile(path)
+    centre_hz = 915e6 if datatype[0] == "c" else None
+    return Reading(path, "", sigmf.fromfile(path).read_samples(), 48e3, Time("2024-02-29T23:59:58.25"), centre_hz)
+
+
+def main() -> None:
+    types = [("cf32_le", "<f4", False), ("ci16_be", ">i2", True), ("cu8", "u1", False), ("ri16_le", "<i2", True)]
+    for reading in [*baseband_samples(), setigen_raw(8), *(sigmf_written(*own) for own in types)]:
+        check(reading)
+    data = baseband.data
+    for path, name in [(data.SAMPLE_MARK4, "Mark 4"), (data.SAMPLE_MARK5B, "Mark 5B"), (data.SAMPLE_GSB_RAWDUMP, "GSB")]:
+        assert name in split(path, "")[0], path
+        print(f"{Path(path).name}: refused as {name}")
+
+
+if __name__ == "__main__":
+    main()
