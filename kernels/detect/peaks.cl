@@ -9,14 +9,14 @@
 #include "detect/checksum.cl"
 
 KERNEL peaks(uint first_group, global Tally *tally, global const float2 *restrict parts_peaks, uint kind,
-             uint first_slot, uint spectra, uint parts, uint fft_len, float silence, float slack,
+             uint first_slot, uint first_spectrum, uint spectra, uint parts, uint fft_len, float silence, float slack,
              float least_score, global const float *restrict energies, uint sampled, global Record *records) {
     local float2 shared[GROUP];
     const uint pair = enter(first_group, tally, PEAKS);
     global Record *record = records + first_slot + pair;
     float total = 0;
-    for (uint spectrum = ID; spectrum < spectra; spectrum += GROUP) {
-        global const float2 *own = parts_peaks + (pair * spectra + spectrum) * parts;
+    for (uint spectrum = first_spectrum + ID; spectrum < first_spectrum + spectra; spectrum += GROUP) {
+        global const float2 *own = parts_peaks + (pair * spectra + spectrum - first_spectrum) * parts;
         float2 peak = 0;
         bool is_sound = true;
         for (uint part = 0; part < parts; part++) {

@@ -102,8 +102,12 @@ INLINE Phases phases_from(ulong chirp, uint n, const uint stride) {
 
 INLINE float2 phasor_at(Phases phases, const uint j) { return phasor(phases.c0 + j * (phases.c1 + j * phases.c2)); }
 
-// Loads `count` samples, `stride` apart from sample n on, and undoes the drift. Zeros follow them.
+// Loads `count` samples, `stride` apart, and turns each. Zeros follow them.
+INLINE void load_turned(float2 *v, global const float2 *samples, Phases phases, const uint stride, const uint count) {
+    UNROLL for (uint j = 0; j < 16; j++) v[j] = j < count ? times(samples[j * stride], phasor_at(phases, j)) : 0;
+}
+
+// The same from sample n on, to undo a drift.
 INLINE void dechirp(float2 *v, global const float2 *samples, ulong chirp, uint n, const uint stride, const uint count) {
-    const Phases phases = phases_from(chirp, n, stride);
-    UNROLL for (uint j = 0; j < 16; j++) v[j] = j < count ? times((samples + n)[j * stride], phasor_at(phases, j)) : 0;
+    load_turned(v, samples + n, phases_from(chirp, n, stride), stride, count);
 }

@@ -48,13 +48,15 @@ INLINE uint beside_mirror(uint lane, const uint offset) {
 }
 
 // Makes the spectrum's second pass on two of its tiles. Leaves the powers, and returns their peak.
+// The bins themselves go to `kept`, unless that is 0.
 INLINE float2 powers_of_tiles(float powers[2][16], local float2 *tile, global const Stored *spectrum,
-                              const uint tiles[2]) {
+                              const uint tiles[2], global Stored *kept) {
     Stored stored[2][16];
     UNROLL for (uint side = 0; side < 2; side++) fetch(stored[side], spectrum + tiles[side] * TILE);
     float2 v[16], peak = 0;
     UNROLL for (uint side = 0; side < 2; side++) {
         transform_rows(v, tile, stored[side], N2, tiles[side] * TILE_ROWS + across(N2).line, N1);
+        if (kept) put_back(kept + tiles[side] * TILE, v);
         UNROLL for (uint j = 0; j < 16; j++) {
             powers[side][j] = norm(v[j]);
             peak = add_to_peak(peak, powers[side][j], j == 0 && tiles[side] == 0 && ID == 0);
@@ -76,58 +78,67 @@ INLINE void write_columns(local float2 *tile, float powers[2][16]) {
     }
 }
 
-// Takes a work-item's points of one column, reading the odd bins backward.
-INLINE void read_column(float2 *v, local const float2 *tile, TileIndex at) {
+// From the powers to a work-item's points of one column, with the odd bins backward.
+INLINE void make_column(float2 *v, local float2 *tile, float powers[2][16]) {
+    const TileIndex at = along(A1);
     local const float2 *even = tile + at.line * COLUMN_PITCH + at.lane;
     local const float2 *odd = tile + at.line * COLUMN_PITCH + N2 + A1 - 1 - at.lane;
+    write_columns(tile, powers);
+    SYNC;
     UNROLL for (uint j = 0; j < 16; j++) v[j] = j < 8 ? even[j * lanes(A1)] : odd[-(int)(j * lanes(A1))];
 }
 
+// The first pass of this transform, over the columns that two tiles of the spectrum made.
+INLINE void first_pass(float2 *v, local float2 *tile, const uint tiles[2], global Stored *transformed) {
+    const TileIndex at = along(A1);
+    SYNC;
+    transform(v, tile, A1, 0, 1, at, at);
+    const uint per_tile = COLUMNS_AT_ONCE / 2;
+    const uint column = (at.line < per_tile ? tiles[0] : tiles[1]) * per_tile + at.line % per_tile;
+    global Stored *out = transformed + column * PART_ROWS;
+    UNROLL for (uint j = 0; j < 16; j++) stow(out + beside_mirror(at.lane, j * lanes(A1)), v[j]);
+}
+
 // Work-groups are numbered [pair][spectrum][part]. The peaks are those of the powers, for the spikes.
-KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint spectra_per_pair,
+KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint first_spectrum, uint spectra_per_pair,
                         global const float *restrict energies, global const Stored *restrict scratch,
                         global float2 *restrict peaks, uint first_peak, global Stored *restrict transformed) {
     local float2 tile[TILE_STORAGE], shared[GROUP];
     const uint group = enter(first_group, tally, ROWS_TO_AUTOCORR), spectrum = group / PARTS;
     const uint tiles[2] = {group % PARTS, TILES - 1 - group % PARTS};
-    const float scale = scale_of(energies, spectrum % spectra_per_pair);
+    const float scale = scale_of(energies, first_spectrum + spectrum % spectra_per_pair);
     float powers[2][16];
-    float2 v[16], peak = powers_of_tiles(powers, tile, scratch + spectrum * N, tiles);
-
-    const TileIndex at = along(A1);
-    write_columns(tile, powers);
-    SYNC;
-    read_column(v, tile, at);
-    SYNC;
-    transform(v, tile, A1, 0, 1, at, at);
-
-    const uint per_tile = COLUMNS_AT_ONCE / 2;
-    const uint column = (at.line < per_tile ? tiles[0] : tiles[1]) * per_tile + at.line % per_tile;
-    global Stored *out = transformed + spectrum * (N / 2) + column * PART_ROWS;
-    UNROLL for (uint j = 0; j < 16; j++) stow(out + beside_mirror(at.lane, j * lanes(A1)), v[j]);
+    float2 v[16], peak = powers_of_tiles(powers, tile, scratch + spectrum * N, tiles, 0);
+    make_column(v, tile, powers);
+    first_pass(v, tile, tiles, transformed + spectrum * (N / 2));
     peak = team_peak(peak, shared, GROUP);
     if (ID == 0) peaks[first_peak + group] = peak * scale;
 }
 
-// Twice the cosine transform, at `delay` and at N / 2 − `delay`, from the outputs there.
-INLINE float2 cosine_sums(float2 own, float2 mirror, uint delay) {
+// Twice the cosine transform, at `delay` and at N / 2 − `delay`, from the outputs there and a further `turn`.
+INLINE float2 cosine_sums(float2 own, float2 mirror, uint delay, uint turn) {
     const uint phase = delay * turn_over(4 * N);
-    const float2 even = times((float2)(own.x + mirror.x, own.y - mirror.y), phasor(phase));
-    const float2 odd = times((float2)(own.y + mirror.y, mirror.x - own.x), phasor(5 * phase));
+    const float2 even = times((float2)(own.x + mirror.x, own.y - mirror.y), phasor(phase + turn));
+    const float2 odd = times((float2)(own.y + mirror.y, mirror.x - own.x), phasor(5 * phase + turn));
     return (float2)(even.x + odd.x, (even.x - odd.x + even.y - odd.y) * M_SQRT1_2_F);
 }
 
-// Work-groups are numbered as above. The peaks are those of the squared cosine transform.
-KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored *restrict transformed,
-                     global float2 *restrict peaks, uint first_peak) {
-    local float2 tile[TILE_STORAGE], shared[GROUP];
-    const uint group = enter(first_group, tally, AUTOCORR_ROWS);
+// The work-item's row in the last pass.
+INLINE uint row_in(uint part) {
+    const uint line = across(A2).line, low = part * HALF_PART + line % HALF_PART;
+    return line < HALF_PART ? low : low == 0 ? A1 / 2 : A1 - low;
+}
+
+INLINE uint delay_at(uint part, const uint j) { return row_in(part) + (across(A2).lane + j * lanes(A2)) * A1; }
+
+// The last pass over one part. It leaves the `cosine_sums` of `delay_at` each j under 8. Delay N / 2 is not
+// sought, and delay N / 4, which has no partner, takes its place.
+INLINE void last_pass(float2 *sums, local float2 *tile, global const Stored *stored_part, uint part, uint turn) {
     const TileIndex at = across(A2);
-    const uint low = group % PARTS * HALF_PART + at.line % HALF_PART;
-    const uint row = at.line < HALF_PART ? low : low == 0 ? A1 / 2 : A1 - low;
+    const uint row = row_in(part);
     Stored stored[16];
-    fetch(stored, transformed + group * TILE);
-    float2 v[16], peak = 0;
+    fetch(stored, stored_part);
+    float2 v[16];
     transform_rows(v, tile, stored, A2, row, A1);
 
     // A work-item keeps the first half of its row's outputs, and hands the second to their mirrors' holders.
@@ -135,15 +146,23 @@ KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored 
     UNROLL for (uint j = 8; j < 16; j++) tile[ID + j * GROUP] = v[j];
     SYNC;
 
-    const uint mirror_line = low == 0 ? at.line : at.line ^ HALF_PART;
+    const uint mirror_line = row % (A1 / 2) == 0 ? at.line : at.line ^ HALF_PART;
     local const float2 *mirrors = tile + (A2 - at.lane - (row != 0)) * PART_ROWS + mirror_line;
-    UNROLL for (uint j = 0; j < 8; j++) {
-        const uint delay = row + (at.lane + j * lanes(A2)) * A1;
-        float2 sums = cosine_sums(v[j], mirrors[-(int)(j * GROUP)], delay);
-        // Delay N / 2 is not sought. Delay N / 4, which has no partner, takes its place.
-        if (j == 0 && delay == 0) sums = (float2)(2 * N * GAIN, cosine_sums(v[8], v[8], N / 4).x);
-        peak = add_to_peak(add_to_peak(peak, sums.x * sums.x, j == 0 && delay == 0), sums.y * sums.y, false);
-    }
+    UNROLL for (uint j = 0; j < 8; j++) sums[j] = cosine_sums(v[j], mirrors[-(int)(j * GROUP)], delay_at(part, j), turn);
+    if (delay_at(part, 0) == 0) sums[0] = (float2)(0, cosine_sums(v[8], v[8], N / 4, turn).x);
+}
+
+// Work-groups are numbered as above. The peaks are those of the squared cosine transform.
+KERNEL autocorr_rows(uint first_group, global Tally *tally, global const Stored *restrict transformed,
+                     global float2 *restrict peaks, uint first_peak) {
+    local float2 tile[TILE_STORAGE], shared[GROUP];
+    const uint group = enter(first_group, tally, AUTOCORR_ROWS);
+    float2 sums[8], peak = (float2)(delay_at(group % PARTS, 0) == 0 ? 4 * (N * GAIN) * (N * GAIN) : 0, 0);
+    last_pass(sums, tile, transformed + group * TILE, group % PARTS, 0);
+    UNROLL for (uint j = 0; j < 8; j++)
+        peak = add_to_peak(add_to_peak(peak, sums[j].x * sums[j].x, false), sums[j].y * sums[j].y, false);
     peak = team_peak(peak, shared, GROUP);
     if (ID == 0) peaks[first_peak + group] = peak;
 }
+
+#include "transform/envelopes.cl"

@@ -6,6 +6,9 @@
 //
 // To fit 16-bit floats, each spectrum is scaled to a mean power of 1. Such powers are good for peaks
 // alone, and are never kept.
+//
+// A batch takes `spectra_per_pair` spectra from `first_spectrum` on. A survey has two `shifts`: each of
+// its rates counts as two pairs, and the bins of the second lie half a bin higher.
 
 #include "transform/two_passes.cl"
 
@@ -14,26 +17,30 @@ INLINE float scale_of(global const float *energies, uint spectrum) {
 }
 
 KERNEL columns(uint first_group, global Tally *tally, global const float2 *restrict samples,
-               global const ulong *restrict chirps, uint first_slot, uint pairs, uint spectra_per_pair,
-               global const float *restrict energies, global Stored *restrict scratch) {
+               global const ulong *restrict chirps, uint first_slot, uint pairs, uint shifts, uint first_spectrum,
+               uint spectra_per_pair, global const float *restrict energies, global Stored *restrict scratch) {
     local float2 tile[TILE_STORAGE];
     const uint group = enter(first_group, tally, COLUMNS), pair = group % pairs;
     const uint spectrum = group / pairs / TILES, first_column = group / pairs % TILES * (TILE / N1);
-    const uint first_sample = spectrum * N + across(N1).lane * N2 + first_column + across(N1).line;
-    const float gain = HALVES ? rsqrt(scale_of(energies, spectrum)) : 1;
+    const uint within = across(N1).lane * N2 + first_column + across(N1).line;
+    const uint first_sample = (first_spectrum + spectrum) * N + within, shift = (pair & (shifts - 1)) * turn_over(2 * N);
+    const float gain = HALVES ? rsqrt(scale_of(energies, first_spectrum + spectrum)) : 1;
+    Phases phases = phases_from(chirps[first_slot + (pair >> (shifts - 1))], first_sample, N / 16);
+    phases.c0 += shift * within;
+    phases.c1 += shift * (N / 16);
     float2 v[16];
-    dechirp(v, samples, chirps[first_slot + pair], first_sample, N / 16, 16);
+    load_turned(v, samples + first_sample, phases, N / 16, 16);
     transform_columns(v, tile, first_column, gain, scratch + (pair * spectra_per_pair + spectrum) * N);
 }
 
 #if !AUTOCORR_TOO
 
-KERNEL rows(uint first_group, global Tally *tally, uint spectra_per_pair, global const float *restrict energies,
-            global const Stored *restrict scratch, global float2 *restrict peaks, uint first_peak,
-            global float *restrict powers, uint keep) {
+KERNEL rows(uint first_group, global Tally *tally, uint first_spectrum, uint spectra_per_pair,
+            global const float *restrict energies, global const Stored *restrict scratch,
+            global float2 *restrict peaks, uint first_peak, global float *restrict powers, uint keep) {
     local float2 tile[TILE_STORAGE], shared[GROUP];
     const uint group = enter(first_group, tally, ROWS);
-    const float scale = scale_of(energies, group / TILES % spectra_per_pair);
+    const float scale = scale_of(energies, first_spectrum + group / TILES % spectra_per_pair);
     float2 v[16], peak = 0;
     const uint row = group % TILES * TILE_ROWS + across(N2).line, bin = row + across(N2).lane * N1;
     Stored stored[16];
@@ -47,4 +54,8 @@ KERNEL rows(uint first_group, global Tally *tally, uint spectra_per_pair, global
     if (ID == 0) peaks[first_peak + group] = peak * scale;
 }
 
+#endif
+
+#if HALVES
+#include "detect/crests.cl"
 #endif

@@ -43,6 +43,10 @@ INLINE void fetch(Stored *own, global const Stored *stored_tile) {
     UNROLL for (uint j = 0; j < 16; j++) own[j] = (stored_tile + ID)[j * GROUP];
 }
 
+INLINE void put_back(global Stored *stored_tile, const float2 *v) {
+    UNROLL for (uint j = 0; j < 16; j++) stow(stored_tile + ID + j * GROUP, v[j]);
+}
+
 // The second pass over a fetched tile, whose lines are `len` long. The work-item's is `row` of `rows`.
 INLINE void transform_rows(float2 *v, local float2 *tile, const Stored *own, const uint len, uint row,
                            const uint rows) {

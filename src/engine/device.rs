@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::science::tones::Subband;
 use crate::screen::cpu::CpuScreen;
 use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, list_devices};
+use crate::screen::survey::{Survey, SurveyReport};
 use crate::screen::tones::ToneReport;
 use crate::screen::{Fault, Job, Report};
 
@@ -84,6 +85,11 @@ impl Device {
         })
     }
 
+    pub fn submit_survey(&self, survey: &Survey, cancel: &CancelToken) -> Pending<SurveyReport> {
+        let survey = survey.clone();
+        self.thread.order(cancel, move |screen, cancel| screen.survey(&survey, cancel))
+    }
+
     pub fn submit_tones(&self, subband: &Arc<Subband>, cancel: &CancelToken) -> Pending<ToneReport> {
         let subband = Arc::clone(subband);
         self.thread.order(cancel, move |screen, cancel| screen.screen_tones(&subband, cancel))
@@ -105,7 +111,7 @@ impl Device {
         statistics.finished_on_cpu |= crashes.rule_out_opencl();
     }
 
-    pub fn pool(&self) -> &ThreadPool {
+    pub fn pool(&self) -> &Arc<ThreadPool> {
         &self.pool
     }
 

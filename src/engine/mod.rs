@@ -1,6 +1,7 @@
 //! Drives a search: hands windows of pairs to a screen, decides what it names, checks the device
 //! and recovers from its faults. `docs/architecture.md` gives the overview.
 
+mod atlas;
 pub mod bench;
 mod crew;
 mod decide;
@@ -15,6 +16,7 @@ mod selftest;
 mod settle;
 mod sink;
 mod statistics;
+mod surveying;
 pub mod tones;
 mod witness;
 mod worker;

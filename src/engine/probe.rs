@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::decide::{ALL_PERIODS, decide};
 use crate::cancel::CancelToken;
 use crate::science::{Kind, Pair, PerKind, Place, Position, ScoreFloors, Search, Signal};
-use crate::screen::{CAPACITY, Fault, Job, Report, Witnesses};
+use crate::screen::{Fault, Job, Report};
 
 /// A sound screen names a handful of the self-test's places.
 const FLOOD: usize = 48;
@@ -34,8 +34,7 @@ impl Probe {
         let all = &search.spec.plan.pairs;
         let alike =
             all[..pair].iter().rposition(|other| Pair { drift_index: other.drift_index, ..all[pair] } == *other);
-        let (pairs, witnesses) = (alike.into_iter().chain([pair]).collect(), Witnesses::default());
-        let job = Job { search: Arc::clone(search), pairs, kinds, floors, capacity: CAPACITY, witnesses };
+        let job = Job { kinds, ..Job::new(search, alike.into_iter().chain([pair]).collect(), floors) };
         Self { job, position, score }
     }
 

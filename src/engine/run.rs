@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
+use super::atlas::Atlas;
 use super::device::{Device, Reports};
 use super::probe::Probe;
 use super::screen_thread::Pending;
 use super::settle::Settlement;
 use super::witness::{self, Testimony};
-use super::{Sink, Statistics, Watcher};
+use super::{Sink, Statistics, Watcher, surveying};
 use crate::cancel::{CancelToken, Cancelled};
 use crate::error::Error;
 use crate::science::{Kind, PerKind, ScoreFloors, Search};
@@ -37,8 +38,15 @@ const LATEST_CHECK: Duration = Duration::from_secs(60);
 /// New probes are drawn after so many checks.
 const CHECKS_PER_DRAW: usize = 20;
 
+/// A survey looks so many windows ahead, and takes about as long as one.
+const SURVEYED_WINDOWS: f64 = 8.0;
+
+type Queue = VecDeque<(Work, Pending<Reports>)>;
+
 enum Work {
     Window(Range<usize>, Witnesses),
+    /// A few spectra out of turn, for the hints.
+    Likeliest,
     /// Vouches for every window before it.
     Check(Vec<Probe>),
 }
@@ -156,14 +164,7 @@ impl<'a, S: Sink> Run<'a, S> {
     }
 
     fn job(&self, pairs: Range<usize>) -> Job {
-        Job {
-            search: Arc::clone(self.search),
-            pairs: pairs.collect(),
-            witnesses: Witnesses::default(),
-            kinds: PerKind([true; 5]),
-            floors: self.floors(),
-            capacity: self.capacity,
-        }
+        Job { capacity: self.capacity, ..Job::new(self.search, pairs.collect(), self.floors()) }
     }
 
     /// Decides a report's top candidates out of turn.
@@ -175,10 +176,9 @@ impl<'a, S: Sink> Run<'a, S> {
 
     /// Keeps two windows with the screen, so that it works on while the host decides.
     fn screen_everything(&mut self, device: &mut Device) -> Result<(), Fault> {
-        let mut queue: VecDeque<(Work, Pending<Reports>)> = VecDeque::new();
-        let mut next = self.sink.pairs_done();
+        let (mut queue, mut atlas, mut next) = (Queue::new(), Atlas::new(self.search), self.sink.pairs_done());
         loop {
-            self.top_up(device, &mut queue, &mut next);
+            self.top_up(device, &mut queue, &mut atlas, &mut next)?;
             let Some((work, pending)) = queue.pop_front() else {
                 if self.checked.1 == self.sink.pairs_done() {
                     return Ok(());
@@ -191,6 +191,7 @@ impl<'a, S: Sink> Run<'a, S> {
                     let (reports, time) = pending.wait(self.cancel)?;
                     self.judge_check(device, &probes, &reports, time)?;
                 }
+                Work::Likeliest => self.raise_hints(&pending.wait(self.cancel)?.0.pop().unwrap_or_default().candidates),
                 Work::Window(pairs, witnesses) => {
                     let search = self.search;
                     let testimony = self.pool.install(|| Testimony::new(search, &witnesses));
@@ -223,29 +224,48 @@ impl<'a, S: Sink> Run<'a, S> {
         self.search.spec.plan.cost_of(&self.search.spec.plan.pairs[pairs.clone()])
     }
 
-    fn top_up(&mut self, device: &Device, queue: &mut VecDeque<(Work, Pending<Reports>)>, next: &mut usize) {
+    /// Sees that a window has been surveyed, and the next few with it.
+    fn survey(
+        &mut self,
+        device: &Device,
+        queue: &mut Queue,
+        atlas: &mut Atlas,
+        pairs: &Range<usize>,
+    ) -> Result<(), Fault> {
+        if pairs.end <= atlas.surveyed {
+            return Ok(());
+        }
+        let ahead = self.search.spec.plan.within(pairs.start, SURVEYED_WINDOWS * self.full_budget.unwrap_or(0.0));
+        surveying::survey(device, atlas, pairs.start..pairs.end.max(ahead.end), &mut self.statistics, self.cancel)?;
+        // Only so much that is new is likely to hold a best.
+        let spectra = if S::WANTS_BESTS && ahead.len() > pairs.end { atlas.likeliest() } else { Vec::new() };
+        if !spectra.is_empty() {
+            queue.push_back((Work::Likeliest, device.submit(vec![Job { spectra, ..self.job(0..0) }], self.cancel)));
+        }
+        Ok(())
+    }
+
+    fn top_up(&mut self, device: &Device, queue: &mut Queue, atlas: &mut Atlas, next: &mut usize) -> Result<(), Fault> {
         let plan = &self.search.spec.plan;
-        let windows =
-            |queue: &VecDeque<(Work, _)>| queue.iter().filter(|entry| matches!(entry.0, Work::Window(..))).count();
+        let windows = |queue: &Queue| queue.iter().filter(|entry| matches!(entry.0, Work::Window(..))).count();
         while windows(queue) < 2 && *next < plan.pairs.len() && !self.sink.is_complete(&self.search.spec) {
             let budget = self.next_budget();
-            let costs = plan.pairs[*next..].iter().scan(0.0, |sum, &pair| {
-                *sum += plan.cost(pair);
-                Some(*sum)
-            });
-            let pairs = *next..*next + costs.take_while(|&sum| sum <= budget).count().max(1);
+            let pairs = plan.within(*next, budget);
+            self.survey(device, queue, atlas, &pairs)?;
             (*next, self.budget) = (pairs.end, GROWTH * budget);
             let is_due = Instant::now() >= self.next_check || self.watcher.wants_commit();
-            let is_checking = queue.len() > windows(queue);
+            let is_checking = queue.iter().any(|entry| matches!(entry.0, Work::Check(_)));
             let is_checked = device.needs_checks() && (*next == plan.pairs.len() || is_due && !is_checking);
             let draw = || witness::draw(plan, &pairs, is_checked, self.search.sample_power.to_bits());
             let witnesses = device.needs_checks().then(draw).unwrap_or_default();
-            let job = Job { witnesses: witnesses.clone(), ..self.job(pairs.clone()) };
+            let mut job = Job { witnesses: witnesses.clone(), ..self.job(pairs.clone()) };
+            self.statistics.spared += atlas.narrow(&mut job);
             queue.push_back((Work::Window(pairs, witnesses), device.submit(vec![job], self.cancel)));
             if is_checked {
                 queue.push_back(self.check(device));
             }
         }
+        Ok(())
     }
 
     fn floors(&self) -> ScoreFloors {

@@ -6,6 +6,8 @@ use crate::screen::Profile;
 
 #[derive(Debug, Default)]
 pub struct Statistics {
+    /// Long spectra that a survey ruled out.
+    pub spared: usize,
     pub named: usize,
     pub decided: usize,
     pub checks: usize,
@@ -26,6 +28,7 @@ impl Statistics {
     }
 
     pub fn merge(&mut self, other: Self) {
+        self.spared += other.spared;
         self.named += other.named;
         self.decided += other.decided;
         self.checks += other.checks;

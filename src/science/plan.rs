@@ -1,5 +1,7 @@
 //! Which pairs of drift rate and FFT length are searched, and for what.
 
+use std::ops::Range;
+
 use super::gamma::sum_threshold;
 use super::numbers::round;
 use super::segments::Segments;
@@ -17,6 +19,11 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// Its place in search order.
+    fn rank(self) -> (i64, bool, u8) {
+        (self.drift_index.abs(), self.drift_index < 0, self.length)
+    }
+
     /// A pair with every search that any of one length has.
     pub fn representing(plan: &Plan, length: usize) -> Self {
         Self { drift_index: 0, length: length as u8, pulses: plan.lengths[length].pulses }
@@ -61,6 +68,10 @@ impl Plan {
         &self.lengths[usize::from(pair.length)]
     }
 
+    pub fn index_of(&self, drift_index: i64, length: u8) -> Option<usize> {
+        self.pairs.binary_search_by_key(&Pair { drift_index, length, pulses: false }.rank(), |pair| pair.rank()).ok()
+    }
+
     pub fn drift_hz_per_s(&self, pair: Pair) -> f64 {
         pair.drift_index as f64 * self.drift_unit
     }
@@ -93,6 +104,15 @@ impl Plan {
             + extra(Kind::Gaussian, 45.0)
             + extra(Kind::Triplet, 35.0);
         per_sample * (length.fft_len * length.spectra) as f64 + 0.8 * self.fold_additions(pair)
+    }
+
+    /// The pairs from `first` on that fit a budget, and at least one.
+    pub fn within(&self, first: usize, budget: f64) -> Range<usize> {
+        let costs = self.pairs[first..].iter().scan(0.0, |sum, &pair| {
+            *sum += self.cost(pair);
+            Some(*sum)
+        });
+        first..first + costs.take_while(|&sum| sum <= budget).count().max(1)
     }
 
     pub fn cost_of(&self, pairs: &[Pair]) -> f64 {
@@ -143,7 +163,7 @@ impl Planner<'_> {
                 }
             }
         }
-        pairs.sort_unstable_by_key(|pair| (pair.drift_index.abs(), pair.drift_index < 0, pair.length));
+        pairs.sort_unstable_by_key(|pair| pair.rank());
         pairs.dedup_by_key(|pair| (pair.drift_index, pair.length));
         if pairs.is_empty() {
             return Err(BadSetting::new("fft_len_flags", "no drift range has one of analysis_fft_lengths"));

@@ -1,5 +1,6 @@
 //! What a screen is asked.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::science::{Kind, Pair, PerKind, ScoreFloors, Search};
@@ -12,6 +13,8 @@ pub struct Job {
     pub search: Arc<Search>,
     /// Some of the plan's, in order.
     pub pairs: Vec<usize>,
+    /// Single spectra of other pairs, each after its pair. Only a length that has been surveyed has any.
+    pub spectra: Vec<(usize, usize)>,
     pub kinds: PerKind<bool>,
     pub floors: ScoreFloors,
     pub capacity: usize,
@@ -33,8 +36,23 @@ impl Witnesses {
 }
 
 impl Job {
+    /// For every kind, without witnesses.
+    pub fn new(search: &Arc<Search>, pairs: Vec<usize>, floors: ScoreFloors) -> Self {
+        let (search, kinds, witnesses) = (Arc::clone(search), PerKind([true; 5]), Witnesses::default());
+        Self { search, pairs, spectra: Vec::new(), kinds, floors, capacity: CAPACITY, witnesses }
+    }
+
     pub(super) fn pair(&self, index: usize) -> Pair {
         self.search.spec.plan.pairs[index]
+    }
+
+    /// Each pair, with those of its spectra that are wanted.
+    pub(super) fn pieces(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let whole = |&index: &usize| (index, 0..self.search.spec.plan.length(self.pair(index)).spectra);
+        self.pairs
+            .iter()
+            .map(whole)
+            .chain(self.spectra.iter().map(|&(index, spectrum)| (index, spectrum..spectrum + 1)))
     }
 
     pub(super) fn wants(&self, pair: Pair, kind: Kind) -> bool {
@@ -42,7 +60,7 @@ impl Job {
     }
 
     /// The least score of a spike, autocorrelation or pulse that must be named.
-    pub(super) fn floor(&self, kind: Kind) -> f32 {
+    pub fn floor(&self, kind: Kind) -> f32 {
         self.floors.score[kind].min(self.search.spec.report_score(kind)).max(0.0) as f32
     }
 }

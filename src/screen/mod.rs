@@ -13,6 +13,7 @@ pub mod opencl;
 mod profile;
 mod report;
 mod shared;
+pub mod survey;
 pub mod tones;
 
 pub use candidate::Candidate;

@@ -11,6 +11,11 @@ pub enum Stage {
     Rows,
     RowsToAutocorr,
     AutocorrRows,
+    RowsInPlace,
+    /// On the CPU, with their transforms.
+    Crests,
+    RowsToEnvelopes,
+    Envelopes,
     Peaks,
     Runs,
     Gaussians,
@@ -34,12 +39,16 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub const ON_DEVICE: [Self; 16] = [
+    pub const ON_DEVICE: [Self; 20] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
         Self::RowsToAutocorr,
         Self::AutocorrRows,
+        Self::RowsInPlace,
+        Self::Crests,
+        Self::RowsToEnvelopes,
+        Self::Envelopes,
         Self::Peaks,
         Self::Runs,
         Self::Gaussians,
@@ -61,6 +70,10 @@ impl Stage {
             Self::Rows => "rows",
             Self::RowsToAutocorr => "rows_to_autocorr",
             Self::AutocorrRows => "autocorr_rows",
+            Self::RowsInPlace => "rows_in_place",
+            Self::Crests => "crests",
+            Self::RowsToEnvelopes => "rows_to_envelopes",
+            Self::Envelopes => "envelopes",
             Self::Peaks => "peaks",
             Self::Runs => "runs",
             Self::Gaussians => "gaussians",

@@ -1,5 +1,6 @@
 //! What a screen answers.
 
+use super::survey::{Survey, SurveyReport};
 use super::tones::ToneReport;
 use super::{Candidate, Fault, Job, Profile};
 use crate::cancel::CancelToken;
@@ -8,6 +9,8 @@ use crate::science::tones::Subband;
 
 pub trait Screen {
     fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault>;
+
+    fn survey(&mut self, survey: &Survey, cancel: &CancelToken) -> Result<SurveyReport, Fault>;
 
     fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault>;
 }

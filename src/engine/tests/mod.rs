@@ -3,6 +3,7 @@
 mod injections;
 mod screens;
 mod shortcuts;
+mod surveys;
 
 use std::sync::Arc;
 
@@ -12,8 +13,8 @@ use crate::cancel::CancelToken;
 use crate::dsp::synth::{self, Injection};
 use crate::format::samples::Depth;
 use crate::format::unit::WorkUnit;
-use crate::science::{Ledger, Observation, PerKind, Position, ScoreFloors, Search, Settings, Signal};
-use crate::screen::{CAPACITY, Job, Report};
+use crate::science::{Ledger, Observation, Position, ScoreFloors, Search, Settings, Signal};
+use crate::screen::{Job, Report};
 use crate::testing::one_at_a_time;
 
 type Found = (Position, Signal);
@@ -55,9 +56,7 @@ fn everything(search: &Search, floors: ScoreFloors) -> Vec<Found> {
 
 /// One window over the whole plan.
 fn screen(engine: &mut Engine, search: &Arc<Search>, floors: ScoreFloors) -> Report {
-    let (pairs, witnesses) = (Vec::from_iter(0..search.spec.plan.pairs.len()), Default::default());
-    let job =
-        Job { search: Arc::clone(search), pairs, kinds: PerKind([true; 5]), floors, capacity: CAPACITY, witnesses };
+    let job = Job::new(search, (0..search.spec.plan.pairs.len()).collect(), floors);
     let device = engine.first_worker().device.as_mut().unwrap();
     let cancel = &CancelToken::new();
     device.make_ready(cancel).unwrap();

@@ -1,102 +1,35 @@
 //! A transform for long spectra, with exp(+2πi·nk/N), that fuses with what comes before and after.
 //!
 //! As on a device, N points are seen as rows of [`COLUMNS`]: first the columns are transformed, then
-//! the rows, eight at a time, one in each SIMD lane. Each line fits the first-level cache.
+//! the rows, one in each SIMD lane. A line fits the first-level cache, or nearly.
 
-use std::ops::{Add, Mul, Sub};
-
-use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
 use super::lanes::prefetch;
+use super::vector::{Vector, WIDEST, transpose};
 use crate::science::spectra::{narrow, phasor};
 
-pub const WIDTH: usize = 8;
 pub const COLUMNS: usize = 256;
-pub const SHORTEST: usize = WIDTH * COLUMNS;
 
-/// Eight complex numbers in memory.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub struct Cell {
-    pub re: [f32; WIDTH],
-    pub im: [f32; WIDTH],
-}
-
-/// A long spectrum's powers are kept in the order that they come: [group of rows][column][lane].
-#[inline(always)]
-pub fn place_of_bin(bin: usize, rows: usize) -> usize {
-    let (row, column) = (bin & (rows - 1), bin >> rows.trailing_zeros());
-    (row / WIDTH * COLUMNS + column) * WIDTH + row % WIDTH
-}
-
-pub fn bin_at_place(place: usize, rows: usize) -> usize {
-    place / WIDTH / COLUMNS * WIDTH + place % WIDTH + place / WIDTH % COLUMNS * rows
-}
-
-impl Cell {
-    pub fn from_fn(value: impl Fn(usize) -> Complex32) -> Self {
-        let values: [Complex32; WIDTH] = std::array::from_fn(value);
-        Self { re: values.map(|value| value.re), im: values.map(|value| value.im) }
-    }
-
-    #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S) -> Vector<S> {
-        Vector { re: f32x8::load_array_ref(simd, &self.re), im: f32x8::load_array_ref(simd, &self.im) }
-    }
-
-    #[inline(always)]
-    pub fn store<S: Simd>(&mut self, value: Vector<S>) {
-        value.re.store_array(&mut self.re);
-        value.im.store_array(&mut self.im);
-    }
-}
-
-/// Eight complex numbers in registers.
+/// The order in which a long spectrum's bins come: [group of rows][column][lane].
 #[derive(Clone, Copy)]
-pub struct Vector<S: Simd> {
-    pub re: f32x8<S>,
-    pub im: f32x8<S>,
+pub struct Order {
+    rows: usize,
+    width: usize,
 }
 
-impl<S: Simd> Vector<S> {
+impl Order {
     #[inline(always)]
-    pub fn splat(simd: S, value: Complex32) -> Self {
-        Self { re: f32x8::splat(simd, value.re), im: f32x8::splat(simd, value.im) }
+    pub fn place_of(self, bin: usize) -> usize {
+        let (row, column) = (bin & (self.rows - 1), bin >> self.rows.trailing_zeros());
+        (row & !(self.width - 1)) * COLUMNS + column * self.width + (row & (self.width - 1))
     }
 
-    /// The real part of `self` times the conjugate of `other`.
     #[inline(always)]
-    pub fn dot(self, other: Self) -> f32x8<S> {
-        self.re.mul_add(other.re, self.im * other.im)
-    }
-}
-
-impl<S: Simd> Add for Vector<S> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        Self { re: self.re + other.re, im: self.im + other.im }
-    }
-}
-
-impl<S: Simd> Sub for Vector<S> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn sub(self, other: Self) -> Self {
-        Self { re: self.re - other.re, im: self.im - other.im }
-    }
-}
-
-impl<S: Simd> Mul for Vector<S> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn mul(self, other: Self) -> Self {
-        Self { re: self.re.mul_sub(other.re, self.im * other.im), im: self.re.mul_add(other.im, self.im * other.re) }
+    pub fn bin_at(self, place: usize) -> usize {
+        let Self { rows, width } = self;
+        place / width / COLUMNS * width + place % width + place / width % COLUMNS * rows
     }
 }
 
@@ -105,7 +38,7 @@ pub fn root(part: usize, whole: usize) -> Complex32 {
     narrow(phasor((part as u64).wrapping_mul((1 << 63) / whole as u64).wrapping_mul(2)))
 }
 
-/// Transforms eight lines in place, by decimation in frequency.
+/// Transforms a line in each lane, in place, by decimation in frequency.
 struct Lines {
     /// For each stage but the last, by falling span: the turns of butterfly i's three outputs.
     twiddles: Vec<Vec<[Complex32; 3]>>,
@@ -127,32 +60,27 @@ impl Lines {
     }
 
     #[inline(always)]
-    fn transform<S: Simd>(&self, simd: S, line: &mut [Cell]) {
+    fn transform<S: Simd>(&self, simd: S, line: &mut [Vector<S>]) {
         let (front, back) = line.split_at_mut(self.halving.len());
         for ((a, b), &turn) in front.iter_mut().zip(back).zip(&self.halving) {
-            let (x, y) = (a.load(simd), b.load(simd));
-            a.store(x + y);
-            b.store((x - y) * Vector::splat(simd, turn));
+            (*a, *b) = (*a + *b, (*a - *b) * Vector::splat(simd, turn));
         }
         for turns in &self.twiddles {
             for block in line.chunks_exact_mut(4 * turns.len()) {
                 let (front, back) = block.split_at_mut(2 * turns.len());
                 let ((a, b), (c, d)) = (front.split_at_mut(turns.len()), back.split_at_mut(turns.len()));
                 for (i, turns) in turns.iter().enumerate() {
-                    let out = dft4([a[i].load(simd), b[i].load(simd), c[i].load(simd), d[i].load(simd)]);
-                    a[i].store(out[0]);
-                    b[i].store(out[2] * Vector::splat(simd, turns[1]));
-                    c[i].store(out[1] * Vector::splat(simd, turns[0]));
-                    d[i].store(out[3] * Vector::splat(simd, turns[2]));
+                    let out = dft4([a[i], b[i], c[i], d[i]]);
+                    a[i] = out[0];
+                    b[i] = out[2] * Vector::splat(simd, turns[1]);
+                    c[i] = out[1] * Vector::splat(simd, turns[0]);
+                    d[i] = out[3] * Vector::splat(simd, turns[2]);
                 }
             }
         }
-        for [a, b, c, d] in line.as_chunks_mut().0 {
-            let out = dft4([a.load(simd), b.load(simd), c.load(simd), d.load(simd)]);
-            a.store(out[0]);
-            b.store(out[2]);
-            c.store(out[1]);
-            d.store(out[3]);
+        for four in line.as_chunks_mut().0 {
+            let out = dft4(*four);
+            *four = [out[0], out[2], out[1], out[3]];
         }
     }
 }
@@ -165,125 +93,98 @@ fn dft4<S: Simd>([a, b, c, d]: [Vector<S>; 4]) -> [Vector<S>; 4] {
     [even + odd, plus_i, even - odd, minus_i]
 }
 
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn transpose<S: Simd>(simd: S, mut rows: [f32x8<S>; WIDTH]) -> [f32x8<S>; WIDTH] {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = simd.level().as_avx2() {
-        let mut arrays = [[0.0; WIDTH]; WIDTH];
-        arrays.iter_mut().zip(rows).for_each(|(array, row)| row.store_array(array));
-        let arrays = transpose_avx2(avx2, arrays);
-        rows.iter_mut().zip(arrays).for_each(|(row, array)| *row = f32x8::load_array(simd, array));
-        return rows;
-    }
-    for _ in 0..WIDTH.ilog2() {
-        let before = rows;
-        for i in 0..WIDTH / 2 {
-            (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + WIDTH / 2]);
-        }
-    }
-    rows
-}
-
-#[cfg(target_arch = "x86_64")]
-fearless_simd::kernel!(
-    /// Half the shuffles of the portable way, by crossing the registers' halves only once.
-    #[inline(always)]
-    fn transpose_avx2(avx2: Avx2, rows: [[f32; WIDTH]; WIDTH]) -> [[f32; WIDTH]; WIDTH] {
-        use std::arch::x86_64::{__m256, _mm256_permute2f128_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
-        let mut rows: [__m256; WIDTH] = bytemuck::cast(rows);
-        for _ in 0..2 {
-            let before = rows;
-            for (to, from) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
-                rows[to] = _mm256_unpacklo_ps(before[from], before[from + 2]);
-                rows[to + 1] = _mm256_unpackhi_ps(before[from], before[from + 2]);
-            }
-        }
-        for i in 0..4 {
-            let (low, high) = (rows[i], rows[i + 4]);
-            (rows[i], rows[i + 4]) =
-                (_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high));
-        }
-        bytemuck::cast(rows)
-    }
-);
-
-pub struct LongFft {
+pub struct LongFft<S: Simd> {
+    pub simd: S,
     columns: Lines,
     rows: Lines,
     /// Between the passes, row k of column c turns by k · c / N. That is the product of a turn for
-    /// its lane, [k], and one for its group of columns, [c / 8][k].
-    lane_turns: Vec<Cell>,
+    /// its lane, [k], and one for its group of columns, [group][k].
+    lane_turns: Vec<Vector<S>>,
     group_turns: Vec<Complex32>,
 }
 
-impl LongFft {
-    /// `len` is a power of two from [`SHORTEST`] on.
-    pub fn new(len: usize) -> Self {
-        let rows = len / COLUMNS;
-        Self {
+impl<S: Simd> LongFft<S> {
+    const WIDTH: usize = Vector::<S>::WIDTH;
+
+    /// `len` is a power of two. None if it is too short.
+    pub fn new(simd: S, len: usize) -> Option<Self> {
+        let rows = Some(len / COLUMNS).filter(|&rows| rows >= Self::WIDTH)?;
+        Some(Self {
+            simd,
             columns: Lines::new(rows),
             rows: Lines::new(COLUMNS),
-            lane_turns: (0..rows).map(|row| Cell::from_fn(|lane| root(row * lane, len))).collect(),
+            lane_turns: (0..rows).map(|row| Vector::from_fn(simd, |lane| root(row * lane, len))).collect(),
             group_turns: (0..COLUMNS)
-                .step_by(WIDTH)
+                .step_by(Self::WIDTH)
                 .flat_map(|column| (0..rows).map(move |row| root(row * column, len)))
                 .collect(),
-        }
+        })
     }
 
+    #[inline(always)]
     pub fn rows(&self) -> usize {
         self.lane_turns.len()
     }
 
-    pub fn scratch_len(&self) -> usize {
-        self.rows() + self.rows() / WIDTH * (COLUMNS + 1)
+    #[inline(always)]
+    pub fn order(&self) -> Order {
+        Order { rows: self.rows(), width: Self::WIDTH }
     }
 
     /// Where a row holds the output of column k.
+    #[inline(always)]
     pub fn positions(&self) -> &[u32] {
         &self.rows.positions
     }
 
     /// The outputs that [`Self::transform`] left in `scratch`, as `take` saw them.
-    pub fn row_group<'a>(&self, scratch: &'a [Cell], group: usize) -> &'a [Cell] {
+    #[inline(always)]
+    pub fn row_group<'a>(&self, scratch: &'a [Vector<S>], group: usize) -> &'a [Vector<S>] {
         &scratch[self.rows() + group * (COLUMNS + 1)..][..COLUMNS]
     }
 
-    /// `fill` gets a column number and a line: cell j must take the eight inputs from
-    /// `column + j · COLUMNS` on. `ahead` gives what it will read, to be fetched in good time.
-    /// `take` gets each group g of eight rows: output `8g + lane + k · rows` is at position k.
+    /// One of those.
     #[inline(always)]
-    pub fn transform<'a, S: Simd>(
+    pub fn output(&self, scratch: &[Vector<S>], bin: usize) -> Complex32 {
+        let (row, column) = (bin & (self.rows() - 1), bin >> self.rows().trailing_zeros());
+        self.row_group(scratch, row / Self::WIDTH)[self.positions()[column] as usize].lane(row % Self::WIDTH)
+    }
+
+    /// `fill` gets a column number and a line: vector j must take the inputs from `column + j · COLUMNS`
+    /// on. `ahead` gives what it will read, to be fetched in good time.
+    /// `take` gets each group g of rows: output `g · width + lane + k · rows` is at position k.
+    #[inline(always)]
+    pub fn transform<'a>(
         &self,
-        simd: S,
-        scratch: &mut [Cell],
-        ahead: impl Fn(usize) -> &'a [Cell],
-        mut fill: impl FnMut(usize, &mut [Cell]),
-        mut take: impl FnMut(usize, &[Cell]),
+        scratch: &mut Vec<Vector<S>>,
+        ahead: impl Fn(usize) -> &'a [Vector<S>],
+        mut fill: impl FnMut(usize, &mut [Vector<S>]),
+        mut take: impl FnMut(usize, &[Vector<S>]),
     ) {
-        let (line, between) = scratch[..self.scratch_len()].split_at_mut(self.rows());
+        let (simd, width, zero) = (self.simd, Self::WIDTH, Vector::splat(self.simd, Complex32::ZERO));
+        // The spare vector after each row keeps the rows in different sets of the cache.
+        let len = self.rows() + self.rows() / width * (COLUMNS + 1);
+        scratch.resize(len.max(scratch.len()), zero);
+        let (line, between) = scratch[..len].split_at_mut(self.rows());
         for (group, group_turns) in self.group_turns.chunks_exact(self.rows()).enumerate() {
-            fill(group * WIDTH, line);
+            fill(group * width, line);
             self.columns.transform(simd, line);
-            let mut ahead = ahead((group + 1) * WIDTH % COLUMNS).iter();
-            let turns = self.lane_turns.as_chunks::<WIDTH>().0.iter().zip(group_turns.as_chunks::<WIDTH>().0);
-            let positions = self.columns.positions.as_chunks::<WIDTH>().0;
-            // The spare cell after each row keeps the rows in different sets of the cache.
+            let mut ahead = ahead((group + 1) * width % COLUMNS).iter();
+            let turns = self.lane_turns.chunks_exact(width).zip(group_turns.chunks_exact(width));
+            let positions = self.columns.positions.chunks_exact(width);
             for ((row, positions), (lane_turns, group_turns)) in
                 between.chunks_exact_mut(COLUMNS + 1).zip(positions).zip(turns)
             {
-                let (mut re, mut im) = ([f32x8::splat(simd, 0.0); WIDTH], [f32x8::splat(simd, 0.0); WIDTH]);
-                for i in 0..WIDTH {
+                let (mut re, mut im) = ([zero.re; WIDEST], [zero.im; WIDEST]);
+                for i in 0..width {
                     ahead.next().into_iter().for_each(prefetch);
-                    row.get((group + 1) * WIDTH + i).into_iter().for_each(prefetch);
-                    let turn = lane_turns[i].load(simd) * Vector::splat(simd, group_turns[i]);
-                    Vector { re: re[i], im: im[i] } = line[positions[i] as usize].load(simd) * turn;
+                    row.get((group + 1) * width + i).into_iter().for_each(prefetch);
+                    let turn = lane_turns[i] * Vector::splat(simd, group_turns[i]);
+                    Vector { re: re[i], im: im[i] } = line[positions[i] as usize] * turn;
                 }
-                let (re, im) = (transpose(simd, re), transpose(simd, im));
-                for (i, cell) in row[group * WIDTH..][..WIDTH].iter_mut().enumerate() {
-                    cell.store(Vector { re: re[i], im: im[i] });
-                }
+                let out = &mut row[group * width..][..width];
+                out.iter_mut().zip(transpose(simd, re)).for_each(|(out, re)| out.re = re);
+                out.iter_mut().zip(transpose(simd, im)).for_each(|(out, im)| out.im = im);
             }
         }
         for (group, row) in between.chunks_exact_mut(COLUMNS + 1).enumerate() {
@@ -299,28 +200,30 @@ mod tests {
 
     use super::*;
     use crate::science::spectra::Transform;
+    use crate::screen::cpu::lanes::all_levels;
+
+    fn assert_exact<S: Simd>(simd: S, input: &[Complex32], exact: &[Complex64]) {
+        let (fft, mut scratch) = (LongFft::new(simd, input.len()).unwrap(), Vec::new());
+        let fill = |column: usize, line: &mut [Vector<S>]| {
+            for (j, own) in line.iter_mut().enumerate() {
+                *own = Vector::from_fn(simd, |lane| input[column + lane + j * COLUMNS]);
+            }
+        };
+        fft.transform(&mut scratch, |_| &[], fill, |_, _| {});
+        let amplitude = (input.len() as f32 / 6.0).sqrt();
+        assert!(
+            (0..).zip(exact).all(|(bin, &own)| (fft.output(&scratch, bin) - narrow(own)).norm() < 2e-6 * amplitude)
+        );
+    }
 
     #[test]
-    fn matches_the_exact_transform_at_every_length() {
+    fn matches_the_exact_transform_at_every_length_and_width() {
         let mut random = fastrand::Rng::with_seed(4);
-        for len in (11..=18).map(|power| 1 << power) {
+        for len in (12..=18).map(|power| 1 << power) {
             let input: Vec<_> = (0..len).map(|_| Complex32::new(random.f32() - 0.5, random.f32() - 0.5)).collect();
             let mut exact: Vec<_> = input.iter().map(|x| Complex64::new(x.re.into(), x.im.into())).collect();
             Transform::new(len).apply(&mut exact);
-
-            let fft = LongFft::new(len);
-            let mut scratch = vec![Cell { re: [f32::NAN; WIDTH], im: [f32::NAN; WIDTH] }; fft.scratch_len()];
-            let fill = |column: usize, line: &mut [Cell]| {
-                line.iter_mut()
-                    .enumerate()
-                    .for_each(|(j, cell)| *cell = Cell::from_fn(|lane| input[column + lane + j * COLUMNS]));
-            };
-            fearless_simd::dispatch!(super::super::lanes::level(), simd => fft.transform(simd, &mut scratch, |_| &[], fill, |group, row| for (column, &position) in fft.positions().iter().enumerate() {
-                let (k, value) = (group * WIDTH + column * fft.rows(), row[position as usize]);
-                (0..WIDTH).for_each(|lane| exact[k + lane] -= Complex64::new(value.re[lane].into(), value.im[lane].into()));
-            }));
-            let amplitude = (len as f64 / 6.0).sqrt();
-            assert!(exact.iter().all(|error| error.norm() < 2e-6 * amplitude), "length {len}");
+            all_levels().for_each(|level| fearless_simd::dispatch!(level, simd => assert_exact(simd, &input, &exact)));
         }
     }
 }

@@ -1,28 +1,56 @@
 //! Sixteen bins side by side, in a form that compiles to SIMD.
 
+use std::sync::LazyLock;
+
 use fearless_simd::Level;
 
-/// The processor's SIMD, up to AVX2: the vectors here are no wider than that.
+/// The processor's SIMD. Some slow their clock for AVX-512, so `MULTIBEAM_NO_AVX512` turns that off.
 pub fn level() -> Level {
-    let level = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let level = level.as_avx2().map_or(level, Level::Avx2);
-    level
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        let skipped = std::env::var_os("MULTIBEAM_NO_AVX512").is_some();
+        all_levels().nth(skipped.into()).unwrap_or(Level::new())
+    });
+    *LEVEL
 }
 
-/// Asks for a value's cache line, without waiting for it.
+/// The widest first. On x86-64 the next is AVX2 at most.
+pub fn all_levels() -> impl Iterator<Item = Level> {
+    let levels = [Level::new()].into_iter();
+    #[cfg(target_arch = "x86_64")]
+    let levels =
+        levels.chain(Level::new().as_avx2().map(Level::Avx2)).chain(Level::new().as_sse4_2().map(Level::Sse4_2));
+    levels
+}
+
+/// Asks for a value's cache lines, without waiting for them.
 #[inline(always)]
 pub fn prefetch<T>(_value: &T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has this instruction, and it changes no memory.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(std::ptr::from_ref(_value).cast());
+    for byte in (0..size_of::<T>()).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has this instruction, and it changes no memory.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_value).cast::<i8>().wrapping_add(byte)) }
     }
 }
 
 pub const LANES: usize = 16;
 
 pub type Floats = [f32; LANES];
+
+/// Floats that start on a cache line.
+#[derive(Default)]
+pub struct Aligned(Vec<CacheLine>);
+
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine(Floats);
+
+impl Aligned {
+    /// It only ever grows.
+    pub fn at_least(&mut self, len: usize) -> &mut [f32] {
+        &mut bytemuck::cast_slice_mut(at_least(&mut self.0, len.div_ceil(LANES)))[..len]
+    }
+}
 
 /// A value for each lane. Unlike `array::from_fn`, this always inlines into its SIMD caller.
 #[inline(always)]
@@ -58,6 +86,7 @@ pub struct Peak {
 }
 
 impl Peak {
+    #[inline(always)]
     pub fn of(values: &[f32]) -> Self {
         let (body, tail) = values[1..].as_chunks::<LANES>();
         let (mut sums, mut tops) = ([0.0; LANES], [0.0; LANES]);

@@ -4,31 +4,35 @@ mod autocorr;
 mod fft;
 mod gaussians;
 mod lanes;
+mod long_spectra;
+mod phasors;
 mod powers;
 mod pulses;
 mod segments;
 mod spectra;
 mod strip;
+mod survey;
 mod task;
 mod tone_tree;
 mod tones;
+mod vector;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, Weak};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use rustfft::FftPlanner;
 
 use super::candidate;
 use super::gaussian_limits::ScoreTable;
+use super::survey::{Landmark, Survey, SurveyReport};
 use super::tones::ToneReport;
 use super::{Candidate, Fault, Job, Profile, Report, Screen, Stage};
 use crate::cancel::CancelToken;
 use crate::science::tones::Subband;
 use crate::science::{Kind, Search};
-use crate::system::lock;
-use spectra::{Transformer, Workspace};
+use powers::Powers;
+use spectra::Transforms;
 use task::{Named, Task};
 use tones::ToneScreen;
 
@@ -36,30 +40,27 @@ pub use tones::screen_cells;
 
 pub struct CpuScreen {
     pool: Arc<ThreadPool>,
-    planner: FftPlanner<f32>,
-    /// By FFT length, and whether it has the autocorrelation.
-    transformers: HashMap<(usize, bool), Transformer>,
-    idle_workspaces: Mutex<Vec<Workspace>>,
+    transforms: Box<dyn Transforms>,
     /// For the unit that was screened last.
-    tables: Option<(Weak<Search>, Tables)>,
+    scores: Option<(Weak<Search>, ScoreTable)>,
     tones: ToneScreen,
-}
-
-struct Tables {
-    columns: Vec<fft::Cell>,
-    scores: ScoreTable,
 }
 
 impl CpuScreen {
     pub fn new(pool: &Arc<ThreadPool>) -> Self {
         Self {
             pool: Arc::clone(pool),
-            planner: FftPlanner::new(),
-            transformers: HashMap::new(),
-            idle_workspaces: Mutex::default(),
-            tables: None,
+            transforms: spectra::transforms(lanes::level()),
+            scores: None,
             tones: ToneScreen::new(),
         }
+    }
+
+    /// One of a survey's.
+    pub fn landmark(&mut self, survey: &Survey, rate: usize, spectrum: usize) -> Landmark {
+        let fft_len = survey.length().fft_len;
+        self.transforms.prepare(&survey.search, spectrum * fft_len..(spectrum + 1) * fft_len, &[survey.length()]);
+        self.transforms.landmark(survey, rate, spectrum, &mut Profile::default())
     }
 
     /// Fills in the rungs that a report lacks.
@@ -76,42 +77,36 @@ impl CpuScreen {
         Ok(())
     }
 
-    /// Screens some of a job's pairs.
-    pub(super) fn screen_pairs(
+    /// Screens some of [`Job::pieces`].
+    pub(super) fn screen_pieces(
         &mut self,
         job: &Job,
-        mut pairs: Vec<usize>,
+        mut pieces: Vec<(usize, Range<usize>)>,
         cancel: &CancelToken,
     ) -> Result<Report, Fault> {
         let plan = &job.search.spec.plan;
-        for length in pairs.iter().map(|&index| plan.length(job.pair(index))) {
-            let transformer = || Transformer::new(&mut self.planner, length);
-            self.transformers.entry((length.fft_len, length.autocorrs)).or_insert_with(transformer);
-        }
+        let lengths = Vec::from_iter(pieces.iter().map(|piece| plan.length(job.pair(piece.0))));
+        self.transforms.prepare(&job.search, 0..job.search.samples.len(), &lengths);
         // The dearest first, so that the threads end together.
-        pairs.sort_by_key(|&index| std::cmp::Reverse((plan.cost(job.pair(index)) as u64, job.pair(index).length)));
-
-        self.tables.take_if(|(search, _)| search.as_ptr() != Arc::as_ptr(&job.search));
-        let (_, Tables { columns, scores }) = &*self.tables.get_or_insert_with(|| {
-            let tables = Tables {
-                columns: spectra::by_columns(&job.search.samples),
-                scores: ScoreTable::new(&job.search.spec.beam),
-            };
-            (Arc::downgrade(&job.search), tables)
+        pieces.sort_by_key(|&(index, ref spectra)| {
+            std::cmp::Reverse((spectra.len() > 1, plan.cost(job.pair(index)) as u64, job.pair(index).length))
         });
-
-        let named = Named::default();
-        let (transformers, idle) = (&self.transformers, &self.idle_workspaces);
-        let idle = || lock(idle);
-        let run = |index: usize| {
-            let task = Task { job, index, pair: job.pair(index), cancel, named: &named, columns, scores };
-            let length = plan.length(task.pair);
-            let mut workspace = idle().pop().unwrap_or_default();
-            let profile = screen_pair(&task, &transformers[&(length.fft_len, length.autocorrs)], &mut workspace);
-            idle().push(workspace);
+        self.scores.take_if(|(search, _)| search.as_ptr() != Arc::as_ptr(&job.search));
+        let new_scores = || (Arc::downgrade(&job.search), ScoreTable::new(&job.search.spec.beam));
+        let (scores, transforms, named) =
+            (&self.scores.get_or_insert_with(new_scores).1, &*self.transforms, Named::default());
+        let run = |(index, spectra)| {
+            let (task, mut profile) = (
+                Task { job, index, pair: job.pair(index), spectra, cancel, named: &named, scores },
+                Profile::default(),
+            );
+            let has_series = Kind::ALL.into_iter().any(|kind| !kind.in_spectrum() && task.wants(kind));
+            if task.goes_on() {
+                transforms.screen(&task, &mut profile, has_series.then_some(screen_series));
+            }
             profile
         };
-        let profiles: Vec<Profile> = self.pool.install(|| pairs.into_iter().par_bridge().map(run).collect());
+        let profiles: Vec<Profile> = self.pool.install(|| pieces.into_iter().par_bridge().map(run).collect());
         cancel.check()?;
 
         let mut report = Report { full: named.count.into_inner() > job.capacity, ..Report::default() };
@@ -125,7 +120,23 @@ impl CpuScreen {
 
 impl Screen for CpuScreen {
     fn screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
-        self.screen_pairs(job, job.pairs.clone(), cancel)
+        self.screen_pieces(job, job.pieces().collect(), cancel)
+    }
+
+    fn survey(&mut self, survey: &Survey, cancel: &CancelToken) -> Result<SurveyReport, Fault> {
+        self.transforms.prepare(&survey.search, 0..survey.search.samples.len(), &[survey.length()]);
+        let (rates, spectra, transforms) = (survey.chirps.len(), survey.length().spectra, &*self.transforms);
+        // The rates take turns on the same samples, which stay in cache.
+        let find = |nth: usize| {
+            let mut profile = Profile::default();
+            cancel.check().map(|()| (transforms.landmark(survey, nth % rates, nth / rates, &mut profile), profile))
+        };
+        let found: Vec<_> =
+            self.pool.install(|| (0..rates * spectra).into_par_iter().map(find).collect::<Result<_, _>>())?;
+        let landmarks = (0..found.len()).map(|at| found[at % spectra * rates + at / spectra].0).collect();
+        let mut report = SurveyReport { landmarks, ..SurveyReport::default() };
+        found.into_iter().for_each(|own| report.profile.merge(own.1));
+        Ok(report)
     }
 
     fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {
@@ -134,23 +145,12 @@ impl Screen for CpuScreen {
     }
 }
 
-fn screen_pair(task: &Task, transformer: &Transformer, workspace: &mut Workspace) -> Profile {
-    let mut profile = Profile::default();
-    let fft_len = task.job.search.spec.plan.length(task.pair).fft_len;
-    let has_segments = task.wants(Kind::Triplet) || task.wants(Kind::Pulse);
-    if !task.goes_on() {
-        return profile;
-    }
-    let powers = transformer.screen(task, workspace, has_segments || task.wants(Kind::Gaussian), &mut profile);
+fn screen_series(task: &Task, powers: Powers, profile: &mut Profile) {
     if task.wants(Kind::Gaussian) {
-        profile.time(
-            Stage::Gaussians,
-            fft_len,
-            || fearless_simd::dispatch!(lanes::level(), _ => gaussians::screen(task, powers, task.scores)),
-        );
+        let screen = || fearless_simd::dispatch!(lanes::level(), _ => gaussians::screen(task, powers, task.scores));
+        profile.time(Stage::Gaussians, task.length().fft_len, screen);
     }
-    if has_segments {
-        segments::screen(task, powers, &mut profile);
+    if task.wants(Kind::Triplet) || task.wants(Kind::Pulse) {
+        segments::screen(task, powers, profile);
     }
-    profile
 }

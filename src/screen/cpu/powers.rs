@@ -1,6 +1,6 @@
 //! How a pair's powers are kept for the searches over time.
 
-use super::fft::{COLUMNS, SHORTEST, bin_at_place};
+use super::fft::Order;
 use super::lanes::{Floats, LANES, prefetch};
 
 /// A pair's powers, as rows of lanes. Lanes beyond a short spectrum's end hold 0.
@@ -9,7 +9,8 @@ pub struct Powers<'a> {
     pub rows: &'a [Floats],
     /// Rows from one spectrum to the next.
     pub pitch: usize,
-    pub fft_len: usize,
+    /// Of a long spectrum's bins. A short one has them rising.
+    pub order: Option<Order>,
 }
 
 impl<'a> Powers<'a> {
@@ -20,7 +21,7 @@ impl<'a> Powers<'a> {
 
     pub fn bin(self, strip: usize, lane: usize) -> usize {
         let place = strip * LANES + lane;
-        if self.fft_len < SHORTEST { place } else { bin_at_place(place, self.fft_len / COLUMNS) }
+        self.order.map_or(place, |order| order.bin_at(place))
     }
 
     /// Readies the row of the strip after next.

@@ -1,82 +1,98 @@
 //! From samples to powers, naming the spectra that may hold a spike or an autocorrelation.
 
-use std::f32::consts::PI;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x8, i32x8, u32x8};
+use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
 use super::autocorr::CosineTransform;
-use super::fft::{COLUMNS, Cell, LongFft, SHORTEST, Vector, WIDTH};
-use super::lanes::{Floats, Peak, at_least, level};
+use super::fft::LongFft;
+use super::lanes::{Aligned, LANES, Peak, at_least};
+use super::long_spectra::{ByColumns, LongSpectrum};
+use super::phasors::{Phasors, STEPS};
 use super::powers::Powers;
+use super::survey::Surveyor;
 use super::task::Task;
+use super::vector::Vector;
 use crate::science::spectra::Chirp;
-use crate::science::{Kind, Length};
+use crate::science::{Kind, Length, Search};
 use crate::screen::candidate::RawCandidate;
 use crate::screen::margin::{MARGIN, SILENCE};
+use crate::screen::survey::{Landmark, Survey};
 use crate::screen::{Profile, Stage};
+use crate::system::lock;
 
 /// Short spectra are transformed this many samples at a time.
 const CHUNK: usize = 2048;
 
-/// Over so few steps, 32 bits of the phase's slope are enough.
-const STEPS: usize = 256;
+/// The transforms for one width of SIMD.
+pub trait Transforms: Send + Sync {
+    /// Only these samples, at only these lengths, can then be transformed.
+    fn prepare(&mut self, search: &Arc<Search>, samples: Range<usize>, lengths: &[&Length]);
 
-#[derive(Default)]
-pub struct Workspace {
-    cells: Vec<Cell>,
+    /// Hands all the pair's powers to `then`, if there is one.
+    fn screen(&self, task: &Task, profile: &mut Profile, then: Option<fn(&Task, Powers, &mut Profile)>);
+
+    fn landmark(&self, survey: &Survey, rate: usize, spectrum: usize, profile: &mut Profile) -> Landmark;
+}
+
+pub fn transforms(level: Level) -> Box<dyn Transforms> {
+    dispatch!(level, simd => Box::new(Native::new(simd)) as Box<dyn Transforms>)
+}
+
+struct Native<S: Simd> {
+    simd: S,
+    /// By FFT length, and whether it has the autocorrelation.
+    methods: HashMap<(usize, bool), (Method<S>, Option<CosineTransform<S>>)>,
+    samples: ByColumns<S>,
+    of: (Weak<Search>, Range<usize>),
+    idle: Mutex<Vec<Workspace<S>>>,
+}
+
+enum Method<S: Simd> {
+    Short(Arc<dyn Fft<f32>>),
+    Long(LongFft<S>),
+}
+
+struct Workspace<S: Simd> {
+    vectors: [Vec<Vector<S>>; 2],
     values: Vec<Complex32>,
     scratch: Vec<Complex32>,
-
-    /// Cells for their alignment, which makes each row of lanes one cache line.
-    powers: Vec<Cell>,
+    powers: Aligned,
 }
 
-/// The samples as [`LongFft`] reads them at any length: [group of columns][row].
-pub fn by_columns(samples: &[Complex32]) -> Vec<Cell> {
-    let group = |column: usize| samples.chunks_exact(COLUMNS).map(move |row| Cell::from_fn(|lane| row[column + lane]));
-    (0..COLUMNS).step_by(WIDTH).flat_map(group).collect()
-}
-
-enum Method {
-    Short(Arc<dyn Fft<f32>>),
-    Long(LongFft),
-}
-
-pub struct Transformer {
-    fft_len: usize,
-    method: Method,
-    cosine: Option<CosineTransform>,
-}
-
-impl Transformer {
-    pub fn new(planner: &mut FftPlanner<f32>, length: &Length) -> Self {
-        let fft_len = length.fft_len;
-        let method = if fft_len < SHORTEST {
-            Method::Short(planner.plan_fft_inverse(fft_len))
-        } else {
-            Method::Long(LongFft::new(fft_len))
-        };
-        Self { fft_len, method, cosine: length.autocorrs.then(|| CosineTransform::new(fft_len)) }
+impl<S: Simd> Native<S> {
+    fn new(simd: S) -> Self {
+        let (samples, of) = (ByColumns::new(simd, &[], 0..0), (Weak::new(), 0..0));
+        Self { simd, methods: HashMap::new(), samples, of, idle: Mutex::default() }
     }
 
-    /// Returns every spectrum's powers if `keep`.
-    pub fn screen<'a>(
+    fn with_workspace<T>(&self, work: impl FnOnce(&mut Workspace<S>) -> T) -> T {
+        let new =
+            || Workspace { vectors: [vec![], vec![]], values: vec![], scratch: vec![], powers: Aligned::default() };
+        let mut workspace = lock(&self.idle).pop().unwrap_or_else(new);
+        let outcome = work(&mut workspace);
+        lock(&self.idle).push(workspace);
+        outcome
+    }
+
+    fn screen_in<'a>(
         &self,
         task: &Task,
-        workspace: &'a mut Workspace,
+        workspace: &'a mut Workspace<S>,
         keep: bool,
         profile: &mut Profile,
     ) -> Powers<'a> {
-        let (search, fft_len) = (&task.job.search, self.fft_len);
+        let (search, &Length { fft_len, autocorrs, .. }) = (&task.job.search, task.length());
         let (chunk, pitch, chirp) = (CHUNK.max(fft_len), Powers::pitch_for(fft_len), search.spec.chirp(task.pair));
         let kept = if keep { search.samples.len() } else { chunk } / fft_len;
-        let Workspace { cells, values, scratch, powers } = workspace;
-        let powers: &mut [Floats] = bytemuck::cast_slice_mut(at_least(powers, kept * pitch));
-        let cosine = self.cosine.as_ref().filter(|_| task.wants(Kind::Autocorr));
+        let Workspace { vectors: [vectors, _], values, scratch, powers } = workspace;
+        let (powers, (method, cosine)) = (powers.at_least(kept * pitch * LANES), &self.methods[&(fft_len, autocorrs)]);
+        let order = if let Method::Long(fft) = method { Some(fft.order()) } else { None };
         let name_peak = |kind, spectrum, peak: Peak, silent_sum| {
             let estimate = peak.greatest * fft_len as f32 / peak.sum * (1.0 + MARGIN);
             if task.wants(kind) && peak.sum > silent_sum && estimate >= task.job.floor(kind) {
@@ -86,172 +102,111 @@ impl Transformer {
         let name_spike =
             |spectrum, peak| name_peak(Kind::Spike, spectrum, peak, SILENCE * task.level() * fft_len as f32);
 
-        for (start, samples) in (0..).step_by(chunk).zip(search.samples.chunks(chunk)) {
-            let first = start / fft_len;
+        let wanted = task.spectra.start * fft_len..task.spectra.end * fft_len;
+        for (start, samples) in wanted.clone().step_by(chunk).zip(search.samples[wanted].chunks(chunk)) {
+            let (first, pitch) = (start / fft_len, pitch * LANES);
             let rows = &mut powers[first % kept * pitch..][..samples.len() / fft_len * pitch];
-            profile.time(Stage::Fft, fft_len, || match &self.method {
+            profile.time(Stage::Fft, fft_len, || match method {
                 Method::Long(fft) => {
-                    let out = (keep || cosine.is_some()).then_some(rows.as_flattened_mut());
-                    let cells = at_least(cells, fft.scratch_len());
                     name_spike(
                         first,
-                        dispatch!(level(), simd => long_spectrum(simd, fft, task.columns, chirp, start, cells, out)),
+                        LongSpectrum { fft, samples: &self.samples, chirp, start }.make(false, vectors, rows),
                     );
                 }
                 Method::Short(fft) => {
                     let values = at_least(values, samples.len());
-                    dispatch!(level(), simd => dechirp(simd, samples, chirp, start, values));
+                    dechirp(self.simd, samples, chirp, start, values);
                     fft.process_with_scratch(values, at_least(scratch, fft.get_inplace_scratch_len()));
-                    for (m, (values, rows)) in values.chunks(fft_len).zip(rows.chunks_mut(pitch)).enumerate() {
-                        name_spike(first + m, take_powers(values, rows.as_flattened_mut()));
+                    for (m, (values, row)) in values.chunks(fft_len).zip(rows.chunks_mut(pitch)).enumerate() {
+                        name_spike(first + m, take_powers(self.simd, values, row));
                     }
                 }
             });
-            let Some(cosine) = cosine else { continue };
+            let Some(cosine) = cosine.as_ref().filter(|_| task.wants(Kind::Autocorr)) else { continue };
             profile.time(Stage::Autocorr, fft_len, || {
-                for (m, rows) in rows.chunks(pitch).enumerate() {
-                    name_peak(Kind::Autocorr, first + m, cosine.peak(&rows.as_flattened()[..fft_len], cells), 0.0);
+                for (m, row) in rows.chunks(pitch).enumerate() {
+                    name_peak(Kind::Autocorr, first + m, cosine.peak(&row[..fft_len], order, vectors), 0.0);
                 }
             });
         }
-        Powers { rows: powers, pitch, fft_len }
+        Powers { rows: powers.as_chunks().0, pitch, order }
     }
 }
 
-/// exp(2πi · `phase` / 2³²): polynomials over the half turn around 0, negated for the other half.
-#[inline(always)]
-fn phasor<S: Simd>(simd: S, phase: u32x8<S>) -> Vector<S> {
-    // Minimax fits in x², highest power first, within 1e-7.
-    const COS: [f32; 5] = [2.315_393_2e-5, -1.385_370_4e-3, 4.166_358_5e-2, -0.499_999_05, 0.999_999_94];
-    const SIN: [f32; 5] = [2.600_054_8e-6, -1.980_661_5e-4, 8.333_017e-3, -0.166_666_57, 1.0];
-    let x = (phase + phase).bitcast::<i32x8<S>>().to_float::<f32x8<S>>() * (PI / 4_294_967_296.0);
-    let (xx, mut cos, mut sin) = (x * x, f32x8::splat(simd, COS[0]), f32x8::splat(simd, SIN[0]));
-    for i in 1..COS.len() {
-        (cos, sin) = (cos.mul_add(xx, COS[i]), sin.mul_add(xx, SIN[i]));
-    }
-    let flip = (phase + 0x4000_0000) & 0x8000_0000;
-    Vector { re: (cos.to_bits() ^ flip).bitcast(), im: ((sin * x).to_bits() ^ flip).bitcast() }
-}
-
-/// The dechirping phasors of eight neighbouring samples, then of the eight `stride` further on, and
-/// so on for up to [`STEPS`] steps.
-struct Phasors<S: Simd> {
-    simd: S,
-    line: u32x8<S>,
-    slope: u32x8<S>,
-}
-
-impl<S: Simd> Phasors<S> {
-    /// What step j adds to the straight line of its phase.
-    fn curve(chirp: Chirp, stride: usize) -> [u32; STEPS] {
-        std::array::from_fn(|j| top_bits(chirp.phase(j * stride)))
+impl<S: Simd> Transforms for Native<S> {
+    fn prepare(&mut self, search: &Arc<Search>, samples: Range<usize>, lengths: &[&Length]) {
+        for &&Length { fft_len, autocorrs, .. } in lengths {
+            let short = || Method::Short(FftPlanner::new().plan_fft_inverse(fft_len));
+            self.methods.entry((fft_len, autocorrs)).or_insert_with(|| {
+                let method = LongFft::new(self.simd, fft_len).map_or_else(short, Method::Long);
+                (method, autocorrs.then(|| CosineTransform::new(self.simd, fft_len)))
+            });
+        }
+        if self.of.0.as_ptr() != Arc::as_ptr(search) || self.of.1 != samples {
+            self.samples = ByColumns::new(self.simd, &search.samples, samples.clone());
+            self.of = (Arc::downgrade(search), samples);
+        }
     }
 
-    #[inline(always)]
-    fn new(simd: S, chirp: Chirp, n: usize, stride: usize) -> Self {
-        let line = std::array::from_fn(|lane| top_bits(chirp.phase(n + lane)));
-        let slope = std::array::from_fn(|lane| top_bits(chirp.0.wrapping_mul(2 * (n + lane) as u64 * stride as u64)));
-        Self { simd, line: u32x8::load_array(simd, line), slope: u32x8::load_array(simd, slope) }
+    fn screen(&self, task: &Task, profile: &mut Profile, then: Option<fn(&Task, Powers, &mut Profile)>) {
+        self.with_workspace(|workspace| {
+            let powers = self.screen_in(task, workspace, then.is_some(), profile);
+            then.into_iter().for_each(|then| then(task, powers, profile));
+        });
     }
 
-    #[inline(always)]
-    fn next(&mut self, curve: u32) -> Vector<S> {
-        let phase = self.line + curve;
-        self.line += self.slope;
-        phasor(self.simd, phase)
+    fn landmark(&self, survey: &Survey, rate: usize, spectrum: usize, profile: &mut Profile) -> Landmark {
+        let &Length { fft_len, autocorrs, .. } = survey.length();
+        let (Method::Long(fft), cosine) = &self.methods[&(fft_len, autocorrs)] else { return Landmark::UNKNOWN };
+        let spectrum =
+            LongSpectrum { fft, samples: &self.samples, chirp: survey.chirps[rate], start: spectrum * fft_len };
+        self.with_workspace(|Workspace { vectors, powers, .. }| {
+            Surveyor { spectrum, cosine: cosine.as_ref(), vectors }.landmark(powers, profile)
+        })
     }
 }
 
-#[inline(always)]
-fn top_bits(phase: u64) -> u32 {
-    (phase.wrapping_add(1 << 31) >> 32) as u32
-}
-
-#[inline(always)]
-fn long_spectrum<S: Simd>(
-    simd: S,
-    fft: &LongFft,
-    columns: &[Cell],
-    chirp: Chirp,
-    start: usize,
-    scratch: &mut [Cell],
-    mut powers: Option<&mut [f32]>,
-) -> Peak {
-    let curve = Phasors::<S>::curve(chirp, COLUMNS);
-    let all_rows = columns.len() / (COLUMNS / WIDTH);
-    let (mut sums, mut tops) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
-    let mut unkept = [[0.0; WIDTH]; COLUMNS];
-    let samples_of = |column: usize| &columns[column / WIDTH * all_rows + start / COLUMNS..][..fft.rows()];
-    fft.transform(
-        simd,
-        scratch,
-        samples_of,
+fn dechirp<S: Simd>(simd: S, samples: &[Complex32], chirp: Chirp, start: usize, out: &mut [Complex32]) {
+    let width = Vector::<S>::WIDTH;
+    let curve = Phasors::<S>::curve(chirp, width);
+    simd.vectorize(
         #[inline(always)]
-        |column, line| {
-            for (part, (line, samples)) in line.chunks_mut(STEPS).zip(samples_of(column).chunks(STEPS)).enumerate() {
-                let mut phasors = Phasors::new(simd, chirp, start + column + part * STEPS * COLUMNS, COLUMNS);
-                for ((cell, samples), &curve) in line.iter_mut().zip(samples).zip(&curve) {
-                    cell.store(samples.load(simd) * phasors.next(curve));
+        || {
+            let parts = out.chunks_mut(STEPS * width).zip(samples.chunks(STEPS * width));
+            for (start, (out, samples)) in (start..).step_by(STEPS * width).zip(parts) {
+                let mut phasors = Phasors::new(simd, chirp, start, width);
+                for ((out, samples), curve) in out.chunks_mut(width).zip(samples.chunks(width)).zip(curve) {
+                    turn_some(simd, samples, phasors.next(curve), out);
                 }
             }
         },
-        #[inline(always)]
-        |group, row| {
-            let out = powers
-                .as_mut()
-                .map_or(&mut unkept[..], |powers| &mut powers.as_chunks_mut().0[group * COLUMNS..][..COLUMNS]);
-            for (out, &position) in out.iter_mut().zip(fft.positions()) {
-                let value = row[position as usize % COLUMNS].load(simd);
-                value.dot(value).store_array(out);
-            }
-            let first = f32x8::load_array_ref(simd, &out[0]);
-            let (mut sum, mut top) = (first, if group == 0 { first.shift_elements_left::<1>(0.0) } else { first });
-            const { assert!(COLUMNS % 3 == 1) };
-            for three in out[1..].as_chunks::<3>().0 {
-                let [a, b, c] = [0, 1, 2].map(|i| f32x8::load_array_ref(simd, &three[i]));
-                (sum, top) = (sum + (a + b + c), top.max(a.max(b).max(c)));
-            }
-            (sums, tops) = (sums + sum, tops.max(top));
-        },
     );
-    Peak { sum: sums.reduce_sum(), greatest: tops.reduce_max() }
 }
 
 #[inline(always)]
-fn dechirp<S: Simd>(simd: S, samples: &[Complex32], chirp: Chirp, start: usize, out: &mut [Complex32]) {
-    const { assert!(CHUNK <= STEPS * WIDTH) };
-    let mut phasors = Phasors::new(simd, chirp, start, WIDTH);
-    for ((out, samples), curve) in
-        out.chunks_mut(WIDTH).zip(samples.chunks(WIDTH)).zip(Phasors::<S>::curve(chirp, WIDTH))
-    {
-        let turn = phasors.next(curve);
-        for (lane, (out, sample)) in out.iter_mut().zip(samples).enumerate() {
-            *out = sample * Complex32::new(turn.re[lane], turn.im[lane]);
-        }
+fn turn_some<S: Simd>(simd: S, samples: &[Complex32], turns: Vector<S>, out: &mut [Complex32]) {
+    let width = Vector::<S>::WIDTH;
+    if samples.len() < width {
+        return (0..samples.len()).for_each(|lane| out[lane] = samples[lane] * turns.lane(lane));
     }
+    let (samples, out): (&[f32], &mut [f32]) = (bytemuck::cast_slice(samples), bytemuck::cast_slice_mut(out));
+    let (front, back) = (S::f32s::from_slice(simd, &samples[..width]), S::f32s::from_slice(simd, &samples[width..]));
+    let (re, im) = front.deinterleave(back);
+    let turned = Vector { re, im } * turns;
+    let (front, back) = turned.re.interleave(turned.im);
+    front.store_slice(&mut out[..width]);
+    back.store_slice(&mut out[width..]);
 }
 
 /// Lanes beyond the spectrum's end are cleared.
-fn take_powers(values: &[Complex32], powers: &mut [f32]) -> Peak {
+fn take_powers<S: Simd>(simd: S, values: &[Complex32], powers: &mut [f32]) -> Peak {
     let (powers, beyond) = powers.split_at_mut(values.len());
-    powers.iter_mut().zip(values).for_each(|(power, value)| *power = value.norm_sqr());
     beyond.fill(0.0);
-    Peak::of(powers)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn phasor_is_accurate() {
-        for phase in (0..=u32::MAX).step_by(65_521) {
-            let (re, im) = dispatch!(level(), simd => {
-                let got = phasor(simd, u32x8::splat(simd, phase));
-                (got.re[0], got.im[0])
-            });
-            let want = crate::science::spectra::phasor(u64::from(phase) << 32);
-            assert!((f64::from(re) - want.re).hypot(f64::from(im) - want.im) < 4e-7, "{phase}");
-        }
-    }
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            powers.iter_mut().zip(values).for_each(|(power, value)| *power = value.norm_sqr());
+            Peak::of(powers)
+        },
+    )
 }

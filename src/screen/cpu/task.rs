@@ -1,11 +1,11 @@
 //! One thread's piece of a job.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::fft::Cell;
 use crate::cancel::CancelToken;
-use crate::science::{Kind, Pair};
+use crate::science::{Kind, Length, Pair};
 use crate::screen::Job;
 use crate::screen::candidate::RawCandidate;
 use crate::screen::gaussian_limits::ScoreTable;
@@ -16,8 +16,8 @@ pub struct Task<'a> {
     pub job: &'a Job,
     pub index: usize,
     pub pair: Pair,
+    pub spectra: Range<usize>,
     pub cancel: &'a CancelToken,
-    pub columns: &'a [Cell],
     pub scores: &'a ScoreTable,
     /// Shared by all the job's tasks.
     pub named: &'a Named,
@@ -33,6 +33,10 @@ pub struct Named {
 impl Task<'_> {
     pub fn wants(&self, kind: Kind) -> bool {
         self.job.wants(self.pair, kind)
+    }
+
+    pub fn length(&self) -> &Length {
+        self.job.search.spec.plan.length(self.pair)
     }
 
     pub fn level(&self) -> f32 {

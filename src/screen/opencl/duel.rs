@@ -45,6 +45,6 @@ impl Duels {
         let program = job.pairs.iter().flat_map(|&index| contenders(index)).find(|name| !self.fought.contains(name))?;
         self.fought.push(program);
         let pairs = job.pairs.iter().copied().filter(|&index| contenders(index).any(|name| name == program));
-        Some((program, Job { pairs: pairs.collect(), ..job.clone() }))
+        Some((program, Job { pairs: pairs.collect(), spectra: Vec::new(), ..job.clone() }))
     }
 }

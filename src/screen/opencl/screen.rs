@@ -8,13 +8,15 @@ use rayon::ThreadPool;
 use super::duel::{CLEAR_WIN, Duels};
 use super::runtime::{DeviceInfo, Queue, Tuning};
 use super::stages::{
-    Buffers, JobLaunches, Layout, Limits, Recipe, Resident, Tally, ToneLaunches, ToneLayout, native_sine_is_accurate,
+    Buffers, JobLaunches, Layout, Limits, Recipe, Resident, SurveyLaunches, Tally, ToneLaunches, ToneLayout,
+    native_sine_is_accurate,
 };
 use crate::cancel::CancelToken;
 use crate::science::tones::Subband;
 use crate::science::{Kind, Pair, PerKind, Search};
 use crate::screen::candidate;
 use crate::screen::cpu::CpuScreen;
+use crate::screen::survey::{Survey, SurveyReport};
 use crate::screen::tones::ToneReport;
 use crate::screen::{Fault, Job, Profile, Report, Screen};
 
@@ -86,6 +88,16 @@ impl OpenClScreen {
         Ok(report)
     }
 
+    fn try_survey(&mut self, survey: &Survey, cancel: &CancelToken) -> Result<SurveyReport, Fault> {
+        let index = self.load(&survey.search)?;
+        let Some(launches) = SurveyLaunches::new(survey, &self.residents[index], cancel) else {
+            return Ok(SurveyReport::default());
+        };
+        let uploads = launches.launch(&mut self.queue, &mut self.buffers)?;
+        let (tally, profile) = finish(&mut self.queue, &self.buffers, cancel)?;
+        Ok(SurveyReport { profile, ..launches.collect(&self.queue.context, &self.buffers, &tally, &uploads)? })
+    }
+
     /// Has the CPU make the searches that the device cannot hold.
     fn screen_the_rest(
         &mut self,
@@ -101,14 +113,14 @@ impl OpenClScreen {
                 continue;
             }
             let rest = Job { kinds, ..job.clone() };
-            let (mut pairs, mut left) = (Vec::new(), PerKind([false; 5]));
-            for index in job.pairs.iter().copied().filter(|&index| usize::from(job.pair(index).length) == length) {
-                let wanted = PerKind::from_fn(|kind| rest.wants(job.pair(index), kind));
-                pairs.extend(wanted.0.contains(&true).then_some(index));
+            let (mut pieces, mut left) = (Vec::new(), PerKind([false; 5]));
+            for piece in job.pieces().filter(|piece| usize::from(job.pair(piece.0).length) == length) {
+                let wanted = PerKind::from_fn(|kind| rest.wants(job.pair(piece.0), kind));
+                pieces.extend(wanted.0.contains(&true).then_some(piece));
                 left = PerKind::from_fn(|kind| left[kind] || wanted[kind]);
             }
-            if !pairs.is_empty() {
-                let own = self.cpu.screen_pairs(&rest, pairs, cancel)?;
+            if !pieces.is_empty() {
+                let own = self.cpu.screen_pieces(&rest, pieces, cancel)?;
                 let fft_len = job.search.spec.plan.lengths[length].fft_len;
                 report.left_to_cpu.extend(Kind::ALL.into_iter().filter(|&kind| left[kind]).map(|kind| (kind, fft_len)));
                 report.candidates = candidate::merge([std::mem::take(&mut report.candidates), own.candidates].concat());
@@ -208,6 +220,10 @@ impl Screen for OpenClScreen {
             self.duel(program, &part, cancel)?;
         }
         Ok(report)
+    }
+
+    fn survey(&mut self, survey: &Survey, cancel: &CancelToken) -> Result<SurveyReport, Fault> {
+        self.within_limits(cancel, |own| own.try_survey(survey, cancel))
     }
 
     fn screen_tones(&mut self, subband: &Subband, cancel: &CancelToken) -> Result<ToneReport, Fault> {

@@ -1,6 +1,6 @@
 //! The working buffers, which all units share.
 
-use super::kernels::{Means, Record};
+use super::kernels::{Means, Record, Sighting};
 use super::tally::TallyBuffer;
 use crate::screen::Fault;
 use crate::screen::opencl::runtime::{Buffer, Context};
@@ -29,6 +29,7 @@ pub struct Buffers {
     /// These two have a value for each slot, which is a pair of the job.
     pub chirps: Buffer<u64>,
     pub records: Buffer<Record>,
+    pub sightings: Buffer<Sighting>,
     /// For tones: the samples, and each zone's greatest sum.
     pub subband: Buffer<u8>,
     pub tops: Buffer<u32>,
@@ -46,6 +47,7 @@ impl Buffers {
             sieved: context.buffer(0)?,
             chirps: context.buffer(0)?,
             records: context.buffer(0)?,
+            sightings: context.buffer(0)?,
             subband: context.buffer(0)?,
             tops: context.buffer(0)?,
             tally: TallyBuffer::new(context)?,

@@ -1,5 +1,8 @@
 //! The launches that screen a job, and the checks of what they leave.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use super::audit::audit;
 use super::batch::Batch;
 use super::checksum::{Words, checksum};
@@ -12,10 +15,11 @@ use crate::screen::candidate::{self, RawCandidate};
 use crate::screen::opencl::runtime::{Context, Queue};
 use crate::screen::{Candidate, Fault, Job, Report};
 
-/// Pairs of one length, with the same searches.
+/// Pairs of one length, with the same searches and the same spectra.
 struct Alike {
     /// Any of them.
     pair: Pair,
+    spectra: Range<usize>,
     count: usize,
     layout: Layout,
 }
@@ -35,17 +39,18 @@ impl<'a> JobLaunches<'a> {
     /// Pairs that the device cannot hold are left out.
     pub fn new(job: &'a Job, resident: &'a Resident, limits: &Limits) -> Self {
         let layout = |pair: Pair| &resident.layouts[usize::from(pair.length)];
-        let mut alike = vec![Vec::new(); 2 * resident.layouts.len()];
-        for &index in job.pairs.iter().filter(|&&index| layout(job.pair(index)).batch > 0) {
-            alike[2 * usize::from(job.pair(index).length) + usize::from(job.pair(index).pulses)].push(index);
+        let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (index, spectra) in job.pieces().filter(|piece| layout(job.pair(piece.0)).batch > 0) {
+            let Pair { length, pulses, .. } = job.pair(index);
+            alike.entry((length, pulses, spectra.start, spectra.end)).or_default().push(index);
         }
-        let run = |indices: &Vec<usize>| {
-            let pair = job.pair(*indices.first()?);
-            Some(Alike { pair, count: indices.len(), layout: layout(pair).narrowed(job, pair) })
+        let run = |(&(.., start, end), indices): (&(u8, bool, usize, usize), &Vec<usize>)| {
+            let pair = job.pair(indices[0]);
+            Alike { pair, spectra: start..end, count: indices.len(), layout: layout(pair).narrowed(job, pair) }
         };
         Self {
-            runs: alike.iter().filter_map(run).collect(),
-            slots: alike.concat(),
+            runs: alike.iter().map(run).collect(),
+            slots: alike.into_values().flatten().collect(),
             capacity: job.capacity.min(limits.buffer / 2 / size_of::<RawCandidate>()),
             checksums: Vec::new(),
             job,
@@ -68,10 +73,10 @@ impl<'a> JobLaunches<'a> {
         buffers.tally.clear(context, capacity)?;
 
         let mut first_slot = 0;
-        for &Alike { pair, count, ref layout } in &self.runs {
+        for &Alike { pair, ref spectra, count, ref layout } in &self.runs {
             for earlier in (0..count).step_by(layout.batch) {
                 let pairs = layout.batch.min(count - earlier);
-                Batch { buffers, resident, job, layout, cancel, pair, first_slot, pairs, is_sieved: false }
+                Batch { buffers, resident, job, layout, cancel, pair, spectra, first_slot, pairs, is_sieved: false }
                     .launch(queue)?;
                 first_slot += pairs;
             }
@@ -106,7 +111,7 @@ impl<'a> JobLaunches<'a> {
         let records = context.read(&buffers.records, 0, slots.len())?;
         let mut unchecked = records.iter();
         for run in &self.runs {
-            let expected = Expected::new(&job.search, run.pair, &run.layout);
+            let expected = Expected::new(&job.search, run.pair, &run.spectra, &run.layout);
             unchecked.by_ref().take(run.count).try_for_each(|record| expected.check(record))?;
         }
         let listed = buffers.tally.candidates(context, tally, self.capacity)?;

@@ -57,6 +57,20 @@ shared_struct! {
 }
 
 shared_struct! {
+    /// What the kernels note of one surveyed spectrum.
+    pub struct Sighting {
+        /// The bits of two floats, which sort as whole numbers do.
+        pub crest: u32,
+        pub envelope: u32,
+        /// The mean of its powers, and the spread, in fixed point.
+        pub total: u32,
+        pub spread: u32,
+        /// How many parts of the envelope held anything.
+        pub parts: u32,
+    }
+}
+
+shared_struct! {
     /// Of a strip's stretches.
     pub struct Means {
         of: [f32; STRIP],
@@ -107,23 +121,31 @@ kernel_arguments! {
         fft_len: u32, peaks: Global<'a, Float2>, first_peak: u32, powers: Global<'a, f32>, keep: u32,
     }
     Columns = Stage::Columns.name() => {
-        samples: Global<'a, Complex32>, chirps: Global<'a, u64>, first_slot: u32, pairs: u32, spectra_per_pair: u32,
-        energies: Global<'a, f32>, scratch: Global<'a, Stored>,
+        samples: Global<'a, Complex32>, chirps: Global<'a, u64>, first_slot: u32, pairs: u32, shifts: u32,
+        first_spectrum: u32, spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>,
     }
     Rows = Stage::Rows.name() => {
-        spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>, peaks: Global<'a, Float2>,
-        first_peak: u32, powers: Global<'a, f32>, keep: u32,
+        first_spectrum: u32, spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>,
+        peaks: Global<'a, Float2>, first_peak: u32, powers: Global<'a, f32>, keep: u32,
     }
     RowsToAutocorr = Stage::RowsToAutocorr.name() => {
-        spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>, peaks: Global<'a, Float2>,
-        first_peak: u32, transformed: Global<'a, Stored>,
+        first_spectrum: u32, spectra_per_pair: u32, energies: Global<'a, f32>, scratch: Global<'a, Stored>,
+        peaks: Global<'a, Float2>, first_peak: u32, transformed: Global<'a, Stored>,
     }
     AutocorrRows = Stage::AutocorrRows.name() => {
         transformed: Global<'a, Stored>, peaks: Global<'a, Float2>, first_peak: u32,
     }
+    RowsInPlace = Stage::RowsInPlace.name() => { scratch: Global<'a, Stored> }
+    Crests = Stage::Crests.name() => {
+        scratch: Global<'a, Stored>, spectra: u32, lead_power: f32, first_sighting: u32, sightings: Global<'a, Sighting>,
+    }
+    RowsToEnvelopes = Stage::RowsToEnvelopes.name() => { scratch: Global<'a, Stored>, transformed: Global<'a, Stored> }
+    Envelopes = Stage::Envelopes.name() => {
+        transformed: Global<'a, Stored>, spectra: u32, first_sighting: u32, sightings: Global<'a, Sighting>,
+    }
     Peaks = Stage::Peaks.name() => {
-        parts_peaks: Global<'a, Float2>, kind: u32, first_slot: u32, spectra: u32, parts: u32, fft_len: u32,
-        silence: f32, slack: f32, least_score: f32, energies: Global<'a, f32>, sampled: u32,
+        parts_peaks: Global<'a, Float2>, kind: u32, first_slot: u32, first_spectrum: u32, spectra: u32, parts: u32,
+        fft_len: u32, silence: f32, slack: f32, least_score: f32, energies: Global<'a, f32>, sampled: u32,
         records: Global<'a, Record>,
     }
     Runs = Stage::Runs.name() => {

@@ -15,6 +15,7 @@ mod recipe;
 mod resident;
 mod sieve;
 mod sizes;
+mod survey;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -27,5 +28,6 @@ pub use limits::Limits;
 pub use measure::{Rates, measure_rates, native_sine_is_accurate};
 pub use recipe::Recipe;
 pub use resident::Resident;
+pub use survey::SurveyLaunches;
 pub use tally::Tally;
 pub use tones::{ToneLaunches, ToneLayout};

@@ -1,5 +1,7 @@
 //! Checks, for every pair, that each kernel read powers with the right sum.
 
+use std::ops::Range;
+
 use super::Layout;
 use super::kernels::Record;
 use super::recipe::Recipe;
@@ -19,16 +21,16 @@ pub struct Expected {
 }
 
 impl Expected {
-    /// `layout` has only the searches that were made.
-    pub fn new(search: &Search, pair: Pair, layout: &Layout) -> Self {
+    /// `layout` has only the searches that were made, of the spectra that were `taken`.
+    pub fn new(search: &Search, pair: Pair, taken: &Range<usize>, layout: &Layout) -> Self {
         let &Length { fft_len, spectra, segments, .. } = search.spec.plan.length(pair);
-        let share = |spectra: std::ops::Range<usize>| {
+        let share = |spectra: Range<usize>| {
             let samples = spectra.start * fft_len..spectra.end * fft_len;
             search.energy(samples.clone()) / (search.sample_power * samples.len() as f64)
         };
         let in_segments = || (0..segments.count).map(|index| share(segments.get(index))).sum::<f64>();
         Self {
-            total: search.mean_power(pair) * search.samples.len() as f64,
+            total: fft_len as f64 * search.energy(taken.start * fft_len..taken.end * fft_len),
             // A 16-bit float may be off by 2⁻¹¹, and its square by twice that.
             total_tolerance: TOLERANCE
                 + if layout.spectra.is_some_and(Recipe::uses_halves) { 1.0 / 1024.0 } else { 0.0 },

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::fold_tables::FoldTable;
-use super::kernels::{Level, Means, Record, Skew, Strips, Suspect};
+use super::kernels::{Level, Means, Record, Sighting, Skew, Strips, Suspect};
 use super::sieve::{MESHES, Sieve, TIERS, Tier};
 use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, PADDING, POINTS, STRIP, SUSPECTS_AT_ONCE, WHOLE_SHARE};
 use super::tally::Tally;
@@ -18,6 +18,7 @@ use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
 use crate::screen::margin::{FAINT_MARGIN, HALF_SLACK, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, Source, with_includes};
 use crate::screen::shared::{Float2, Uint4};
+use crate::screen::survey::{CELLS_BESIDE, POINTS_IN_CELL};
 use crate::screen::tones::GREATEST_CELL;
 
 macro_rules! sources {
@@ -36,6 +37,8 @@ pub const SOURCES: &[Source] = sources![
     "transform/passes.cl",
     "transform/tone_spectra.cl",
     "transform/autocorr.cl",
+    "transform/envelopes.cl",
+    "detect/crests.cl",
     "detect/checksum.cl",
     "detect/peaks.cl",
     "detect/gaussians.cl",
@@ -155,7 +158,10 @@ impl Recipe {
                     Purpose::Tones { polarisations } => {
                         own.sizes([("GREATEST_CELL", GREATEST_CELL.into()), ("POLARISATIONS", polarisations)])
                     }
-                    _ => own.local::<Float2>([group]),
+                    _ => {
+                        own.sizes([("CELLS_BESIDE", CELLS_BESIDE), ("POINTS_IN_CELL", POINTS_IN_CELL)]);
+                        own.local::<Float2>([group]);
+                    }
                 }
             }
             Program::ToneSums { parts } => {
@@ -261,6 +267,7 @@ fn common_definitions() -> String {
         RawCandidate::typedef,
         Tally::typedef,
         Record::typedef,
+        Sighting::typedef,
         Means::typedef,
         GaussianLimits::typedef,
         Suspect::typedef,

@@ -3,6 +3,8 @@
 mod series;
 mod transforms;
 
+use std::ops::Range;
+
 use super::sieve::LONGEST_SEGMENT;
 use super::{Buffers, Layout, Recipe, Resident};
 use crate::cancel::CancelToken;
@@ -22,6 +24,8 @@ pub struct Batch<'a> {
     pub cancel: &'a CancelToken,
     /// Any one of the batch.
     pub pair: Pair,
+    /// All of them, unless the length has been surveyed.
+    pub spectra: &'a Range<usize>,
     pub first_slot: usize,
     pub pairs: usize,
     /// Whether only what came through the sieve is left to search.
@@ -34,6 +38,7 @@ impl<'a> Batch<'a> {
     pub fn launch(self, queue: &mut Queue) -> Result<(), Fault> {
         let &Layout { autocorr, gaussians, segments, pulses, at_once, .. } = self.layout;
         let (Some(spectra), Some(peaks)) = (self.layout.spectra, self.layout.peaks) else { return Ok(()) };
+        let at_once = at_once * self.length().spectra / self.spectra.len();
         let Buffers { spike_peaks, autocorr_peaks, .. } = self.buffers;
 
         for earlier in (0..self.pairs).step_by(at_once) {

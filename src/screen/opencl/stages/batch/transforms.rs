@@ -1,7 +1,7 @@
 //! From samples to powers, spikes and autocorrelations.
 
 use super::{Batch, Queue};
-use crate::science::{Kind, Length};
+use crate::science::Kind;
 use crate::screen::candidate::RawCandidate;
 use crate::screen::margin::SILENCE;
 use crate::screen::opencl::runtime::Buffer;
@@ -21,7 +21,7 @@ impl Batch<'_> {
         peaks: &Buffer<Float2>,
         earlier: usize,
     ) -> Result<(), Fault> {
-        let &Length { fft_len, spectra, .. } = self.length();
+        let (fft_len, first_spectrum, spectra) = (self.length().fft_len, self.spectra.start as u32, self.spectra.len());
         let (tile, parts) = (recipe.group * POINTS.min(fft_len), recipe.parts(fft_len));
         let tiles = self.pairs * spectra * fft_len / tile;
         let (samples, chirps) = (self.resident.samples.global(), self.buffers.chirps.global());
@@ -47,19 +47,30 @@ impl Batch<'_> {
         }
         let energies = self.resident.energies[usize::from(self.pair.length)].global();
         let scratch = self.scratch().global_as();
-        let arguments = Columns { samples, chirps, first_slot, pairs, spectra_per_pair, energies, scratch };
+        let arguments = Columns {
+            samples,
+            chirps,
+            first_slot,
+            pairs,
+            shifts: 1,
+            first_spectrum,
+            spectra_per_pair,
+            energies,
+            scratch,
+        };
         self.run(queue, Stage::Columns, recipe, tiles, 1, &arguments)?;
         if let Program::Passes { purpose: Purpose::Autocorr, .. } = recipe.program {
             let transformed = self.powers().global_as();
-            let arguments = RowsToAutocorr { spectra_per_pair, energies, scratch, peaks, first_peak, transformed };
+            let arguments =
+                RowsToAutocorr { first_spectrum, spectra_per_pair, energies, scratch, peaks, first_peak, transformed };
             return self.run(queue, Stage::RowsToAutocorr, recipe, tiles / 2, 1, &arguments);
         }
-        let arguments = Rows { spectra_per_pair, energies, scratch, peaks, first_peak, powers, keep };
+        let arguments = Rows { first_spectrum, spectra_per_pair, energies, scratch, peaks, first_peak, powers, keep };
         self.run(queue, Stage::Rows, recipe, tiles, 1, &arguments)
     }
 
     pub(super) fn finish_autocorr(self, queue: &mut Queue, recipe: Recipe, earlier: usize) -> Result<(), Fault> {
-        let per_pair = self.length().spectra * recipe.parts(self.length().fft_len);
+        let per_pair = self.spectra.len() * recipe.parts(self.length().fft_len);
         let arguments = AutocorrRows {
             transformed: self.powers().global_as(),
             peaks: self.buffers.autocorr_peaks.global(),
@@ -76,12 +87,13 @@ impl Batch<'_> {
         kind: Kind,
         transform: Recipe,
     ) -> Result<(), Fault> {
-        let (&Length { fft_len, spectra, .. }, buffers) = (self.length(), self.buffers);
+        let (fft_len, spectra, buffers) = (self.length().fft_len, self.spectra.len(), self.buffers);
         let peaks = if kind == Kind::Spike { &buffers.spike_peaks } else { &buffers.autocorr_peaks };
         let arguments = Peaks {
             parts_peaks: peaks.global(),
             kind: RawCandidate::code_of(kind),
             first_slot: self.first_slot as u32,
+            first_spectrum: self.spectra.start as u32,
             spectra: spectra as u32,
             parts: transform.parts(fft_len) as u32,
             fft_len: fft_len as u32,

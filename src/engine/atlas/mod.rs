@@ -1,0 +1,116 @@
+//! What surveys have shown of the long spectra, and which of those are still worth screening.
+//!
+//! `docs/screens.md` has the argument, under "Coarse to fine".
+
+mod grid;
+mod weights;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::science::{Kind, Pair, Search};
+use crate::screen::Job;
+use crate::screen::survey::{Landmark, Survey};
+use grid::Grid;
+
+/// So many of the highest landmarks of each kind are looked at out of turn.
+const LIKELIEST: usize = 4;
+
+/// One length's.
+struct Chart {
+    grid: Grid,
+    /// By coarse rate and spectrum.
+    landmarks: BTreeMap<i64, Vec<Landmark>>,
+}
+
+pub struct Atlas {
+    search: Arc<Search>,
+    /// For each of the plan's lengths. Without one, every pair is screened.
+    charts: Vec<Option<Chart>>,
+    /// The pairs up to here have their landmarks.
+    pub surveyed: usize,
+}
+
+impl Atlas {
+    pub fn new(search: &Arc<Search>) -> Self {
+        let chart = |length| Some(Chart { grid: Grid::new(search, length)?, landmarks: BTreeMap::new() });
+        let charts = (0..search.spec.plan.lengths.len()).map(chart).collect();
+        Self { search: Arc::clone(search), charts, surveyed: 0 }
+    }
+
+    /// The surveys that some pairs lack, each with its coarse rates. Earlier pairs are forgotten.
+    pub fn surveys_for(&mut self, pairs: Range<usize>) -> Vec<(Survey, Vec<i64>)> {
+        let (search, pairs) = (&self.search, &self.search.spec.plan.pairs[pairs]);
+        let survey = |(length, chart): (usize, &mut Option<Chart>)| {
+            let Chart { grid, landmarks } = chart.as_mut()?;
+            let mut own = pairs.iter().copied().filter(|pair| usize::from(pair.length) == length);
+            let first = own.next()?;
+            let needed = grid.between(first, own.next_back().unwrap_or(first));
+            landmarks.retain(|rate, _| needed.contains(&rate.abs()));
+            let mut rates = Vec::from_iter(needed.flat_map(|rate| [rate, -rate]));
+            rates.dedup();
+            rates.retain(|rate| !landmarks.contains_key(rate));
+            let chirps = rates.iter().map(|&rate| grid.chirp(&search.spec, rate)).collect();
+            (!rates.is_empty()).then(|| (Survey { search: Arc::clone(search), length, chirps }, rates))
+        };
+        self.charts.iter_mut().enumerate().filter_map(survey).collect()
+    }
+
+    /// Without landmarks, the length is surveyed no more.
+    pub fn enter(&mut self, survey: &Survey, rates: &[i64], landmarks: &[Landmark]) {
+        self.charts[survey.length].take_if(|_| landmarks.is_empty());
+        if let Some(chart) = &mut self.charts[survey.length] {
+            let by_rate = landmarks.chunks(survey.length().spectra).map(<[_]>::to_vec);
+            chart.landmarks.extend(rates.iter().copied().zip(by_rate));
+        }
+    }
+
+    /// For each spectrum, upper bounds on the scores of its spike and its autocorrelation.
+    pub fn bounds(&self, pair: Pair) -> Option<Vec<[f32; 2]>> {
+        let Chart { grid, landmarks } = self.charts[usize::from(pair.length)].as_ref()?;
+        let around = Vec::from_iter(landmarks.range(grid.around(pair)).map(|own| &own.1[..]));
+        (around.len() == grid.around(pair).count()).then(|| grid.bounds(pair, &around))
+    }
+
+    /// Leaves a job only the spectra that may reach its floors, and its witnesses. Returns how many it took away.
+    pub fn narrow(&self, job: &mut Job) -> usize {
+        let (plan, floors) = (&self.search.spec.plan, [Kind::Spike, Kind::Autocorr].map(|kind| job.floor(kind)));
+        let (Job { pairs, spectra, witnesses, .. }, mut spared) = (job, 0);
+        pairs.retain(|&index| {
+            let bounds = self.bounds(plan.pairs[index]).filter(|_| !witnesses.pairs.contains(&index));
+            let Some(bounds) = bounds else { return true };
+            let is_ruled_out = |spectrum: usize| bounds[spectrum].iter().zip(floors).all(|(&own, floor)| own < floor);
+            let left = Vec::from_iter((0..bounds.len()).filter(|&spectrum| !is_ruled_out(spectrum)));
+            let is_whole = left.len() == bounds.len();
+            spared += bounds.len() - left.len();
+            spectra.extend(left.into_iter().filter(|_| !is_whole).map(|spectrum| (index, spectrum)));
+            is_whole
+        });
+        spared
+    }
+
+    /// The spectra around the highest landmarks, whose scores will be close to the bests.
+    pub fn likeliest(&self) -> Vec<(usize, usize)> {
+        let (plan, mut spectra) = (&self.search.spec.plan, Vec::new());
+        for (length, Chart { grid, landmarks }) in
+            (0..).zip(&self.charts).filter_map(|own| Some((own.0, own.1.as_ref()?)))
+        {
+            let heights: [fn(&Landmark) -> f32; 2] = [|own| own.crest, |own| own.envelope];
+            for height in &heights[..1 + usize::from(plan.lengths[usize::from(length)].autocorrs)] {
+                let all = landmarks
+                    .iter()
+                    .flat_map(|(&rate, own)| (0..).zip(own).map(move |(m, own)| (height(own), rate, m)));
+                let mut all = Vec::from_iter(all);
+                if all.len() > LIKELIEST {
+                    all.select_nth_unstable_by(LIKELIEST, |a, b| b.0.total_cmp(&a.0));
+                }
+                for &(_, rate, spectrum) in all.iter().take(LIKELIEST) {
+                    let pairs = grid.nearest_to(rate).filter_map(|drift_index| plan.index_of(drift_index, length));
+                    spectra.extend(pairs.map(|pair| (pair, spectrum)));
+                }
+            }
+        }
+        spectra
+    }
+}

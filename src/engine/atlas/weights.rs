@@ -1,0 +1,183 @@
+//! A value at one drift rate, as a weighted sum of those at the coarse rates around it.
+//!
+//! From one coarse rate to the next, each sample's part in a value turns by some angle. Those angles lie within a
+//! *band* of less than half a turn, so the value is a band-limited function of the rate. `spacing` is that of the
+//! coarse rates in units of 1/T², and `place` is the share of it by which the wanted rate lies above one of them.
+
+use std::array::from_fn;
+use std::f64::consts::{PI, TAU};
+
+use crate::science::Length;
+
+/// So many coarse rates to each side bound a spike.
+pub const REACH: i64 = 6;
+const TAPS: usize = 2 * REACH as usize;
+
+/// −ln of the chance that an autocorrelation exceeds its bound.
+const RARITY: f64 = 21.0;
+
+/// The band is tried at so many angles to each side of its middle.
+const ANGLES: usize = 64;
+
+fn sinc(x: f64) -> f64 {
+    if x == 0.0 { 1.0 } else { libm::sin(PI * x) / (PI * x) }
+}
+
+/// How far weights at some distances miss a part of size 1, for each angle from the band's middle outward.
+fn misses<const LEN: usize>(weights: [f64; LEN], distances: [f64; LEN], band: f64) -> impl Iterator<Item = f64> {
+    (0..=ANGLES).map(move |nth| {
+        let turn = |distance: f64| libm::sincos(TAU * band * nth as f64 / (2 * ANGLES) as f64 * distance);
+        let parts = weights.into_iter().zip(distances.map(turn));
+        let (sin, cos) = parts.fold((0.0, -1.0), |sum, (weight, own)| (sum.0 + weight * own.0, sum.1 + weight * own.1));
+        sin.hypot(cos)
+    })
+}
+
+/// A bound that holds for any samples.
+pub struct SpikeWeights {
+    sizes: [f32; TAPS],
+    /// The most that the weighted sum can miss, even if all of a spectrum's energy works against it.
+    rest: f32,
+}
+
+impl SpikeWeights {
+    pub fn new(spacing: f64, place: f64, fft_len: usize) -> Self {
+        let (band, greatest) = (spacing / 8.0, (fft_len as f64).sqrt());
+        let distances: [f64; TAPS] = from_fn(|tap| tap as f64 + 1.0 - REACH as f64 - place);
+        let worst_miss = |weights| misses(weights, distances, band).fold(1e-7, f64::max);
+        // Any weights give a bound. Least squares, reweighted a few times, find those that give a low one in noise.
+        let (mut weights, mut miss) = (distances.map(|distance| (1.0 - distance.abs()).max(1e-3)), 1e-3);
+        for _ in 0..24 {
+            let cost = |tap: usize| 2.0 * miss / greatest / (weights[tap].abs() + 1e-9);
+            let entry = |a: usize, b: usize| sinc(band * (a as f64 - b as f64)) + if a == b { cost(a) } else { 0.0 };
+            weights = solve(from_fn(|a| from_fn(|b| entry(a, b))), distances.map(|distance| sinc(band * distance)));
+            miss = worst_miss(weights);
+        }
+        Self { sizes: weights.map(|weight| weight.abs() as f32), rest: (1.01 * miss * greatest) as f32 }
+    }
+
+    pub fn bound(&self, crests: impl Iterator<Item = f32>) -> f32 {
+        self.rest + crests.zip(self.sizes).map(|(crest, size)| crest * size).sum::<f32>()
+    }
+}
+
+/// By Gauss and Jordan, for a positive definite matrix.
+fn solve(mut matrix: [[f64; TAPS]; TAPS], mut side: [f64; TAPS]) -> [f64; TAPS] {
+    for pivot in 0..TAPS {
+        for row in (0..TAPS).filter(|&row| row != pivot) {
+            let factor = matrix[row][pivot] / matrix[pivot][pivot];
+            matrix[row] = from_fn(|column| matrix[row][column] - factor * matrix[pivot][column]);
+            side[row] -= factor * side[pivot];
+        }
+    }
+    from_fn(|row| side[row] / matrix[row][row])
+}
+
+/// A bound that noise exceeds with a chance of exp(−[`RARITY`]).
+pub struct EchoWeights {
+    sizes: [f32; 2],
+    /// For each spectrum, what the weighted sum may miss in white noise.
+    rests: Vec<f32>,
+}
+
+impl EchoWeights {
+    pub fn new(spacing: f64, place: f64, length: &Length) -> Self {
+        // That of the longest delay, at which the two copies overlap for 3/4 of the spectrum and lie 1/4 apart.
+        let band = spacing * 3.0 / 16.0;
+        let (distances, alike) = ([-place, 1.0 - place], sinc(band));
+        let [near, far] = distances.map(|distance| sinc(band * distance));
+        let weights = [near - alike * far, far - alike * near].map(|own| own / (1.0 - alike * alike));
+        // A shorter delay has the middle of that band.
+        let means = misses(weights, distances, band).zip(1..).scan(0.0, |sum, (miss, count)| {
+            *sum += miss * miss;
+            Some(*sum / f64::from(count))
+        });
+        let missed = means.fold(0.0, f64::max);
+        // An echo at the wanted rate loses as much as the mean square of the misses.
+        let (gain, fft_len) = (1.0 / (1.0 - missed), length.fft_len as f64);
+        let rest = |spectrum: usize| {
+            let crossing = 1.0 + (spectrum + 1) as f64 * spacing;
+            let at_edge = 4.0 * crossing * place * (1.0 - place) * (weights[0] + weights[1]).powi(2);
+            (gain * exceeded(missed * fft_len / 2.0, at_edge) / fft_len.sqrt()) as f32
+        };
+        Self { sizes: weights.map(|own| (gain * own.abs()) as f32), rests: (0..length.spectra).map(rest).collect() }
+    }
+
+    /// `noise` is the amplitude of this spectrum's, over that of white noise.
+    pub fn bound(&self, envelopes: [f32; 2], spectrum: usize, noise: f32) -> f32 {
+        self.sizes[0] * envelopes[0] + self.sizes[1] * envelopes[1] + noise * self.rests[spectrum]
+    }
+}
+
+/// Chernoff's bound on the sum of a normal part and of some bins' powers, which have these variances. A bin
+/// that crosses the spectrum's edge changes its sign at odd delays, and so counts at most twice.
+fn exceeded(normal: f64, of_bins: f64) -> f64 {
+    let at = |tilt: f64| (RARITY + tilt * tilt / 2.0 * (normal + of_bins / (1.0 - 2.0 * tilt))) / tilt;
+    (1..50).map(|nth| at(f64::from(nth) / 100.0)).fold(f64::INFINITY, f64::min)
+}
+
+#[cfg(test)]
+mod tests {
+    use num_complex::{Complex32, Complex64};
+
+    use super::*;
+    use crate::dsp::synth::noise;
+    use crate::science::autocorr::scores;
+    use crate::science::segments::Segments;
+    use crate::science::spectra::{Chirp, Transform, narrow};
+
+    const LEN: usize = 1 << 15;
+
+    /// Each delay's, by the definition.
+    fn envelopes(samples: &[Complex32], chirp: Chirp, start: usize) -> Vec<f64> {
+        let (mut padded, mut powers) = (samples[..start + LEN].to_vec(), vec![0.0; 2 * LEN]);
+        padded.resize(start + 2 * LEN, Complex32::ZERO);
+        Transform::new(2 * LEN).powers(&padded, chirp, start, &mut powers);
+        let mean = crate::science::mean(&powers);
+        let mut sums = Vec::from_iter(powers.iter().map(|power| Complex64::from(power / mean - 1.0)));
+        sums.resize(4 * LEN, Complex64::ZERO);
+        Transform::new(4 * LEN).apply(&mut sums);
+        (0..LEN / 2).map(|d| (sums[d].norm() + sums[d + 2 * LEN].norm()) / 2.0 / (LEN as f64).sqrt()).collect()
+    }
+
+    /// Only where an echo has its best phase does the envelope come near it, so every delay gets its best.
+    #[test]
+    fn what_an_echos_weights_miss_is_as_rare_as_computed() {
+        let (spacing, place, spectrum, segments) = (2.5, 0.5, 7, Segments::default());
+        let [spikes, autocorrs, gaussians, triplets, pulses] = [false; 5];
+        let length = Length {
+            fft_len: LEN,
+            spectra: 8,
+            spikes,
+            autocorrs,
+            gaussians,
+            triplets,
+            pulses,
+            segments,
+            step_hz_per_s: 0.0,
+        };
+        let weights = EchoWeights::new(spacing, place, &length);
+        let chirp = |share: f64| Chirp::new(share * spacing, LEN as f64);
+        let mut misses = Vec::new();
+        for seed in 0..std::env::var("PLANTS").map_or(16, |count| count.parse::<u64>().unwrap() / 4) {
+            let own = (0..LEN).map(|n| narrow(noise(seed, n as i64)));
+            let samples = Vec::from_iter(std::iter::repeat_n(Complex32::ZERO, spectrum * LEN).chain(own));
+            let [below, above] = [0.0, 1.0].map(|share| envelopes(&samples, chirp(share), spectrum * LEN));
+            let mut powers = vec![0.0; LEN];
+            Transform::new(LEN).powers(&samples, chirp(place), spectrum * LEN, &mut powers);
+            for (d, score) in scores(&powers, &Transform::new(LEN)).into_iter().enumerate().skip(1) {
+                let bound = weights.bound([below[d] as f32, above[d] as f32], spectrum, 0.0);
+                misses.push(((1.25 * score).sqrt() as f32 - bound) / weights.rests[spectrum]);
+            }
+        }
+        for share in [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8] {
+            let seen = misses.iter().filter(|&&miss| miss > share).count() as f64 / misses.len() as f64;
+            let computed = (-RARITY * f64::from(share * share)).exp();
+            println!(
+                "over {share} of the allowance: {seen:.1e} of {} delays, and at most {computed:.1e} computed",
+                misses.len()
+            );
+            assert!(seen <= computed && (share > 0.2 || seen > 0.0));
+        }
+    }
+}

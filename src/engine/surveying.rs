@@ -1,0 +1,64 @@
+//! Has a screen survey the long spectra of some pairs, and checks what a device says of them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::Statistics;
+use super::atlas::Atlas;
+use super::device::Device;
+use crate::cancel::CancelToken;
+use crate::screen::Fault;
+use crate::screen::cpu::CpuScreen;
+use crate::screen::survey::{Landmark, Survey, SurveyReport};
+
+/// How far rounding may move an amplitude, besides the slack for 16-bit floats.
+const ROUNDING: f32 = 0.005;
+
+pub fn survey(
+    device: &Device,
+    atlas: &mut Atlas,
+    pairs: Range<usize>,
+    statistics: &mut Statistics,
+    cancel: &CancelToken,
+) -> Result<(), Fault> {
+    let (surveys, rates): (Vec<_>, Vec<_>) = atlas.surveys_for(pairs.clone()).into_iter().unzip();
+    let pending = Vec::from_iter(surveys.iter().map(|survey| device.submit_survey(survey, cancel)));
+    let (pool, needs_checks) = (device.pool(), device.needs_checks());
+    let draw = |survey| needs_checks.then(|| Witness::draw(pool, survey, pairs.start));
+    let witnesses: Vec<_> = pool.install(|| surveys.par_iter().map(draw).collect());
+    for (((survey, rates), pending), witness) in surveys.iter().zip(rates).zip(pending).zip(witnesses) {
+        let report = pending.wait(cancel)?;
+        witness.map_or(Ok(()), |witness| witness.judge(survey, &report))?;
+        atlas.enter(survey, &rates, &report.landmarks);
+        statistics.profile.merge(report.profile);
+    }
+    atlas.surveyed = pairs.end;
+    Ok(())
+}
+
+/// A landmark from the later half of a survey, as the CPU finds it.
+struct Witness(usize, Landmark);
+
+impl Witness {
+    fn draw(pool: &Arc<ThreadPool>, survey: &Survey, seed: usize) -> Self {
+        let (spectra, seed) = (survey.length().spectra, survey.search.sample_power.to_bits() ^ seed as u64);
+        let at = fastrand::Rng::with_seed(seed).usize(survey.chirps.len() / 2 * spectra..survey.chirps.len() * spectra);
+        Self(at, CpuScreen::new(pool).landmark(survey, at / spectra, at % spectra))
+    }
+
+    fn judge(self, survey: &Survey, report: &SurveyReport) -> Result<(), Fault> {
+        let (Self(at, right), fft_len) = (self, survey.length().fft_len);
+        let Some(seen) = report.landmarks.get(at).filter(|_| right.crest.is_finite()) else { return Ok(()) };
+        let agree = |seen: f32, right: f32| {
+            ((1.0 - ROUNDING) * right..=(1.0 + ROUNDING) * right + 2.0 * report.slack).contains(&seen)
+        };
+        // A device gives up on the crest of a spectrum that is full of leads.
+        if (seen.crest == f32::INFINITY || agree(seen.crest, right.crest)) && agree(seen.envelope, right.envelope) {
+            return Ok(());
+        }
+        Err(Fault::Wrong(format!("the survey at FFT length {fft_len} found {seen:?} where {right:?} is right")))
+    }
+}

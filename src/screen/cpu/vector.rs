@@ -1,0 +1,117 @@
+//! Complex numbers side by side, as many as the processor's registers hold.
+
+use std::ops::{Add, Mul, Sub};
+
+use fearless_simd::prelude::*;
+use num_complex::Complex32;
+
+/// No register holds more floats.
+pub const WIDEST: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Vector<S: Simd> {
+    pub re: S::f32s,
+    pub im: S::f32s,
+}
+
+impl<S: Simd> Vector<S> {
+    pub const WIDTH: usize = S::f32s::LEN;
+
+    pub fn from_fn(simd: S, value: impl Fn(usize) -> Complex32) -> Self {
+        Self { re: S::f32s::from_fn(simd, |lane| value(lane).re), im: S::f32s::from_fn(simd, |lane| value(lane).im) }
+    }
+
+    #[inline(always)]
+    pub fn splat(simd: S, value: Complex32) -> Self {
+        Self { re: S::f32s::splat(simd, value.re), im: S::f32s::splat(simd, value.im) }
+    }
+
+    #[inline(always)]
+    pub fn lane(&self, lane: usize) -> Complex32 {
+        Complex32::new(self.re[lane], self.im[lane])
+    }
+
+    /// The real part of `self` times the conjugate of `other`.
+    #[inline(always)]
+    pub fn dot(self, other: Self) -> S::f32s {
+        self.re.mul_add(other.re, self.im * other.im)
+    }
+}
+
+impl<S: Simd> Add for Vector<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { re: self.re + other.re, im: self.im + other.im }
+    }
+}
+
+impl<S: Simd> Sub for Vector<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { re: self.re - other.re, im: self.im - other.im }
+    }
+}
+
+impl<S: Simd> Mul for Vector<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        Self { re: self.re.mul_sub(other.re, self.im * other.im), im: self.re.mul_add(other.im, self.im * other.re) }
+    }
+}
+
+/// Of the first [`Vector::WIDTH`] rows.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn transpose<S: Simd>(simd: S, mut rows: [S::f32s; WIDEST]) -> [S::f32s; WIDEST] {
+    let width = Vector::<S>::WIDTH;
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2().filter(|_| width == 8) {
+        let mut arrays = [[0.0; 8]; 8];
+        arrays.iter_mut().zip(rows).for_each(|(array, row)| row.store_slice(array));
+        let arrays = transpose_avx2(avx2, arrays);
+        rows.iter_mut().zip(arrays).for_each(|(row, array)| *row = S::f32s::from_slice(simd, &array));
+        return rows;
+    }
+    // Spelled out, since a compiler leaves a loop this long rolled, with the rows in memory.
+    rows = interleaved::<S>(interleaved::<S>(rows));
+    rows = if width >= 8 { interleaved::<S>(rows) } else { rows };
+    if width >= 16 { interleaved::<S>(rows) } else { rows }
+}
+
+#[inline(always)]
+fn interleaved<S: Simd>(before: [S::f32s; WIDEST]) -> [S::f32s; WIDEST] {
+    let (mut rows, half) = (before, Vector::<S>::WIDTH / 2);
+    for i in 0..half {
+        (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + half]);
+    }
+    rows
+}
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    /// Half the shuffles of the portable way, by crossing the registers' halves only once.
+    #[inline(always)]
+    fn transpose_avx2(avx2: Avx2, rows: [[f32; 8]; 8]) -> [[f32; 8]; 8] {
+        use std::arch::x86_64::{__m256, _mm256_permute2f128_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
+        let mut rows: [__m256; 8] = bytemuck::cast(rows);
+        for _ in 0..2 {
+            let before = rows;
+            for (to, from) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
+                rows[to] = _mm256_unpacklo_ps(before[from], before[from + 2]);
+                rows[to + 1] = _mm256_unpackhi_ps(before[from], before[from + 2]);
+            }
+        }
+        for i in 0..4 {
+            let (low, high) = (rows[i], rows[i + 4]);
+            (rows[i], rows[i + 4]) =
+                (_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high));
+        }
+        bytemuck::cast(rows)
+    }
+);
