@@ -10,7 +10,7 @@ use super::outputs::{Outputs, REPORT};
 use super::plan::{SearchPlan, Tile};
 use super::saved::Finished;
 use super::tile::{ReadyTile, SIGNALS_AT_ONCE};
-use super::tones::{self, Budget, Stages};
+use super::tones::{self, Budget, Stages, SubbandId};
 use super::{SearchOptions, table};
 use crate::cancel::CancelToken;
 use crate::engine::{Crew, Engine, Statistics};
@@ -162,12 +162,16 @@ impl<'a> RecordingSearch<'a> {
         let progress =
             Progress { state: Mutex::new((finished, folder)), done: Mutex::new(0.0), total: self.plan.cost(), monitor };
 
-        let statistics = progress.save_after(self.search_tones(&progress))?;
+        let subbands = self.plan.subbands().map(|id| (id, self.plan.cost_of_subband(id)));
+        let subbands = progress.remaining("subbands", subbands, |finished, id| finished.subbands.contains_key(id));
+        let tiles = self.plan.tiles().map(|tile| (tile, self.plan.cost_of(tile)));
+        let tiles = progress.remaining("tiles", tiles, |finished, tile| finished.tiles.contains_key(tile));
+        progress.show(0.0);
+
+        let statistics = progress.save_after(self.search_tones(&subbands, &progress))?;
         for (stage, seconds) in statistics.profile.by_stage() {
             log::debug!("Tones: {seconds:.3} s in {}", stage.name());
         }
-        let tiles = self.plan.tiles().map(|tile| (tile, self.plan.cost_of(tile)));
-        let tiles = progress.remaining("tiles", tiles, |finished, tile| finished.tiles.contains_key(tile));
         if let (Some(_), Some(path), false) = (&self.plan.tones, &self.plan.options.folder, tiles.is_empty()) {
             let tones =
                 self.write(&progress, false, &monitor.cancel)?.iter().filter(|hit| hit.kind == HitKind::Tone).count();
@@ -190,14 +194,11 @@ impl<'a> RecordingSearch<'a> {
         Ok(hits)
     }
 
-    fn search_tones(&mut self, progress: &Progress) -> Result<Statistics, Error> {
+    fn search_tones(&mut self, subbands: &[SubbandId], progress: &Progress) -> Result<Statistics, Error> {
         let cost_of = |id| self.plan.cost_of_subband(id);
-        let all = self.plan.subbands().map(|id| (id, cost_of(id)));
-        let subbands = progress.remaining("subbands", all, |finished, id| finished.subbands.contains_key(id));
-        progress.show(0.0);
         let note = |id, hits| progress.note(cost_of(id), |finished| _ = finished.subbands.insert(id, hits));
         if let Some(plan) = &self.plan.filterbank {
-            let (pieces, cancel) = ((&subbands[..], self.pieces_at_once), &progress.monitor.cancel);
+            let (pieces, cancel) = ((subbands, self.pieces_at_once), &progress.monitor.cancel);
             filterbank::search(plan, &self.plan.recording, pieces, self.engine.pool(), cancel, &note)?;
         }
         let (Some(plan), Some(budget)) = (&self.plan.tones, &self.budget) else { return Ok(Statistics::default()) };
@@ -209,7 +210,7 @@ impl<'a> RecordingSearch<'a> {
             crew: &self.crew,
             note: &note,
         };
-        tones::search(self.engine, stages, &subbands, &progress.monitor.cancel)
+        tones::search(self.engine, stages, subbands, &progress.monitor.cancel)
     }
 
     /// This thread has tiles cut and conditioned, while the engine's workers search them.
