@@ -8,7 +8,7 @@ use crate::science::{Length, Pair, SILENCE, Search, SearchSpec};
 use crate::screen::survey::Landmark;
 
 /// Coarse rates lie at most this far apart, in units of 1/T² for spectra of T seconds.
-const SPACING: f64 = 2.5;
+const SPACING: f64 = 2.0;
 
 /// Shorter spectra are searched over time too, or have few rates.
 const SHORTEST: usize = 1 << 15;
@@ -16,7 +16,7 @@ const SHORTEST: usize = 1 << 15;
 /// A coarse rate costs as much as two or three pairs. So it must stand for several, and the rates
 /// beyond both ends must be few beside the rest.
 const STRIDES: RangeInclusive<i64> = 4..=64;
-const FEWEST_RATES: i64 = 4 * REACH;
+const FEWEST_RATES: i64 = 2 * REACH;
 
 /// Rates are rounded to `f32`, which must move none by more than this, in the units of [`SPACING`].
 /// That moves no amplitude by more than the margin.

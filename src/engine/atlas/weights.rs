@@ -10,14 +10,17 @@ use std::f64::consts::{PI, TAU};
 use crate::science::Length;
 
 /// So many coarse rates to each side bound a spike.
-pub const REACH: i64 = 6;
+pub const REACH: i64 = 12;
 const TAPS: usize = 2 * REACH as usize;
+
+/// How much the weights' sizes count against what they miss.
+const SIZE_COST: f64 = 0.01;
 
 /// −ln of the chance that an autocorrelation exceeds its bound.
 const RARITY: f64 = 21.0;
 
 /// The band is tried at so many angles to each side of its middle.
-const ANGLES: usize = 64;
+const ANGLES: usize = 128;
 
 fn sinc(x: f64) -> f64 {
     if x == 0.0 { 1.0 } else { libm::sin(PI * x) / (PI * x) }
@@ -44,15 +47,14 @@ impl SpikeWeights {
     pub fn new(spacing: f64, place: f64, fft_len: usize) -> Self {
         let (band, greatest) = (spacing / 8.0, (fft_len as f64).sqrt());
         let distances: [f64; TAPS] = from_fn(|tap| tap as f64 + 1.0 - REACH as f64 - place);
-        let worst_miss = |weights| misses(weights, distances, band).fold(1e-7, f64::max);
+        let alike: [f64; TAPS] = from_fn(|apart| sinc(band * apart as f64));
+        let wanted = distances.map(|distance| sinc(band * distance));
         // Any weights give a bound. Least squares, reweighted a few times, find those that give a low one in noise.
-        let (mut weights, mut miss) = (distances.map(|distance| (1.0 - distance.abs()).max(1e-3)), 1e-3);
-        for _ in 0..24 {
-            let cost = |tap: usize| 2.0 * miss / greatest / (weights[tap].abs() + 1e-9);
-            let entry = |a: usize, b: usize| sinc(band * (a as f64 - b as f64)) + if a == b { cost(a) } else { 0.0 };
-            weights = solve(from_fn(|a| from_fn(|b| entry(a, b))), distances.map(|distance| sinc(band * distance)));
-            miss = worst_miss(weights);
-        }
+        let weights = (0..12).fold([1.0; TAPS], |weights: [f64; TAPS], _| {
+            let cost = |tap: usize| SIZE_COST / fft_len as f64 / (weights[tap].abs() + 1e-9);
+            solve(from_fn(|a| from_fn(|b| alike[a.abs_diff(b)] + if a == b { cost(a) } else { 0.0 })), wanted)
+        });
+        let miss = misses(weights, distances, band).fold(1e-7, f64::max);
         Self { sizes: weights.map(|weight| weight.abs() as f32), rest: (1.01 * miss * greatest) as f32 }
     }
 
@@ -143,7 +145,7 @@ mod tests {
     /// Only where an echo has its best phase does the envelope come near it, so every delay gets its best.
     #[test]
     fn what_an_echos_weights_miss_is_as_rare_as_computed() {
-        let (spacing, place, spectrum, segments) = (2.5, 0.5, 7, Segments::default());
+        let (spacing, place, spectrum, segments) = (2.0, 0.5, 7, Segments::default());
         let [spikes, autocorrs, gaussians, triplets, pulses] = [false; 5];
         let length = Length {
             fft_len: LEN,

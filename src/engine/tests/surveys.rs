@@ -19,7 +19,7 @@ use crate::testing::one_at_a_time;
 const LEN: usize = 1 << 15;
 
 /// Pairs from one coarse rate to the next.
-const STRIDE: i64 = 10;
+const STRIDE: i64 = 8;
 
 /// Some 260 pairs, of one length.
 fn spec(spectra: usize) -> Arc<SearchSpec> {
