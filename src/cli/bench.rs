@@ -10,7 +10,7 @@ use super::terminal::{say, say_lines};
 use super::tone_args::ToneArgs;
 use super::values::{not_negative, positive};
 use crate::engine::Engine;
-use crate::engine::bench::{Entry, Launches, Rates, Times};
+use crate::engine::bench::{Entry, Launches, Rates, StageTime, Times};
 use crate::error::{Error, OptionName};
 use crate::input::{OpenOptions, Recording};
 use crate::report::HitKind;
@@ -93,26 +93,28 @@ fn print(entry: &Entry) {
         "wall {wall_s:.3} s, {:.2} times {floor} ({floor_s:.3} s); CPU {cpu_s:.3} s; checks {checks_s:.3} s",
         wall_s / floor_s
     );
+    if times.surveyed_floor_s != *floor_s {
+        say!("that floor is for every pair; with the surveys it is {:.3} s", times.surveyed_floor_s);
+    }
     if let (Some(rates), Some(Launches { count, median_ms, p99_ms, longest_ms })) =
         (times.device_rates, &times.launches)
     {
         say!("copy {:.0} GB/s, local memory {:.0} GB/s", rates.copy / 1e9, rates.local_read / 1e9);
         say!("{count} launches: median {median_ms:.2} ms, 99% under {p99_ms:.2} ms, longest {longest_ms:.2} ms");
     }
-    say!("{:17} {:>9} {:>9}  seconds by FFT length", "stage", "seconds", "floor");
+    say!("{:17} {:>9} {:>9} {:>9}  seconds by FFT length", "stage", "seconds", "floor", "surveyed");
     for own in times.stages.chunk_by(|a, b| a.stage == b.stage) {
-        let floor = own
-            .iter()
-            .map(|time| time.floor_s)
-            .sum::<Option<f64>>()
-            .map_or(String::new(), |floor| format!("{floor:.3}"));
+        let sum = |floor: fn(&StageTime) -> Option<f64>| {
+            own.iter().map(floor).sum::<Option<f64>>().map_or(String::new(), |floor| format!("{floor:.3}"))
+        };
+        let (floor, surveyed) = (sum(|time| time.floor_s), sum(|time| time.surveyed_floor_s));
         let by_length: Vec<String> = own
             .iter()
             .filter(|time| time.fft_len > 0)
             .map(|time| format!("{}:{:.3}", time.fft_len, time.seconds))
             .collect();
         say!(
-            "{:17} {:9.3} {floor:>9}  {}",
+            "{:17} {:9.3} {floor:>9} {surveyed:>9}  {}",
             own[0].stage,
             own.iter().map(|time| time.seconds).sum::<f64>(),
             by_length.join(" ")

@@ -34,7 +34,9 @@ pub struct Times {
     pub wall_s: f64,
     pub cpu_s: f64,
     pub checks_s: f64,
+    /// If every pair were transformed, and for the work that the surveys left.
     pub floor_s: f64,
+    pub surveyed_floor_s: f64,
     pub pairs: usize,
     pub faults: usize,
     pub fallbacks: usize,
@@ -57,6 +59,7 @@ pub struct StageTime {
     pub fft_len: usize,
     pub seconds: f64,
     pub floor_s: Option<f64>,
+    pub surveyed_floor_s: Option<f64>,
 }
 
 impl Times {
@@ -66,7 +69,7 @@ impl Times {
         cpu_s: f64,
         pairs: usize,
         statistics: &Statistics,
-        floors: &Floors,
+        [floors, surveyed]: [&Floors; 2],
         device_rates: Option<Rates>,
     ) -> Self {
         let profile = &statistics.profile;
@@ -75,16 +78,19 @@ impl Times {
             fft_len: key.1,
             seconds,
             floor_s: floors.get(key).copied(),
+            surveyed_floor_s: surveyed.get(key).copied(),
         };
         let counts = |key: &(Stage, usize)| match device_rates {
             Some(_) => Stage::ON_DEVICE.contains(&key.0) && profile.seconds.contains_key(key),
             None => key.0 == Stage::Fft,
         };
+        let whole = |floors: &Floors| floors.iter().filter(|(key, _)| counts(key)).map(|(_, seconds)| seconds).sum();
         Self {
             wall_s,
             cpu_s,
             checks_s: statistics.check_seconds,
-            floor_s: floors.iter().filter(|(key, _)| counts(key)).map(|(_, seconds)| seconds).sum(),
+            floor_s: whole(floors),
+            surveyed_floor_s: whole(surveyed),
             pairs,
             faults: statistics.faults,
             fallbacks: statistics.fallbacks(),

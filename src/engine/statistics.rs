@@ -1,13 +1,14 @@
 //! What a search took.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::screen::Profile;
 
 #[derive(Debug, Default)]
 pub struct Statistics {
-    /// Long spectra that a survey ruled out.
-    pub spared: usize,
+    /// By FFT length: the spectra that surveys made, and those that they ruled out.
+    pub surveyed: BTreeMap<usize, usize>,
+    pub spared: BTreeMap<usize, usize>,
     pub named: usize,
     pub decided: usize,
     pub checks: usize,
@@ -28,7 +29,9 @@ impl Statistics {
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.spared += other.spared;
+        for (own, more) in [(&mut self.surveyed, other.surveyed), (&mut self.spared, other.spared)] {
+            more.into_iter().for_each(|(fft_len, spectra)| *own.entry(fft_len).or_default() += spectra);
+        }
         self.named += other.named;
         self.decided += other.decided;
         self.checks += other.checks;

@@ -33,6 +33,7 @@ pub fn survey(
         let report = pending.wait(cancel)?;
         witness.map_or(Ok(()), |witness| witness.judge(survey, &report))?;
         atlas.enter(survey, &rates, &report.landmarks);
+        *statistics.surveyed.entry(survey.length().fft_len).or_default() += report.landmarks.len();
         statistics.profile.merge(report.profile);
     }
     atlas.surveyed = pairs.end;

@@ -30,7 +30,7 @@ pub fn measure(
         pairs =
             plan.subbands().flat_map(|id| &plan.stretches[id.stretch].layout.rungs).map(|rung| rung.rate_count()).sum();
     }
-    Ok((hits.len(), Times::new(wall_s, cpu_s, pairs, &statistics, &floors, rates)))
+    Ok((hits.len(), Times::new(wall_s, cpu_s, pairs, &statistics, [&floors; 2], rates)))
 }
 
 /// On the host, a stage's floor is rustfft alone on its transforms. On a device, it is the memory that it must move.

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use crate::support::{Folder, cache_home};
 
-const SAMPLE: &str = "0..40";
+const SAMPLE: &str = "0..30";
 
 const CALLS: &str = "clGetPlatformIDs clGetDeviceIDs clGetDeviceInfo clCreateContext clCreateCommandQueue \
     clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCreateKernel \
@@ -20,6 +20,11 @@ const UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 65536 --angle-rang
     --set analysis_fft_lengths=8840 --set chirp_resolution=0.5 --set pot_max_slew=1 --set max_signals=9000 \
     --set spike_thresh=11 --set autocorr_thresh=7 --set pulse_thresh=9 --set triplet_thresh=4.8 \
     --set gauss_peak_power_thresh=1 --set gauss_null_chi_sq_thresh=1.2";
+
+/// The usual thresholds, so that it is surveyed. Its signals lie between coarse rates.
+const SURVEYED_UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 32768 --angle-range 0 --max-drift 140 \
+    --set analysis_fft_lengths=4096 --set autocorr_fftlen=4096 --set chirp_resolution=0.5 --set max_signals=9000 \
+    --inject tone:hz=1200,drift=97,power=0.006 --inject echo:delay=0.05,power=0.003";
 
 /// Launches that are never split come in the same order each time.
 const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 1";
@@ -59,17 +64,26 @@ fn run(folder: &Folder, driver: &str) -> (bool, String) {
     (std::fs::remove_file(folder.path("struck")).is_ok(), trace)
 }
 
-fn prepared() -> Folder {
+fn prepared(unit: &str) -> Folder {
     let folder = Folder::new();
-    folder.multibeam(UNIT).succeeds();
+    folder.multibeam(unit).succeeds();
     folder.multibeam("run unit -o right --backend cpu").succeeds();
     folder
 }
 
 #[test]
 fn every_run_ends_with_the_right_bytes() {
+    sweep(UNIT);
+}
+
+#[test]
+fn so_does_every_run_with_a_survey() {
+    sweep(SURVEYED_UNIT);
+}
+
+fn sweep(unit: &str) {
     // The first run compiles, which takes long enough to bring on more checks.
-    let [_, listing] = [(); 2].map(|()| run(&prepared(), "FAULT=list").1);
+    let [_, listing] = [(); 2].map(|()| run(&prepared(unit), "FAULT=list").1);
     assert!(listing.contains("Device faults: 0"), "{listing}");
     let mut cases = cases(&listing);
     let all = cases.len();
@@ -80,7 +94,7 @@ fn every_run_ends_with_the_right_bytes() {
 
     let (left, counts) = (Mutex::new(cases.iter()), Mutex::new(BTreeMap::new()));
     let work = || {
-        let folder = prepared();
+        let folder = prepared(unit);
         for (class, driver) in std::iter::from_fn(|| left.lock().unwrap().next()) {
             let outcome = match run(&folder, driver) {
                 (false, _) => "never struck",

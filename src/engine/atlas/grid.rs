@@ -11,7 +11,7 @@ use crate::screen::survey::Landmark;
 const SPACING: f64 = 2.0;
 
 /// Shorter spectra are searched over time too, or have few rates.
-const SHORTEST: usize = 1 << 15;
+const SHORTEST: usize = 1 << 12;
 
 /// A coarse rate costs as much as two or three pairs. So it must stand for several, and the rates
 /// beyond both ends must be few beside the rest.

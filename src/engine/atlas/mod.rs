@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Statistics;
 use crate::science::{Kind, Pair, Search};
 use crate::screen::Job;
 use crate::screen::survey::{Landmark, Survey};
@@ -73,21 +74,20 @@ impl Atlas {
         (around.len() == grid.around(pair).count()).then(|| grid.bounds(pair, &around))
     }
 
-    /// Leaves a job only the spectra that may reach its floors, and its witnesses. Returns how many it took away.
-    pub fn narrow(&self, job: &mut Job) -> usize {
+    /// Leaves a job only the spectra that may reach its floors, and its witnesses.
+    pub fn narrow(&self, job: &mut Job, statistics: &mut Statistics) {
         let (plan, floors) = (&self.search.spec.plan, [Kind::Spike, Kind::Autocorr].map(|kind| job.floor(kind)));
-        let (Job { pairs, spectra, witnesses, .. }, mut spared) = (job, 0);
+        let Job { pairs, spectra, witnesses, .. } = job;
         pairs.retain(|&index| {
             let bounds = self.bounds(plan.pairs[index]).filter(|_| !witnesses.pairs.contains(&index));
             let Some(bounds) = bounds else { return true };
             let is_ruled_out = |spectrum: usize| bounds[spectrum].iter().zip(floors).all(|(&own, floor)| own < floor);
             let left = Vec::from_iter((0..bounds.len()).filter(|&spectrum| !is_ruled_out(spectrum)));
             let is_whole = left.len() == bounds.len();
-            spared += bounds.len() - left.len();
+            *statistics.spared.entry(plan.length(plan.pairs[index]).fft_len).or_default() += bounds.len() - left.len();
             spectra.extend(left.into_iter().filter(|_| !is_whole).map(|spectrum| (index, spectrum)));
             is_whole
         });
-        spared
     }
 
     /// The spectra around the highest landmarks, whose scores will be close to the bests.

@@ -90,7 +90,8 @@ fn signals_at_the_threshold_are_kept_wherever_they_lie_between_the_coarse_rates(
             let search = Arc::new(Search::new(Arc::clone(&spec), chirped.map(narrow).collect()));
             let atlas = surveyed(&mut engines[round as usize / 2 % 2], &search, index..index + 1);
             let mut job = Job::new(&search, vec![index], ScoreFloors::reports_only(&spec.settings));
-            assert_eq!((atlas.narrow(&mut job), &job.pairs[..]), (0, &[index][..]));
+            atlas.narrow(&mut job, &mut Statistics::default());
+            assert_eq!(job.pairs, [index]);
             let bounds = atlas.bounds(pair).unwrap().into_iter().map(|own| own[kind as usize]);
             closest = closest.min(bounds.fold(f32::INFINITY, f32::min) / spec.report_score(kind) as f32);
         }
@@ -142,6 +143,7 @@ fn a_surveyed_search_has_the_signals_of_the_reference() {
     let expected = run(&mut engine(Backend::Reference), &search).0;
     for backend in [Backend::Cpu, Backend::OpenCl] {
         let (ledger, statistics) = run(&mut engine(backend), &search);
-        assert!(ledger == expected && statistics.spared > search.spec.plan.pairs.len(), "{}", statistics.spared);
+        let spared: usize = statistics.spared.values().sum();
+        assert!(ledger == expected && spared > search.spec.plan.pairs.len(), "{spared}");
     }
 }

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
 use super::lanes::prefetch;
-use super::vector::{Vector, WIDEST, transpose};
+use super::vector::{Vector, transpose};
 use crate::science::spectra::{narrow, phasor};
 
 pub const COLUMNS: usize = 256;
@@ -175,16 +175,16 @@ impl<S: Simd> LongFft<S> {
             for ((row, positions), (lane_turns, group_turns)) in
                 between.chunks_exact_mut(COLUMNS + 1).zip(positions).zip(turns)
             {
-                let (mut re, mut im) = ([zero.re; WIDEST], [zero.im; WIDEST]);
                 for i in 0..width {
                     ahead.next().into_iter().for_each(prefetch);
                     row.get((group + 1) * width + i).into_iter().for_each(prefetch);
-                    let turn = lane_turns[i] * Vector::splat(simd, group_turns[i]);
-                    Vector { re: re[i], im: im[i] } = line[positions[i] as usize] * turn;
                 }
-                let out = &mut row[group * width..][..width];
-                out.iter_mut().zip(transpose(simd, re)).for_each(|(out, re)| out.re = re);
-                out.iter_mut().zip(transpose(simd, im)).for_each(|(out, im)| out.im = im);
+                transpose(
+                    simd,
+                    #[inline(always)]
+                    |i| line[positions[i] as usize] * (lane_turns[i] * Vector::splat(simd, group_turns[i])),
+                    &mut row[group * width..],
+                );
             }
         }
         for (group, row) in between.chunks_exact_mut(COLUMNS + 1).enumerate() {

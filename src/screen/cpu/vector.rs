@@ -5,9 +5,6 @@ use std::ops::{Add, Mul, Sub};
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
-/// No register holds more floats.
-pub const WIDEST: usize = 16;
-
 #[derive(Clone, Copy)]
 pub struct Vector<S: Simd> {
     pub re: S::f32s,
@@ -65,30 +62,52 @@ impl<S: Simd> Mul for Vector<S> {
     }
 }
 
-/// Of the first [`Vector::WIDTH`] rows.
+/// Transposes a square of [`Vector::WIDTH`] rows into `out`.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub fn transpose<S: Simd>(simd: S, mut rows: [S::f32s; WIDEST]) -> [S::f32s; WIDEST] {
-    let width = Vector::<S>::WIDTH;
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = simd.level().as_avx2().filter(|_| width == 8) {
-        let mut arrays = [[0.0; 8]; 8];
-        arrays.iter_mut().zip(rows).for_each(|(array, row)| row.store_slice(array));
-        let arrays = transpose_avx2(avx2, arrays);
-        rows.iter_mut().zip(arrays).for_each(|(row, array)| *row = S::f32s::from_slice(simd, &array));
-        return rows;
+pub fn transpose<S: Simd>(simd: S, row: impl FnMut(usize) -> Vector<S>, out: &mut [Vector<S>]) {
+    // Arrays of just the right length stay in registers.
+    match Vector::<S>::WIDTH {
+        4 => transpose_of::<S, 4>(simd, row, out),
+        8 => transpose_of::<S, 8>(simd, row, out),
+        _ => transpose_of::<S, 16>(simd, row, out),
     }
-    // Spelled out, since a compiler leaves a loop this long rolled, with the rows in memory.
-    rows = interleaved::<S>(interleaved::<S>(rows));
-    rows = if width >= 8 { interleaved::<S>(rows) } else { rows };
-    if width >= 16 { interleaved::<S>(rows) } else { rows }
 }
 
 #[inline(always)]
-fn interleaved<S: Simd>(before: [S::f32s; WIDEST]) -> [S::f32s; WIDEST] {
-    let (mut rows, half) = (before, Vector::<S>::WIDTH / 2);
-    for i in 0..half {
-        (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + half]);
+fn transpose_of<S: Simd, const WIDTH: usize>(simd: S, mut row: impl FnMut(usize) -> Vector<S>, out: &mut [Vector<S>]) {
+    let zero = S::f32s::splat(simd, 0.0);
+    let (mut re, mut im) = ([zero; WIDTH], [zero; WIDTH]);
+    for i in 0..WIDTH {
+        Vector { re: re[i], im: im[i] } = row(i);
+    }
+    let (re, im, out) = (transposed(simd, re), transposed(simd, im), &mut out[..WIDTH]);
+    for i in 0..WIDTH {
+        out[i] = Vector { re: re[i], im: im[i] };
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn transposed<S: Simd, const WIDTH: usize>(simd: S, mut rows: [S::f32s; WIDTH]) -> [S::f32s; WIDTH] {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2().filter(|_| WIDTH == 8) {
+        let mut arrays = [[0.0; 8]; 8];
+        arrays.iter_mut().zip(&rows).for_each(|(array, row)| row.store_slice(array));
+        let arrays = transpose_avx2(avx2, arrays);
+        rows.iter_mut().zip(&arrays).for_each(|(row, array)| *row = S::f32s::from_slice(simd, array));
+        return rows;
+    }
+    // Spelled out, since a compiler leaves a loop this long rolled, with the rows in memory.
+    rows = interleaved::<S, WIDTH>(interleaved::<S, WIDTH>(rows));
+    rows = if WIDTH >= 8 { interleaved::<S, WIDTH>(rows) } else { rows };
+    if WIDTH >= 16 { interleaved::<S, WIDTH>(rows) } else { rows }
+}
+
+#[inline(always)]
+fn interleaved<S: Simd, const WIDTH: usize>(before: [S::f32s; WIDTH]) -> [S::f32s; WIDTH] {
+    let mut rows = before;
+    for i in 0..WIDTH / 2 {
+        (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + WIDTH / 2]);
     }
     rows
 }

@@ -1,5 +1,6 @@
 //! The least time that a stage could take on this machine.
 
+use crate::engine::Statistics;
 use crate::engine::bench::{Floors, Rates, fft_seconds};
 use crate::science::{Length, Pair, Plan};
 use crate::screen::{Profile, Stage};
@@ -46,4 +47,34 @@ pub fn on_cpu(plan: &Plan, pairs: &[Pair]) -> Floors {
         ((Stage::Fft, length.fft_len), fft_seconds(length.fft_len) * (count * length.fft_len * length.spectra) as f64)
     };
     plan.lengths.iter().enumerate().map(floor).collect()
+}
+
+/// The floors for every pair, less the spectra that surveys ruled out, and with the surveys themselves.
+pub fn with_surveys(
+    every_pair: &Floors,
+    plan: &Plan,
+    pairs: &[Pair],
+    done: &Statistics,
+    rates: Option<Rates>,
+) -> Floors {
+    let mut floors = every_pair.clone();
+    for (index, &Length { fft_len, spectra, autocorrs, .. }) in plan.lengths.iter().enumerate() {
+        let Some(&surveyed) = done.surveyed.get(&fft_len) else { continue };
+        let all = (spectra * pairs.iter().filter(|pair| usize::from(pair.length) == index).count()) as f64;
+        let left = (all - done.spared.get(&fft_len).map_or(0.0, |&spared| spared as f64)).max(0.0);
+        // Each surveyed spectrum is transformed at two shifts.
+        let shifted = 2.0 * surveyed as f64;
+        let share = (left + if rates.is_some() { 0.0 } else { shifted }) / all.max(1.0);
+        floors.iter_mut().filter(|(key, _)| key.1 == fft_len).for_each(|(_, seconds)| *seconds *= share);
+        let Some(rates) = rates else { continue };
+        let rows: &[_] = if autocorrs {
+            &[(Stage::RowsToEnvelopes, 12.0), (Stage::Envelopes, 4.0)]
+        } else {
+            &[(Stage::RowsInPlace, 8.0)]
+        };
+        for &(stage, bytes) in [(Stage::Columns, 4.0), (Stage::Crests, 4.0)].iter().chain(rows) {
+            *floors.entry((stage, fft_len)).or_default() += bytes * shifted * fft_len as f64 / rates.copy;
+        }
+    }
+    floors
 }

@@ -44,6 +44,7 @@ pub fn measure(engine: &mut Engine, rates: &mut Option<Rates>, path: &Path) -> R
         || floors::on_cpu(plan, pairs),
         |rates| floors::on_device(plan, pairs, &statistics.profile, rates),
     );
-    let times = Times::new(wall_s, cpu_s, pairs.len(), &statistics, &floors, rates);
+    let surveyed = floors::with_surveys(&floors, plan, pairs, &statistics, rates);
+    let times = Times::new(wall_s, cpu_s, pairs.len(), &statistics, [&floors, &surveyed], rates);
     Ok(Entry { unit: name, result, hits: None, times: Some(times) })
 }

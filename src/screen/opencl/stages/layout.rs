@@ -17,6 +17,10 @@ const WIDEST: usize = 4;
 /// Lengths up to this have too few pairs to repay a program of their own.
 const SHORT: usize = 1024;
 
+/// Noise passes the first fold's floor some thousand times as often in the second fold. Below this
+/// `pulse_thresh`, that costs more than testing the first fold itself.
+const RARE_PULSES: f64 = 17.0;
+
 fn one_pass(limits: &Limits, len: usize, search: &Search) -> Option<Recipe> {
     let program_for = |group: usize| {
         let (width, widest) = (len.div_ceil(POINTS * group), WIDEST * POINTS * group);
@@ -107,7 +111,8 @@ impl Layout {
         let (fixed, means) = (2 * stretches * (segments.len + PADDING), size_of::<Means>() * stretches / STRIP);
         let sieved = size_of::<Uint2>() * stretches;
         let shares = if limits.is_lean(Stage::Pulses.name()) { 4 } else { 1 };
-        let any_pulses = |_| Some(Program::Pulses { terms: 3, tests_first_fold: false, shares });
+        let tests_first_fold = search.spec.settings.pulse_thresh < RARE_PULSES;
+        let any_pulses = |_| Some(Program::Pulses { terms: 3, tests_first_fold, shares });
         let pulses = strips.and_then(|_| limits.largest_fitting(limits.pulse_group, any_pulses));
         let pulses = pulses.filter(|_| length.pulses && fixed <= limits.buffer && means <= limits.buffer / 8);
 

@@ -120,6 +120,14 @@ impl Recipe {
         )
     }
 
+    /// For the pulse periods with another number of terms.
+    pub fn with_terms(mut self, other: usize) -> Self {
+        if let Program::Pulses { terms, .. } = &mut self.program {
+            *terms = other;
+        }
+        self
+    }
+
     /// How far the root of a score that it makes may be off, beyond the margin.
     pub fn slack(self) -> f32 {
         if self.uses_halves() { HALF_SLACK } else { 0.0 }
@@ -161,6 +169,9 @@ impl Recipe {
                     _ => {
                         own.sizes([("CELLS_BESIDE", CELLS_BESIDE), ("POINTS_IN_CELL", POINTS_IN_CELL)]);
                         own.local::<Float2>([group]);
+                        // The leads to crests, and their count.
+                        own.local::<u32>([group]);
+                        own.local::<u32>([]);
                     }
                 }
             }

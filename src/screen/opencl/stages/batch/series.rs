@@ -11,10 +11,6 @@ use crate::screen::opencl::stages::sieve::sieve_for;
 use crate::screen::opencl::stages::sizes::{FEWEST_SLICES, LONG_RUN, STRIP};
 use crate::screen::{Fault, Stage};
 
-/// Noise passes the first fold's floor some thousand times as often in the second fold. Below this
-/// `pulse_thresh`, that costs more than testing the first fold itself.
-const RARE_PULSES: f64 = 17.0;
-
 /// Little comes through the sieve, and even a work-group that finds nothing to do takes time. So
 /// fewer are launched, and each takes up to this many rounds of trees.
 const ROUNDS_AFTER_SIEVE: usize = 16;
@@ -78,11 +74,10 @@ impl Batch<'_> {
     }
 
     /// Folds what the `segments` kernel left.
-    fn pulses(self, queue: &mut Queue, Recipe { program, group }: Recipe, segments: &Segments) -> Result<(), Fault> {
-        let Program::Pulses { shares, .. } = program else { return Ok(()) };
+    fn pulses(self, queue: &mut Queue, recipe: Recipe, segments: &Segments) -> Result<(), Fault> {
+        let Recipe { program: Program::Pulses { shares, .. }, group } = recipe else { return Ok(()) };
         let Some(tables) = &self.resident.folds[usize::from(self.pair.length)] else { return Ok(()) };
         let &Segments { powers, strips, records, sieved, means, fixed, .. } = segments;
-        let tests_first_fold = self.job.search.spec.settings.pulse_thresh < RARE_PULSES;
         let rounds = if self.is_sieved { ROUNDS_AFTER_SIEVE } else { 1 };
         let (thresholds, least_score) = (tables.thresholds.global(), self.job.floor(Kind::Pulse));
         for &FoldTrees { terms, table, ref trees } in &tables.by_terms {
@@ -90,9 +85,8 @@ impl Batch<'_> {
             let (trees, items) = (trees.global(), (groups * group) as u32);
             let arguments =
                 Pulses { powers, strips, records, sieved, means, fixed, table, trees, thresholds, least_score, items };
-            let recipe = Recipe { program: Program::Pulses { terms, tests_first_fold, shares }, group };
             let weight = rounds * (64 + ((terms * (terms - 1)) << (table.levels - 1)));
-            self.run(queue, Stage::Pulses, recipe, groups, weight, &arguments)?;
+            self.run(queue, Stage::Pulses, recipe.with_terms(terms), groups, weight, &arguments)?;
         }
         Ok(())
     }

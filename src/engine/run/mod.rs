@@ -1,5 +1,8 @@
 //! One search, window by window.
 
+mod ahead;
+mod checks;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,11 +16,11 @@ use super::probe::Probe;
 use super::screen_thread::Pending;
 use super::settle::Settlement;
 use super::witness::{self, Testimony};
-use super::{Sink, Statistics, Watcher, surveying};
+use super::{Sink, Statistics, Watcher};
 use crate::cancel::{CancelToken, Cancelled};
 use crate::error::Error;
 use crate::science::{Kind, PerKind, ScoreFloors, Search};
-use crate::screen::{Candidate, Fault, Job, Report, Witnesses};
+use crate::screen::{Fault, Job, Report, Witnesses};
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
@@ -25,21 +28,6 @@ const WINDOW: Duration = Duration::from_millis(250);
 /// Windows start small, while the floors are still low.
 const FIRST_WINDOW_PAIRS: f64 = 8.0;
 const GROWTH: f64 = 6.0;
-
-/// Scouting takes at most so many pairs, and one in so many of the plan.
-const SCOUTED_PAIRS: usize = 256;
-const SCOUTED_SHARE: usize = 64;
-
-/// Checks lie so many times their own cost apart, within limits: a pause can fall into one.
-const CHECK_SPACING: u32 = 60;
-const SOONEST_CHECK: Duration = Duration::from_secs(1);
-const LATEST_CHECK: Duration = Duration::from_secs(60);
-
-/// New probes are drawn after so many checks.
-const CHECKS_PER_DRAW: usize = 20;
-
-/// A survey looks so many windows ahead, and takes about as long as one.
-const SURVEYED_WINDOWS: f64 = 8.0;
 
 type Queue = VecDeque<(Work, Pending<Reports>)>;
 
@@ -89,7 +77,7 @@ impl<'a, S: Sink> Run<'a, S> {
             checked: (sink.mark(), sink.pairs_done()),
             hints: ScoreFloors { score: PerKind([f64::NEG_INFINITY; 5]), ..sink.floors(&search.spec) },
             statistics: Statistics::default(),
-            next_check: Instant::now() + SOONEST_CHECK,
+            next_check: Instant::now() + checks::SOONEST_CHECK,
             probes: None,
             budget: full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
             counted: (0, 0.0),
@@ -145,33 +133,8 @@ impl<'a, S: Sink> Run<'a, S> {
         Ok(())
     }
 
-    /// Raises the hints from a few cheap pairs. The plan starts with its dearest, at drift rate 0,
-    /// which under low floors would name so much that a device stood idle during the deciding.
-    fn scout(&mut self, device: &Device) -> Result<(), Fault> {
-        let plan = &self.search.spec.plan;
-        let pairs = plan.lengths.len()..plan.lengths.len() + SCOUTED_PAIRS.min(plan.pairs.len() / SCOUTED_SHARE);
-        if pairs.is_empty() || self.sink.pairs_done() > 0 || !device.needs_checks() || !S::WANTS_BESTS {
-            return Ok(());
-        }
-        let (mut reports, time) = device.submit(vec![self.job(pairs.clone())], self.cancel).wait(self.cancel)?;
-        let report = reports.pop().unwrap_or_default();
-        self.raise_hints(&report.candidates);
-        self.note_speed(&pairs, time);
-        if !report.full {
-            self.budget = GROWTH * GROWTH * self.cost(&pairs);
-        }
-        Ok(())
-    }
-
     fn job(&self, pairs: Range<usize>) -> Job {
         Job { capacity: self.capacity, ..Job::new(self.search, pairs.collect(), self.floors()) }
-    }
-
-    /// Decides a report's top candidates out of turn.
-    fn raise_hints(&mut self, candidates: &[Candidate]) {
-        let settlement = self.settlement();
-        let raised = self.pool.install(|| settlement.floors_from_top(candidates));
-        Kind::ALL.into_iter().for_each(|kind| self.hints.hint(kind, raised.score[kind]));
     }
 
     /// Keeps two windows with the screen, so that it works on while the host decides.
@@ -224,27 +187,6 @@ impl<'a, S: Sink> Run<'a, S> {
         self.search.spec.plan.cost_of(&self.search.spec.plan.pairs[pairs.clone()])
     }
 
-    /// Sees that a window has been surveyed, and the next few with it.
-    fn survey(
-        &mut self,
-        device: &Device,
-        queue: &mut Queue,
-        atlas: &mut Atlas,
-        pairs: &Range<usize>,
-    ) -> Result<(), Fault> {
-        if pairs.end <= atlas.surveyed {
-            return Ok(());
-        }
-        let ahead = self.search.spec.plan.within(pairs.start, SURVEYED_WINDOWS * self.full_budget.unwrap_or(0.0));
-        surveying::survey(device, atlas, pairs.start..pairs.end.max(ahead.end), &mut self.statistics, self.cancel)?;
-        // Only so much that is new is likely to hold a best.
-        let spectra = if S::WANTS_BESTS && ahead.len() > pairs.end { atlas.likeliest() } else { Vec::new() };
-        if !spectra.is_empty() {
-            queue.push_back((Work::Likeliest, device.submit(vec![Job { spectra, ..self.job(0..0) }], self.cancel)));
-        }
-        Ok(())
-    }
-
     fn top_up(&mut self, device: &Device, queue: &mut Queue, atlas: &mut Atlas, next: &mut usize) -> Result<(), Fault> {
         let plan = &self.search.spec.plan;
         let windows = |queue: &Queue| queue.iter().filter(|entry| matches!(entry.0, Work::Window(..))).count();
@@ -259,7 +201,7 @@ impl<'a, S: Sink> Run<'a, S> {
             let draw = || witness::draw(plan, &pairs, is_checked, self.search.sample_power.to_bits());
             let witnesses = device.needs_checks().then(draw).unwrap_or_default();
             let mut job = Job { witnesses: witnesses.clone(), ..self.job(pairs.clone()) };
-            self.statistics.spared += atlas.narrow(&mut job);
+            atlas.narrow(&mut job, &mut self.statistics);
             queue.push_back((Work::Window(pairs, witnesses), device.submit(vec![job], self.cancel)));
             if is_checked {
                 queue.push_back(self.check(device));
@@ -315,43 +257,6 @@ impl<'a, S: Sink> Run<'a, S> {
             (*counted, *cost) = (self.sink.pairs_done(), *cost + self.search.spec.plan.cost_of(more));
         }
         self.watcher.progress((*cost / self.search.spec.cost).min(1.0));
-    }
-
-    fn draw_probes(&mut self) -> Vec<Probe> {
-        let seed = self.search.sample_power.to_bits() ^ self.sink.pairs_done() as u64;
-        let (search, cancel) = (self.search, self.cancel);
-        let probes = self.pool.install(|| Probe::draw_all(search, seed, cancel));
-        probes.iter().for_each(|probe| probe.raise(&mut self.hints));
-        probes
-    }
-
-    fn check(&mut self, device: &Device) -> (Work, Pending<Reports>) {
-        let probes = self.probes.take().unwrap_or_else(|| self.draw_probes());
-        let jobs = probes.iter().chain(device.planted()).map(|probe| probe.job.clone()).collect();
-        self.probes = Some(probes.clone());
-        (Work::Check(probes), device.submit(jobs, self.cancel))
-    }
-
-    fn judge_check(
-        &mut self,
-        device: &mut Device,
-        probes: &[Probe],
-        reports: &[Report],
-        time: Duration,
-    ) -> Result<(), Fault> {
-        probes.iter().zip(reports).try_for_each(|(probe, report)| probe.judge(report))?;
-        device.judge_planted(&reports[probes.len()..])?;
-        self.statistics.checks += 1;
-        self.statistics.check_seconds += time.as_secs_f64();
-        self.next_check = Instant::now() + (CHECK_SPACING * time).clamp(SOONEST_CHECK, LATEST_CHECK);
-        if self.sink.pairs_done() > self.checked.1 {
-            device.note_success();
-        }
-        self.commit();
-        if self.statistics.checks.is_multiple_of(CHECKS_PER_DRAW) {
-            self.probes = None;
-        }
-        Ok(())
     }
 
     fn commit(&mut self) {

@@ -1,0 +1,65 @@
+//! Looks ahead of the windows, so that they have less to screen and to name.
+
+use std::ops::Range;
+
+use super::{GROWTH, Queue, Run, Work};
+use crate::engine::atlas::Atlas;
+use crate::engine::device::Device;
+use crate::engine::{Sink, surveying};
+use crate::science::Kind;
+use crate::screen::{Candidate, Fault, Job};
+
+/// Scouting takes at most so many pairs, and one in so many of the plan.
+const SCOUTED_PAIRS: usize = 256;
+const SCOUTED_SHARE: usize = 64;
+
+/// A survey looks so many windows ahead, and takes about as long as one.
+const SURVEYED_WINDOWS: f64 = 8.0;
+
+impl<S: Sink> Run<'_, S> {
+    /// Raises the hints from a few cheap pairs. The plan starts with its dearest, at drift rate 0,
+    /// which under low floors would name so much that a device stood idle during the deciding.
+    pub(super) fn scout(&mut self, device: &Device) -> Result<(), Fault> {
+        let plan = &self.search.spec.plan;
+        let pairs = plan.lengths.len()..plan.lengths.len() + SCOUTED_PAIRS.min(plan.pairs.len() / SCOUTED_SHARE);
+        if pairs.is_empty() || self.sink.pairs_done() > 0 || !device.needs_checks() || !S::WANTS_BESTS {
+            return Ok(());
+        }
+        let (mut reports, time) = device.submit(vec![self.job(pairs.clone())], self.cancel).wait(self.cancel)?;
+        let report = reports.pop().unwrap_or_default();
+        self.raise_hints(&report.candidates);
+        self.note_speed(&pairs, time);
+        if !report.full {
+            self.budget = GROWTH * GROWTH * self.cost(&pairs);
+        }
+        Ok(())
+    }
+
+    /// Decides a report's top candidates out of turn.
+    pub(super) fn raise_hints(&mut self, candidates: &[Candidate]) {
+        let settlement = self.settlement();
+        let raised = self.pool.install(|| settlement.floors_from_top(candidates));
+        Kind::ALL.into_iter().for_each(|kind| self.hints.hint(kind, raised.score[kind]));
+    }
+
+    /// Sees that a window has been surveyed, and the next few with it.
+    pub(super) fn survey(
+        &mut self,
+        device: &Device,
+        queue: &mut Queue,
+        atlas: &mut Atlas,
+        pairs: &Range<usize>,
+    ) -> Result<(), Fault> {
+        if pairs.end <= atlas.surveyed {
+            return Ok(());
+        }
+        let ahead = self.search.spec.plan.within(pairs.start, SURVEYED_WINDOWS * self.full_budget.unwrap_or(0.0));
+        surveying::survey(device, atlas, pairs.start..pairs.end.max(ahead.end), &mut self.statistics, self.cancel)?;
+        // Only so much that is new is likely to hold a best.
+        let spectra = if S::WANTS_BESTS && ahead.len() > pairs.end { atlas.likeliest() } else { Vec::new() };
+        if !spectra.is_empty() {
+            queue.push_back((Work::Likeliest, device.submit(vec![Job { spectra, ..self.job(0..0) }], self.cancel)));
+        }
+        Ok(())
+    }
+}
