@@ -166,6 +166,18 @@ pub enum OptionName {
     StartTime,
     /// [`OpenOptions::antenna`](crate::OpenOptions::antenna).
     Antenna,
+    /// [`SearchBuilder::exclude`](crate::SearchBuilder::exclude).
+    Exclude,
+    /// [`SearchBuilder::min_drift`](crate::SearchBuilder::min_drift).
+    MinDrift,
+    /// The pattern of [`search_cadence`](crate::search_cadence).
+    Pattern,
+    /// [`FollowOptions::near_hz`](crate::FollowOptions::near_hz).
+    Near,
+    /// [`FollowOptions::at_s`](crate::FollowOptions::at_s).
+    At,
+    /// [`FollowOptions::within_hz`](crate::FollowOptions::within_hz).
+    Within,
 }
 
 impl OptionName {
@@ -191,6 +203,12 @@ impl OptionName {
             Self::Memory => "the memory limit",
             Self::StartTime => "the time of the start",
             Self::Antenna => "the antenna",
+            Self::Exclude => "the excluded frequencies",
+            Self::MinDrift => "the least drift rate",
+            Self::Pattern => "the pattern of the scans",
+            Self::Near => "the signal's frequency",
+            Self::At => "the signal's time",
+            Self::Within => "the distance from the frequency",
         }
     }
 }

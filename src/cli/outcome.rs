@@ -58,6 +58,12 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::Memory => "--memory",
         OptionName::StartTime => "--start-time",
         OptionName::Antenna => "--antenna",
+        OptionName::Exclude => "--exclude",
+        OptionName::MinDrift => "--min-drift",
+        OptionName::Pattern => "--pattern",
+        OptionName::Near => "--near",
+        OptionName::At => "--at",
+        OptionName::Within => "--within",
     }
 }
 
@@ -66,6 +72,7 @@ fn example(option: OptionName) -> &'static str {
         OptionName::Format => " cu8, ci8, ci16_le or cf32_le",
         OptionName::SampleRate => ", such as --rate 2.4M",
         OptionName::BeamCrossing => " SECONDS",
+        OptionName::Pattern => ", such as --pattern ABACAD",
         _ => "",
     }
 }

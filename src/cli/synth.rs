@@ -66,7 +66,8 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let samples = *samples as usize;
     if sigmf::is_named(output) {
         let baseband = (0..samples).map(|n| synth::sample(n, *rate, inject, *seed));
-        sigmf::write(output, *rate, *center, &format!("synthetic, seed {seed}"), baseband)
+        let text = &format!("synthetic, seed {seed}");
+        sigmf::write(output, sigmf::Description { rate: *rate, center_hz: *center, start: None, text }, baseband)
             .map_err(Error::writing(output))?;
         return Ok(0);
     }

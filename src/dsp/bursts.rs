@@ -69,6 +69,16 @@ impl<'a> Blanker<'a> {
         Self::block(rate) * (3 * BLOCKS_IN_FRAME + 2 * MOST_BLOCKS + 4)
     }
 
+    /// The samples from `first` on, with zeros before the run and after it.
+    pub fn fill(&mut self, first: i64, out: &mut [Complex32]) -> io::Result<()> {
+        let [start, end] = [first, first + out.len() as i64].map(|sample| (sample.max(0) as u64).min(self.total));
+        let (samples, skipped) = (self.get(start..end)?, (-first).max(0) as usize);
+        out[..skipped].fill(Complex32::ZERO);
+        out[skipped..][..samples.len()].copy_from_slice(samples);
+        out[skipped + samples.len()..].fill(Complex32::ZERO);
+        Ok(())
+    }
+
     /// The last frame takes what is left over.
     fn frame_at(&self, sample: u64) -> Range<u64> {
         let len = (self.block * BLOCKS_IN_FRAME) as u64;

@@ -35,7 +35,7 @@ pub struct Conditioned {
 /// What replaces the samples that are taken out. It is the same for every tile, so that a search
 /// gives the same hits every time.
 pub fn filler_noise(samples: usize) -> Vec<Complex32> {
-    (0..samples).into_par_iter().map(|n| narrow(synth::noise(0, n as i64))).collect()
+    (0..samples).map(|n| narrow(synth::noise(0, n as i64))).collect()
 }
 
 /// None for a tile without any power. Carriers are measured in spectra of `fft_len` samples. The search

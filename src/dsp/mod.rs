@@ -14,6 +14,7 @@ pub mod statistics;
 pub mod steady;
 pub mod synth;
 pub mod tones;
+pub mod zoom;
 
 #[cfg(test)]
 mod tests;

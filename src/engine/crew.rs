@@ -1,20 +1,19 @@
 //! The engine: one thread pool, and the workers that take searches from a queue.
 
 use std::path::PathBuf;
-use std::sync::mpsc::sync_channel;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::fan_out::{HandOver, Next, fan_out, first_error};
 use super::ladder::{Crashes, be_warier};
 use super::options::WorkerOptions;
 use super::{Backend, MOST_THREADS, Processor, Worker};
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionName, require};
 use crate::screen::opencl::{DeviceChoice, DeviceInfo, Tuning, list_devices};
-use crate::system::lock;
 
 /// Rough speeds, in the operations of `Plan::cost` a second.
 const THREAD_SPEED: f64 = 4e10;
@@ -159,6 +158,8 @@ pub struct Crew {
     pub speed: f64,
     /// How many of them hold an OpenCL context.
     pub contexts: usize,
+    /// Whether each device serves two searches in turns, and so works on while the host does its part of either.
+    pub has_partners: bool,
 }
 
 impl Crew {
@@ -213,6 +214,7 @@ impl Engine {
             processors: vec![Processor::Cpu],
             speed: THREAD_SPEED * self.pool.current_num_threads() as f64,
             contexts: 0,
+            has_partners: false,
         }
     }
 
@@ -242,6 +244,7 @@ impl Engine {
         Crew {
             speed: processors.iter().map(device_of).map(speed_of).sum(),
             contexts: processors.iter().filter_map(device_of).count(),
+            has_partners: false,
             processors,
         }
     }
@@ -252,45 +255,24 @@ impl Engine {
         &mut self,
         crew: &Crew,
         cancel: &CancelToken,
-        produce: impl FnOnce(&(dyn Fn(Item) -> Result<(), Error> + Sync)) -> Result<(), Error>,
+        produce: impl FnOnce(HandOver<Item>) -> Result<(), Error>,
         consume: impl Fn(&mut Worker, Item) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
-        let (sender, receiver) = sync_channel(0);
-        // The last worker to leave drops the queue, which ends a send that is waiting.
-        let queue = Arc::new(Mutex::new(receiver));
-        let (workers, consume) = (self.start(&crew.processors), &consume);
-        thread::scope(|scope| {
-            let spawn = |worker| {
-                let (worker, queue): (&mut Worker, _) = (worker, Arc::clone(&queue));
-                thread::Builder::new().name("worker".into()).spawn_scoped(scope, move || {
-                    let mut items = std::iter::from_fn(|| lock(&queue).recv().ok());
-                    items.try_for_each(|item| consume(worker, item)).inspect_err(|_| cancel.cancel())
-                })
+        let serve = |worker: &mut Worker, next: Next<Item>| {
+            let mut items = std::iter::from_fn(next);
+            items.next().map_or(Ok(()), |item| consume(worker, item))?;
+            let partner = worker.partner().filter(|_| crew.has_partners);
+            let assist = |mut partner: Worker| {
+                while let Some(item) = partner.is_untroubled().then(next).flatten() {
+                    consume(&mut partner, item).inspect_err(|_| cancel.cancel())?;
+                }
+                Ok(())
             };
-            let threads: Vec<_> = workers.iter_mut().map(spawn).collect();
-            drop(queue);
-            let produced =
-                produce(&|item| sender.send(item).map_err(|_| Error::Cancelled)).inspect_err(|_| cancel.cancel());
-            drop(sender);
-            first_error(threads, produced)
-        })
+            thread::scope(|scope| {
+                let other = partner.map(|partner| thread::Builder::new().spawn_scoped(scope, move || assist(partner)));
+                first_error(other, items.try_for_each(|item| consume(worker, item)).inspect_err(|_| cancel.cancel()))
+            })
+        };
+        fan_out(self.start(&crew.processors), cancel, produce, serve)
     }
-}
-
-type Spawned<'scope> = std::io::Result<thread::ScopedJoinHandle<'scope, Result<(), Error>>>;
-
-/// Waits for threads that cancel each other when they fail, and gives the failure that started it.
-pub fn first_error<'scope>(
-    threads: impl IntoIterator<Item = Spawned<'scope>>,
-    own: Result<(), Error>,
-) -> Result<(), Error> {
-    let joined = threads.into_iter().map(|thread| {
-        let thread = thread.map_err(|error| Error::Threads(error.to_string()))?;
-        thread.join().unwrap_or_else(|_| Err(Error::Threads("one ended unexpectedly".into())))
-    });
-    joined
-        .chain([own])
-        .filter_map(Result::err)
-        .min_by_key(|error| matches!(error, Error::Cancelled))
-        .map_or(Ok(()), Err)
 }

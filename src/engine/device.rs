@@ -45,6 +45,7 @@ pub struct Device {
     planted: Vec<Probe>,
     is_tested: bool,
     has_failed: bool,
+    has_had_faults: bool,
     pool: Arc<ThreadPool>,
 }
 
@@ -73,8 +74,28 @@ impl Device {
             planted: Vec::new(),
             is_tested: false,
             has_failed: false,
+            has_had_faults: crashes.count() > 0,
             pool: Arc::clone(pool),
         })
+    }
+
+    /// Whether it is an OpenCL device that has passed its self-test, and has never gone wrong.
+    pub fn is_untroubled(&self) -> bool {
+        self.needs_checks() && self.is_tested && !self.has_had_faults
+    }
+
+    /// A second user of the same context. After a fault, each climbs a ladder of its own.
+    pub fn share(&self) -> Self {
+        Self {
+            thread: self.thread.share(),
+            opening: None,
+            choice: self.choice.clone(),
+            tuning: self.tuning.clone(),
+            crashes: Crashes::default(),
+            planted: self.planted.clone(),
+            pool: Arc::clone(&self.pool),
+            ..*self
+        }
     }
 
     pub fn submit(&self, jobs: Vec<Job>, cancel: &CancelToken) -> Pending<Reports> {
@@ -180,6 +201,7 @@ impl Device {
             return self.give_up(fault);
         }
         statistics.faults += 1;
+        self.has_had_faults = true;
         self.rung = self.rung.after(&fault, statistics.faults);
         self.rung.announce(&fault);
         match self.rung {

@@ -6,6 +6,7 @@ pub mod bench;
 mod crew;
 mod decide;
 mod device;
+mod fan_out;
 mod ladder;
 mod options;
 mod prepare;
@@ -24,7 +25,8 @@ mod worker;
 #[cfg(test)]
 mod tests;
 
-pub use crew::{Crew, Engine, EngineBuilder, first_error};
+pub use crew::{Crew, Engine, EngineBuilder};
+pub use fan_out::{HandOver, fan_out, first_error};
 pub use ladder::Crashes;
 pub use options::{Backend, MOST_THREADS, Processor, default_kernel_cache};
 pub use prepare::prepare;

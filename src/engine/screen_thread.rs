@@ -78,6 +78,11 @@ impl ScreenThread {
         (own, pending)
     }
 
+    /// Another way to give orders to the same screen, which stays open for both.
+    pub fn share(&self) -> Self {
+        Self { orders: self.orders.clone(), thread: None, patience: self.patience }
+    }
+
     fn pending<T>(&self, token: CancelToken) -> (Sender<Result<T, Fault>>, Pending<T>) {
         let (sender, answer) = mpsc::channel();
         (sender, Pending { answer, token, patience: self.patience })

@@ -35,6 +35,16 @@ impl Worker {
         Self { pool: Arc::clone(pool), capacity: options.capacity, full_budget: None, device }
     }
 
+    pub(super) fn is_untroubled(&self) -> bool {
+        self.device.as_ref().is_some_and(Device::is_untroubled)
+    }
+
+    /// A second worker on the same device, if that has proved sound.
+    pub(super) fn partner(&self) -> Option<Self> {
+        let device = self.device.as_ref().filter(|device| device.is_untroubled())?.share();
+        Some(Self { pool: Arc::clone(&self.pool), device: Some(device), ..*self })
+    }
+
     /// Fills the sink until it is complete. Even after an error, it holds only checked work.
     pub fn run<S: Sink>(
         &mut self,

@@ -106,7 +106,7 @@ pub fn open(opening: &mut Opening) -> Result<Interleaved, Error> {
     }
     let mut source = Interleaved::new(path, encoding, if heap > 1 { encoding.sample_bits() } else { shape.moment() });
     source.is_inverted = spacing < 0.0;
-    let names = ["SOURCE", "TELESCOPE"].into_iter().filter_map(|key| cards.text(key));
+    let names = ["SOURCE", "TELESCOPE"].map(|key| cards.text(key));
     for polarisation in opening.polarisations(shape.polarisations as usize, names)? {
         for channel in opening.selected(OptionName::Channel, channels as usize)? {
             let middle = center_hz + (channel as f64 - (channels - 1) as f64 / 2.0) * spacing;

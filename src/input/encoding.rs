@@ -1,5 +1,6 @@
 //! How a sample is stored.
 
+use std::fmt;
 use std::str::FromStr;
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
@@ -47,6 +48,19 @@ impl FromStr for Encoding {
             _ => return Err(format!("{name:?} is not a sample type such as cu8, ci8, ci16_le, cf32_le or ri16_le")),
         };
         Ok(Self { number, bits, is_complex: stem.starts_with('c'), big_endian })
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let number = match self.number {
+            Number::Float => 'f',
+            Number::Unsigned | Number::Excess128 => 'u',
+            Number::Signed | Number::Levels(_) => 'i',
+        };
+        let order = if self.big_endian { "_be" } else { "_le" };
+        let (parts, order) = (if self.is_complex { 'c' } else { 'r' }, if self.bits > 8 { order } else { "" });
+        write!(out, "{parts}{number}{}{order}", self.bits)
     }
 }
 

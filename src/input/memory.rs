@@ -1,9 +1,11 @@
-//! Samples that the caller holds.
+//! Samples and spectra that the caller holds.
 
 use std::io;
+use std::ops::Range;
 
 use num_complex::Complex32;
 
+use super::filterbank::Powers;
 use super::{Source, Stream, StreamId};
 
 pub struct InMemory {
@@ -25,5 +27,22 @@ impl Source for InMemory {
     fn read(&self, _: usize, _: usize, first: u64, out: &mut [Complex32]) -> io::Result<()> {
         out.copy_from_slice(&self.samples[first as usize..][..out.len()]);
         Ok(())
+    }
+}
+
+pub struct SpectraInMemory {
+    pub powers: Vec<f32>,
+    pub channels: usize,
+}
+
+impl Powers for SpectraInMemory {
+    fn read(&self, spectra: Range<u64>, _: u64, channels: Range<usize>, out: &mut [f32]) -> io::Result<()> {
+        let rows = self.powers.chunks(self.channels).skip(spectra.start as usize);
+        out.chunks_mut(channels.len()).zip(rows).for_each(|(out, row)| out.copy_from_slice(&row[channels.clone()]));
+        Ok(())
+    }
+
+    fn grain(&self) -> (u64, usize) {
+        (1, 0)
     }
 }

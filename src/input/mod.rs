@@ -1,6 +1,7 @@
 //! Recordings: a file or a folder for each format. Voltages are behind the [`Source`] trait, and powers
 //! are a [`Filterbank`].
 
+mod absent;
 mod cards;
 mod clock;
 mod dada;
@@ -27,8 +28,10 @@ mod wav;
 #[cfg(test)]
 mod tests;
 
-pub use clock::parse_utc;
+pub use absent::Absent;
+pub use clock::{Start, parse_utc};
 pub use filterbank::Filterbank;
+pub use opening::{Metadata, Warning};
 pub use options::{Format, OpenOptions};
-pub use recording::Recording;
+pub use recording::{Content, Recording};
 pub use source::{Polarisation, Run, Samples, Source, Stream, StreamId};

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::clock::Start;
+use super::sigmf::Dataset;
 use super::{OpenOptions, Polarisation};
 use crate::error::{Error, OptionError, OptionName};
 use crate::system::files;
@@ -22,6 +23,8 @@ pub struct Metadata {
     pub start: Option<Start>,
     /// Free text.
     pub description: String,
+    /// What the telescope pointed at.
+    pub source: Option<String>,
     /// Right ascension in hours, and declination in degrees.
     pub pointing: Option<(f64, f64)>,
     /// When the samples were last changed.
@@ -32,6 +35,8 @@ pub struct Metadata {
     pub files: usize,
     /// Where the rate, the centre and the start were found.
     pub sources: Vec<(&'static str, &'static str)>,
+    /// For a file that SigMF can describe.
+    pub dataset: Option<Dataset>,
 }
 
 /// Something that was assumed or left out.
@@ -127,15 +132,13 @@ impl Opening<'_> {
         }
     }
 
-    /// Those that are asked for, of one or two. The description is made of `names` and of them.
-    pub fn polarisations<'a>(
-        &mut self,
-        count: usize,
-        names: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Vec<Polarisation>, OptionError> {
+    /// Those that are asked for, of one or two. The description is made of them, and of the source's and the telescope's `names`.
+    pub fn polarisations(&mut self, count: usize, names: [Option<&str>; 2]) -> Result<Vec<Polarisation>, OptionError> {
         let own = self.selected(OptionName::Polarisation, count)?;
         let which = if own.len() > 1 { "both polarisations".into() } else { format!("polarisation {}", own.start) };
-        self.metadata.description = Vec::from_iter(names.into_iter().map(String::from).chain([which])).join(", ");
+        self.metadata.source = names[0].filter(|name| !name.is_empty()).map(String::from);
+        self.metadata.description =
+            Vec::from_iter(names.into_iter().flatten().map(String::from).chain([which])).join(", ");
         Ok([Polarisation::First, Polarisation::Second][own].into())
     }
 

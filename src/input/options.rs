@@ -48,6 +48,14 @@ impl Layout {
 }
 
 impl Format {
+    /// What it parses from.
+    pub(crate) fn word(self) -> String {
+        match self.0 {
+            Layout::Raw(encoding) => encoding.to_string(),
+            layout => LAYOUTS.iter().find(|own| own.0 == layout).map_or("", |own| own.1).into(),
+        }
+    }
+
     /// Whether a file of this format has no header that could give a rate.
     pub(crate) fn is_raw(self) -> bool {
         matches!(self.0, Layout::Raw(_))

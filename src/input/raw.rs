@@ -5,6 +5,7 @@ use super::interleaved::Interleaved;
 use super::names;
 use super::opening::Opening;
 use super::runs::Runs;
+use super::sigmf::Dataset;
 use crate::error::{Error, OptionName};
 use crate::system::files;
 
@@ -38,5 +39,6 @@ pub fn open(opening: &mut Opening, encoding: Encoding) -> Result<Interleaved, Er
     let rate = opening.rate(None, "a raw file does not give its sample rate")?;
     let center_hz = opening.center_hz(None);
     opening.start_at(None);
+    opening.metadata.dataset = Some(Dataset::of_raw(path, encoding, rate, center_hz));
     Ok(Interleaved::plain(path, encoding, rate, center_hz, &Runs::unbroken(0, samples)))
 }

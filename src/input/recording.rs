@@ -1,13 +1,16 @@
 //! Opens a recording of any format.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use num_complex::Complex32;
+use time::OffsetDateTime;
 
-use super::clock::{Start, UNIX_MJD};
+use super::clock::{Start, UNIX_MJD, after};
 use super::interleaved::Interleaved;
-use super::memory::InMemory;
+use super::memory::{InMemory, SpectraInMemory};
 use super::opening::{Claims, Metadata, Opening, Warning};
 use super::options::Layout;
 use super::real::Halved;
@@ -19,7 +22,7 @@ use crate::system::files;
 const BAD_SAMPLES: &str = "some samples are not finite numbers, and count as 0; is the format right?";
 
 #[derive(Clone)]
-enum Content {
+pub enum Content {
     Voltages(Arc<dyn Source>),
     Powers(Arc<Filterbank>),
 }
@@ -27,8 +30,9 @@ enum Content {
 /// Radio samples or spectra to be searched, in a file or in memory.
 #[derive(Clone)]
 pub struct Recording {
-    content: Content,
+    pub(crate) content: Content,
     pub(crate) path: PathBuf,
+    pub(crate) options: OpenOptions,
     pub(crate) metadata: Metadata,
     pub(crate) warnings: Vec<Warning>,
     bad_samples: Arc<Once>,
@@ -71,7 +75,7 @@ impl Recording {
         if layout != Layout::Guppi {
             opening.selected(OptionName::Antenna, 1)?;
         }
-        Self::new(content, path, opening.metadata.clone(), opening.warnings.clone())
+        Ok(Self { options: *options, ..Self::new(content, path, opening.metadata.clone(), opening.warnings.clone())? })
     }
 
     /// Takes I/Q samples, in which a positive frequency lies above `center_hz`. Hits carry `name` in their origin.
@@ -81,8 +85,44 @@ impl Recording {
         Self::new(Content::Voltages(source), name.as_ref(), Metadata::default(), Vec::new())
     }
 
-    fn new(content: Content, path: &Path, metadata: Metadata, warnings: Vec<Warning>) -> Result<Self, Error> {
-        let own = Self { content, path: path.into(), metadata, warnings, bad_samples: Arc::new(Once::new()) };
+    /// Takes spectra of `channels` powers each, one after another, and each `spectrum_s` long. Channel 0 has its
+    /// middle at `first_hz`, and `step_hz` may be negative.
+    pub fn from_spectra(
+        name: &str,
+        powers: Vec<f32>,
+        channels: usize,
+        [first_hz, step_hz]: [f64; 2],
+        spectrum_s: f64,
+    ) -> Result<Self, Error> {
+        check_tuning(None, Some(first_hz))?;
+        let refuse = |cause| Err(Error::about(name.as_ref())(cause));
+        if powers.is_empty() || !powers.len().is_multiple_of(channels) {
+            return refuse(format!("{} powers are not whole spectra of {channels} channels", powers.len()));
+        } else if !(1e-6..1e12).contains(&step_hz.abs()) || !(1e-9..1e7).contains(&spectrum_s) {
+            return refuse(format!("channels of {step_hz} Hz and spectra of {spectrum_s} s make no sense"));
+        }
+        let (spectra, axes) = ((powers.len() / channels) as u64, [first_hz, step_hz, spectrum_s]);
+        let source = Filterbank::of(SpectraInMemory { powers, channels }, spectra, channels, axes, None);
+        Self::new(Content::Powers(source.into()), name.as_ref(), Metadata::default(), Vec::new())
+    }
+
+    /// Says when it starts, which a cadence needs to know.
+    #[must_use]
+    pub fn starting_at(mut self, start: SystemTime) -> Self {
+        let (before, since) = (UNIX_EPOCH.duration_since(start), start.duration_since(UNIX_EPOCH));
+        let seconds = since.unwrap_or_default().as_secs_f64() - before.unwrap_or_default().as_secs_f64();
+        self.metadata.start = after(OffsetDateTime::UNIX_EPOCH, seconds).map(Start::Utc);
+        self
+    }
+
+    pub(crate) fn new(
+        content: Content,
+        path: &Path,
+        metadata: Metadata,
+        warnings: Vec<Warning>,
+    ) -> Result<Self, Error> {
+        let (options, bad_samples) = (OpenOptions::default(), Arc::new(Once::new()));
+        let own = Self { content, path: path.into(), options, metadata, warnings, bad_samples };
         if own.filterbank().is_none() && own.runs().next().is_none() {
             return Err(Error::about(path)("it holds no samples"));
         }
@@ -116,6 +156,24 @@ impl Recording {
     /// Only reading the samples shows this. It is said once.
     pub(crate) fn warn_of_bad_samples(&self) {
         self.bad_samples.call_once(|| log::warn!("warning: {BAD_SAMPLES}"));
+    }
+
+    /// From the lowest frequency of any stream to the highest.
+    pub(crate) fn band(&self) -> Range<f64> {
+        let of_powers = |own: &Arc<Filterbank>| [-0.5, own.channels as f64 - 0.5].map(|channel| own.hz_at(channel));
+        let of_run = |own: Samples| [-0.5, 0.5].map(|side| own.stream().center_hz + side * own.stream().rate);
+        let edges = self.filterbank().map(of_powers).into_iter().chain(self.runs().map(of_run)).flatten();
+        edges.fold(f64::INFINITY..f64::NEG_INFINITY, |band, hz| band.start.min(hz)..band.end.max(hz))
+    }
+
+    /// With any gaps.
+    pub(crate) fn duration_s(&self) -> f64 {
+        let ends = self.runs().map(|own| own.run().start_s + own.run().samples as f64 / own.stream().rate);
+        ends.fold(self.filterbank().map_or(0.0, |own| own.spectra as f64 * own.spectrum_s), f64::max)
+    }
+
+    pub(crate) fn time_at(&self, seconds: f64) -> Option<OffsetDateTime> {
+        after(self.metadata.start?.utc()?, seconds)
     }
 
     /// Days since Unix time 0.

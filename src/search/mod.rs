@@ -8,6 +8,8 @@ mod facts;
 mod filterbank;
 mod folder;
 mod groups;
+mod lens;
+mod masks;
 mod options;
 mod outputs;
 mod plan;

@@ -3,6 +3,7 @@
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::path::PathBuf;
 
+use super::masks::Masks;
 use crate::error::{Error, OptionError, OptionName, require};
 use crate::report::HitKind;
 use crate::science::{Kind, PerKind};
@@ -22,6 +23,9 @@ pub struct SearchOptions {
     pub(crate) beam_crossing_s: Option<f64>,
     pub(crate) hz: RangeInclusive<f64>,
     pub(crate) seconds: RangeInclusive<f64>,
+    pub(crate) masks: Masks,
+    /// Which of how many, counted from 1.
+    pub(crate) shard: (usize, usize),
     pub(crate) memory: usize,
     pub(crate) folder: Option<PathBuf>,
 }
@@ -39,6 +43,8 @@ impl Default for SearchOptions {
             beam_crossing_s: None,
             hz: inclusive(..),
             seconds: inclusive(..),
+            masks: Masks::default(),
+            shard: (1, 1),
             memory: 2 << 30,
             folder: None,
         }
@@ -117,6 +123,18 @@ impl SearchBuilder {
         self
     }
 
+    /// Leaves out the hits whose frequency lies here. It may be given many times.
+    pub fn exclude(mut self, hz: impl RangeBounds<f64>) -> Self {
+        self.options.masks.excluded.push(inclusive(hz));
+        self
+    }
+
+    /// Leaves out the hits that drift more slowly than this, of either sign.
+    pub fn min_drift(mut self, hz_per_s: f64) -> Self {
+        self.options.masks.min_drift = hz_per_s;
+        self
+    }
+
     /// Searches only this time, counted from the recording's start.
     pub fn times(mut self, seconds: impl RangeBounds<f64>) -> Self {
         self.options.seconds = inclusive(seconds);
@@ -157,6 +175,13 @@ impl SearchBuilder {
         }
         require(!hz.is_empty(), OptionName::Frequencies, || "the lowest is above the highest".into())?;
         require(!seconds.is_empty(), OptionName::Times, || "the start is after the end".into())?;
+        require((0.0..=max_drift).contains(&options.masks.min_drift), OptionName::MinDrift, || {
+            format!("expected 0 to {max_drift}, which is the greatest that is searched")
+        })?;
+        require(!options.masks.excluded.iter().any(RangeInclusive::is_empty), OptionName::Exclude, || {
+            "the lowest is above the highest".into()
+        })?;
+        options.masks.tidy();
 
         let by_default = |kind| kind != Kind::Gaussian || beam_crossing_s.is_some();
         options.kinds =

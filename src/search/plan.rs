@@ -59,7 +59,7 @@ impl SearchPlan {
             filler: OnceLock::new(),
         };
         if plan.recording.filterbank().is_some() {
-            return plan.lay_pieces().map(|()| plan);
+            return plan.lay_pieces().and_then(|()| plan.unless_empty());
         }
         if plan.options.kinds.0.contains(&true) {
             plan.lay_tiles(max_signals)?;
@@ -70,7 +70,15 @@ impl SearchPlan {
         };
         let too_short = plan.tones.as_ref().map(|tones| tones.too_short.clone());
         plan.warn_of_short_parts(&too_short.unwrap_or_default(), "tones");
-        Ok(plan)
+        plan.unless_empty()
+    }
+
+    fn unless_empty(self) -> Result<Self, Error> {
+        let has_parts = self.subbands().next().is_some() || self.tiles().next().is_some();
+        require(has_parts || self.options.masks.excluded.is_empty(), OptionName::Exclude, || {
+            "nothing is left to search".into()
+        })?;
+        Ok(self)
     }
 
     fn warn(&mut self, text: String) {
@@ -147,6 +155,7 @@ impl SearchPlan {
             };
             specs = specs_at(Thresholds::for_chances(PerKind::from_fn(in_all)))?;
         }
+        tilings.iter_mut().for_each(|tiling| tiling.leave_out(&options.masks));
         (self.tilings, self.specs) = (tilings, specs);
         Ok(())
     }
@@ -168,7 +177,7 @@ impl SearchPlan {
         Origin::Recording { name: self.recording.name(), stream: samples.stream().id, capture: samples.run().capture }
     }
 
-    /// Enough for any tile. Call it within a thread pool.
+    /// Enough for any tile.
     pub(super) fn filler_noise(&self) -> &[Complex32] {
         self.filler.get_or_init(|| filler_noise(self.longest_tile()))
     }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::cutter::Cutter;
+use super::cutter::{Cutter, RawTile};
 use super::filterbank;
 use super::folder::Folder;
 use super::outputs::{Outputs, REPORT};
@@ -13,7 +13,7 @@ use super::tile::{ReadyTile, SIGNALS_AT_ONCE};
 use super::tones::{self, Budget, Stages, SubbandId};
 use super::{SearchOptions, table};
 use crate::cancel::CancelToken;
-use crate::engine::{Crew, Engine, Statistics};
+use crate::engine::{Crew, Engine, HandOver, Statistics, fan_out};
 use crate::error::Error;
 use crate::input::Recording;
 use crate::monitor::Monitor;
@@ -23,6 +23,12 @@ use crate::system::lock;
 /// What the program takes of memory before it does anything, and what an OpenCL driver and its compiler add.
 const PROGRAM_BYTES: usize = 40 << 20;
 const DRIVER_BYTES: usize = 450 << 20;
+
+/// For each sample of a tile: while it is conditioned, and in each worker and each thread that searches it.
+const CONDITIONING_BYTES: usize = 72;
+const SEARCHING_BYTES: usize = 24;
+
+const MOST_CONDITIONERS: usize = 5;
 
 /// A thread's seconds to read and cut a sample, to flatten one of a subband, and to condition one of a tile.
 const CUTTING_S: f64 = 10e-9;
@@ -60,6 +66,8 @@ pub struct RecordingSearch<'a> {
     pub(super) engine: &'a mut Engine,
     crew: Crew,
     cutter: Cutter,
+    /// How many tiles are conditioned side by side.
+    conditioners: usize,
     /// Of the search for tones.
     budget: Option<Budget>,
     /// Of a filterbank.
@@ -124,8 +132,14 @@ impl<'a> RecordingSearch<'a> {
         let (threads, reserved) = (engine.pool().current_num_threads(), PROGRAM_BYTES + crew.contexts * DRIVER_BYTES);
         let at_once = plan.filterbank.as_ref().map(|own| own.pieces_at_once(threads, options.memory, reserved));
         let pieces_at_once = at_once.transpose()?.unwrap_or_default();
-        let per_sample = 72 + crew.size() * (24 + 24 * threads.min(16));
-        let cutter = Cutter::new(&plan, engine.pool(), reserved + per_sample * plan.longest_tile());
+        let bytes_with = |conditioners: usize| {
+            let searching = crew.size() * SEARCHING_BYTES * (1 + threads.min(16) + usize::from(conditioners > 1));
+            reserved + (conditioners * CONDITIONING_BYTES + searching) * plan.longest_tile()
+        };
+        // A GPU searches a tile sooner than one can be conditioned. The cutter keeps a quarter of the memory.
+        let most = if crew.contexts > 0 { threads.min(MOST_CONDITIONERS) } else { 1 };
+        let conditioners = (1..=most).rfind(|&count| bytes_with(count) <= options.memory / 4 * 3).unwrap_or(1);
+        let cutter = Cutter::new(&plan, engine.pool(), bytes_with(conditioners));
         let budget = plan.tones.as_ref().map(|tones| Budget::new(tones, &crew, threads, options.memory, reserved));
         let (cutter, budget) = match (cutter, budget.transpose()) {
             (cutter, Err(error)) if options.needs_tones || cutter.is_err() && options.tones => {
@@ -133,7 +147,7 @@ impl<'a> RecordingSearch<'a> {
             }
             (cutter, budget) => (cutter?, budget.unwrap_or_else(|error| plan.go_without_tones(&error))),
         };
-        Ok(Self { plan, engine, crew, cutter, budget, pieces_at_once })
+        Ok(Self { plan, engine, crew, cutter, conditioners, budget, pieces_at_once })
     }
 
     /// Roughly how long the tones will take, and the whole search.
@@ -213,18 +227,21 @@ impl<'a> RecordingSearch<'a> {
         tones::search(self.engine, stages, subbands, &progress.monitor.cancel)
     }
 
-    /// This thread has tiles cut and conditioned, while the engine's workers search them.
+    /// This thread has tiles cut, while others have them conditioned and the engine's workers search them.
     fn search_tiles(&mut self, tiles: &[Tile], progress: &Progress) -> Result<(), Error> {
-        let (Self { plan, engine, crew, cutter, .. }, cancel) = (self, &progress.monitor.cancel.child());
+        let (Self { plan, engine, crew, cutter, conditioners, .. }, cancel) = (self, &progress.monitor.cancel.child());
+        crew.has_partners = *conditioners > 1;
         let note = |tile, hits| progress.note(plan.cost_of(tile), |finished| _ = finished.tiles.insert(tile, hits));
         engine.share_out(
             crew,
             cancel,
             |hand_over| {
-                cutter.cut(plan, tiles, true, cancel, |raw| {
+                let condition = |raw: RawTile| {
                     let tile = raw.tile;
                     cutter.pool.install(|| ReadyTile::new(plan, raw)).map_or_else(|| note(tile, Vec::new()), hand_over)
-                })
+                };
+                let cut = |hand_over: HandOver<RawTile>| cutter.cut(plan, tiles, true, cancel, hand_over);
+                fan_out(0..*conditioners, cancel, cut, |_, next| std::iter::from_fn(next).try_for_each(condition))
             },
             |worker, ready: ReadyTile| {
                 let cost = plan.cost_of(ready.tile);

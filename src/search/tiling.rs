@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use num_complex::{Complex32, Complex64};
 
 use super::SearchOptions;
+use super::masks::Masks;
 use crate::dsp::bursts::{Blanker, Burst};
 use crate::dsp::channeliser::{Bank, Cut, FLAT};
 use crate::input::{Run, Samples};
@@ -78,6 +79,13 @@ impl Tiling {
             return Err(Obstacle { cause, too_short: None });
         }
         Ok(tiling)
+    }
+
+    /// Drops the subbands that a mask covers.
+    pub fn leave_out(&mut self, masks: &Masks) {
+        let (all, half) = (std::mem::take(&mut self.subbands), self.rate() / 2.0);
+        let is_wanted = |&k: &i64| !masks.cover(self.center_hz(k) - half..=self.center_hz(k) + half);
+        self.subbands = all.into_iter().filter(is_wanted).collect();
     }
 
     pub fn tiles(&self) -> usize {

@@ -53,9 +53,14 @@ fn kernels_that_spill_give_way_to_leaner_ones() {
         .env("SPILLS", "sh spills.sh")
         .succeeds()
         .says("the compiled pulses kernel does not fit the device's registers")
-        .says("the compiled spectra kernel does not fit the device's registers")
         .says("Device faults: 0, fallbacks to the CPU: 0");
     assert!(folder.read("result") == expected("small"));
+
+    folder.multibeam("synth -o wide --samples 32768 --max-drift 1 --set analysis_fft_lengths=16384").succeeds();
+    folder.multibeam("run wide -o right --backend cpu").succeeds();
+    let call = folder.multibeam("run wide -o result -v").driver("GPU=1").env("SPILLS", "sh spills.sh");
+    call.succeeds().says("the compiled spectra kernel does not fit the device's registers").says("faults: 0");
+    assert!(folder.read("result") == folder.read("right"));
 }
 
 #[test]

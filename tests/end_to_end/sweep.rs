@@ -109,7 +109,7 @@ fn sweep(unit: &str) {
     std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
     let counts = counts.into_inner().unwrap();
     // Written directly, since the test runner hides what `eprintln!` prints.
-    writeln!(std::io::stderr(), "Of {all} cases: {counts:?}").unwrap();
+    std::io::stderr().write_all(format!("Of {all} cases: {counts:?}\n").as_bytes()).unwrap();
     let noticed = counts.iter().filter(|(key, _)| !["never struck", "harmless"].contains(&key.1)).map(|own| own.1);
     assert!(2 * noticed.sum::<usize>() > cases.len());
 }

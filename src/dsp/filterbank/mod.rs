@@ -14,4 +14,5 @@ mod paths;
 pub use find::{FoundLine, find_lines};
 pub use flatten::{Flaws, flatten};
 pub use image::Image;
+pub use noise::Noise;
 pub use paths::Paths;

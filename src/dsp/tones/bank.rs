@@ -16,7 +16,7 @@ use crate::dsp::aligned::Aligned;
 use crate::dsp::channeliser::kaiser;
 use crate::dsp::statistics::{greatest_of, nearest};
 
-const BINS: usize = 512;
+pub const BINS: usize = 512;
 pub const PIECE: usize = BINS / 4 * 3;
 const WRAPPED: usize = (BINS - PIECE) / 2;
 

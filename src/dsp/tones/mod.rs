@@ -8,7 +8,7 @@ mod narrow;
 mod waterfall;
 mod whiten;
 
-pub use bank::{FftBank, PIECE, Piece, USABLE};
+pub use bank::{BINS, FftBank, PIECE, Piece, USABLE};
 pub use measure::{MeasuredTone, measure, subtracted_tones};
 pub use waterfall::Waterfall;
 pub use whiten::{Filler, LONGEST_STEADY, Whitener};

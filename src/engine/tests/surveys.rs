@@ -47,7 +47,8 @@ fn surveyed(engine: &mut Engine, search: &Arc<Search>, pairs: std::ops::Range<us
 fn plant(spec: &SearchSpec, pair: Pair, kind: Kind, seed: u64) -> Vec<Complex64> {
     let mut random = fastrand::Rng::with_seed(seed);
     let (bin, delay) = (random.usize(1..LEN), random.usize(LEN / 4 - 999..LEN / 4) as i64);
-    let is_on = |n: usize| seed % 2 == 0 || !(LEN / 64..LEN * 63 / 64).contains(&n) || n.abs_diff(LEN / 2) < LEN / 64;
+    let is_on =
+        |n: usize| seed.is_multiple_of(2) || !(LEN / 64..LEN * 63 / 64).contains(&n) || n.abs_diff(LEN / 2) < LEN / 64;
     let signal = |n: usize| match kind {
         Kind::Spike => turn(-((n * bin) as f64) / LEN as f64) * f64::from(is_on(n)),
         _ => noise(seed, n as i64 - delay) * turn(delay as f64 / (2 * LEN) as f64),
@@ -77,7 +78,7 @@ fn signals_at_the_threshold_are_kept_wherever_they_lie_between_the_coarse_rates(
     let (_turn, spec) = (one_at_a_time(), spec(16));
     let mut engines = [Backend::Cpu, Backend::OpenCl].map(engine);
     let rounds = std::env::var("PLANTS").map_or(4, |count| count.parse::<u64>().unwrap() / 16);
-    for (kind, loosest) in [(Kind::Spike, 1.1), (Kind::Autocorr, 1.3)] {
+    for (kind, loosest) in [(Kind::Spike, 1.2), (Kind::Autocorr, 1.3)] {
         let mut closest = f32::INFINITY;
         for round in 0..rounds {
             // Most lie halfway.

@@ -21,7 +21,7 @@ const KEPT_RATES: usize = 4;
 const ZONES_PER_SCREENING: usize = 100;
 
 /// The times that one path is measured.
-const MOST_TRIES: usize = 8;
+const MOST_TRIES: i32 = 8;
 
 /// A path over the threshold.
 pub struct ToneSignal {
@@ -53,23 +53,26 @@ pub fn settle(
         let mut contest = Contest { subband, rung, places, kept: Vec::new(), may_screen };
         let mut tries = BTreeMap::new();
         while let Some((place, path, track)) = contest.winner(&masks, cancel)? {
-            let left: &mut usize = tries.entry((place, path.index, path.start)).or_insert(MOST_TRIES);
-            let mask = if *left > 0 {
-                measure(&ToneSignal {
+            let left: &mut i32 = tries.entry((place, path.index, path.start)).or_insert(MOST_TRIES);
+            let mask = match *left {
+                1.. => measure(&ToneSignal {
                     track: track.clone(),
                     fft_len: detector.rung.fft_len,
                     rarity: detector.rarity(path.sum),
-                })
-            } else {
+                }),
                 // Its tone was measured, and left it over the threshold. It must not win for ever.
-                Some(Mask { track: track.clone(), power: 0.0, width: 0.0, core: 0.0 })
+                0 => Some(Mask { track: track.clone(), power: 0.0, width: 0.0, core: 0.0 }),
+                _ => {
+                    contest.places.remove(&(path.sum, Reverse(place)));
+                    continue;
+                }
             };
             let Some(mask) = mask else { return Ok(()) };
             // A stronger line that crosses the path can draw the measuring away. That line is then out of the way.
             let reach = 2.0 * mask.core + mask.width + ZONE as f64 / detector.rung.fft_len as f64;
             let has_strayed =
                 track.0.iter().any(|&(time, frequency)| (mask.track.at(time).0 - frequency).abs() > reach);
-            *left = if has_strayed { left.saturating_sub(1) } else { 0 };
+            *left = if has_strayed || *left == 0 { *left - 1 } else { 0 };
             masks.push(mask);
         }
     }

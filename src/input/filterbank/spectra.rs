@@ -74,6 +74,7 @@ impl Filterbank {
         let center_hz = opening.center_hz(Some(first_hz + to_middle));
         opening.start_at(cards.number("tstart").filter(|&mjd| mjd > 0.0).and_then(from_mjd).map(Start::Utc));
         opening.metadata.description = cards.text("source_name").unwrap_or_default().into();
+        opening.metadata.source = Some(opening.metadata.description.clone()).filter(|name| !name.is_empty());
 
         let channels = channels as usize;
         let at_green_bank =
@@ -92,8 +93,29 @@ impl Filterbank {
         })
     }
 
+    /// Of powers that are in no file. `axes` are the first channel's frequency, the step, and a spectrum's time.
+    pub fn of(
+        powers: impl Powers + 'static,
+        spectra: u64,
+        channels: usize,
+        axes: [f64; 3],
+        coarse: Option<usize>,
+    ) -> Self {
+        let [first_hz, step_hz, spectrum_s] = axes;
+        Self { channels, spectra, first_hz, step_hz, spectrum_s, coarse, product: 0, powers: Box::new(powers) }
+    }
+
     pub fn hz_at(&self, channel: f64) -> f64 {
         self.first_hz + channel * self.step_hz
+    }
+
+    pub fn channel_at(&self, hz: f64) -> f64 {
+        (hz - self.first_hz) / self.step_hz
+    }
+
+    /// Whether the band was turned over decides which of a coarse channel's two middle ones has its spike.
+    pub fn is_middle(&self, channel: usize) -> bool {
+        self.coarse.is_some_and(|len| (len / 2 - 1..=len / 2).contains(&(channel % len)))
     }
 
     pub fn read(&self, spectra: Range<u64>, channels: Range<usize>, out: &mut [f32]) -> io::Result<()> {

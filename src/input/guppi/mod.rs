@@ -45,7 +45,7 @@ pub fn open(opening: &mut Opening) -> Result<Interleaved, Error> {
     let runs = runs(opening, &cards, &shape, &scan, rate);
     let mut source = Interleaved::new(path, shape.encoding, shape.stride());
     (source.files, source.is_inverted) = (scan.files, channel_hz < 0.0);
-    let names = ["SRC_NAME", "TELESCOP"].into_iter().filter_map(|key| cards.text(key));
+    let names = ["SRC_NAME", "TELESCOP"].map(|key| cards.text(key));
     for polarisation in opening.polarisations(shape.polarisations as usize, names)? {
         for antenna in opening.selected(OptionName::Antenna, shape.antennas as usize)? {
             for channel in opening.selected(OptionName::Channel, shape.channels as usize)? {

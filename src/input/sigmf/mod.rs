@@ -1,5 +1,6 @@
 //! SigMF: JSON metadata beside the samples, as two files or in an archive.
 
+mod annotations;
 pub(super) mod archive;
 mod captures;
 mod meta;
@@ -18,8 +19,9 @@ use crate::error::{Error, OptionName};
 use crate::system::files;
 use meta::{META_BYTES, Meta};
 
+pub use annotations::{Annotation, Dataset, annotated};
 pub use paths::{is_named, meta_path};
-pub use write::write;
+pub use write::{Description, write};
 
 /// The metadata, and the file and the bytes with the samples.
 fn locate(opening: &mut Opening) -> Result<(Meta, PathBuf, Range<u64>), Error> {
@@ -29,13 +31,15 @@ fn locate(opening: &mut Opening) -> Result<(Meta, PathBuf, Range<u64>), Error> {
     }
     let cannot_read = |own: &Path, error: &dyn std::fmt::Display| format!("cannot read {}: {error}", own.display());
     let text = files::read_bounded(&meta_path, META_BYTES).map_err(|error| cannot_read(&meta_path, &error));
-    let meta = text.and_then(|text| Meta::parse(&text)).map_err(Error::about(path))?;
+    let text = text.map_err(Error::about(path))?;
+    let meta = Meta::parse(&text).map_err(Error::about(path))?;
     let named = meta.global.dataset.as_deref().and_then(Path::file_name);
     let data = named.map_or_else(|| paths::data_path(&meta_path), |name| meta_path.with_file_name(name));
     let size = opening.data(&data).map_err(|error| match error {
         Error::Read { cause, .. } => opening.refuse(cannot_read(&data, &cause)),
         other => other,
     })?;
+    opening.metadata.dataset = Some(Dataset { meta: String::from_utf8_lossy(&text).into(), data: data.clone() });
     Ok((meta, data, 0..size.1))
 }
 

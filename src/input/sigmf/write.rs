@@ -5,27 +5,40 @@ use std::path::Path;
 
 use byteorder::{LittleEndian, WriteBytesExt};
 use num_complex::Complex64;
+use serde_json::{Value, json};
+use time::OffsetDateTime;
 
 use super::paths::{data_path, meta_path};
+use crate::input::clock::Start;
 use crate::system::files;
 
+#[derive(Clone, Copy)]
+pub struct Description<'a> {
+    pub rate: f64,
+    pub center_hz: f64,
+    pub start: Option<OffsetDateTime>,
+    pub text: &'a str,
+}
+
+impl Description<'_> {
+    pub(super) fn meta(self, datatype: &str) -> Value {
+        let mut capture = json!({"core:sample_start": 0, "core:frequency": self.center_hz});
+        if let Some(start) = self.start {
+            capture["core:datetime"] = Start::Utc(start).to_string().into();
+        }
+        let global = json!({
+            "core:datatype": datatype, "core:sample_rate": self.rate, "core:version": "1.2.0", "core:description": self.text,
+        });
+        json!({"global": global, "captures": [capture], "annotations": []})
+    }
+}
+
 /// Writes a `cf32_le` recording.
-pub fn write(
-    path: &Path,
-    rate: f64,
-    center_hz: f64,
-    description: &str,
-    mut samples: impl Iterator<Item = Complex64>,
-) -> io::Result<()> {
+pub fn write(path: &Path, description: Description, mut samples: impl Iterator<Item = Complex64>) -> io::Result<()> {
     let meta_path = meta_path(path);
     let write_sample = |out: &mut dyn Write, sample: Complex64| {
         [sample.re, sample.im].iter().try_for_each(|&part| out.write_f32::<LittleEndian>(part as f32))
     };
     files::write_whole(&data_path(&meta_path), |out| samples.try_for_each(|sample| write_sample(out, sample)))?;
-    let meta = serde_json::json!({
-        "global": {"core:datatype": "cf32_le", "core:sample_rate": rate, "core:version": "1.2.0", "core:description": description},
-        "captures": [{"core:sample_start": 0, "core:frequency": center_hz}],
-        "annotations": [],
-    });
-    files::write_whole(&meta_path, |out| writeln!(out, "{meta:#}"))
+    files::write_whole(&meta_path, |out| writeln!(out, "{:#}", description.meta("cf32_le")))
 }

@@ -125,7 +125,9 @@ impl<'a> Cells<'a> {
         let (fft_len, cells) = (rung.fft_len as f64, (2 * rung.fft_len) as f64);
         let needed_per_row = (*threshold as f64 / scale - noise_sum) / rung.tree.rows as f64;
         let reach = mask.reach(fft_len, needed_per_row) * cells;
-        let most = (scale * (self.subband.polarisations as f64 + LEFT_BY_BLANKING * needed_per_row)) as u16;
+        // Gaps lower the threshold, and so must lower this too.
+        let noise_per_row = (noise_sum / rung.tree.rows as f64).min(self.subband.polarisations as f64);
+        let most = (scale * (noise_per_row + LEFT_BY_BLANKING * needed_per_row)) as u16;
         for (row, values) in self.values.chunks_mut(self.detector.width()).enumerate() {
             let seen_at = |share: f64| {
                 Some(

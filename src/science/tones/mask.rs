@@ -1,6 +1,7 @@
 //! What a tone that has been found covers, so that the rest can be scored without it.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 /// A leak is harmless once it is this share of what a tone needs in each cell.
 const HARMLESS: f64 = 0.15;
@@ -21,6 +22,13 @@ impl Track {
     /// Its first and last times.
     pub fn span(&self) -> (f64, f64) {
         (self.0[0].0, self.0[self.0.len() - 1].0)
+    }
+
+    /// Its lowest and highest frequencies within some time.
+    pub fn hull(&self, seconds: &Range<f64>) -> Range<f64> {
+        let inside = self.0.iter().filter(|point| seconds.contains(&point.0)).map(|point| point.1);
+        let all = inside.chain([seconds.start, seconds.end].map(|time| self.at(time).0));
+        all.fold(f64::INFINITY..f64::NEG_INFINITY, |hull, own| hull.start.min(own)..hull.end.max(own))
     }
 
     /// The frequency, unless the time lies more than `slack` beyond an end.

@@ -44,10 +44,13 @@ pub fn transforms(level: Level) -> Box<dyn Transforms> {
     dispatch!(level, simd => Box::new(Native::new(simd)) as Box<dyn Transforms>)
 }
 
+/// For the spectra of one length, and for their autocorrelations.
+type Methods<S> = (Method<S>, Option<CosineTransform<S>>);
+
 struct Native<S: Simd> {
     simd: S,
     /// By FFT length, and whether it has the autocorrelation.
-    methods: HashMap<(usize, bool), (Method<S>, Option<CosineTransform<S>>)>,
+    methods: HashMap<(usize, bool), Methods<S>>,
     samples: ByColumns<S>,
     of: (Weak<Search>, Range<usize>),
     idle: Mutex<Vec<Workspace<S>>>,

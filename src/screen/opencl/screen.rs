@@ -30,8 +30,6 @@ pub struct OpenClScreen {
     limits: Limits,
     /// None on a processor.
     duels: Option<Duels>,
-    /// None where programs are compiled one by one, as they are needed.
-    compilers: Option<Arc<ThreadPool>>,
     /// For the searches that the device cannot hold.
     cpu: CpuScreen,
 }
@@ -55,7 +53,6 @@ impl OpenClScreen {
             queue,
             limits,
             duels: device.is_gpu.then(Duels::default),
-            compilers: (device.is_gpu && pool.current_num_threads() > 1).then(|| Arc::clone(pool)),
             cpu: CpuScreen::new(pool),
         })
     }
@@ -75,11 +72,7 @@ impl OpenClScreen {
         {
             return Ok(index);
         }
-        let resident = Resident::upload(&self.queue.context, search, &self.limits)?;
-        if let Some(pool) = &self.compilers {
-            self.queue.programs.prepare(&self.queue.context, resident.recipes(), pool)?;
-        }
-        self.residents.push(resident);
+        self.residents.push(Resident::upload(&self.queue.context, search, &self.limits)?);
         Ok(self.residents.len() - 1)
     }
 

@@ -3,15 +3,14 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use super::rows_for;
 use crate::dsp::filterbank::{Flaws, Paths};
 use crate::error::{Error, OptionName, require};
 use crate::input::{Filterbank, Recording};
 use crate::search::SearchOptions;
+use crate::search::masks::Masks;
 use crate::search::thresholds::FALSE_HITS;
 use crate::search::tones::SubbandId;
-
-/// More spectra than this are first averaged with their neighbours.
-const MOST_ROWS: u64 = 512;
 
 /// The band's shape is followed in blocks of channels: so many to a coarse channel, within limits.
 const BLOCKS: usize = 64;
@@ -37,6 +36,7 @@ pub struct FilterbankPlan {
     pub ladder: Vec<Paths>,
     /// −ln of the chance that one path through noise passes.
     pub rarity: f64,
+    pub masks: Masks,
     piece: usize,
     /// What a piece holds beyond its own channels, to each side.
     margin: usize,
@@ -50,8 +50,7 @@ impl FilterbankPlan {
         if source.channels < BLOCK_LENS.0 {
             return Err(refuse(format!("it has {} channels, and a search needs {}", source.channels, BLOCK_LENS.0)));
         }
-        let at = |hz: &f64| (hz - source.first_hz) / source.step_hz;
-        let (one, other) = (at(options.hz.start()), at(options.hz.end()));
+        let (one, other) = (source.channel_at(*options.hz.start()), source.channel_at(*options.hz.end()));
         let channels = (one.min(other) + 0.5) as usize..((one.max(other) + 1.5) as usize).min(source.channels);
         if channels.is_empty() {
             let [first, last] = [0, source.channels - 1].map(|channel| source.hz_at(channel as f64));
@@ -67,7 +66,7 @@ impl FilterbankPlan {
 
         let count = ((spectra as f64 * source.spectrum_s / options.integration_s).round() as u64).clamp(1, spectra);
         let edge = |nth: u64| first + (u128::from(spectra) * u128::from(nth) / u128::from(count)) as u64;
-        let rows = (spectra / count).div_ceil((spectra / count).div_ceil(MOST_ROWS)) as usize;
+        let rows = rows_for(spectra / count);
         let row_s = spectra as f64 / count as f64 / rows as f64 * source.spectrum_s;
         let smear = options.max_drift * row_s / source.step_hz.abs();
         let sweep = (smear * (rows - 1) as f64).min(source.channels as f64);
@@ -88,6 +87,7 @@ impl FilterbankPlan {
             stretches: (0..count).map(|nth| edge(nth)..edge(nth + 1)).collect(),
             rarity: options.threshold.unwrap_or(((paths * count as f64).max(1e4) / FALSE_HITS).ln()),
             piece: (PIECE_POWERS / rows).max(8 * margin).next_multiple_of(block),
+            masks: options.masks.clone(),
             flaws: Mutex::default(),
             rows,
             channels,
@@ -100,8 +100,11 @@ impl FilterbankPlan {
     /// They lie at fixed places in the file, whatever part of it is selected.
     pub fn pieces(&self) -> impl Iterator<Item = SubbandId> {
         let pieces = self.channels.start / self.piece..self.channels.end.div_ceil(self.piece);
-        (0..self.stretches.len())
-            .flat_map(move |stretch| pieces.clone().map(move |subband| SubbandId { stretch, subband }))
+        let of_stretch = move |stretch| pieces.clone().map(move |subband| SubbandId { stretch, subband });
+        (0..self.stretches.len()).flat_map(of_stretch).filter(|&id| {
+            let [one, other] = [self.own(id).start, self.own(id).end].map(|edge| self.source.hz_at(edge as f64 - 0.5));
+            !self.masks.cover(one.min(other)..=one.max(other))
+        })
     }
 
     /// The channels of a piece's own tones.

@@ -1,19 +1,17 @@
 //! Reads as many pieces at once as memory allows, and searches them side by side.
 
-use std::io;
-use std::ops::Range;
-
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::FilterbankPlan;
+use super::{FilterbankPlan, read_rows};
 use crate::cancel::CancelToken;
 use crate::dsp::filterbank::{Flaws, FoundLine, Image, find_lines, flatten};
 use crate::error::{Error, OptionName, require};
 use crate::input::{Recording, StreamId};
 use crate::report::{Footprint, Hit, HitKind, Origin};
 use crate::science::tones::{Sketch, Track};
-use crate::search::tones::{MOST_TONES, SubbandId};
+use crate::search::masks::Quota;
+use crate::search::tones::SubbandId;
 use crate::system::lock;
 
 /// Bytes for each power of a piece that is being searched, and for each that is read beside others.
@@ -22,9 +20,6 @@ const READING_BYTES: usize = 16;
 
 /// Reading more than this at once gains nothing.
 const MOST_POWERS: usize = 40 << 20;
-
-/// One read takes about so many powers, or else one grain.
-const POWERS_AT_ONCE: usize = 1 << 20;
 
 /// A tone counts up to so many of its widths beyond a piece's own part, since the next may put it there too.
 const DOUBT: f64 = 2.0;
@@ -44,27 +39,6 @@ impl FilterbankPlan {
         Origin::Recording { name: recording.name(), stream: StreamId::default(), capture: None }
     }
 
-    /// Some channels of a stretch, with its spectra averaged into rows.
-    fn read(&self, stretch: usize, channels: Range<usize>, cancel: &CancelToken) -> io::Result<Image> {
-        let (spectra, len) = (&self.stretches[stretch], channels.len());
-        let (count, grain) = (spectra.end - spectra.start, self.source.grain().0.min(self.rows as u64));
-        let at_once = ((POWERS_AT_ONCE / len).min(self.piece_powers() / len) as u64).max(1).next_multiple_of(grain);
-        let row_of =
-            |spectrum: u64| (u128::from(spectrum - spectra.start) * self.rows as u128 / u128::from(count)) as usize;
-        let (mut values, mut counts, mut read) = (vec![0.0; self.rows * len], vec![0u32; self.rows], Vec::new());
-        for first in spectra.clone().step_by(at_once as usize).take_while(|_| cancel.check().is_ok()) {
-            let own = first..spectra.end.min(first + at_once);
-            read.resize((own.end - first) as usize * len, 0.0);
-            self.source.read(own.clone(), channels.clone(), &mut read)?;
-            for (row, powers) in own.map(row_of).zip(read.chunks(len)) {
-                counts[row] += 1;
-                let share = 1.0 / counts[row] as f32;
-                values[row * len..].iter_mut().zip(powers).for_each(|(mean, power)| *mean += share * (power - *mean));
-            }
-        }
-        Ok(Image { values, channels: len })
-    }
-
     /// Says each flaw once.
     fn note(&self, flaws: Flaws) {
         let mut known = lock(&self.flaws);
@@ -77,24 +51,18 @@ impl FilterbankPlan {
 
     fn hits_of(&self, id: SubbandId, mut image: Image, origin: &Origin, cancel: &CancelToken) -> Vec<Hit> {
         let (held, own) = (self.held(id), self.own(id));
-        // Whether the band was turned over decides which of the two middle channels it is.
-        let is_middle =
-            |channel: usize| self.source.coarse.is_some_and(|len| (len / 2 - 1..=len / 2).contains(&(channel % len)));
-        let flaws = flatten(&mut image, self.block, (0..held.len()).filter(|at| is_middle(held.start + at)));
+        let flaws =
+            flatten(&mut image, self.block, (0..held.len()).filter(|at| self.source.is_middle(held.start + at)));
         self.note(flaws);
-        let (mut hits, mut count) = (Vec::new(), 0);
+        let (mut hits, mut quota) = (Vec::new(), Quota::new(&self.masks));
         find_lines(image, &self.ladder, self.rarity, self.block / 2, |mut found| {
             found.line = found.line.shifted(held.start as f64);
             let doubt = DOUBT * found.line.width as f64;
-            if (own.start as f64 - doubt..own.end as f64 + doubt).contains(&found.line.middle()) {
-                hits.push(self.hit_of(id.stretch, found, flaws, origin));
-            }
-            count += 1;
-            if count == MOST_TONES {
-                let hz = self.source.hz_at(own.start as f64);
-                log::warn!("warning: the band around {hz:.0} Hz has over {MOST_TONES} tones; the weaker are left out");
-            }
-            count < MOST_TONES && cancel.check().is_ok()
+            let is_own = (own.start as f64 - doubt..own.end as f64 + doubt).contains(&found.line.middle());
+            let hit = self.hit_of(id.stretch, found, flaws, origin);
+            let goes_on = quota.has_room_after(&hit);
+            hits.extend(is_own.then_some(hit));
+            goes_on && cancel.check().is_ok()
         });
         hits
     }
@@ -146,7 +114,8 @@ pub fn search(
     });
     for together in pieces.chunk_by(are_neighbours).flat_map(|run| run.chunks(at_once)) {
         let channels = plan.held(together[0]).start..plan.held(together[together.len() - 1]).end;
-        let all = plan.read(together[0].stretch, channels.clone(), cancel).map_err(Error::reading(&recording.path))?;
+        let all = read_rows(&plan.source, &plan.stretches[together[0].stretch], plan.rows, channels.clone(), cancel);
+        let all = all.map_err(Error::reading(&recording.path))?;
         let search = |&id: &SubbandId| {
             cancel.check()?;
             let own = plan.held(id).start - channels.start..plan.held(id).end - channels.start;

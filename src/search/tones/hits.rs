@@ -9,9 +9,7 @@ use crate::engine::tones::{ToneCandidates, settle};
 use crate::input::Recording;
 use crate::report::{Footprint, Hit, HitKind};
 use crate::science::tones::Sketch;
-
-/// A subband with more tones than this is not noise with some signals in it, and its search ends there.
-pub const MOST_TONES: usize = 1000;
+use crate::search::masks::Quota;
 
 /// A faint tone counts up to so many bins beyond a subband's own part, since its neighbour may put it there too.
 const DOUBT_BINS: f64 = 4.0;
@@ -33,24 +31,18 @@ pub fn hits_of(
             hits.push(hit_of(stretch, recording, lowest_hz, stretch.layout.rungs[0].fft_len, &tone));
         }
     }
-    let (mut waterfall, mut count) = (None, 0);
+    let (mut waterfall, mut quota) = (None, Quota::new(&plan.masks));
     settle(&subband, candidates, cancel, |signal| {
-        count += 1;
-        if count > MOST_TONES {
-            log::warn!(
-                "warning: the band around {:.0} Hz has over {MOST_TONES} tones; the weaker are left out",
-                lowest_hz + stretch.layout.rate / 2.0
-            );
-            return None;
-        }
         let mut tone =
             measure(waterfall.get_or_insert_with(|| Waterfall::new(&whiteners)), &signal.track, signal.fft_len);
         tone.rarity = tone.rarity.max(signal.rarity);
         let doubt = DOUBT_BINS / signal.fft_len as f64;
+        let hit = hit_of(stretch, recording, lowest_hz, signal.fft_len, &tone);
+        let has_room = quota.has_room_after(&hit);
         if tone.is_strong || (place.own.start - doubt..place.own.end + doubt).contains(&tone.track.at(middle).0) {
-            hits.push(hit_of(stretch, recording, lowest_hz, signal.fft_len, &tone));
+            hits.push(hit);
         }
-        Some(tone.mask)
+        has_room.then_some(tone.mask)
     })?;
     Ok(hits)
 }

@@ -16,7 +16,7 @@ mod store;
 mod timeline;
 
 pub use budget::Budget;
-pub use hits::MOST_TONES;
 pub use layout::Layout;
 pub use plan::{SubbandId, TonePlan};
 pub use run::{Stages, search};
+pub use timeline::Timeline;

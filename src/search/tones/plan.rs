@@ -10,6 +10,7 @@ use crate::error::{Error, OptionError};
 use crate::input::Recording;
 use crate::science::tones::{Rung, ZONE};
 use crate::search::SearchOptions;
+use crate::search::masks::Masks;
 use crate::search::thresholds::FALSE_HITS;
 
 const SHORTEST_STRETCH: u64 = 256;
@@ -25,6 +26,8 @@ pub struct Stretch {
     pub timeline: Arc<Timeline>,
     pub samples: Range<u64>,
     pub layout: Arc<Layout>,
+    /// The layout's subbands that no mask covers.
+    pub wanted: Vec<usize>,
 }
 
 impl Stretch {
@@ -48,6 +51,7 @@ pub struct TonePlan {
     pub rarities: Vec<f64>,
     /// The seconds of each part that is too short to search.
     pub too_short: Vec<f64>,
+    pub masks: Masks,
 }
 
 impl TonePlan {
@@ -76,7 +80,14 @@ impl TonePlan {
                 let new = || Layout::new(rate, len, band.clone(), options).map(Arc::new);
                 let layout: &Result<_, OptionError> =
                     layouts.entry((len, [rate, band.start, band.end].map(f64::to_bits))).or_insert_with(new);
-                stretches.push(Stretch { timeline: Arc::clone(&timeline), samples, layout: layout.clone()? });
+                let layout = layout.clone()?;
+                let is_wanted = |&nth: &usize| {
+                    let place = &layout.subbands[nth];
+                    let hz = |turns: f64| center_hz + place.lowest_hz + turns * layout.rate;
+                    !options.masks.cover(hz(place.own.start)..=hz(place.own.end))
+                };
+                let wanted = (0..layout.subbands.len()).filter(is_wanted).collect();
+                stretches.push(Stretch { timeline: Arc::clone(&timeline), samples, layout, wanted });
             }
         }
         if stretches.is_empty() {
@@ -97,18 +108,17 @@ impl TonePlan {
             let share = if nth == 0 { 0.5 } else { 0.5 / (rungs - 1) as f64 };
             options.threshold.unwrap_or((all.max(1e4) / (share * FALSE_HITS)).ln())
         };
-        Ok(Self { rarities: (0..rungs).map(rarity).collect(), stretches, too_short })
+        Ok(Self { rarities: (0..rungs).map(rarity).collect(), stretches, too_short, masks: options.masks.clone() })
     }
 
     pub fn subbands(&self) -> impl Iterator<Item = SubbandId> {
-        let of_stretch = |(stretch, own): (usize, &Stretch)| {
-            (0..own.layout.subbands.len()).map(move |subband| SubbandId { stretch, subband })
-        };
-        self.stretches.iter().enumerate().flat_map(of_stretch)
+        let of_stretch =
+            |stretch: usize| self.stretches[stretch].wanted.iter().map(move |&subband| SubbandId { stretch, subband });
+        (0..self.stretches.len()).flat_map(of_stretch)
     }
 
     pub fn cost(&self) -> f64 {
-        self.stretches.iter().map(|stretch| stretch.layout.subbands.len() as f64 * stretch.subband_cost()).sum()
+        self.stretches.iter().map(|stretch| stretch.wanted.len() as f64 * stretch.subband_cost()).sum()
     }
 
     /// Of all polarisations: those that are read, and those of the subbands.
@@ -117,7 +127,7 @@ impl TonePlan {
             let (polarisations, layout) = (stretch.timeline.polarisations() as f64, &stretch.layout);
             (
                 read + polarisations * stretch.len() as f64,
-                cut + polarisations * (layout.subbands.len() * layout.samples) as f64,
+                cut + polarisations * (stretch.wanted.len() * layout.samples) as f64,
             )
         })
     }

@@ -15,7 +15,7 @@ use super::{Budget, SubbandId, TonePlan};
 use crate::cancel::CancelToken;
 use crate::dsp::bursts::Burst;
 use crate::engine::tones::{ToneCandidates, ToneProbe};
-use crate::engine::{Crew, Engine, Stage, Statistics, first_error};
+use crate::engine::{Crew, Engine, HandOver, Stage, Statistics, first_error};
 use crate::error::Error;
 use crate::input::Recording;
 use crate::report::Hit;
@@ -108,11 +108,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn make_ready(
-        &self,
-        stores: Receiver<(usize, Store)>,
-        hand_over: &(dyn Fn(Batch) -> Result<(), Error> + Sync),
-    ) -> Result<(), Error> {
+    fn make_ready(&self, stores: Receiver<(usize, Store)>, hand_over: HandOver<Batch>) -> Result<(), Error> {
         let budget = self.stages.budget;
         for (stretch, store) in stores {
             // Even batches leave no short one to pay for probes of its own.
@@ -162,7 +158,7 @@ impl Run<'_> {
         let center_hz = timeline.center_hz + layout.subbands[ready.id.subband].lowest_hz + layout.rate / 2.0;
         let mut found =
             hits(ready.whiteners.iter().flat_map(|whitener| whitener.bursts()).collect(), layout.rate, center_hz);
-        if ready.id.subband == 0 {
+        if stretch.wanted.first() == Some(&ready.id.subband) {
             found.extend(hits(store.bursts.clone(), timeline.rate, timeline.center_hz));
         }
         found

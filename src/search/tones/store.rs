@@ -149,12 +149,7 @@ impl Store {
                 |first, out: &mut [Complex32]| stretch.timeline.read(polarisation, stretch.samples.start + first, out);
             let mut blanker = Blanker::new(&read, total, stretch.timeline.rate);
             for piece in own.clone() {
-                let input = bank.input_of(piece);
-                let (samples, skipped) =
-                    (blanker.get(within(input.start)..within(input.end))?, (-input.start).max(0) as usize);
-                block[..skipped].fill(Complex32::ZERO);
-                block[skipped..][..samples.len()].copy_from_slice(samples);
-                block[skipped + samples.len()..].fill(Complex32::ZERO);
+                blanker.fill(bank.input_of(piece).start, &mut block)?;
                 let some = &block[block.len() / 2..][..SAMPLED];
                 slice.power += some.iter().map(|sample| f64::from(sample.norm()).powi(2)).sum::<f64>()
                     / (SAMPLED * self.pieces * self.polarisations) as f64;

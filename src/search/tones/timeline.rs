@@ -53,6 +53,15 @@ impl Timeline {
         self.runs.len()
     }
 
+    /// From the start of the recording.
+    pub fn seconds(&self) -> Range<f64> {
+        self.start_s..self.start_s + self.len() as f64 / self.rate
+    }
+
+    pub fn len(&self) -> u64 {
+        self.places.last().map_or(0, |place| place.end)
+    }
+
     /// The selected samples in stretches of about `longest`, none of which starts or ends in a gap.
     pub fn stretches(&self, selected: Range<u64>, longest: f64) -> Vec<Range<u64>> {
         let within = |range: &Range<u64>| {

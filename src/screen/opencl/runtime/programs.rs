@@ -1,13 +1,10 @@
 //! Compiles programs on first use, and keeps their kernels.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
-use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::time::Instant;
-
-use rayon::ThreadPool;
-use rayon::prelude::*;
 
 use super::api::{BUILD_OPTIONS, Context, Kernel, Program};
 use super::cache::{self, Cache};
@@ -19,7 +16,7 @@ const LOG_LINES: usize = 30;
 const LINE_CHARACTERS: usize = 200;
 
 /// Says which program to compile, and how.
-pub trait Compilable: Copy + Debug + Eq + Hash + Send {
+pub trait Compilable: Copy + Debug + Eq + Hash {
     fn name(self) -> &'static str;
 
     fn text(self) -> String;
@@ -65,21 +62,6 @@ impl<Recipe: Compilable> Programs<Recipe> {
             return Err(Fault::Spills(recipe.name()));
         }
         Ok(slot.insert(kernel))
-    }
-
-    /// Compiles side by side those that are not in the cache.
-    pub fn prepare(&mut self, context: &Context, recipes: HashSet<Recipe>, pool: &ThreadPool) -> Result<(), Fault> {
-        let cache = self.cache.as_ref();
-        let is_cached = |own: &Recipe| cache.is_some_and(|cache| cache.entry(own.name(), &own.text()).path.exists());
-        let missing =
-            Vec::from_iter(recipes.into_iter().filter(|own| !self.programs.contains_key(own) && !is_cached(own)));
-        if missing.len() > 1 {
-            let build = |recipe| Ok((recipe, load_or_build(context, recipe, cache)?));
-            let built: Result<Vec<_>, Fault> =
-                pool.install(|| missing.into_par_iter().with_max_len(1).map(build).collect());
-            self.programs.extend(built?);
-        }
-        Ok(())
     }
 
     pub fn forget_arguments(&mut self) {

@@ -169,9 +169,6 @@ impl Recipe {
                     _ => {
                         own.sizes([("CELLS_BESIDE", CELLS_BESIDE), ("POINTS_IN_CELL", POINTS_IN_CELL)]);
                         own.local::<Float2>([group]);
-                        // The leads to crests, and their count.
-                        own.local::<u32>([group]);
-                        own.local::<u32>([]);
                     }
                 }
             }

@@ -1,6 +1,5 @@
 //! What stays on a device while a unit is searched.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
 use num_complex::Complex32;
@@ -43,17 +42,6 @@ impl Resident {
             tables.extend(folds.by_terms.iter().map(|own| own.trees.expected()).chain([folds.thresholds.expected()]));
         }
         tables
-    }
-
-    /// The programs that a search of the unit will need.
-    pub fn recipes(&self) -> HashSet<Recipe> {
-        let mut recipes = HashSet::new();
-        for (own, folds) in self.layouts.iter().zip(&self.folds) {
-            recipes.extend([own.spectra, own.peaks, own.autocorr, own.gaussians, own.segments].into_iter().flatten());
-            let terms = folds.iter().flat_map(|folds| &folds.by_terms).map(|trees| trees.terms);
-            recipes.extend(terms.filter_map(|terms| Some(own.pulses?.with_terms(terms))));
-        }
-        recipes
     }
 
     pub fn upload(context: &Context, search: &Arc<Search>, limits: &Limits) -> Result<Self, Fault> {

@@ -64,6 +64,7 @@ fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
         (Program::Measure, "read_local"),
         (Program::Spectra { len: None, width: 1, most_parts: 1, native_sine: false }, "spectra"),
         (passes(Purpose::Powers), "rows"),
+        (passes(Purpose::Peaks), "rows"),
         (passes(Purpose::Autocorr), "rows_to_autocorr"),
         (passes(Purpose::Tones { polarisations: 2 }), "tone_rows"),
         (Program::ToneSums { parts: 3 }, "last_sums"),

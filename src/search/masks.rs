@@ -1,0 +1,67 @@
+//! What a user does not want to see: some frequencies, and slow drifts.
+
+use std::ops::RangeInclusive;
+
+use crate::report::{Hit, HitKind, Note};
+
+/// A subband with more tones than this is not noise with some signals in it, and its search ends there.
+const MOST_TONES: usize = 1000;
+
+/// Masked tones do not count, unless they are so many.
+const MOST_MASKED: usize = 20_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Masks {
+    /// In order, and apart from each other.
+    pub excluded: Vec<RangeInclusive<f64>>,
+    pub min_drift: f64,
+}
+
+impl Masks {
+    /// Sorts the ranges, and joins those that touch.
+    pub fn tidy(&mut self) {
+        self.excluded.sort_by(|a, b| a.start().total_cmp(b.start()));
+        self.excluded.dedup_by(|later, kept| {
+            let touches = later.start() <= kept.end();
+            if touches {
+                *kept = *kept.start()..=kept.end().max(*later.end());
+            }
+            touches
+        });
+    }
+
+    pub fn cover(&self, hz: RangeInclusive<f64>) -> bool {
+        let nth = self.excluded.partition_point(|own| own.end() < hz.start());
+        self.excluded.get(nth).is_some_and(|own| own.contains(hz.start()) && own.contains(hz.end()))
+    }
+
+    /// An echo or a burst has no frequency to go by, and a burst no drift.
+    pub fn hide(&self, hit: &Hit) -> bool {
+        let is_excluded = hit.kind != HitKind::Autocorr && self.cover(hit.frequency_hz..=hit.frequency_hz);
+        hit.note != Some(Note::Wideband) && (is_excluded || hit.drift_hz_per_s.abs() < self.min_drift)
+    }
+}
+
+/// Counts the tones of one subband.
+pub struct Quota<'a> {
+    masks: &'a Masks,
+    shown: usize,
+    masked: usize,
+}
+
+impl<'a> Quota<'a> {
+    pub fn new(masks: &'a Masks) -> Self {
+        Self { masks, shown: 0, masked: 0 }
+    }
+
+    /// Says so if there is none.
+    pub fn has_room_after(&mut self, tone: &Hit) -> bool {
+        *(if self.masks.hide(tone) { &mut self.masked } else { &mut self.shown }) += 1;
+        let has_room = self.shown < MOST_TONES && self.masked < MOST_MASKED;
+        if !has_room {
+            let (hz, count) = (tone.frequency_hz, self.shown + self.masked);
+            log::warn!("warning: the band around {hz:.0} Hz has {count} tones or more; the weaker are left out");
+        }
+        has_room
+    }
+}
