@@ -172,6 +172,8 @@ pub enum OptionName {
     MinDrift,
     /// The pattern of [`search_cadence`](crate::search_cadence).
     Pattern,
+    /// [`SearchBuilder::shard`](crate::SearchBuilder::shard).
+    Shard,
     /// [`FollowOptions::near_hz`](crate::FollowOptions::near_hz).
     Near,
     /// [`FollowOptions::at_s`](crate::FollowOptions::at_s).
@@ -206,6 +208,7 @@ impl OptionName {
             Self::Exclude => "the excluded frequencies",
             Self::MinDrift => "the least drift rate",
             Self::Pattern => "the pattern of the scans",
+            Self::Shard => "the shard",
             Self::Near => "the signal's frequency",
             Self::At => "the signal's time",
             Self::Within => "the distance from the frequency",

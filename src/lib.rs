@@ -2,7 +2,7 @@
 //!
 //! An [`Engine`] holds the threads and devices. [`search_unit`] searches a SETI@home [`WorkUnit`] with it, and
 //! [`search_recording`] searches a [`Recording`], from a file or from memory. A [`Monitor`] follows either, and
-//! can cancel it.
+//! can cancel it. [`search_cadence`] judges the hits of scans on and off a source, and [`follow`] traces one signal.
 //!
 //! ```
 //! use multibeam::{Backend, Complex32, Engine, HitKind, Monitor, Recording, SearchOptions};
@@ -56,7 +56,7 @@ pub use format::unit::WorkUnit;
 pub use input::{Format, OpenOptions, Polarisation, Recording, StreamId};
 pub use monitor::Monitor;
 pub use num_complex::Complex32;
-pub use report::{Hit, HitKind, Note, Origin};
+pub use report::{Hit, HitKind, Note, Origin, Reason, Rejection, TrackPoint, Verdict};
 pub use science::{Kind, Shape, Signal};
-pub use search::{SearchBuilder, SearchOptions, search_recording};
+pub use search::{FollowOptions, SearchBuilder, SearchOptions, follow, search_cadence, search_recording};
 pub use unit::{UnitResult, search_unit};

@@ -2,9 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard};
 
+use num_complex::{Complex32, Complex64};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::engine::{Backend, Engine};
 use crate::report::{Footprint, Hit, HitKind, Origin};
 use crate::system::lock;
 
@@ -43,5 +45,30 @@ pub fn spike(frequency_hz: f64, drift_hz_per_s: f64, power: f64) -> Hit {
         bin_width_hz: 1.0,
         footprint: Footprint { rarity: power, span_s: 1.0, ..Footprint::default() },
         ..Hit::new(HitKind::Spike, Origin::Unit { name: "test".into() })
+    }
+}
+
+pub fn cpu_engine() -> Engine {
+    Engine::builder().backend(Backend::Cpu).build().unwrap()
+}
+
+/// With a power of 1.
+pub fn noise(count: usize, seed: u64) -> Vec<Complex32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut sample =
+        |_| Complex32::from_polar((-(1.0 - random.f32()).ln()).sqrt(), std::f32::consts::TAU * random.f32());
+    (0..count).map(&mut sample).collect()
+}
+
+/// Adds a tone to [`noise`]. `course` gives its frequency at a time, or none while it is off.
+pub fn add_tone(samples: &mut [Complex32], rate: f64, cn0_db_hz: f64, course: impl Fn(f64) -> Option<f64>) {
+    const STEADY: usize = 64;
+    let mut phasor = Complex64::from((10f64.powf(cn0_db_hz / 10.0) / rate).sqrt());
+    for (nth, block) in samples.chunks_mut(STEADY).enumerate() {
+        let Some(hz) = course((nth as f64 + 0.5) * STEADY as f64 / rate) else { continue };
+        let rotor = Complex64::cis(std::f64::consts::TAU * hz / rate);
+        for sample in block {
+            (*sample, phasor) = (*sample + Complex32::new(phasor.re as f32, phasor.im as f32), phasor * rotor);
+        }
     }
 }

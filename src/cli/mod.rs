@@ -1,20 +1,24 @@
 //! The command line: a file for each command, and worker mode when there is none.
 
 mod bench;
+mod cadence;
 mod compare;
 mod devices;
 mod engine_args;
 mod export;
+mod file_args;
+mod follow;
 mod info;
 mod install;
 mod logger;
+mod mask_args;
 mod outcome;
 mod pipe;
 mod progress;
-mod recording_args;
 mod report;
 mod run;
 mod search;
+mod search_args;
 mod selftest;
 mod signals;
 mod split;
@@ -48,6 +52,10 @@ enum Command {
     Run(run::Arguments),
     /// Search a recording, and write tables of hits and a report
     Search(search::Arguments),
+    /// Search scans on and off a source, and keep the tones that are only on it
+    Cadence(cadence::Arguments),
+    /// Follow one signal along its curve
+    Follow(follow::Arguments),
     /// Cut a recording into work units
     Split(split::Arguments),
     /// Make a page with pictures of a work unit's signals
@@ -77,6 +85,7 @@ impl Command {
         match self {
             Self::Run(run::Arguments { engine, .. })
             | Self::Search(search::Arguments { engine, .. })
+            | Self::Cadence(cadence::Arguments { engine, .. })
             | Self::Selftest(selftest::Arguments { engine })
             | Self::Bench(bench::Arguments { engine, .. }) => engine.backend.uses_opencl(),
             other => matches!(other, Self::Devices | Self::Install(_)),
@@ -109,6 +118,8 @@ pub fn main() -> ! {
     let outcome = match command {
         Command::Run(arguments) => run::main(arguments),
         Command::Search(arguments) => search::main(&arguments),
+        Command::Cadence(arguments) => cadence::main(&arguments),
+        Command::Follow(arguments) => follow::main(&arguments),
         Command::Split(arguments) => split::main(arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Export(arguments) => export::main(&arguments),

@@ -61,6 +61,7 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::Exclude => "--exclude",
         OptionName::MinDrift => "--min-drift",
         OptionName::Pattern => "--pattern",
+        OptionName::Shard => "--shard",
         OptionName::Near => "--near",
         OptionName::At => "--at",
         OptionName::Within => "--within",

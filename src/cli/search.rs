@@ -1,14 +1,17 @@
 //! `multibeam search`.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::HumanDuration;
 
 use super::engine_args::{EngineArgs, start};
+use super::file_args::{FileArgs, RECORDING};
+use super::mask_args::MaskArgs;
 use super::outcome::{INTERRUPTED, Outcome};
 use super::pipe::Spool;
 use super::progress::Bar;
-use super::recording_args::{RecordingArgs, show_facts};
+use super::search_args::{SearchArgs, show_facts};
 use super::signals::cancel_on_signal;
 use super::terminal::say;
 use super::tone_args::ToneArgs;
@@ -18,15 +21,24 @@ use crate::report::page;
 use crate::search::{REPORT, RecordingSearch};
 
 /// So many groups of hits are printed.
-const SHOWN: usize = 10;
+pub const SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[arg(help = RECORDING)]
+    recording: PathBuf,
     #[command(flatten)]
-    recording: RecordingArgs,
+    search: SearchArgs,
+    /// Search only the Kth of N even shares, counted from 1; `collect` joins them
+    #[arg(long, value_name = "K/N", default_value = "1/1", value_parser = shard, hide_default_value = true)]
+    shard: (usize, usize),
     /// Show what would be searched and its cost, and stop
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    file: FileArgs,
+    #[command(flatten)]
+    masks: MaskArgs,
     #[command(flatten)]
     tones: ToneArgs,
     #[command(flatten)]
@@ -36,12 +48,18 @@ pub struct Arguments {
     with_cpu: bool,
 }
 
+fn shard(text: &str) -> Result<(usize, usize), String> {
+    let numbers = text.split_once('/').and_then(|(nth, count)| nth.parse().ok().zip(count.parse().ok()));
+    numbers.filter(|&(nth, count)| (1..=count).contains(&nth)).ok_or("expected K/N, with K from 1 to N".into())
+}
+
 pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
     let (began, builder) = (Instant::now(), arguments.engine.builder());
     let mut engine = start(if arguments.with_cpu { builder.with_cpu() } else { builder })?;
-    let (options, cancel) = (arguments.tones.apply(arguments.recording.builder()).build()?, cancel_on_signal());
-    let (recording, spool) = match arguments.recording.open(&cancel) {
+    let builder = arguments.masks.apply(arguments.tones.apply(arguments.search.builder()));
+    let (options, cancel) = (builder.shard(arguments.shard.0, arguments.shard.1).build()?, cancel_on_signal());
+    let (recording, spool) = match arguments.file.open(&arguments.recording, &arguments.search.output, &cancel) {
         Err(Error::Cancelled) => return Ok(INTERRUPTED),
         opened => opened?,
     };
@@ -62,7 +80,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
         log::info!("Stopped; the same {} resumes the search", if spool.is_some() { "recording" } else { "command" });
         return Ok(INTERRUPTED);
     }
-    let (hits, report) = (outcome?, arguments.recording.output.join(REPORT));
+    let (hits, report) = (outcome?, arguments.search.output.join(REPORT));
     spool.into_iter().for_each(Spool::discard);
     page::leaders(&hits).into_iter().take(SHOWN).for_each(|index| say!("{}", page::summary(&hits[index])));
     say!("Hits: {}, in {:.1} s. See {}", hits.len(), began.elapsed().as_secs_f64(), report.display());

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
@@ -26,6 +27,11 @@ pub fn positive(text: &str) -> Result<f64, String> {
 
 pub fn not_negative(text: &str) -> Result<f64, String> {
     Some(quantity(text)?).filter(|&value| value >= 0.0).ok_or_else(|| format!("{text} is below 0"))
+}
+
+/// Such as `2GiB` or `500MB`.
+pub fn bytes(text: &str) -> Result<usize, String> {
+    Ok(usize::try_from(text.parse::<ByteSize>()?.as_u64()).unwrap_or(usize::MAX))
 }
 
 pub fn mebibytes(count: u32) -> usize {

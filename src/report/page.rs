@@ -1,16 +1,15 @@
-//! The report: one HTML page that needs nothing from outside.
+//! The report of a unit or of a search.
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 
-use super::plot::{Axis, Plot, WIDE};
-use super::tables::{self, Field};
-use super::{Hit, HitKind, Note};
-use crate::text::escape_html;
+use super::document::{Document, Row};
+use super::overview::{self, Overview};
+use super::{Hit, HitKind, Note, tables};
 
-const MOST_ROWS: usize = 2000;
 const PICTURED: usize = 12;
 
-const HEADINGS: [&str; tables::COLUMNS.len()] = [
+pub(super) const HEADINGS: [&str; tables::COLUMNS.len()] = [
     "kind",
     "frequency, Hz",
     "drift, Hz/s",
@@ -35,16 +34,18 @@ const HEADINGS: [&str; tables::COLUMNS.len()] = [
 pub struct Page<'a> {
     pub title: &'a str,
     pub facts: &'a [(&'a str, String)],
-    /// In the order in which they are shown.
+    /// Of a recording, with the frequencies that were masked.
+    pub band: Option<(&'a Overview, &'a [RangeInclusive<f64>])>,
+    /// In the order of their table.
     pub hits: &'a [Hit],
     /// For some hits, by index: their SVG pictures.
     pub pictures: Vec<(usize, Vec<String>)>,
 }
 
 /// Which of some hits, strongest first, get pictures: the kinds take turns, from the top.
-pub fn pictured(hits: &[Hit]) -> Vec<usize> {
-    let (mut chosen, mut seen): (Vec<usize>, _) =
-        ((0..hits.len()).filter(|&index| hits[index].note != Some(Note::Wideband)).collect(), [0; HitKind::ALL.len()]);
+pub fn pictured<'a>(hits: impl IntoIterator<Item = &'a Hit>) -> Vec<usize> {
+    let (hits, mut seen) = (Vec::from_iter(hits), [0; HitKind::ALL.len()]);
+    let mut chosen = Vec::from_iter((0..hits.len()).filter(|&index| hits[index].note != Some(Note::Wideband)));
     chosen.sort_by_cached_key(|&index| {
         seen[hits[index].kind as usize] += 1;
         seen[hits[index].kind as usize]
@@ -60,7 +61,7 @@ pub fn leaders(hits: &[Hit]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..hits.len()).collect();
     let rank = |&index: &usize| (hits[index].group, hits[index].kind != HitKind::Tone);
     order.sort_by(|a, b| rank(a).cmp(&rank(b)).then(hits[*b].footprint.rarity.total_cmp(&hits[*a].footprint.rarity)));
-    order.dedup_by_key(|index| hits[*index].group);
+    order.dedup_by_key(|index| hits[*index].group.ok_or(*index));
     order
 }
 
@@ -74,7 +75,7 @@ pub fn summary(hit: &Hit) -> String {
     }
     let strength = match (hit.kind, hit.cn0_db_hz.zip(hit.sigma)) {
         (HitKind::Tone, Some((cn0, sigma))) => format!("{cn0:.1} dB-Hz, {sigma:.1} sigma"),
-        _ => format!("power {power:.1}"),
+        _ => format!("power {power:.1}{}", hit.sigma.map(|sigma| format!(", {sigma:.1} sigma")).unwrap_or_default()),
     };
     format!(
         "{}{note} at {frequency_hz:.2} Hz and {time_s:.2} s: {strength}, drift {drift_hz_per_s:+.3} Hz/s{extra}",
@@ -84,101 +85,39 @@ pub fn summary(hit: &Hit) -> String {
 
 impl Page<'_> {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (title, style) = (escape_html(self.title), include_str!("page.css"));
-        writeln!(
-            out,
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">"
-        )?;
-        writeln!(
-            out,
-            "<title>{title}</title><link rel=\"icon\" href=\"data:,\"><style>{style}</style></head><body><h1>{title}</h1><dl>"
-        )?;
-        for (name, value) in self.facts {
-            writeln!(out, "<dt>{}</dt><dd>{}</dd>", escape_html(name), escape_html(value))?;
+        let (mut page, hits) = (Document::new(self.title, self.facts), self.hits);
+        let leaders = Vec::from_iter(leaders(hits).into_iter().map(|index| &hits[index]));
+        let kinds = HitKind::ALL.into_iter().filter(|&kind| leaders.iter().any(|hit| hit.kind == kind));
+        if let Some((overview, masks)) = self.band {
+            let has_gaps = overview.powers.iter().flatten().any(|power| power.is_nan());
+            let marks = [(!masks.is_empty()).then_some("mask"), has_gaps.then_some("gap")];
+            page.heading("The band");
+            page.pictures(&overview.draw(&leaders, masks));
+            page.legend(kinds.clone().map(HitKind::name).chain(marks.into_iter().flatten()));
         }
-        writeln!(out, "</dl><h2>Hits: {}</h2>", self.hits.len())?;
-        if self.hits.is_empty() {
-            writeln!(out, "<p>Nothing rose above the thresholds.</p>")?;
-        } else {
-            self.write_overview(out)?;
-            self.write_table(out)?;
-            writeln!(out, "<h2>The strongest</h2>")?;
+        let groups = if leaders.len() < hits.len() { format!(", in {} groups", leaders.len()) } else { String::new() };
+        page.heading(&format!("Hits: {}{groups}", hits.len()));
+        if hits.is_empty() {
+            page.paragraph("Nothing rose above the thresholds.");
+            return page.write(out);
         }
+        page.pictures(&[overview::drifts(&leaders)]);
+        page.legend(kinds.map(HitKind::name));
+        let row = |(index, hit): (usize, &Hit)| {
+            let is_shown = |own: usize| own == index || hit.group.is_some() && hits[own].group == hit.group;
+            let anchor = self.pictures.iter().find(|own| is_shown(own.0)).map(|own| format!("hit{}", own.0));
+            Row { number: index + 1, anchor, fields: tables::fields(hit).into() }
+        };
+        page.table(&HEADINGS, hits.iter().enumerate().map(row));
+        page.heading(if self.pictures.len() < leaders.len() { "The most significant" } else { "Pictures" });
         for (index, pictures) in &self.pictures {
-            let heading = escape_html(&summary(&self.hits[*index]));
-            writeln!(
-                out,
-                "<section id=\"hit{index}\"><h3>{}. {heading}</h3>{}</section>",
-                index + 1,
-                pictures.concat()
-            )?;
-        }
-        writeln!(
-            out,
-            "<footer>multibeam {}</footer><script>{}</script></body></html>",
-            env!("CARGO_PKG_VERSION"),
-            include_str!("page.js")
-        )
-    }
-
-    fn shown(&self) -> &[Hit] {
-        &self.hits[..self.hits.len().min(MOST_ROWS)]
-    }
-
-    fn write_overview(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (unit, scale) =
-            if self.shown().iter().any(|hit| hit.frequency_hz.abs() >= 1e6) { ("MHz", 1e6) } else { ("Hz", 1.0) };
-        let x = Axis::around(
-            format!("frequency, {unit}"),
-            self.shown().iter().flat_map(|hit| [-1.0, 1.0].map(|side| (hit.frequency_hz + side) / scale)),
-        );
-        let y = Axis::around("drift, Hz/s", self.shown().iter().map(|hit| hit.drift_hz_per_s).chain([0.0]));
-        let mut plot = Plot::new("Larger dots are stronger", WIDE, x, y);
-        for hit in self.shown() {
-            plot.dot(
-                hit.kind.name(),
-                (hit.frequency_hz / scale, hit.drift_hz_per_s),
-                3.0 + hit.power.max(1.0).log10().min(6.0) * 1.5,
-                &summary(hit),
+            let group = hits[*index].group.map(|group| format!("; group {group}")).unwrap_or_default();
+            page.section(
+                &format!("hit{index}"),
+                &format!("{}. {}{group}", index + 1, summary(&hits[*index])),
+                pictures,
             );
         }
-        let present = HitKind::ALL.into_iter().filter(|&kind| self.shown().iter().any(|hit| hit.kind == kind));
-        let legend: String = present.map(|kind| format!("<span class=\"{0}\">● {0}</span> ", kind.name())).collect();
-        writeln!(out, "{}<p class=\"legend\">{legend}</p>", plot.svg())
-    }
-
-    fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
-        if self.hits.len() > MOST_ROWS {
-            writeln!(out, "<p>The {MOST_ROWS} strongest are shown.</p>")?;
-        }
-        // Columns that no hit fills are left out.
-        let is_filled =
-            |field: &Field| !matches!(field, Field::Empty) && !matches!(field, Field::Text(text) if text.is_empty());
-        let rows: Vec<_> = self.shown().iter().map(tables::fields).collect();
-        let columns: Vec<usize> =
-            (0..HEADINGS.len()).filter(|&column| rows.iter().any(|row| is_filled(&row[column]))).collect();
-        let headings = ["#"].into_iter().chain(columns.iter().map(|&column| HEADINGS[column]));
-        let headings: String = headings.map(|heading| format!("<th><button>{heading}</button></th>")).collect();
-        writeln!(out, "<div class=\"scroll\"><table><thead><tr>{headings}</tr></thead><tbody>")?;
-        for (index, row) in rows.iter().enumerate() {
-            let cell = |field: Field| match field {
-                Field::Text(text) => format!("<td class=\"text\">{}</td>", escape_html(&text)),
-                Field::Count(count) => format!("<td>{count}</td>"),
-                Field::Number(number) => format!("<td>{number:.*}</td>", if number.abs() < 10.0 { 4 } else { 2 }),
-                Field::Empty => "<td></td>".into(),
-            };
-            let is_pictured = self.pictures.iter().any(|picture| picture.0 == index);
-            let number = if is_pictured {
-                format!("<a href=\"#hit{index}\">{}</a>", index + 1)
-            } else {
-                (index + 1).to_string()
-            };
-            writeln!(
-                out,
-                "<tr><td>{number}</td>{}</tr>",
-                columns.iter().map(|&column| cell(row[column].clone())).collect::<String>()
-            )?;
-        }
-        writeln!(out, "</tbody></table></div>")
+        page.write(out)
     }
 }

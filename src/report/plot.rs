@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
+use super::shades::{self, Scale};
 use crate::format::number::general;
 use crate::text::escape_html;
 
@@ -13,6 +12,9 @@ const RIGHT: f64 = 18.0;
 const BOTTOM: f64 = 44.0;
 const HEIGHT: f64 = 270.0;
 
+/// What a colour bar takes of the width, with its labels.
+const BAR: f64 = 66.0;
+
 /// Three narrow plots fill a row of the page, as does one wide one.
 pub const NARROW: f64 = 380.0;
 pub const WIDE: f64 = 3.0 * NARROW;
@@ -20,12 +22,18 @@ pub const WIDE: f64 = 3.0 * NARROW;
 pub struct Axis {
     pub label: String,
     pub range: Range<f64>,
+    /// In place of numbers.
+    names: Vec<(f64, String)>,
 }
 
 impl Axis {
     pub fn new(label: impl Into<String>, range: Range<f64>) -> Self {
         let range = if range.end > range.start { range } else { range.start - 1.0..range.start + 1.0 };
-        Self { label: label.into(), range }
+        Self { label: label.into(), range, names: Vec::new() }
+    }
+
+    pub fn named(self, names: Vec<(f64, String)>) -> Self {
+        Self { names, ..self }
     }
 
     /// An axis that holds some values, with a little room at each end.
@@ -40,6 +48,14 @@ impl Axis {
 
     fn share(&self, value: f64) -> f64 {
         (value - self.range.start) / (self.range.end - self.range.start)
+    }
+
+    fn labelled_ticks(&self, digits: usize) -> Vec<(f64, String)> {
+        if self.names.is_empty() {
+            self.ticks().map(|tick| (tick, general(tick, digits))).collect()
+        } else {
+            self.names.clone()
+        }
     }
 
     /// Round values, about five of them.
@@ -58,17 +74,29 @@ pub struct Plot {
     x: Axis,
     y: Axis,
     marks: String,
+    height: f64,
+    right: f64,
 }
 
 impl Plot {
     pub fn new(title: impl Into<String>, width: f64, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), width, x, y, marks: String::new() }
+        Self { title: title.into(), width, x, y, marks: String::new(), height: HEIGHT, right: RIGHT }
+    }
+
+    /// Call this before any mark.
+    pub fn of_height(self, height: f64) -> Self {
+        Self { height, ..self }
+    }
+
+    /// So that it lines up with a waterfall. Call this before any mark.
+    pub fn with_room_for_a_bar(self) -> Self {
+        Self { right: BAR, ..self }
     }
 
     fn at(&self, (x, y): (f64, f64)) -> (f64, f64) {
         (
-            LEFT + self.x.share(x) * (self.width - LEFT - RIGHT),
-            HEIGHT - BOTTOM - self.y.share(y) * (HEIGHT - TOP - BOTTOM),
+            LEFT + self.x.share(x) * (self.width - LEFT - self.right),
+            self.height - BOTTOM - self.y.share(y) * (self.height - TOP - BOTTOM),
         )
     }
 
@@ -76,6 +104,17 @@ impl Plot {
         let points: Vec<String> =
             points.into_iter().map(|point| self.at(point)).map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
         self.marks += &format!("<polyline class=\"{class}\" points=\"{}\"/>", points.join(" "));
+    }
+
+    /// It breaks where y is NaN. A point by itself is a dot.
+    pub fn broken_line(&mut self, points: &[(f64, f64)]) {
+        for run in points.split(|point| point.1.is_nan()) {
+            match run {
+                [] => {}
+                [alone] => self.dot("spike", *alone, 2.0, ""),
+                _ => self.line("data", run.iter().copied()),
+            }
+        }
     }
 
     pub fn dot(&mut self, class: &str, point: (f64, f64), radius: f64, tooltip: &str) {
@@ -86,54 +125,65 @@ impl Plot {
         );
     }
 
+    /// Shades some part of the x axis from top to bottom.
+    pub fn stripe(&mut self, class: &str, x: Range<f64>) {
+        let [left, right] = [x.start.max(self.x.range.start), x.end.min(self.x.range.end)].map(|x| self.at((x, 0.0)).0);
+        if left <= right {
+            self.marks += &format!("<rect class=\"{class}\" {}/>", self.area_between(left, right.max(left + 1.0)));
+        }
+    }
+
     /// Fills the plot with rows of values from 0 to 1, the first row at the bottom.
     pub fn image(&mut self, rows: &[Vec<f64>]) {
-        const SHADES: [[f64; 3]; 4] =
-            [[13.0, 18.0, 48.0], [44.0, 96.0, 150.0], [110.0, 196.0, 150.0], [255.0, 246.0, 170.0]];
-        let shade = |level: usize| {
-            let (stop, share) = ((level / 85).min(2), (level - 85 * (level / 85).min(2)) as f64 / 85.0);
-            [0, 1, 2].map(|colour| (SHADES[stop][colour] * (1.0 - share) + SHADES[stop + 1][colour] * share) as u8)
-        };
-        let pixels: Vec<u8> = rows.iter().rev().flatten().map(|value| (value * 255.0) as u8).collect();
-        let mut png = Vec::new();
-        let mut encoder = png::Encoder::new(&mut png, rows.first().map_or(0, Vec::len) as u32, rows.len() as u32);
-        encoder.set_color(png::ColorType::Indexed);
-        encoder.set_palette((0..256).flat_map(shade).collect::<Vec<u8>>());
-        if encoder.write_header().and_then(|mut writer| writer.write_image_data(&pixels)).is_ok() {
-            let data = BASE64_STANDARD.encode(png);
-            self.marks +=
-                &format!("<image {} preserveAspectRatio=\"none\" href=\"data:image/png;base64,{data}\"/>", self.area());
+        self.marks += &shades::image(rows, &self.area());
+    }
+
+    /// The same for powers, with a colour bar. Call this before any mark.
+    pub fn waterfall(mut self, rows: &[Vec<f32>], scale: &Scale, unit: &str) -> Self {
+        self.right = BAR;
+        self.image(&Vec::from_iter(rows.iter().map(|row| row.iter().map(|&power| scale.shade(power)).collect())));
+        let (left, ramp) = (self.width - BAR + 6.0, Vec::from_iter((0..64).map(|nth| vec![f64::from(nth) / 63.0])));
+        self.marks += &format!("<g class=\"bar\">{}", shades::image(&ramp, &self.area_between(left, left + 10.0)));
+        for share in [0.0, 1.0 / 3.0, 2.0 / 3.0, 1.0] {
+            let y = self.height - BOTTOM - share * (self.height - TOP - BOTTOM);
+            self.marks += &text("", left + 13.0, y + 4.0, &general(scale.power_at(share), 3));
         }
+        self.marks += &(text("", left, TOP - 10.0, unit) + "</g>");
+        self
     }
 
     fn area(&self) -> String {
-        format!("x=\"{LEFT}\" y=\"{TOP}\" width=\"{}\" height=\"{}\"", self.width - LEFT - RIGHT, HEIGHT - TOP - BOTTOM)
+        self.area_between(LEFT, self.width - self.right)
+    }
+
+    fn area_between(&self, left: f64, right: f64) -> String {
+        format!("x=\"{left:.1}\" y=\"{TOP}\" width=\"{:.1}\" height=\"{}\"", right - left, self.height - TOP - BOTTOM)
     }
 
     pub fn svg(&self) -> String {
-        let text = |class: &str, x: f64, y: f64, text: &str| {
-            format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>", escape_html(text))
-        };
-        let (base, middle, mut ticks) = (HEIGHT - BOTTOM, (LEFT + self.width - RIGHT) / 2.0, String::new());
-        for tick in self.x.ticks() {
+        let (base, middle, mut ticks) = (self.height - BOTTOM, (LEFT + self.width - self.right) / 2.0, String::new());
+        for (tick, label) in self.x.labelled_ticks(12) {
             let x = self.at((tick, 0.0)).0;
-            ticks += &(format!("<path d=\"M{x:.1} {base}v4\"/>") + &text("middle", x, base + 16.0, &general(tick, 12)));
+            ticks += &(format!("<path d=\"M{x:.1} {base}v4\"/>") + &text("middle", x, base + 16.0, &label));
         }
-        for tick in self.y.ticks() {
+        for (tick, label) in self.y.labelled_ticks(5) {
             let y = self.at((0.0, tick)).1;
-            ticks +=
-                &(format!("<path d=\"M{LEFT} {y:.1}h-4\"/>") + &text("end", LEFT - 6.0, y + 4.0, &general(tick, 5)));
+            ticks += &(format!("<path d=\"M{LEFT} {y:.1}h-4\"/>") + &text("end", LEFT - 6.0, y + 4.0, &label));
         }
         let labels = [
             text("middle title", middle, 16.0, &self.title),
-            text("middle", middle, HEIGHT - 8.0, &self.x.label),
+            text("middle", middle, self.height - 8.0, &self.x.label),
             format!("<g transform=\"rotate(-90)\">{}</g>", text("middle", -(TOP + base) / 2.0, 13.0, &self.y.label)),
         ];
-        let Self { width, marks, .. } = self;
+        let Self { width, height, marks, .. } = self;
         format!(
-            "<svg viewBox=\"0 0 {width} {HEIGHT}\" width=\"{width}\" role=\"img\">{marks}<rect {}/>{ticks}{}</svg>",
+            "<svg viewBox=\"0 0 {width} {height}\" width=\"{width}\" role=\"img\">{marks}<rect {}/>{ticks}{}</svg>",
             self.area(),
             labels.concat()
         )
     }
+}
+
+fn text(class: &str, x: f64, y: f64, text: &str) -> String {
+    format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>", escape_html(text))
 }

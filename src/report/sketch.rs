@@ -1,46 +1,59 @@
-//! The pictures of a tone, from the sketch that was made when it was measured.
+//! The pictures of a narrow band along a track.
 
 use super::Hit;
 use super::figures::curve;
 use super::plot::{Axis, NARROW, Plot};
+use super::shades::Scale;
 use crate::science::tones::{Sketch, Track};
-use crate::science::{greatest, mean};
 
-/// SVG pictures; none for a hit without a sketch.
-pub fn draw(hit: &Hit) -> Vec<String> {
-    let (Some(sketch), Some(track)) = (&hit.footprint.sketch, &hit.footprint.track) else { return Vec::new() };
-    let rows: Vec<Vec<f64>> = sketch.powers.iter().map(|row| row.iter().copied().map(f64::from).collect()).collect();
-    let columns = rows.first().map_or(0, Vec::len);
-    let profile: Vec<f64> =
-        (0..columns).map(|column| mean(&Vec::from_iter(rows.iter().map(|row| row[column])))).collect();
-    let first = -((columns / 2) as f64) * sketch.step;
-    let line = curve("Mean spectrum along the track", NARROW, "Hz from the track", first, sketch.step, &profile);
-    [course(hit, track), waterfall(sketch, rows, first), line].iter().map(Plot::svg).collect()
+/// SVG pictures of a hit whose band was sketched along a track.
+pub fn draw(hit: &Hit, sketch: &Sketch, track: &Track) -> Vec<String> {
+    let bend = (track.0.len() > 2).then(|| course(hit, track));
+    [waterfall(sketch), power(sketch), profile(sketch)].iter().chain(&bend).map(Plot::svg).collect()
 }
 
 fn course(hit: &Hit, track: &Track) -> Plot {
     let points = || track.0.iter().map(|&(time, hz)| (hz - hit.frequency_hz, time));
     let x =
         Axis::around(format!("Hz from {:.2} Hz", hit.frequency_hz), points().map(|point| point.0).chain([-1.0, 1.0]));
-    let mut plot = Plot::new(
-        "The track, while the tone was present",
-        NARROW,
-        x,
-        Axis::around("time, s", points().map(|point| point.1)),
-    );
+    let mut plot = Plot::new("The track", NARROW, x, Axis::around("time, s", points().map(|point| point.1)));
     plot.line("data", points());
     plot
 }
 
-fn waterfall(sketch: &Sketch, mut rows: Vec<Vec<f64>>, first: f64) -> Plot {
-    let brightest = greatest(&rows.concat());
-    // Linear for a faint tone, and logarithmic for a strong one.
-    let shade = |power: f64| ((power - 0.5).max(0.0) / 8.0).ln_1p();
-    rows.iter_mut().flatten().for_each(|power| *power = shade(*power) / shade(brightest.max(1.0)));
-    let (edge, title) = (sketch.step / 2.0 - first, format!("Along the track (brightest: {brightest:.1} × noise)"));
-    let (x, y) =
-        (Axis::new("Hz from the track", -edge..edge), Axis::new("time, s", sketch.seconds.0..sketch.seconds.1));
-    let mut plot = Plot::new(title, NARROW, x, y);
-    plot.image(&rows);
+fn columns(sketch: &Sketch) -> usize {
+    sketch.powers.first().map_or(0, Vec::len)
+}
+
+/// From the track to the sketch's edge.
+pub(super) fn edge_hz(sketch: &Sketch) -> f64 {
+    ((columns(sketch) / 2) as f64 + 0.5) * sketch.step
+}
+
+pub(super) fn waterfall(sketch: &Sketch) -> Plot {
+    let x = Axis::new("Hz from the track", -edge_hz(sketch)..edge_hz(sketch));
+    let y = Axis::new("time, s", sketch.seconds.0..sketch.seconds.1);
+    Plot::new("Along the track", NARROW, x, y).waterfall(&sketch.powers, &Scale::of(&sketch.powers), "× noise")
+}
+
+pub(super) fn power(Sketch { powers, seconds: (start, end), .. }: &Sketch) -> Plot {
+    let point = |(nth, row): (usize, &Vec<f32>)| {
+        let power = row.get(row.len() / 2).copied().unwrap_or(f32::NAN);
+        (start + (end - start) * (nth as f64 + 0.5) / powers.len() as f64, f64::from(power))
+    };
+    let points = Vec::from_iter(powers.iter().enumerate().map(point));
+    let y = Axis::new("power / noise mean", 0.0..1.1 * points.iter().map(|point| point.1).fold(1.0, f64::max));
+    let mut plot = Plot::new("Power on the track", NARROW, Axis::new("time, s", *start..*end), y);
+    plot.line("track", [(*start, 1.0), (*end, 1.0)]);
+    plot.broken_line(&points);
     plot
+}
+
+pub(super) fn profile(sketch: &Sketch) -> Plot {
+    let mean = |column: usize| {
+        let own = Vec::from_iter(sketch.powers.iter().map(|row| f64::from(row[column])).filter(|own| !own.is_nan()));
+        own.iter().sum::<f64>() / own.len().max(1) as f64
+    };
+    let (means, first) = (Vec::from_iter((0..columns(sketch)).map(mean)), sketch.step / 2.0 - edge_hz(sketch));
+    curve("Mean spectrum along the track", NARROW, "Hz from the track", first, sketch.step, &means)
 }

@@ -39,13 +39,21 @@ pub enum Field {
     Empty,
 }
 
+impl Field {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Empty) || matches!(self, Self::Text(text) if text.is_empty())
+    }
+
+    /// To the nearest of so many steps in 1.
+    pub fn rounded(value: Option<f64>, steps: f64) -> Self {
+        value.map_or(Self::Empty, |value| Self::Number((value * steps).round() / steps))
+    }
+}
+
 /// Numbers are rounded to the digits that mean something.
 pub fn fields(hit: &Hit) -> [Field; 19] {
     let number = |value: f64, digits| Field::Number(general(value, digits).parse().unwrap_or(value));
     let optional = |value: Option<f64>| value.map_or(Field::Empty, |value| number(value, 8));
-    let rounded = |value: Option<f64>, steps: f64| {
-        value.map_or(Field::Empty, |value| Field::Number((value * steps).round() / steps))
-    };
     let polarisation = if let Origin::Recording { stream, .. } = hit.origin { stream.polarisation } else { None };
     [
         Field::Text(hit.kind.name().into()),
@@ -61,16 +69,25 @@ pub fn fields(hit: &Hit) -> [Field; 19] {
         Field::Text(hit.note.map_or("", Note::name).into()),
         Field::Text(hit.origin.to_string()),
         hit.group.map_or(Field::Empty, Field::Count),
-        rounded(hit.mjd, 1e9),
+        Field::rounded(hit.mjd, 1e9),
         polarisation.map_or(Field::Empty, |which| Field::Text(which.name().into())),
-        rounded(hit.sigma, 1e2),
-        rounded(hit.cn0_db_hz, 1e2),
+        Field::rounded(hit.sigma, 1e2),
+        Field::rounded(hit.cn0_db_hz, 1e2),
         hit.width_hz.map_or(Field::Empty, |width| number(width, 3)),
         hit.duration_s.map_or(Field::Empty, |duration| number(duration, 5)),
     ]
 }
 
 pub fn write_csv(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
+    write_rows(out, &COLUMNS, hits.iter().map(fields))
+}
+
+/// As CSV.
+pub fn write_rows<Row: IntoIterator<Item = Field>>(
+    out: &mut dyn Write,
+    columns: &[impl AsRef<[u8]>],
+    mut rows: impl Iterator<Item = Row>,
+) -> io::Result<()> {
     let cell = |field: Field| match field {
         // A spreadsheet would run this as a formula.
         Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", printable(&text)),
@@ -80,19 +97,23 @@ pub fn write_csv(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
         Field::Empty => String::new(),
     };
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(COLUMNS)?;
-    hits.iter().try_for_each(|hit| writer.write_record(fields(hit).map(cell)))?;
+    writer.write_record(columns)?;
+    rows.try_for_each(|row| writer.write_record(row.into_iter().map(cell)))?;
     writer.flush()
+}
+
+/// With the columns of `hits.csv`, and their digits.
+impl Serialize for Hit {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(COLUMNS.into_iter().zip(fields(self)))
+    }
 }
 
 /// An array of objects.
 pub fn write_json(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
-    struct Row<'a>(&'a Hit);
-    impl Serialize for Row<'_> {
-        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.collect_map(COLUMNS.into_iter().zip(fields(self.0)))
-        }
+    for (nth, hit) in hits.iter().enumerate() {
+        out.write_all(if nth == 0 { b"[" } else { b"," })?;
+        serde_json::to_string_pretty(hit)?.lines().try_for_each(|line| write!(out, "\n  {}", printable(line)))?;
     }
-    let text = serde_json::to_string_pretty(&hits.iter().map(Row).collect::<Vec<_>>())?;
-    text.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))
+    writeln!(out, "{}", if hits.is_empty() { "[]" } else { "\n]" })
 }

@@ -33,7 +33,7 @@ fn a_name_acts_on_no_spreadsheet_page_or_terminal() {
     let json = written(|out| tables::write_json(out, &hits));
     let csv = written(|out| tables::write_csv(out, &hits));
     let page = written(|out| {
-        Page { title: name, facts: &[("Name", name.into())], hits: &hits, pictures: Vec::new() }.write(out)
+        Page { title: name, facts: &[("Name", name.into())], band: None, hits: &hits, pictures: Vec::new() }.write(out)
     });
     assert_eq!(serde_json::from_str::<serde_json::Value>(&json).unwrap()[0]["source"], name);
     assert!(csv.contains(",'=<b>\\u001b[2J\\u009b\\u000a") && !page.contains("<b>") && page.contains("=&lt;b&gt;"));

@@ -21,15 +21,18 @@ pub fn warnings(plan: &SearchPlan) -> impl Iterator<Item = &str> {
     plan.recording.warnings().chain(of_search)
 }
 
-fn of_file(recording: &Recording) -> Vec<(&'static str, String)> {
+pub fn of_file(recording: &Recording) -> Vec<(&'static str, String)> {
     let metadata = &recording.metadata;
     let files = if metadata.files > 1 { format!(", in {} files", metadata.files) } else { String::new() };
     let sources = Vec::from_iter(metadata.sources.iter().map(|(what, source)| format!("{what} {source}")));
     let pointing = metadata.pointing.map(|(ra, dec)| format!("RA {ra:.5} h, declination {dec:+.4}°"));
+    let source = metadata.source.clone().unwrap_or_default();
+    let description = Some(&metadata.description).filter(|&text| *text != source);
     let facts = [
         ("Recording", recording.name()),
         ("Format", [metadata.format, &files].concat()),
-        ("Description", metadata.description.replace(char::is_control, " ")),
+        ("Source", source.replace(char::is_control, " ")),
+        ("Description", description.cloned().unwrap_or_default().replace(char::is_control, " ")),
         ("Pointing", pointing.unwrap_or_default()),
         ("Start", metadata.start.map(|start| start.to_string()).unwrap_or_default()),
         ("Known", sources.join(", ")),
@@ -47,6 +50,7 @@ pub fn facts(plan: &SearchPlan) -> Vec<(&'static str, String)> {
     facts.extend((runs.len() > LISTED).then(|| ("Samples", format!("and {} more like these", runs.len() - LISTED))));
     facts.extend(plan.tones.as_ref().map(|tones| ("Tones", describe_tones(tones, plan.options.max_drift))));
     facts.extend(plan.filterbank.iter().flat_map(|own| describe_filterbank(own, plan.options.max_drift)));
+    facts.extend(plan.options.masks.describe().map(|text| ("Masks", text)));
     let (Some(first), Some(SearchSpec { settings, .. })) =
         (plan.tilings.first(), plan.specs.first().map(|spec| &**spec))
     else {

@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::format::saved::search_v1::SearchV1;
 use crate::format::saved::search_v2::SearchV2;
 use crate::format::saved::{Fingerprint, Saved};
+use crate::input::Recording;
 use crate::system::{self, files};
 
 /// A running search holds a lock on this file. Its text says which search wrote the outputs.
@@ -67,6 +68,7 @@ fn lock(claim: &File) -> Result<(), TryLockError> {
 impl Folder {
     /// Makes the folder if need be, and keeps other searches out of it until this is dropped.
     pub fn claim(path: &Path, plan: &SearchPlan) -> Result<Self, Error> {
+        refuse_to_replace(path, &outputs::NAMES, &plan.recording)?;
         let open = || File::options().read(true).write(true).create(true).truncate(false).open(path.join(CLAIM));
         let claim = fs::create_dir_all(path).and_then(|()| system::patiently(open)).map_err(Error::writing(path))?;
         match lock(&claim) {
@@ -77,7 +79,9 @@ impl Folder {
             Ok(()) => {}
         }
         let state_of = |owner: io::Result<_>| {
-            owner.map(|owner| StateFile::new(path, owner)).map_err(Error::reading(&plan.recording.path))
+            owner
+                .map(|owner| StateFile::new(path, saved::of_shard(owner, plan.options.shard)))
+                .map_err(Error::reading(&plan.recording.path))
         };
         let (state, state_v1) = (state_of(saved::fingerprint(plan))?, state_of(saved::fingerprint_v1(plan))?);
         files::check_writable(&state.path).map_err(Error::writing(path))?;
@@ -118,7 +122,7 @@ impl Folder {
         Ok(())
     }
 
-    pub fn write(&mut self, outputs: &Outputs) -> Result<(), Error> {
+    pub fn write(&mut self, outputs: Outputs) -> Result<(), Error> {
         self.set_others_aside().map_err(Error::writing(&self.path))?;
         outputs.write(&self.path)
     }
@@ -138,16 +142,49 @@ impl Folder {
         {
             return Ok(());
         }
-        let present: Vec<_> = outputs::NAMES.into_iter().filter(|name| self.path.join(name).is_file()).collect();
-        if !present.is_empty() {
-            let mut names = (1..).map(|number: u64| self.path.join(format!("earlier-{number}")));
-            let aside = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
-            fs::create_dir(&aside)?;
-            present.iter().try_for_each(|name| files::rename(&self.path.join(name), &aside.join(name)))?;
-            log::warn!("{} held the hits of another search; they are now in {}", self.path.display(), aside.display());
-        }
+        set_aside(&self.path, &outputs::NAMES, "the hits of another search")?;
         self.claim.set_len(0)?;
         self.claim.rewind()?;
         self.claim.write_all(self.identity.as_deref().unwrap_or_default().as_bytes())
     }
+}
+
+/// Moves those of some files that are there into a new folder within theirs.
+fn set_aside(folder: &Path, names: &[&str], what: &str) -> io::Result<()> {
+    let present = Vec::from_iter(names.iter().filter(|name| folder.join(name).is_file()));
+    if !present.is_empty() {
+        let mut names = (1..).map(|number: u64| folder.join(format!("earlier-{number}")));
+        let aside = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+        fs::create_dir(&aside)?;
+        present.iter().try_for_each(|name| files::rename(&folder.join(name), &aside.join(name)))?;
+        log::warn!("{} held {what}; they are now in {}", folder.display(), aside.display());
+    }
+    Ok(())
+}
+
+pub fn refuse_to_replace(folder: &Path, names: &[&str], recording: &Recording) -> Result<(), Error> {
+    let home = std::path::absolute(&recording.path).ok().and_then(|path| path.parent()?.canonicalize().ok());
+    if names.contains(&recording.name().as_str()) && home.is_some() && home == folder.canonicalize().ok() {
+        return Err(Error::about(&recording.path)("an output would replace it; choose another folder"));
+    }
+    Ok(())
+}
+
+/// Makes a folder if need be, and fails now if it cannot take a file.
+pub fn prepare(folder: &Path, name: &str) -> Result<(), Error> {
+    fs::create_dir_all(folder).and_then(|()| files::check_writable(&folder.join(name))).map_err(Error::writing(folder))
+}
+
+/// Writes the first of some outputs. The earlier ones are set aside, unless that one is the same as before.
+pub fn begin_outputs(
+    folder: &Path,
+    names: &[&str],
+    first: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    let mut bytes = Vec::new();
+    first(&mut bytes).map_err(Error::writing(folder))?;
+    if !files::read_bounded(&folder.join(names[0]), bytes.len() as u64).is_ok_and(|earlier| earlier == bytes) {
+        set_aside(folder, names, "other results").map_err(Error::writing(folder))?;
+    }
+    outputs::write_in(folder, names[0], |out| out.write_all(&bytes))
 }

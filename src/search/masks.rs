@@ -1,5 +1,6 @@
 //! What a user does not want to see: some frequencies, and slow drifts.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use crate::report::{Hit, HitKind, Note};
@@ -9,6 +10,8 @@ const MOST_TONES: usize = 1000;
 
 /// Masked tones do not count, unless they are so many.
 const MOST_MASKED: usize = 20_000;
+
+const LISTED: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Masks {
@@ -28,6 +31,23 @@ impl Masks {
             }
             touches
         });
+    }
+
+    pub fn describe(&self) -> Option<String> {
+        let ranges = self.excluded.iter().take(LISTED).map(|own| format!("{} to {} Hz", own.start(), own.end()));
+        let more = (self.excluded.len() > LISTED).then(|| format!("{} more ranges", self.excluded.len() - LISTED));
+        let slow = (self.min_drift > 0.0).then(|| format!("drift rates under {} Hz/s", self.min_drift));
+        Some(Vec::from_iter(ranges.chain(more).chain(slow)).join(", ")).filter(|text| !text.is_empty())
+    }
+
+    /// Takes out what is hidden, and what else a hidden line has caused. `hits` have their groups.
+    pub fn apply<Beside>(&self, hits: Vec<Hit>, beside: Vec<Beside>) -> (Vec<Hit>, Vec<Beside>) {
+        let mut shows_a_line = HashMap::new();
+        for line in hits.iter().filter(|hit| hit.kind == HitKind::Tone) {
+            *shows_a_line.entry(line.group).or_insert(false) |= !self.hide(line);
+        }
+        let stays = |hit: &Hit| !self.hide(hit) && shows_a_line.get(&hit.group) != Some(&false);
+        hits.into_iter().zip(beside).filter(|own| stays(&own.0)).unzip()
     }
 
     pub fn cover(&self, hz: RangeInclusive<f64>) -> bool {

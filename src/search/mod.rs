@@ -2,19 +2,28 @@
 
 pub mod bench;
 mod bursts;
+mod cadence;
 mod collapse;
 mod cutter;
 mod facts;
 mod filterbank;
+mod finished;
 mod folder;
+mod follow;
 mod groups;
 mod lens;
 mod masks;
 mod options;
+mod outline;
 mod outputs;
+mod overview;
+mod pictures;
 mod plan;
+mod preface;
+mod progress;
 mod run;
 mod saved;
+mod shard;
 pub mod split;
 mod table;
 mod thresholds;
@@ -25,7 +34,10 @@ mod tones;
 #[cfg(test)]
 mod tests;
 
+pub use cadence::{Cadence, Scan, search_cadence};
 pub use facts::facts;
+pub use finished::recording_of;
+pub use follow::{FollowOptions, TRACK_PAGE, follow};
 pub use options::{SearchBuilder, SearchOptions};
 pub use outputs::REPORT;
 pub use plan::SearchPlan;

@@ -1,10 +1,11 @@
 //! What a user asks of a recording's search.
 
-use std::ops::{Bound, RangeBounds, RangeInclusive};
+use std::ops::{Bound, Range, RangeBounds, RangeInclusive};
 use std::path::PathBuf;
 
 use super::masks::Masks;
 use crate::error::{Error, OptionError, OptionName, require};
+use crate::input::Recording;
 use crate::report::HitKind;
 use crate::science::{Kind, PerKind};
 
@@ -17,6 +18,7 @@ pub struct SearchOptions {
     pub(crate) tones: bool,
     /// Whether tones were asked for by name. If not, a search that cannot have them goes on without.
     pub(crate) needs_tones: bool,
+    pub(crate) names_kinds: bool,
     pub(crate) coherence_s: f64,
     pub(crate) integration_s: f64,
     pub(crate) threshold: Option<f64>,
@@ -37,6 +39,7 @@ impl Default for SearchOptions {
             kinds: PerKind::from_fn(|kind| kind != Kind::Gaussian),
             tones: true,
             needs_tones: false,
+            names_kinds: false,
             coherence_s: 4.0,
             integration_s: 300.0,
             threshold: None,
@@ -54,6 +57,11 @@ impl Default for SearchOptions {
 impl SearchOptions {
     /// Noise alone passes a lower threshold.
     pub(crate) const THRESHOLDS: RangeInclusive<f64> = 10.0..=1e4;
+
+    /// The part of a recording's time that is selected.
+    pub(crate) fn seconds_of(&self, recording: &Recording) -> Range<f64> {
+        self.seconds.start().max(0.0)..self.seconds.end().min(recording.duration_s())
+    }
 
     /// The default options, to be changed.
     pub fn builder() -> SearchBuilder {
@@ -141,6 +149,12 @@ impl SearchBuilder {
         self
     }
 
+    /// Searches only the `nth` of `count` even shares, counted from 1. `multibeam collect` joins their folders.
+    pub fn shard(mut self, nth: usize, count: usize) -> Self {
+        self.options.shard = (nth, count);
+        self
+    }
+
     /// Stays under this much memory, with a scratch file for tones, and by reading the recording more often
     /// for the other kinds. The default is 2 GiB.
     pub fn memory(mut self, bytes: usize) -> Self {
@@ -181,12 +195,16 @@ impl SearchBuilder {
         require(!options.masks.excluded.iter().any(RangeInclusive::is_empty), OptionName::Exclude, || {
             "the lowest is above the highest".into()
         })?;
+        require((1..=options.shard.1).contains(&options.shard.0), OptionName::Shard, || {
+            "expected K/N, with K from 1 to N".into()
+        })?;
         options.masks.tidy();
 
         let by_default = |kind| kind != Kind::Gaussian || beam_crossing_s.is_some();
         options.kinds =
             PerKind::from_fn(|kind| kinds.as_ref().map_or(by_default(kind), |kinds| kinds.contains(&kind.into())));
         options.needs_tones = kinds.as_ref().is_some_and(|kinds| kinds.contains(&HitKind::Tone));
+        options.names_kinds = kinds.is_some();
         options.tones = options.needs_tones || kinds.is_none();
         require(options.tones || options.kinds.0.contains(&true), OptionName::Kinds, || {
             "expected at least one".into()

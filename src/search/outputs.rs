@@ -1,85 +1,69 @@
-//! A search's tables and report.
+//! A search's tables, annotations and report.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::cutter::Cutter;
-use super::facts::{facts, warnings};
-use super::plan::{SearchPlan, Tile};
-use super::tile::ReadyTile;
-use crate::cancel::CancelToken;
+use super::pictures::Pictures;
+use super::plan::SearchPlan;
+use super::preface::Preface;
 use crate::error::Error;
-use crate::report::figures::{self, Scene};
+use crate::input::sigmf::{Annotation, annotated};
 use crate::report::page::{self, Page};
-use crate::report::{Hit, sketch, tables};
+use crate::report::{Hit, HitKind, Note, tables, turbo_seti};
 use crate::system::files;
 
 pub const REPORT: &str = "report.html";
-pub const NAMES: [&str; 3] = ["hits.csv", "hits.json", REPORT];
+pub const FINISHED: &str = "finished.multibeam";
+pub const NAMES: [&str; 7] =
+    ["hits.csv", "hits.json", "hits.dat", "annotations.sigmf-meta", "annotations.sigmf-data", REPORT, FINISHED];
 
 pub struct Outputs<'a> {
-    plan: &'a SearchPlan,
-    hits: &'a [Hit],
-    /// One hit for each group, which is what the report shows.
-    leaders: Vec<Hit>,
-    pictures: Vec<(usize, Vec<String>)>,
-    is_complete: bool,
+    pub plan: &'a SearchPlan,
+    pub preface: Preface,
+    pub hits: &'a [Hit],
+    pub pictures: Pictures,
 }
 
-impl<'a> Outputs<'a> {
-    /// Reads the tiles of the pictured hits again. `tiles` are beside `hits`.
-    pub fn draw(
-        plan: &'a SearchPlan,
-        cutter: &Cutter,
-        hits: &'a [Hit],
-        tiles: &[Option<Tile>],
-        is_complete: bool,
-        cancel: &CancelToken,
-    ) -> Result<Self, Error> {
-        let (leaders, tiles): (Vec<Hit>, Vec<_>) =
-            page::leaders(hits).into_iter().map(|index| (hits[index].clone(), tiles[index])).unzip();
-        let mut pictures: Vec<_> =
-            page::pictured(&leaders).into_iter().map(|index| (index, sketch::draw(&leaders[index]))).collect();
-        let needed: BTreeSet<Tile> = pictures.iter().filter_map(|&(index, _)| tiles[index]).collect();
-        cutter.cut(plan, &Vec::from_iter(needed), true, cancel, |raw| {
-            let (tile, unconditioned) = (raw.tile, raw.with_offset());
-            let Some(ready) = cutter.pool.install(|| ReadyTile::new(plan, raw)) else { return Ok(()) };
-            let tiling = &plan.tilings[tile.tiling];
-            for (index, own) in pictures.iter_mut().filter(|(index, _)| tiles[*index] == Some(tile)) {
-                let (hit, mut band) = (&leaders[*index], tiling.band(tile.subband));
-                if hit.frequency_hz > band.base_hz + band.sample_rate {
-                    // The hit is from the top edge of the band, which the lowest subband holds.
-                    band.base_hz += tiling.samples.stream().rate;
-                }
-                let samples = if hit.footprint.removed_hz.is_some() { &unconditioned } else { &ready.search.samples };
-                let scene = Scene { spec: &ready.search.spec, band, samples, start_s: tiling.start_s(tile.stretch) };
-                *own = figures::draw(&scene, hit);
-            }
-            Ok(())
-        })?;
-        Ok(Self { plan, hits, leaders, pictures, is_complete })
-    }
+/// Replaces a file of a folder, whole or not at all.
+pub fn write_in(
+    folder: &Path,
+    name: &str,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    files::write_whole(&folder.join(name), content).map_err(Error::writing(&folder.join(name)))
+}
 
-    pub fn write(&self, folder: &Path) -> Result<(), Error> {
-        let (title, mut facts) = (format!("Search of {}", self.plan.recording.name()), facts(self.plan));
-        facts.extend(warnings(self.plan).map(|line| ("Warning", line.to_owned())));
-        if self.leaders.len() < self.hits.len() {
-            facts.push((
-                "Groups",
-                format!("Each cause is shown once here. The tables have all {} rows.", self.hits.len()),
-            ));
+impl Outputs<'_> {
+    pub fn write(self, folder: &Path) -> Result<(), Error> {
+        let Self { plan: SearchPlan { recording, options, .. }, preface, hits, pictures } = self;
+        let [csv, json, dat, meta, data, report, _] = NAMES;
+        write_in(folder, csv, |out| tables::write_csv(out, hits))?;
+        write_in(folder, json, |out| tables::write_json(out, hits))?;
+        write_in(folder, dat, |out| turbo_seti::write(out, recording, options.max_drift, hits))?;
+        let band = recording.band();
+        let marks = page::leaders(hits).into_iter().map(|index| annotation(index, &hits[index], &band));
+        if let Some(content) = annotated(recording, marks) {
+            write_in(folder, meta, |out| Ok(serde_json::to_writer_pretty(out, &content)?))?;
+            // Viewers look for the samples under the metadata's name. Where no link can be made, users make their own.
+            let samples = recording.metadata.dataset.as_ref().map(|dataset| &dataset.data);
+            if let Some(Err(cause)) = samples.map(|samples| files::link(samples, &folder.join(data))) {
+                log::debug!("{data} could not be linked to the samples: {cause}");
+            }
         }
-        if !self.is_complete {
-            facts.push(("Unfinished", "The tones are done, and the search for the other kinds has yet to end.".into()));
-        }
-        let page = Page { title: &title, facts: &facts, hits: &self.leaders, pictures: self.pictures.clone() };
-        let write = |name: &str, content: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-            files::write_whole(&folder.join(name), content).map_err(Error::writing(&folder.join(name)))
-        };
-        let [csv, json, report] = NAMES;
-        write(csv, &|out| tables::write_csv(out, self.hits))?;
-        write(json, &|out| tables::write_json(out, self.hits))?;
-        write(report, &|out| page.write(out))
+        let facts = Vec::from_iter(preface.facts.iter().map(|(name, value)| (name.as_str(), value.clone())));
+        let band = Some((&preface.overview, options.masks.excluded.as_slice()));
+        let page = Page { title: &format!("Search of {}", recording.name()), facts: &facts, band, hits, pictures };
+        write_in(folder, report, |out| page.write(out))
     }
+}
+
+fn annotation(index: usize, hit: &Hit, band: &std::ops::Range<f64>) -> Annotation {
+    let half = hit.duration_s.unwrap_or(hit.footprint.span_s) / 2.0;
+    let seconds = (hit.time_s - half).max(0.0)..hit.time_s + half;
+    let [first, last] = [seconds.start, seconds.end].map(|time| hit.frequency_at(time));
+    let hull = hit.footprint.track.as_ref().map_or(first.min(last)..first.max(last), |track| track.hull(&seconds));
+    let reach = hit.bin_width_hz.max(hit.width_hz.unwrap_or(0.0)) / 2.0;
+    let is_wide = hit.kind == HitKind::Autocorr || hit.note == Some(Note::Wideband) && hit.width_hz.is_none();
+    let hz = if is_wide { band.clone() } else { hull.start - reach..hull.end + reach };
+    Annotation { seconds, hz, label: format!("{} {}", hit.kind.name(), index + 1), comment: page::summary(hit) }
 }

@@ -1,6 +1,6 @@
 //! A recording's search from start to end: tones first, and then the slower kinds.
 
-use std::sync::Mutex;
+use std::path::Path;
 use std::time::Duration;
 
 use super::cutter::{Cutter, RawTile};
@@ -8,10 +8,12 @@ use super::filterbank;
 use super::folder::Folder;
 use super::outputs::{Outputs, REPORT};
 use super::plan::{SearchPlan, Tile};
-use super::saved::Finished;
+use super::preface::Preface;
+use super::progress::Progress;
+use super::shard::Share;
 use super::tile::{ReadyTile, SIGNALS_AT_ONCE};
 use super::tones::{self, Budget, Stages, SubbandId};
-use super::{SearchOptions, table};
+use super::{SearchOptions, finished, pictures, table};
 use crate::cancel::CancelToken;
 use crate::engine::{Crew, Engine, HandOver, Statistics, fan_out};
 use crate::error::Error;
@@ -72,57 +74,8 @@ pub struct RecordingSearch<'a> {
     budget: Option<Budget>,
     /// Of a filterbank.
     pieces_at_once: usize,
-}
-
-/// What is finished, and where that is saved.
-struct Progress<'a> {
-    state: Mutex<(Finished, Option<Folder>)>,
-    /// The cost of the finished parts, and of all.
-    done: Mutex<f64>,
-    total: f64,
-    monitor: &'a Monitor<'a>,
-}
-
-impl Progress<'_> {
-    /// `more` is the cost of work that is under way.
-    fn show(&self, more: f64) {
-        let done = *lock(&self.done);
-        self.monitor.progress(((done + more) / self.total).min(1.0));
-    }
-
-    fn note(&self, cost: f64, add: impl FnOnce(&mut Finished)) -> Result<(), Error> {
-        *lock(&self.done) += cost;
-        self.show(0.0);
-        let (finished, folder) = &mut *lock(&self.state);
-        add(finished);
-        folder.as_mut().map_or(Ok(()), |folder| folder.save_if_due(finished))
-    }
-
-    /// Saves what is finished, whether or not some work has ended well.
-    fn save_after<T>(&self, outcome: Result<T, Error>) -> Result<T, Error> {
-        let (finished, folder) = &mut *lock(&self.state);
-        let has_any = !finished.subbands.is_empty() || !finished.tiles.is_empty();
-        let saved = folder.as_mut().filter(|_| has_any).map_or(Ok(()), |folder| folder.save(finished));
-        match outcome {
-            Ok(_) | Err(Error::Cancelled) => saved.and(outcome),
-            failed => failed,
-        }
-    }
-
-    /// The parts that are still to do, each with its cost.
-    fn remaining<Part: Copy>(
-        &self,
-        name: &str,
-        all: impl Iterator<Item = (Part, f64)>,
-        is_done: impl Fn(&Finished, &Part) -> bool,
-    ) -> Vec<Part> {
-        let (done, left): (Vec<_>, Vec<_>) = all.partition(|(part, _)| is_done(&lock(&self.state).0, part));
-        if !done.is_empty() {
-            log::info!("Resuming: {} of {} {name} are done", done.len(), done.len() + left.len());
-        }
-        *lock(&self.done) += done.iter().map(|part| part.1).sum::<f64>();
-        left.into_iter().map(|part| part.0).collect()
-    }
+    /// Made when it is first written.
+    preface: Option<Preface>,
 }
 
 impl<'a> RecordingSearch<'a> {
@@ -147,7 +100,7 @@ impl<'a> RecordingSearch<'a> {
             }
             (cutter, budget) => (cutter?, budget.unwrap_or_else(|error| plan.go_without_tones(&error))),
         };
-        Ok(Self { plan, engine, crew, cutter, conditioners, budget, pieces_at_once })
+        Ok(Self { plan, engine, crew, cutter, conditioners, budget, pieces_at_once, preface: None })
     }
 
     /// Roughly how long the tones will take, and the whole search.
@@ -160,26 +113,39 @@ impl<'a> RecordingSearch<'a> {
             });
         let samples: f64 = self.plan.tilings.iter().map(|tiling| (tiling.tiles() * tiling.len) as f64).sum();
         let of_tiles = self.plan.cost_of_tiles() / speed + CONDITIONING_S * samples / threads;
-        let time =
-            |seconds: f64| Duration::from_secs_f64((seconds + OPENING_S * self.crew.contexts.min(1) as f64).min(1e12));
+        let share = Share::of(&self.plan).cost() / self.plan.cost();
+        let time = |seconds: f64| {
+            Duration::from_secs_f64((share * seconds + OPENING_S * self.crew.contexts.min(1) as f64).min(1e12))
+        };
         (time(of_tones), time(of_tones + of_tiles))
     }
 
     pub fn run(mut self, monitor: &Monitor) -> Result<Vec<Hit>, Error> {
-        self.run_with_statistics(monitor).map(|(hits, _)| hits)
+        // A cluster's job that is run again must not repeat its shard.
+        let earlier = self.plan.options.folder.as_deref().filter(|_| self.plan.options.shard.1 > 1);
+        match earlier.and_then(|folder| self.finished_in(folder)) {
+            Some(hits) => Ok(hits),
+            None => self.run_with_statistics(monitor).map(|(hits, _)| hits),
+        }
+    }
+
+    /// The hits, if a folder holds this search, or one of more kinds than these tones.
+    pub(super) fn finished_in(&self, folder: &Path) -> Option<Vec<Hit>> {
+        let parts = finished::reusable(folder, &self.plan)?;
+        log::info!("Reusing the finished search in {}", folder.display());
+        Some(table::rows(&self.plan, &parts).0)
     }
 
     /// The statistics are those of the search for tones.
     pub(super) fn run_with_statistics(&mut self, monitor: &Monitor) -> Result<(Vec<Hit>, Statistics), Error> {
         let folder = self.plan.options.folder.as_deref().map(|path| Folder::claim(path, &self.plan)).transpose()?;
         let finished = folder.as_ref().map(|folder| folder.resume(&self.plan)).unwrap_or_default();
-        let progress =
-            Progress { state: Mutex::new((finished, folder)), done: Mutex::new(0.0), total: self.plan.cost(), monitor };
-
-        let subbands = self.plan.subbands().map(|id| (id, self.plan.cost_of_subband(id)));
-        let subbands = progress.remaining("subbands", subbands, |finished, id| finished.subbands.contains_key(id));
-        let tiles = self.plan.tiles().map(|tile| (tile, self.plan.cost_of(tile)));
-        let tiles = progress.remaining("tiles", tiles, |finished, tile| finished.tiles.contains_key(tile));
+        let share = Share::of(&self.plan);
+        let progress = Progress::new(finished, folder, share.cost(), monitor);
+        let subbands = progress
+            .remaining("subbands", share.subbands.into_iter(), |finished, id| finished.subbands.contains_key(id));
+        let tiles =
+            progress.remaining("tiles", share.tiles.into_iter(), |finished, tile| finished.tiles.contains_key(tile));
         progress.show(0.0);
 
         let statistics = progress.save_after(self.search_tones(&subbands, &progress))?;
@@ -187,23 +153,34 @@ impl<'a> RecordingSearch<'a> {
             log::debug!("Tones: {seconds:.3} s in {}", stage.name());
         }
         if let (Some(_), Some(path), false) = (&self.plan.tones, &self.plan.options.folder, tiles.is_empty()) {
+            let report = path.join(REPORT);
             let tones =
                 self.write(&progress, false, &monitor.cancel)?.iter().filter(|hit| hit.kind == HitKind::Tone).count();
-            log::info!("Tones: {tones}. See {}; the other kinds follow", path.join(REPORT).display());
+            log::info!("Tones: {tones}. See {}; the other kinds follow", report.display());
         }
         progress.save_after(self.search_tiles(&tiles, &progress))?;
         Ok((self.write(&progress, true, &monitor.cancel)?, statistics))
     }
 
     /// Returns the hits so far.
-    fn write(&self, progress: &Progress, is_complete: bool, cancel: &CancelToken) -> Result<Vec<Hit>, Error> {
-        let (finished, folder) = &mut *lock(&progress.state);
-        let (hits, tiles) = table::rows(&self.plan, finished);
-        if let Some(folder) = folder {
-            folder.write(&Outputs::draw(&self.plan, &self.cutter, &hits, &tiles, is_complete, cancel)?)?;
-            if is_complete {
-                folder.remove_state();
-            }
+    fn write(&mut self, progress: &Progress, is_complete: bool, cancel: &CancelToken) -> Result<Vec<Hit>, Error> {
+        let ((finished, folder), plan) = (&mut *lock(&progress.state), &self.plan);
+        let (hits, tiles) = table::rows(plan, finished);
+        let (Some(folder), Some(path)) = (folder, &plan.options.folder) else { return Ok(hits) };
+        let known = self.preface.take().map_or_else(|| Preface::new(plan, &self.cutter.pool, cancel), Ok)?;
+        let known = self.preface.insert(known.with_warnings(plan));
+        let (mut preface, (nth, count)) = (known.clone(), plan.options.shard);
+        if count > 1 {
+            preface.add("Shard", &format!("This is part {nth} of {count}. Collect them all for the whole search."));
+        }
+        if !is_complete {
+            preface.add("Unfinished", "The tones are done, and the search for the other kinds has yet to end.");
+        }
+        let pictures = pictures::draw(plan, Some(&self.cutter).filter(|_| is_complete), &hits, &tiles, cancel)?;
+        folder.write(Outputs { plan, preface, hits: &hits, pictures })?;
+        if is_complete {
+            finished::write(path, plan, known, finished)?;
+            folder.remove_state();
         }
         Ok(hits)
     }

@@ -7,6 +7,7 @@ use num_complex::Complex32;
 use sha2::{Digest, Sha256};
 
 use super::filterbank::FilterbankPlan;
+use super::masks::Masks;
 use super::plan::{SearchPlan, Tile};
 use super::tiling::Tiling;
 use super::tones::SubbandId;
@@ -26,7 +27,25 @@ pub struct Finished {
 
 /// Covers every number that decides the hits, and some samples from each stretch.
 pub fn fingerprint(plan: &SearchPlan) -> io::Result<Fingerprint> {
-    let mut hash = hash_of_tiles(plan, &plan.tilings)?;
+    with_tones(hash_of_tiles(plan, &plan.tilings, plan.options.kinds.0)?, plan)
+}
+
+/// That of a search for the same tones, and for nothing else.
+pub fn fingerprint_of_tones(plan: &SearchPlan) -> io::Result<Fingerprint> {
+    with_tones(hash_of_tiles(plan, &[], [false; 5])?, plan)
+}
+
+/// Tells the shards of a search apart.
+pub fn of_shard(whole: Fingerprint, (nth, count): (usize, usize)) -> Fingerprint {
+    let numbers = [nth as u64, count as u64].map(u64::to_le_bytes);
+    if count == 1 {
+        whole
+    } else {
+        Sha256::new().chain_update(whole).chain_update(numbers.as_flattened()).finalize().into()
+    }
+}
+
+fn with_tones(mut hash: Sha256, plan: &SearchPlan) -> io::Result<Fingerprint> {
     hash.update([plan.options.coherence_s, plan.options.integration_s].map(f64::to_le_bytes).as_flattened());
     for stretch in plan.tones.iter().flat_map(|tones| &tones.stretches) {
         let (timeline, mut samples) = (&stretch.timeline, [Complex32::ZERO; 256]);
@@ -61,15 +80,19 @@ pub fn fingerprint(plan: &SearchPlan) -> io::Result<Fingerprint> {
 pub fn fingerprint_v1(plan: &SearchPlan) -> io::Result<Fingerprint> {
     let mut by_polarisation =
         plan.tilings.chunk_by(|a, b| a.samples.stream().id.polarisation == b.samples.stream().id.polarisation);
-    Ok(hash_of_tiles(plan, by_polarisation.next().unwrap_or_default())?.finalize().into())
+    Ok(hash_of_tiles(plan, by_polarisation.next().unwrap_or_default(), plan.options.kinds.0)?.finalize().into())
 }
 
-fn hash_of_tiles(plan: &SearchPlan, tilings: &[Tiling]) -> io::Result<Sha256> {
+fn hash_of_tiles(plan: &SearchPlan, tilings: &[Tiling], kinds: [bool; 5]) -> io::Result<Sha256> {
     let (mut hash, mut samples, options) = (Sha256::new(), [Complex32::ZERO; 256], &plan.options);
     let (threshold, crossing) = (options.threshold.unwrap_or(0.0), options.beam_crossing_s.unwrap_or(0.0));
     let numbers = [options.max_drift, threshold, crossing, *options.hz.start(), *options.hz.end()];
     hash.update(numbers.map(f64::to_le_bytes).as_flattened());
-    hash.update(options.kinds.0.map(u8::from));
+    hash.update(kinds.map(u8::from));
+    if options.masks != Masks::default() {
+        let ends = options.masks.excluded.iter().flat_map(|own| [*own.start(), *own.end()]);
+        ends.chain([options.masks.min_drift]).for_each(|number| hash.update(number.to_le_bytes()));
+    }
     for tiling in tilings {
         let shape = [tiling.rate(), tiling.center_hz(0), tiling.start_s(0), tiling.len as f64];
         hash.update(shape.map(f64::to_le_bytes).as_flattened());

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::collapse::collapse;
+use super::masks::Masks;
 use super::plan::{SearchPlan, Tile};
 use super::saved::Finished;
 use super::{bursts, groups};
@@ -27,8 +28,12 @@ pub fn rows(plan: &SearchPlan, finished: &Finished) -> (Vec<Hit>, Vec<Option<Til
     let mut rows = collapse(rest, |(hit, _)| hit);
     rows.extend(tones.into_iter().chain(bursts).map(|hit| (hit, None)));
     rows.sort_by(|a, b| b.0.power.total_cmp(&a.0.power));
-    let (mut hits, tiles): (Vec<Hit>, _) = rows.into_iter().unzip();
+    let (mut hits, mut tiles): (Vec<Hit>, _) = rows.into_iter().unzip();
     groups::assign(&mut hits);
+    if plan.options.masks != Masks::default() {
+        (hits, tiles) = plan.options.masks.apply(hits, tiles);
+        groups::assign(&mut hits);
+    }
     let with_offsets = plan.recording.runs().filter(|_| !plan.recording.metadata.is_real);
     let centres: Vec<_> = with_offsets.map(|run| (run.stream().id.channel, run.stream().center_hz)).collect();
     for hit in &mut hits {

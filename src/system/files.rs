@@ -63,6 +63,17 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result
     file.commit()
 }
 
+/// Gives a file a second name without copying it. Only a link of that name is replaced.
+pub fn link(target: &Path, name: &Path) -> io::Result<()> {
+    if name.is_symlink() {
+        remove(name)?;
+    }
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(std::path::absolute(target)?, name);
+    #[cfg(windows)]
+    return fs::hard_link(target, name);
+}
+
 /// Fails now if [`write_whole`] is bound to fail after a long search.
 pub fn check_writable(path: &Path) -> io::Result<()> {
     if path.is_dir() {

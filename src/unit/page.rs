@@ -28,7 +28,8 @@ pub fn write(engine: &Engine, unit_path: &Path, result_path: &Path, output: &Pat
         let draw = |index: usize| (index, figures::draw(&scene, &on_its_track(&hits[index], &result)));
         page::pictured(&hits).into_par_iter().map(draw).collect()
     });
-    let page = Page { title: &format!("Work unit {}", unit.name()), facts: &facts(&unit), hits: &hits, pictures };
+    let page =
+        Page { title: &format!("Work unit {}", unit.name()), facts: &facts(&unit), band: None, hits: &hits, pictures };
     files::write_whole(output, |out| page.write(out)).map_err(Error::writing(output))
 }
 

@@ -5,6 +5,7 @@
 
 mod checkpoint_v1;
 mod envelope;
+pub mod outline_v1;
 pub mod search_v1;
 pub mod search_v2;
 

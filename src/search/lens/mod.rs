@@ -70,19 +70,21 @@ impl<'a> Lens<'a> {
         look: &(impl Fn(usize, Zoom) -> Seen + Sync),
     ) -> io::Result<Vec<(usize, Seen)>> {
         let common = |own: &Timeline| own.seconds().start.max(seconds.start)..own.seconds().end.min(seconds.end);
-        let home_of = |(nth, (track, _)): (usize, &Guide)| {
+        let home_of = |(nth, (track, reach_hz)): (usize, &Guide)| {
             let time_in = |own: &Timeline| {
                 let (Range { start, end }, half) = (common(own), own.rate / 2.0);
                 let is_inside = (track.at((start + end) / 2.0).0 - own.center_hz).abs() <= half;
                 if is_inside && (end - start) * own.rate >= 16.0 { end - start } else { 0.0 }
             };
             let times = self.timelines.iter().map(time_in).enumerate().rev().filter(|own| own.1 > 0.0);
-            Some((times.max_by(|a, b| a.1.total_cmp(&b.1))?.0, nth))
+            // Bands of very different widths are cut apart.
+            let class = (reach_hz.max(256.0).log2() / 3.0).ceil() as usize;
+            Some(((times.max_by(|a, b| a.1.total_cmp(&b.1))?.0, class), nth))
         };
         let (mut homes, mut seen) = (Vec::from_iter(guides.iter().enumerate().filter_map(home_of)), Vec::new());
         homes.sort_unstable();
         for own in homes.chunk_by(|a, b| a.0 == b.0) {
-            let timeline = &self.timelines[own[0].0];
+            let timeline = &self.timelines[own[0].0.0];
             let cut = Cut::new(timeline, common(timeline), own.iter().map(|own| &guides[own.1]));
             let samples = timeline.polarisations() * cut.len();
             let side_by_side = (self.memory / (LOOKING_BYTES * samples)).max(1);

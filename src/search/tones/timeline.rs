@@ -62,12 +62,15 @@ impl Timeline {
         self.places.last().map_or(0, |place| place.end)
     }
 
+    /// The parts of some samples that are no gaps.
+    pub fn recorded(&self, samples: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let own = self.places.iter().map(move |place| place.start.max(samples.start)..place.end.min(samples.end));
+        own.filter(|own| !own.is_empty())
+    }
+
     /// The selected samples in stretches of about `longest`, none of which starts or ends in a gap.
     pub fn stretches(&self, selected: Range<u64>, longest: f64) -> Vec<Range<u64>> {
-        let within = |range: &Range<u64>| {
-            let own = self.places.iter().map(|place| place.start.max(range.start)..place.end.min(range.end));
-            Vec::from_iter(own.filter(|own| !own.is_empty()))
-        };
+        let within = |range: &Range<u64>| Vec::from_iter(self.recorded(range.clone()));
         let hull = |parts: &[Range<u64>]| Some(parts.first()?.start..parts.last()?.end);
         let (parts, mut stretches) = (within(&selected), Vec::new());
         for whole in parts.chunk_by(|a, b| (b.start - a.end) as f64 <= longest).filter_map(hull) {

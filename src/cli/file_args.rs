@@ -1,0 +1,84 @@
+//! What a user can say of a recording's file.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::outcome::flag;
+use super::pipe::{Spool, is_piped};
+use super::values::{positive, quantity};
+use crate::cancel::CancelToken;
+use crate::error::{Error, OptionError, OptionName};
+use crate::input::{Format, OpenOptions, Recording, parse_utc};
+use crate::search::recording_of;
+
+pub const RECORDING: &str = "A WAV, SigMF, .sdriq, raw, GUPPI, VDIF, DADA, .fil or .h5 file, or - for a pipe";
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "What the file does not say")]
+pub struct FileArgs {
+    /// Of raw samples: cu8, ci8, ci16_le, cf32_le, ri16_le and so on [default: by the file's content or name]
+    #[arg(long, value_parser = |name: &str| name.parse::<Format>().map_err(|error| error.cause))]
+    format: Option<Format>,
+    /// Samples per second, such as 2.4M
+    #[arg(long, value_name = "HZ", value_parser = positive)]
+    rate: Option<f64>,
+    /// The centre frequency, such as 1420.4M; for real samples, the sky frequency of 0 Hz
+    #[arg(long, alias = "centre", value_name = "HZ", value_parser = quantity, allow_hyphen_values = true)]
+    center: Option<f64>,
+    /// When the recording starts, such as 2025-11-15T17:34:32Z; for a cadence, one for each scan
+    #[arg(long, value_name = "TIME", value_parser = start_time, value_delimiter = ',')]
+    pub start_time: Vec<SystemTime>,
+    /// One antenna of a GUPPI file [default: each by itself]
+    #[arg(long, value_name = "N")]
+    antenna: Option<usize>,
+    /// One channel of a telescope's file [default: all], or of a SigMF or WAV file [default: 0]
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
+    /// 0 or 1 [default: both; for split, 0]
+    #[arg(long, visible_alias = "pol", alias = "polarization", value_name = "N")]
+    pub polarisation: Option<usize>,
+}
+
+fn start_time(text: &str) -> Result<SystemTime, String> {
+    parse_utc(text).map(SystemTime::from).ok_or_else(|| "expected a time such as 2025-11-15T17:34:32Z".into())
+}
+
+impl FileArgs {
+    /// Opens a recording, and shows its warnings. One that comes through a pipe is first read to its end, into `output`.
+    pub fn open(&self, path: &Path, output: &Path, cancel: &CancelToken) -> Result<(Recording, Option<Spool>), Error> {
+        if is_piped(path) && self.format.is_some_and(Format::is_raw) && self.rate.is_none() {
+            return Err(OptionError::missing(OptionName::SampleRate, "raw samples do not give their rate").into());
+        }
+        let (options, spool) =
+            (self.options()?, is_piped(path).then(|| Spool::fill(path, output, cancel)).transpose()?);
+        let recording = Recording::open_with(spool.as_ref().and_then(Spool::path).unwrap_or(path), &options)?;
+        show_warnings(&recording, "");
+        Ok((recording, spool))
+    }
+
+    /// A search's folder stands for the recording that was searched there.
+    pub fn open_or_reopen(&self, path: &Path) -> Result<Recording, Error> {
+        if is_piped(path) {
+            return Err(Error::about(path)("this needs a file, which can be read more than once"));
+        }
+        let recording = if path.is_dir() { recording_of(path)? } else { Recording::open_with(path, &self.options()?)? };
+        show_warnings(&recording, &format!("{}: ", recording.name()));
+        Ok(recording)
+    }
+
+    fn options(&self) -> Result<OpenOptions, Error> {
+        let &Self { format, rate: sample_rate, center: center_hz, channel, polarisation, antenna, .. } = self;
+        if self.start_time.len() > 1 {
+            return Err(OptionError::wrong(OptionName::StartTime, "expected one for each recording").into());
+        }
+        let start = self.start_time.first().copied();
+        Ok(OpenOptions { format, sample_rate, center_hz, start, channel, polarisation, antenna })
+    }
+}
+
+fn show_warnings(recording: &Recording, name: &str) {
+    for warning in &recording.warnings {
+        let remedy = warning.remedy.map(|option| format!("; {} changes that", flag(option)));
+        log::warn!("warning: {name}{}{}", warning.text, remedy.unwrap_or_default());
+    }
+}

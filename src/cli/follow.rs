@@ -1,0 +1,107 @@
+//! `multibeam follow`.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::file_args::FileArgs;
+use super::outcome::{Failure, INTERRUPTED, Outcome};
+use super::progress::Bar;
+use super::signals::cancel_on_signal;
+use super::terminal::say;
+use super::values::{not_negative, positive, quantity};
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::input::Recording;
+use crate::monitor::Monitor;
+use crate::report::track;
+use crate::search::{FollowOptions, TRACK_PAGE, follow};
+use crate::system::files;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    /// A recording or a filterbank, or the folder of its search
+    recording: PathBuf,
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// About the signal's frequency
+    #[arg(long, value_name = "HZ", value_parser = quantity, allow_hyphen_values = true)]
+    #[arg(required_unless_present = "hit", requires = "at")]
+    near: Option<f64>,
+    /// When it has that frequency, from the recording's start
+    #[arg(long, value_name = "SECONDS", value_parser = not_negative, requires = "near")]
+    at: Option<f64>,
+    /// In place of those: a row of a search's hits.csv, counted from 1 as its report does
+    #[arg(long, value_name = "N", conflicts_with_all = ["near", "at"], value_parser = clap::value_parser!(u32).range(1..))]
+    hit: Option<u32>,
+    /// That search's folder [default: RECORDING if it is one, or else the output]
+    #[arg(long, value_name = "DIR", requires = "hit")]
+    search: Option<PathBuf>,
+    /// How far from there the signal may lie [default: 200, or a few of the hit's bins]
+    #[arg(long, value_name = "HZ", value_parser = positive)]
+    within: Option<f64>,
+    /// Pick up a signal with a drift rate up to this, of either sign
+    #[arg(long, value_name = "HZ/S", default_value = "50", value_parser = not_negative)]
+    max_drift: f64,
+    #[command(flatten)]
+    file: FileArgs,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    kind: String,
+    note: String,
+    source: String,
+    frequency_hz: f64,
+    time_s: f64,
+    drift_hz_per_s: f64,
+    bin_width_hz: f64,
+}
+
+fn of_hit(folder: &Path, number: usize, recording: &Recording) -> Result<FollowOptions, Failure> {
+    let path = folder.join("hits.csv");
+    let mut rows = csv::Reader::from_reader(files::open(&path).map_err(Error::reading(&path))?).into_deserialize();
+    let row =
+        rows.nth(number - 1).ok_or_else(|| Failure::new(format!("--hit: {} has no hit {number}", path.display())))?;
+    let Row { kind, note, source, frequency_hz, time_s, drift_hz_per_s, bin_width_hz } =
+        row.map_err(Error::about(&path))?;
+    if kind == "autocorr" || note == "wideband" {
+        return Err(Failure::new(format!(
+            "--hit: hit {number} is an echo or a burst, which has no frequency to follow"
+        )));
+    } else if !source.contains(&*recording.path.file_stem().unwrap_or_default().to_string_lossy()) {
+        log::warn!("warning: hit {number} was found in {source}, and is followed in {}", recording.name());
+    }
+    Ok(FollowOptions::of_line(frequency_hz, time_s, drift_hz_per_s, bin_width_hz))
+}
+
+pub fn main(arguments: &Arguments) -> Outcome {
+    let (recording, output) = (arguments.file.open_or_reopen(&arguments.recording)?, &arguments.output);
+    let searched_in = arguments.search.as_ref().or(Some(&arguments.recording).filter(|path| path.is_dir()));
+    let mut options = match arguments.hit {
+        Some(number) => of_hit(searched_in.unwrap_or(output), number as usize, &recording)?,
+        None => FollowOptions::new(arguments.near.unwrap_or_default(), arguments.at.unwrap_or_default()),
+    };
+    options.within_hz = arguments.within.unwrap_or(options.within_hz);
+    (options.max_drift, options.folder) = (arguments.max_drift, Some(output.clone()));
+
+    let bar = Bar::new(&recording.name());
+    let monitor = Monitor::new().cancelled_by(&cancel_on_signal()).on_progress(move |fraction| bar.set(fraction));
+    let points = match follow(&Engine::new()?, &recording, &options, &monitor) {
+        Err(Error::Cancelled) => return Ok(INTERRUPTED),
+        other => other?,
+    };
+    drop(monitor);
+    match track::summary(&points) {
+        Some(summary) => say!("{summary}. See {}", output.join(TRACK_PAGE).display()),
+        None => say!(
+            "No signal within {} Hz of {} Hz at {} s, so no track",
+            options.within_hz,
+            options.near_hz,
+            options.at_s
+        ),
+    }
+    Ok(0)
+}

@@ -1,0 +1,65 @@
+//! The options that `search`, `cadence` and `split` share.
+
+use std::path::PathBuf;
+
+use super::values::{Named, bytes, not_negative, positive, quantity};
+use crate::report::HitKind;
+use crate::search::{SearchBuilder, SearchOptions, SearchPlan, facts};
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct SearchArgs {
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Search drift rates up to this, of either sign
+    #[arg(long, value_name = "HZ/S", default_value = "4", value_parser = not_negative)]
+    max_drift: f64,
+    /// Search only these [default: all; Gaussians only with --beam-crossing]
+    #[arg(long, value_enum, value_delimiter = ',')]
+    pub kinds: Vec<Named<HitKind>>,
+    /// A fixed threshold for spikes, from which the others follow [default: by the search's size]
+    #[arg(long, value_name = "POWER", value_parser = threshold)]
+    threshold: Option<f64>,
+    /// How long a source takes to cross the beam, in a drift scan
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
+    beam_crossing: Option<f64>,
+    /// The lowest frequency of interest
+    #[arg(long, value_name = "HZ", value_parser = quantity, allow_hyphen_values = true)]
+    min_freq: Option<f64>,
+    /// The highest frequency of interest
+    #[arg(long, value_name = "HZ", value_parser = quantity, allow_hyphen_values = true)]
+    max_freq: Option<f64>,
+    /// Skip what comes before this time
+    #[arg(long, value_name = "SECONDS", value_parser = not_negative)]
+    start: Option<f64>,
+    /// Skip what comes after this time
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
+    end: Option<f64>,
+    /// Stay under this much memory, with a scratch file or by reading the recording more often
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = bytes)]
+    memory: usize,
+}
+
+fn threshold(text: &str) -> Result<f64, String> {
+    let is_allowed = |value: &f64| SearchOptions::THRESHOLDS.contains(value);
+    Some(quantity(text)?).filter(is_allowed).ok_or_else(|| "expected 10 to 10000; noise alone passes less".into())
+}
+
+impl SearchArgs {
+    pub fn builder(&self) -> SearchBuilder {
+        let builder = SearchOptions::builder()
+            .max_drift(self.max_drift)
+            .frequencies(self.min_freq.unwrap_or(f64::NEG_INFINITY)..=self.max_freq.unwrap_or(f64::INFINITY))
+            .times(self.start.unwrap_or(f64::NEG_INFINITY)..=self.end.unwrap_or(f64::INFINITY))
+            .memory(self.memory)
+            .folder(&self.output);
+        let builder = self.threshold.into_iter().fold(builder, SearchBuilder::threshold);
+        let builder = self.beam_crossing.into_iter().fold(builder, SearchBuilder::beam_crossing);
+        if self.kinds.is_empty() { builder } else { builder.kinds(self.kinds.iter().map(|kind| kind.0)) }
+    }
+}
+
+pub fn show_facts(plan: &SearchPlan) {
+    facts(plan).iter().for_each(|(name, value)| log::info!("{name}: {value}"));
+}

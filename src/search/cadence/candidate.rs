@@ -1,0 +1,161 @@
+//! One signal's track through a cadence, and what each scan has on it. Times count from the first scan.
+
+use std::ops::Range;
+
+use super::scans::Slot;
+use crate::dsp::zoom::{Course, Line, Quest, Zoom};
+use crate::error::Error;
+use crate::report::{Hit, HitKind, Note, page};
+use crate::science::tones::Track;
+use crate::search::lens::{Guide, Lens};
+
+/// The χ², of two degrees of freedom, within which a hit lies on a track.
+const MOST_MISFIT: f64 = 20.0;
+
+/// How fast a drift rate may change, for each hertz of the frequency, in Hz/s². The Earth's turning gives 0.8e-14.
+const BEND: f64 = 1e-14;
+
+/// A track is measured within so many deviations, but no more bins than this.
+const DEVIATIONS: f64 = 3.0;
+const MOST_BINS: f64 = 200.0;
+
+/// A line that drifts can be much narrower than the bins that first showed it.
+const FINER: f64 = 4.0;
+
+pub struct Searched<'a> {
+    pub lens: Lens<'a>,
+    pub slot: Slot,
+    /// What was searched, from the scan's own start.
+    pub seconds: Range<f64>,
+    /// One for each group that is a line, by rising frequency.
+    pub lines: Vec<Hit>,
+    /// Of all hits that are lines, on the scan's own clock, each with the frequencies that it passes.
+    taken: Vec<(Range<f64>, Guide)>,
+    /// The most that a line's frequency changes within the scan.
+    sweep_hz: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sighting {
+    /// One of the scan's lines.
+    Hit(usize),
+    Measured(Line),
+}
+
+pub struct Candidate {
+    pub course: Course,
+    /// The hit that it started from.
+    pub seed: Hit,
+    pub seed_scan: usize,
+    /// For each scan.
+    pub sightings: Vec<Option<Sighting>>,
+}
+
+/// How well a hit's frequency is defined.
+pub fn resolution(hit: &Hit) -> f64 {
+    hit.bin_width_hz.max(hit.width_hz.unwrap_or(0.0))
+}
+
+fn deviations(bin_hz: f64, span_s: f64) -> [f64; 2] {
+    [bin_hz / 2.0, bin_hz / span_s.max(1.0 / bin_hz) * 1.5]
+}
+
+fn deviations_of(hit: &Hit) -> [f64; 2] {
+    deviations(resolution(hit), hit.footprint.span_s)
+}
+
+impl<'a> Searched<'a> {
+    pub fn new(lens: Lens<'a>, slot: Slot, seconds: Range<f64>, hits: &[Hit]) -> Self {
+        let is_line =
+            |hit: &&Hit| matches!(hit.kind, HitKind::Tone | HitKind::Spike) && hit.note != Some(Note::Wideband);
+        let leaders = page::leaders(hits).into_iter().map(|index| &hits[index]).filter(is_line);
+        let mut lines = Vec::from_iter(leaders.map(|hit| Hit { time_s: hit.time_s + slot.start_s, ..hit.clone() }));
+        lines.sort_by(|a, b| a.frequency_hz.total_cmp(&b.frequency_hz));
+        let taken = hits.iter().filter_map(|hit| {
+            let (track, reach) = (hit.footprint.track.clone()?, hit.footprint.removed_hz?);
+            let hull = track.hull(&seconds);
+            Some((hull.start - reach..hull.end + reach, (track, reach)))
+        });
+        let sweep_hz =
+            lines.iter().map(|hit| hit.drift_hz_per_s.abs()).fold(0.0, f64::max) * (seconds.end - seconds.start);
+        Self { lens, slot, taken: taken.collect(), seconds, lines, sweep_hz }
+    }
+
+    fn middle_s(&self) -> f64 {
+        self.slot.start_s + (self.seconds.start + self.seconds.end) / 2.0
+    }
+
+    /// On the scan's own clock.
+    pub fn track_of(&self, course: &Course) -> Track {
+        let Slot { start_s, .. } = self.slot;
+        course.track(&(start_s + self.seconds.start..start_s + self.seconds.end)).map(|time, hz| (time - start_s, hz))
+    }
+
+    /// Of the lines that are free, the one that fits a course best, and the course through it.
+    pub fn line_on(&self, course: &Course, is_free: impl Fn(usize) -> bool) -> Option<(usize, Course)> {
+        let expected = course.at(self.middle_s());
+        let reach = self.sweep_hz + 10.0 * expected.deviations()[0] + 1e3;
+        let place = |hz: f64| self.lines.partition_point(|hit| hit.frequency_hz < hz);
+        let fit = |nth: usize| {
+            let hit = &self.lines[nth];
+            (nth, course.observed(hit.time_s, [hit.frequency_hz, hit.drift_hz_per_s], deviations_of(hit)))
+        };
+        let near = (place(expected.state[0] - reach)..place(expected.state[0] + reach)).filter(|&nth| is_free(nth));
+        let best = near.map(fit).filter(|own| own.1.1 <= MOST_MISFIT).min_by(|a, b| a.1.1.total_cmp(&b.1.1));
+        best.map(|(nth, (course, _))| (nth, course))
+    }
+
+    /// The best line near each candidate's track, apart from the scan's hits.
+    pub fn measure(&self, candidates: &[&mut Candidate]) -> Result<Vec<Option<Line>>, Error> {
+        let duration = self.seconds.end - self.seconds.start;
+        let doubts = |own: &Candidate| {
+            let ([hz, drift], bin_hz) = (own.course.at(self.middle_s()).deviations(), resolution(&own.seed));
+            ((DEVIATIONS * hz).min(MOST_BINS * bin_hz), (DEVIATIONS * drift).min(MOST_BINS * bin_hz / duration), bin_hz)
+        };
+        let guide = |own: &&mut Candidate| {
+            let (hz, drift, bin_hz) = doubts(own);
+            (self.track_of(&own.course), hz + drift * duration / 2.0 + 20.0 * bin_hz)
+        };
+        let guides = Vec::from_iter(candidates.iter().map(guide));
+        let look = |nth: usize, zoom: Zoom| {
+            let ((within_hz, within_drift, bin_hz), (track, reach)) = (doubts(candidates[nth]), &guides[nth]);
+            let hull = track.hull(&self.seconds);
+            let near = self.taken.iter().filter(|own| own.0.start < hull.end + reach && own.0.end > hull.start - reach);
+            let (others, seconds) = (&Vec::from_iter(near.map(|own| own.1.clone())), &zoom.seconds);
+            let best = |bin_hz| {
+                zoom.best_line(&Quest { track, seconds: seconds.clone(), bin_hz, within_hz, within_drift, others })
+            };
+            let lines = [bin_hz / FINER, bin_hz].into_iter().filter_map(best);
+            let line = lines.max_by(|a, b| a.evidence.total_cmp(&b.evidence))?;
+            Some(Line {
+                time_s: line.time_s + self.slot.start_s,
+                evidence: (line.evidence - 2f64.ln()).max(0.0),
+                ..line
+            })
+        };
+        Ok(self.lens.each(&self.seconds, &guides, look)?.into_iter().map(Option::flatten).collect())
+    }
+}
+
+impl Candidate {
+    pub fn new(scans: &[Searched], scan: usize, line: usize) -> Self {
+        let seed = scans[scan].lines[line].clone();
+        let ([hz, drift], state) = (deviations_of(&seed), [seed.frequency_hz, seed.drift_hz_per_s, 0.0]);
+        // Frequencies may be offsets from an unknown one.
+        let bend = BEND * seed.frequency_hz.abs().max(2e9);
+        let sightings = (0..scans.len()).map(|nth| (nth == scan).then_some(Sighting::Hit(line))).collect();
+        Self { course: Course::new(seed.time_s, state, [hz, drift, bend]), seed, seed_scan: scan, sightings }
+    }
+
+    pub fn take_in(&mut self, line: &Line) {
+        self.course =
+            self.course.observed(line.time_s, [line.hz, line.drift], deviations(line.bin_hz, line.duration_s)).0;
+    }
+
+    /// Whether a scan has a line that does there what the seed did in its own, as an instrument's sweep would.
+    pub fn is_repeated_in(&self, scan: &Searched, own_scan: &Searched) -> bool {
+        let (seed, shift_s) = (&self.seed, scan.slot.start_s - own_scan.slot.start_s);
+        let ([hz, drift], state) = (deviations_of(seed), [seed.frequency_hz, seed.drift_hz_per_s, 0.0]);
+        scan.line_on(&Course::new(seed.time_s + shift_s, state, [hz, drift, 0.0]), |_| true).is_some()
+    }
+}
