@@ -50,6 +50,8 @@ mod unit;
 
 pub use cancel::CancelToken;
 pub use cli::main;
+#[doc(hidden)]
+pub use cli::main_through;
 pub use engine::{Backend, Engine, EngineBuilder};
 pub use error::{Error, OptionError, OptionName};
 pub use format::unit::WorkUnit;

@@ -21,7 +21,7 @@ const LAYERS: [(&str, &[&str]); 12] = [
     ("engine", &["screen", "dsp", "science"]),
     ("report", &["format", "input", "science"]),
     ("unit", &["engine", "report", "format", "screen", "science"]),
-    ("search", &["engine", "report", "format", "input", "dsp", "screen", "science"]),
+    ("search", &["unit", "engine", "report", "format", "input", "dsp", "screen", "science"]),
     ("cli", &["unit", "search", "boinc", "engine", "report", "format", "input", "dsp", "screen", "science"]),
     ("fuzz", &["boinc", "format", "input", "science"]),
 ];

@@ -3,6 +3,7 @@
 pub mod app_info;
 mod channel;
 pub mod client;
+pub mod client_state;
 pub mod init_data;
 pub mod slot;
 pub mod time_limit;

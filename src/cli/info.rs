@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use super::outcome::Outcome;
 use super::terminal::say;
+use crate::engine::Engine;
+use crate::format::campaign::CampaignUnit;
 use crate::format::unit::WorkUnit;
 use crate::science::{Kind, Pair};
+use crate::search::campaign::Job;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,6 +17,14 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
+    if CampaignUnit::is_at(&arguments.unit) {
+        let job = Engine::new()?.pool().install(|| Job::open(&arguments.unit))?;
+        say!("Name          {}", job.heading.unit);
+        say!("Campaign      {}", job.heading.campaign);
+        say!("Work          {}", job.describe());
+        say!("Operations:     {:.2e}", job.cost());
+        return Ok(0);
+    }
     let unit = WorkUnit::open(&arguments.unit)?;
     let (observation, settings, plan) = (&unit.observation, &unit.spec.settings, &unit.spec.plan);
     say!("Name          {}", unit.name());

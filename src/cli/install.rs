@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::devices;
 use super::outcome::{Failure, Outcome};
 use super::terminal::say;
+use super::{devices, invocation};
 use crate::boinc::app_info::{app_info, program_name};
+use crate::boinc::client_state::InHand;
 use crate::error::Error;
 use crate::system::{self, files};
 
@@ -22,6 +23,10 @@ pub fn main(arguments: &Arguments) -> Outcome {
     if !folder.is_dir() {
         return Err(Error::about(folder)("not a folder; attach to the project first, so that BOINC makes it").into());
     }
+    if invocation::is_hosted() {
+        return Err(Failure::new("BOINC cannot start the Python package; install from a release's archive"));
+    }
+    let in_hand = InHand::read(folder).map_err(Error::reading(&folder.join("../../client_state.xml")))?;
     let found = devices::list().inspect_err(|reason| say!("No GPU will be used, because {reason}")).unwrap_or_default();
     let mut gpu_types = BTreeSet::new();
     for gpu in found.iter().filter(|device| device.is_gpu) {
@@ -41,13 +46,23 @@ pub fn main(arguments: &Arguments) -> Outcome {
         .map_err(Error::writing(&program))?;
     say!("Installed {}", program.display());
 
-    let (path, text) = (folder.join("app_info.xml"), app_info(&gpu_types));
+    let (path, text) = (folder.join("app_info.xml"), app_info(&gpu_types, &in_hand.versions));
     if path.exists() && !fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
         say!("Kept the earlier app_info.xml as {}", keep_copy(&path)?.display());
     }
     files::write_whole(&path, |out| out.write_all(text.as_bytes())).map_err(Error::writing(&path))?;
     let processors: Vec<&str> = ["CPU"].into_iter().chain(gpu_types).collect();
     say!("Wrote {}, for: {}", path.display(), processors.join(", "));
+    if in_hand.tasks > 0 {
+        say!("Tasks in hand that carry over: {}", in_hand.tasks);
+    }
+    if !in_hand.foreign_tasks.is_empty() {
+        log::warn!(
+            "warning: on its restart the client will discard this project's {} tasks of {}; let them finish first",
+            in_hand.foreign_tasks.len(),
+            Vec::from_iter(BTreeSet::from_iter(in_hand.foreign_tasks.iter().cloned())).join(" and ")
+        );
+    }
     say!("Restart the BOINC client to use it.");
     Ok(0)
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cadence;
+mod collect;
 mod compare;
 mod devices;
 mod engine_args;
@@ -10,6 +11,7 @@ mod file_args;
 mod follow;
 mod info;
 mod install;
+mod invocation;
 mod logger;
 mod mask_args;
 mod outcome;
@@ -58,6 +60,8 @@ enum Command {
     Follow(follow::Arguments),
     /// Cut a recording into work units
     Split(split::Arguments),
+    /// Join a campaign's results, or a search's shards, into tables and a report
+    Collect(collect::Arguments),
     /// Make a page with pictures of a work unit's signals
     Report(report::Arguments),
     /// Turn result files into a CSV or JSON table
@@ -95,17 +99,23 @@ impl Command {
 
 /// Exits if the command line is wrong. The message quotes it, and so is made from a printable copy.
 fn parse() -> Command {
-    let shown = || std::env::args_os().map(|word| printable(&word.to_string_lossy()));
-    Arguments::try_parse_from(wild::args_os())
+    let shown = || invocation::words().into_iter().map(|word| printable(&word.to_string_lossy()));
+    Arguments::try_parse_from(invocation::words())
         .unwrap_or_else(|error| Arguments::try_parse_from(shown()).err().unwrap_or(error).exit())
         .command
+}
+
+/// Runs the `multibeam` program within an interpreter, and exits. The words of `launcher` start it again.
+pub fn main_through(launcher: Vec<OsString>, arguments: Vec<OsString>) -> ! {
+    invocation::host(launcher, arguments);
+    main()
 }
 
 /// Runs the `multibeam` program with the process's arguments, and exits.
 pub fn main() -> ! {
     system::prepare_process();
     system::ask_for_one_device_channel();
-    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let words: Vec<OsString> = invocation::words().into_iter().skip(1).collect();
     if words.first().is_none_or(|word| word.to_string_lossy().starts_with('-')) {
         supervisor::exit(worker::main(&words, || Arguments::command().render_help().to_string()));
     }
@@ -121,6 +131,7 @@ pub fn main() -> ! {
         Command::Cadence(arguments) => cadence::main(&arguments),
         Command::Follow(arguments) => follow::main(&arguments),
         Command::Split(arguments) => split::main(arguments),
+        Command::Collect(arguments) => collect::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Export(arguments) => export::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),

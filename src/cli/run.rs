@@ -14,9 +14,12 @@ use super::signals::cancel_on_signal;
 use super::supervisor::{self, News};
 use super::terminal::say;
 use super::values::seconds;
+use crate::engine::Engine;
 use crate::error::Error;
+use crate::format::campaign::CampaignUnit;
 use crate::monitor::Monitor;
 use crate::science::{Kind, Shape, Signal};
+use crate::search::campaign;
 use crate::system::files;
 use crate::unit::task::Task;
 use crate::unit::{UnitResult, result_name};
@@ -62,7 +65,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         };
         let search = |()| {
             let bar = Bar::new(&unit.file_name().unwrap_or_default().to_string_lossy());
-            task.run(&mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(|fraction| bar.set(fraction)))
+            run_any(&task, &mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(|fraction| bar.set(fraction)))
         };
         let is_taken = || {
             Err(Error::about(unit)(format!(
@@ -77,7 +80,7 @@ pub fn main(arguments: Arguments) -> Outcome {
                 written.insert(result);
                 supervisor::tell(News::UnitSucceeded);
                 if has_table {
-                    print_table(&found);
+                    found.iter().for_each(print_table);
                     say!("Wrote {}", result.display());
                 }
             }
@@ -94,6 +97,15 @@ pub fn main(arguments: Arguments) -> Outcome {
         return Err(Failure::new(format!("{failures} of {} units failed", results.len())));
     }
     Ok(failures.min(1))
+}
+
+/// A campaign's unit has no signals to show.
+pub fn run_any(task: &Task, engine: &mut Engine, monitor: &Monitor) -> Result<Option<UnitResult>, Error> {
+    if CampaignUnit::is_at(task.unit) {
+        campaign::work(task, engine, monitor).map(|()| None)
+    } else {
+        task.run(engine, monitor).map(Some)
+    }
 }
 
 fn result_paths(units: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>, Failure> {

@@ -2,24 +2,27 @@
 
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::value_parser;
 
 use super::file_args::{FileArgs, RECORDING};
+use super::mask_args::MaskArgs;
 use super::outcome::{Failure, INTERRUPTED, Outcome};
 use super::pipe::Spool;
 use super::progress::Bar;
 use super::search_args::{SearchArgs, show_facts};
 use super::signals::cancel_on_signal;
 use super::terminal::say;
+use super::tone_args::ToneArgs;
 use super::values::Named;
-use crate::engine::Engine;
+use crate::engine::{Backend, Engine};
 use crate::error::Error;
 use crate::format::samples::Depth;
 use crate::monitor::Monitor;
 use crate::report::HitKind;
 use crate::science::settings::limits;
-use crate::search::SearchPlan;
 use crate::search::split::Split;
+use crate::search::{RecordingSearch, SearchPlan, campaign};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,6 +30,9 @@ pub struct Arguments {
     recording: PathBuf,
     #[command(flatten)]
     search: SearchArgs,
+    /// Write units that together do exactly what `search` would, tones included, for `collect` to join
+    #[arg(long, conflicts_with_all = ["bits", "max_signals"])]
+    campaign: bool,
     /// Bits per complex sample
     #[arg(long, value_enum, default_value = "16")]
     bits: Named<Depth>,
@@ -35,11 +41,19 @@ pub struct Arguments {
     max_signals: u64,
     #[command(flatten)]
     file: FileArgs,
+    #[command(flatten)]
+    masks: MaskArgs,
+    #[command(flatten)]
+    tones: ToneArgs,
 }
 
 pub fn main(mut arguments: Arguments) -> Outcome {
-    if arguments.search.kinds.iter().any(|kind| kind.0 == HitKind::Tone) {
-        return Err(Failure::new("--kinds: a work unit has no search for tones"));
+    if arguments.campaign {
+        return of_campaign(&arguments);
+    } else if arguments.masks.are_given() || arguments.tones.are_given() {
+        return Err(Failure::new("masks and the options for tones need --campaign"));
+    } else if arguments.search.kinds.iter().any(|kind| kind.0 == HitKind::Tone) {
+        return Err(Failure::new("--kinds: a work unit has no search for tones; give --campaign"));
     }
     arguments.file.polarisation.get_or_insert(0);
     let (mut options, cancel) = (arguments.search.builder().build()?, cancel_on_signal());
@@ -69,4 +83,25 @@ pub fn main(mut arguments: Arguments) -> Outcome {
     }
     say!("Wrote {} work units to {}", split.written, folder.display());
     Ok(code)
+}
+
+fn of_campaign(arguments: &Arguments) -> Outcome {
+    let (options, cancel) =
+        (arguments.masks.apply(arguments.tones.apply(arguments.search.builder())).build()?, cancel_on_signal());
+    let (folder, mut engine) = (&arguments.search.output, Engine::builder().backend(Backend::Cpu).build()?);
+    let outcome = arguments.file.open(&arguments.recording, folder, &cancel).and_then(|(recording, spool)| {
+        let search = RecordingSearch::new(&mut engine, &recording, &options)?;
+        show_facts(&search.plan);
+        let bar = Bar::new(&recording.name());
+        let totals = campaign::split(
+            &search,
+            folder,
+            &Monitor::new().cancelled_by(&cancel).on_progress(move |fraction| bar.set(fraction)),
+        )?;
+        spool.into_iter().for_each(Spool::discard);
+        let (bytes, cost) = (ByteSize::b(totals.bytes as u64), search.plan.cost());
+        say!("Wrote {} work units to {}: {bytes}, and {cost:.1e} operations in all", totals.units, folder.display());
+        Ok(0)
+    });
+    if let Err(Error::Cancelled) = outcome { Ok(INTERRUPTED) } else { Ok(outcome?) }
 }

@@ -5,7 +5,7 @@
 //! The first only waits, and after a crash starts another, which goes on from what was saved.
 
 use std::io::{self, PipeWriter, Read, Write};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -163,8 +163,8 @@ fn run_copy<T>(
 ) -> io::Result<Option<Ended>> {
     let (mut reader, writer) = io::pipe()?;
     let brief = Brief { supervisor: std::process::id(), pipe: system::bequeath(&writer), history: history.clone() };
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(std::env::args_os().skip(1)).env(BRIEF_VARIABLE, serde_json::to_string(&brief)?);
+    let mut command = super::invocation::again()?;
+    command.env(BRIEF_VARIABLE, serde_json::to_string(&brief)?);
     *lock(running) = Some(command.spawn()?);
     drop(writer);
 

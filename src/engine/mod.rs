@@ -11,6 +11,7 @@ mod ladder;
 mod options;
 mod prepare;
 mod probe;
+mod recompute;
 mod run;
 mod screen_thread;
 mod selftest;
@@ -30,7 +31,8 @@ pub use fan_out::{HandOver, fan_out, first_error};
 pub use ladder::Crashes;
 pub use options::{Backend, MOST_THREADS, Processor, default_kernel_cache};
 pub use prepare::prepare;
-pub use sink::{SignalList, Sink, Watcher};
+pub use recompute::{Claim, recompute};
+pub use sink::{Sink, Watcher};
 pub use statistics::Statistics;
 pub use worker::Worker;
 

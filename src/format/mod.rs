@@ -1,5 +1,6 @@
 //! The files that the application reads and writes. `docs/formats.md` describes them.
 
+pub mod campaign;
 pub mod compare;
 mod header;
 pub mod number;

@@ -31,7 +31,7 @@ mod tests;
 pub use absent::Absent;
 pub use clock::{Start, parse_utc};
 pub use filterbank::Filterbank;
-pub use opening::{Metadata, Warning};
+pub use opening::Metadata;
 pub use options::{Format, OpenOptions};
 pub use recording::{Content, Recording};
 pub use source::{Polarisation, Run, Samples, Source, Stream, StreamId};

@@ -17,6 +17,8 @@ pub struct Overview {
     pub powers: Vec<Vec<f32>>,
     pub hz: Range<f64>,
     pub seconds: Range<f64>,
+    /// The seconds and the hertz of parts whose results are missing.
+    pub unsearched: Vec<([f64; 2], [f64; 2])>,
 }
 
 /// The axis for some frequencies, and the hertz in its unit.
@@ -48,6 +50,9 @@ impl Overview {
         );
         for plot in [&mut spectrum, &mut waterfall] {
             masks.iter().for_each(|mask| plot.stripe("mask", mask.start() / scale..mask.end() / scale));
+        }
+        for (seconds, hz) in &self.unsearched {
+            waterfall.patch("missing", hz[0] / scale..hz[1] / scale, seconds[0]..seconds[1]);
         }
         mark(&mut waterfall, hits, " over", |hit| (hit.frequency_hz / scale, hit.time_s));
         vec![spectrum.svg(), waterfall.svg()]

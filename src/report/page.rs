@@ -90,7 +90,11 @@ impl Page<'_> {
         let kinds = HitKind::ALL.into_iter().filter(|&kind| leaders.iter().any(|hit| hit.kind == kind));
         if let Some((overview, masks)) = self.band {
             let has_gaps = overview.powers.iter().flatten().any(|power| power.is_nan());
-            let marks = [(!masks.is_empty()).then_some("mask"), has_gaps.then_some("gap")];
+            let marks = [
+                (!masks.is_empty()).then_some("mask"),
+                has_gaps.then_some("gap"),
+                (!overview.unsearched.is_empty()).then_some("missing"),
+            ];
             page.heading("The band");
             page.pictures(&overview.draw(&leaders, masks));
             page.legend(kinds.clone().map(HitKind::name).chain(marks.into_iter().flatten()));

@@ -127,9 +127,18 @@ impl Plot {
 
     /// Shades some part of the x axis from top to bottom.
     pub fn stripe(&mut self, class: &str, x: Range<f64>) {
-        let [left, right] = [x.start.max(self.x.range.start), x.end.min(self.x.range.end)].map(|x| self.at((x, 0.0)).0);
-        if left <= right {
-            self.marks += &format!("<rect class=\"{class}\" {}/>", self.area_between(left, right.max(left + 1.0)));
+        self.patch(class, x, self.y.range.clone());
+    }
+
+    /// It is at least a pixel wide and high.
+    pub fn patch(&mut self, class: &str, x: Range<f64>, y: Range<f64>) {
+        let (left, top) = self.at((x.start.max(self.x.range.start), y.end.min(self.y.range.end)));
+        let (right, bottom) = self.at((x.end.min(self.x.range.end), y.start.max(self.y.range.start)));
+        if left <= right && top <= bottom {
+            let [width, height] = [right - left, bottom - top].map(|size| size.max(1.0));
+            self.marks += &format!(
+                "<rect class=\"{class}\" x=\"{left:.1}\" y=\"{top:.1}\" width=\"{width:.1}\" height=\"{height:.1}\"/>"
+            );
         }
     }
 

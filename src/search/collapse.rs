@@ -25,7 +25,7 @@ pub fn footprint_of(spec: &SearchSpec, signal: &Signal, hit: &Hit) -> Footprint 
             (20.0 + spec.beam.score(chisqr.into(), null_chisqr.into()), 4.0 * f64::from(sigma) * per_point)
         }
         Shape::Pulse { snr, .. } => {
-            ((f64::from(snr) / hit.power).powi(2) * (hit.power - hit.power.ln_1p()), segment as f64)
+            ((f64::from(snr) / hit.power).powi(2) * (hit.power - libm::log1p(hit.power)), segment as f64)
         }
         // The other two powers are only known to be high; if they are as high, so be it.
         Shape::Triplet { period_s } => (3.0 * hit.power, 1.0 + 2.0 * f64::from(period_s) * hit.bin_width_hz),
@@ -100,11 +100,11 @@ pub fn collapse<T>(mut items: Vec<T>, hit: impl Fn(&T) -> &Hit) -> Vec<T> {
 
 /// Of a tile's collapsed hits, keeps only the strongest autocorrelation if there are too many. It is then
 /// noted as broad, and accounts for all others in its band.
-pub fn thin_out_delays(mut hits: Vec<Hit>) -> Vec<Hit> {
-    let mut echoes: Vec<Hit> = hits.extract_if(.., |hit| hit.kind == HitKind::Autocorr).collect();
+pub fn thin_out_delays<T>(mut hits: Vec<(Hit, T)>) -> Vec<(Hit, T)> {
+    let mut echoes = Vec::from_iter(hits.extract_if(.., |own| own.0.kind == HitKind::Autocorr));
     if echoes.len() > MOST_DELAYS {
         echoes.truncate(1);
-        echoes[0].note = Some(Note::Broad);
+        echoes[0].0.note = Some(Note::Broad);
     }
     hits.extend(echoes);
     hits

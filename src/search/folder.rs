@@ -68,6 +68,25 @@ fn lock(claim: &File) -> Result<(), TryLockError> {
 impl Folder {
     /// Makes the folder if need be, and keeps other searches out of it until this is dropped.
     pub fn claim(path: &Path, plan: &SearchPlan) -> Result<Self, Error> {
+        let owners = saved::fingerprint(plan).and_then(|owner| Ok([owner, saved::fingerprint_v1(plan)?]));
+        let owners = owners.map_err(Error::reading(&plan.recording.path))?;
+        let modified =
+            plan.recording.metadata.modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let owners = owners.map(|owner| saved::of_shard(owner, plan.options.shard));
+        Self::claim_as(path, plan, owners, modified.map(|time| time.as_nanos().to_string()))
+    }
+
+    /// One collection replaces an earlier one of the same search.
+    pub fn claim_for_collecting(path: &Path, plan: &SearchPlan, fingerprint: Fingerprint) -> Result<Self, Error> {
+        Self::claim_as(path, plan, [fingerprint; 2], Some("collected".into()))
+    }
+
+    fn claim_as(
+        path: &Path,
+        plan: &SearchPlan,
+        owners: [Fingerprint; 2],
+        stamp: Option<String>,
+    ) -> Result<Self, Error> {
         refuse_to_replace(path, &outputs::NAMES, &plan.recording)?;
         let open = || File::options().read(true).write(true).create(true).truncate(false).open(path.join(CLAIM));
         let claim = fs::create_dir_all(path).and_then(|()| system::patiently(open)).map_err(Error::writing(path))?;
@@ -78,17 +97,9 @@ impl Folder {
             }
             Ok(()) => {}
         }
-        let state_of = |owner: io::Result<_>| {
-            owner
-                .map(|owner| StateFile::new(path, saved::of_shard(owner, plan.options.shard)))
-                .map_err(Error::reading(&plan.recording.path))
-        };
-        let (state, state_v1) = (state_of(saved::fingerprint(plan))?, state_of(saved::fingerprint_v1(plan))?);
+        let [state, state_v1] = owners.map(|owner| StateFile::new(path, owner));
         files::check_writable(&state.path).map_err(Error::writing(path))?;
-        let modified =
-            plan.recording.metadata.modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        let identity = modified
-            .map(|time| format!("{} {} {}\n", files::hex(&state.owner), time.as_nanos(), plan.recording.name()));
+        let identity = stamp.map(|stamp| format!("{} {stamp} {}\n", files::hex(&state.owner), plan.recording.name()));
         Ok(Self { path: path.into(), claim, identity, state, state_v1, next_save: Instant::now(), has_written: false })
     }
 

@@ -3,7 +3,9 @@
 pub mod bench;
 mod bursts;
 mod cadence;
+pub mod campaign;
 mod collapse;
+pub mod collect;
 mod cutter;
 mod facts;
 mod filterbank;
@@ -24,6 +26,8 @@ mod progress;
 mod run;
 mod saved;
 mod shard;
+mod sieve;
+mod specify;
 pub mod split;
 mod table;
 mod thresholds;

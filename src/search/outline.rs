@@ -167,6 +167,7 @@ pub fn replan(outline: &OutlineV1, path: &Path, memory: usize) -> Result<Replann
         powers: outline.overview.clone(),
         hz: plan.recording.band(),
         seconds: 0.0..plan.recording.duration_s(),
+        unsearched: Vec::new(),
     };
     let real = reopen(&outline.file).and_then(|recording| SearchPlan::new(&recording, &options, SIGNALS_AT_ONCE));
     let real = real.ok().filter(|real| saved::fingerprint(real).is_ok_and(|own| own == outline.fingerprint));

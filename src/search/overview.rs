@@ -103,5 +103,5 @@ pub fn overview(recording: &Recording) -> io::Result<Overview> {
     let mut all = Vec::from_iter(means.iter().flatten().map(|mean| mean.abs() as f32).filter(|&mean| mean > 0.0));
     let median = if all.is_empty() { 1.0 } else { f64::from(quantile(&mut all, 0.5)) };
     let powers = means.iter().map(|row| row.iter().map(|mean| (mean / median) as f32).collect()).collect();
-    Ok(Overview { powers, hz, seconds: 0.0..duration_s })
+    Ok(Overview { powers, hz, seconds: 0.0..duration_s, unsearched: Vec::new() })
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::cutter::Cutter;
 use super::lens::Lens;
 use super::plan::{SearchPlan, Tile};
-use super::tile::ReadyTile;
+use super::tile::Conditioned;
 use crate::cancel::CancelToken;
 use crate::dsp::zoom::Zoom;
 use crate::error::Error;
@@ -116,7 +116,9 @@ fn from_tiles(
     let needed = BTreeSet::from_iter(ranks.iter().map(|own| own.0));
     cutter.cut(plan, &Vec::from_iter(needed), true, cancel, |raw| {
         let (tile, unconditioned) = (raw.tile, raw.with_offset());
-        let Some(ready) = cutter.pool.install(|| ReadyTile::new(plan, raw)) else { return Ok(()) };
+        let Some(ready) = cutter.pool.install(|| Some(Conditioned::new(plan, raw)?.ready(plan).samples)) else {
+            return Ok(());
+        };
         let tiling = &plan.tilings[tile.tiling];
         for &(_, rank) in ranks.iter().filter(|own| own.0 == tile) {
             let (hit, mut band) = (&hits[pictures[rank].0], tiling.band(tile.subband));
@@ -124,8 +126,8 @@ fn from_tiles(
                 // The hit is from the top edge of the band, which the lowest subband holds.
                 band.base_hz += tiling.samples.stream().rate;
             }
-            let samples = if hit.footprint.removed_hz.is_some() { &unconditioned } else { &ready.search.samples };
-            let scene = Scene { spec: &ready.search.spec, band, samples, start_s: tiling.start_s(tile.stretch) };
+            let samples = if hit.footprint.removed_hz.is_some() { &unconditioned } else { &ready.samples };
+            let scene = Scene { spec: &ready.spec, band, samples, start_s: tiling.start_s(tile.stretch) };
             pictures[rank].1.splice(..0, figures::draw(&scene, hit));
         }
         Ok(())

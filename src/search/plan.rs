@@ -7,6 +7,7 @@ use num_complex::Complex32;
 
 use super::SearchOptions;
 use super::filterbank::FilterbankPlan;
+use super::specify::specify;
 use super::thresholds::{Thresholds, chances};
 use super::tiling::Tiling;
 use super::tones::{SubbandId, TonePlan};
@@ -15,11 +16,7 @@ use crate::error::{Error, OptionError, OptionName, require};
 use crate::format::number::general;
 use crate::input::Recording;
 use crate::report::Origin;
-use crate::science::settings::{DriftRange, lengths_between};
-use crate::science::{Kind, Pair, PerKind, SearchSpec, Settings, Transit};
-
-/// No spectrum lasts longer, since the drift rates to try grow with the square of this.
-const LONGEST_SPECTRUM_S: f64 = 20.0;
+use crate::science::{PerKind, SearchSpec, Settings};
 
 /// One subband of one stretch of one tiling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -143,7 +140,9 @@ impl SearchPlan {
                 let shape = (tiling.len, tiling.rate().to_bits());
                 known
                     .entry(shape)
-                    .or_insert_with(|| specify(tiling, options, thresholds, max_signals).map(Arc::new))
+                    .or_insert_with(|| {
+                        specify(tiling.len, tiling.rate(), options, thresholds, max_signals).map(Arc::new)
+                    })
                     .clone()
             };
             tilings.iter().map(spec).collect::<Result<Vec<_>, _>>()
@@ -204,41 +203,4 @@ impl SearchPlan {
     pub(super) fn cost_of(&self, tile: Tile) -> f64 {
         self.specs[tile.tiling].cost
     }
-}
-
-/// The search of a tiling's tiles, at those FFT lengths that have any of the wanted kinds.
-fn specify(
-    tiling: &Tiling,
-    options: &SearchOptions,
-    thresholds: Thresholds,
-    max_signals: usize,
-) -> Result<SearchSpec, OptionError> {
-    let (samples, rate, standard) = (tiling.len, tiling.rate(), Settings::default());
-    let longest =
-        (samples / 2).min(standard.autocorr_fftlen).min(1 << ((LONGEST_SPECTRUM_S * rate) as usize).max(64).ilog2());
-    let chunk = samples.min(standard.bsmooth_chunk_size);
-    let settings = Settings {
-        spikes_per_spectrum: 256,
-        autocorr_per_spectrum: 8,
-        autocorr_fftlen: longest,
-        chirp_resolution: 0.5,
-        analysis_fft_lengths: lengths_between(16, longest),
-        bsmooth_chunk_size: chunk,
-        // Conditioning has flattened the band, so smoothing only has to follow the gain over time.
-        bsmooth_boxcar_length: chunk,
-        max_signals,
-        ..thresholds.applied_to(standard)
-    };
-    let transit = Transit::of_crossing(options.beam_crossing_s, samples as f64 / rate, &settings);
-    let up_to = |limit_hz_per_s, fft_lengths, culprit| {
-        let settings = Settings { chirps: vec![DriftRange { limit_hz_per_s, fft_lengths }], ..settings.clone() };
-        SearchSpec::new(samples, rate, settings, transit, options.kinds)
-            .map_err(|bad| OptionError::wrong(culprit, bad.cause))
-    };
-
-    let trial = up_to(0.0, usize::MAX, OptionName::BeamCrossing)?.plan;
-    let is_used = |&&pair: &&Pair| Kind::ALL.iter().any(|&kind| trial.searches(pair, kind));
-    let used: usize = trial.pairs.iter().filter(is_used).map(|&pair| trial.length(pair).fft_len).sum();
-    require(used > 0, OptionName::Kinds, || "the recording is too short for these".into())?;
-    up_to(options.max_drift, used, OptionName::MaxDrift)
 }

@@ -11,7 +11,7 @@ use super::plan::{SearchPlan, Tile};
 use super::preface::Preface;
 use super::progress::Progress;
 use super::shard::Share;
-use super::tile::{ReadyTile, SIGNALS_AT_ONCE};
+use super::tile::{Conditioned, ReadyTile, SIGNALS_AT_ONCE};
 use super::tones::{self, Budget, Stages, SubbandId};
 use super::{SearchOptions, finished, pictures, table};
 use crate::cancel::CancelToken;
@@ -67,11 +67,11 @@ pub struct RecordingSearch<'a> {
     pub plan: SearchPlan,
     pub(super) engine: &'a mut Engine,
     crew: Crew,
-    cutter: Cutter,
+    pub(super) cutter: Cutter,
     /// How many tiles are conditioned side by side.
     conditioners: usize,
     /// Of the search for tones.
-    budget: Option<Budget>,
+    pub(super) budget: Option<Budget>,
     /// Of a filterbank.
     pieces_at_once: usize,
     /// Made when it is first written.
@@ -215,14 +215,17 @@ impl<'a> RecordingSearch<'a> {
             |hand_over| {
                 let condition = |raw: RawTile| {
                     let tile = raw.tile;
-                    cutter.pool.install(|| ReadyTile::new(plan, raw)).map_or_else(|| note(tile, Vec::new()), hand_over)
+                    cutter
+                        .pool
+                        .install(|| Some(Conditioned::new(plan, raw)?.ready(plan)))
+                        .map_or_else(|| note(tile, Vec::new()), hand_over)
                 };
                 let cut = |hand_over: HandOver<RawTile>| cutter.cut(plan, tiles, true, cancel, hand_over);
                 fan_out(0..*conditioners, cancel, cut, |_, next| std::iter::from_fn(next).try_for_each(condition))
             },
             |worker, ready: ReadyTile| {
-                let cost = plan.cost_of(ready.tile);
-                note(ready.tile, ready.search(worker, plan, cancel, |fraction| progress.show(fraction * cost))?)
+                let (tile, cost) = (ready.tile, plan.cost_of(ready.tile));
+                note(tile, ready.search(worker, plan, cancel, |fraction| progress.show(fraction * cost))?)
             },
         )
     }

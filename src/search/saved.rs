@@ -135,15 +135,7 @@ pub fn restore(mut saved: SearchV2, plan: &SearchPlan) -> Finished {
             .extend(hits.map(|hits| (tile, hits.into_iter().map(|hit| restore_hit(hit, plan.origin(tile))).collect())));
     }
     for id in plan.subbands() {
-        let restore = |hit: HitV2| {
-            let of_voltages =
-                plan.tones.as_ref().map(|tones| tones.stretches[id.stretch].timeline.origin(&plan.recording, 0));
-            let mut origin = of_voltages.unwrap_or_else(|| FilterbankPlan::origin(&plan.recording));
-            if let Origin::Recording { capture, .. } = &mut origin {
-                *capture = hit.capture.map(|number| number as usize);
-            }
-            restore_hit(hit, origin)
-        };
+        let restore = |hit| restore_tone(hit, plan, id);
         finished
             .subbands
             .extend(saved.subbands.remove(&subband_key(&id)).map(|hits| (id, hits.into_iter().map(restore).collect())));
@@ -151,7 +143,17 @@ pub fn restore(mut saved: SearchV2, plan: &SearchPlan) -> Finished {
     finished
 }
 
-fn freeze_hit(hit: &Hit) -> HitV2 {
+/// Or a subband's burst.
+pub fn restore_tone(hit: HitV2, plan: &SearchPlan, id: SubbandId) -> Hit {
+    let of_voltages = plan.tones.as_ref().map(|tones| tones.stretches[id.stretch].timeline.origin(&plan.recording, 0));
+    let mut origin = of_voltages.unwrap_or_else(|| FilterbankPlan::origin(&plan.recording));
+    if let Origin::Recording { capture, .. } = &mut origin {
+        *capture = hit.capture.map(|number| number as usize);
+    }
+    restore_hit(hit, origin)
+}
+
+pub fn freeze_hit(hit: &Hit) -> HitV2 {
     let &Hit {
         frequency_hz,
         drift_hz_per_s,
@@ -194,7 +196,7 @@ fn freeze_hit(hit: &Hit) -> HitV2 {
     }
 }
 
-fn restore_hit(saved: HitV2, origin: Origin) -> Hit {
+pub fn restore_hit(saved: HitV2, origin: Origin) -> Hit {
     let HitV2 {
         frequency_hz,
         drift_hz_per_s,

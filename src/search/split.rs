@@ -62,10 +62,15 @@ impl<'a> Split<'a> {
     }
 }
 
+/// The recording's name in letters that suit any file system or shell.
+pub(super) fn plain_stem(plan: &SearchPlan) -> String {
+    let stem = plan.recording.path.file_stem().unwrap_or_default().to_string_lossy();
+    stem.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+}
+
 fn name(plan: &SearchPlan, tile: Tile) -> String {
     let tiling = &plan.tilings[tile.tiling];
-    let stem = plan.recording.path.file_stem().unwrap_or_default().to_string_lossy();
-    let stem = stem.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+    let stem = plain_stem(plan);
     let label = tiling.samples.label().replace(' ', "");
     let dot = if label.is_empty() { "" } else { "." };
     format!("{stem}{dot}{label}.{:04}.{:04}", tile.stretch, tile.subband + tiling.bank.subbands as i64 / 2)

@@ -2,32 +2,35 @@
 
 use std::sync::Arc;
 
+use num_complex::Complex32;
+
 use super::bursts::{self, Clock};
-use super::collapse::{collapse, footprint_of, thin_out_delays};
 use super::cutter::RawTile;
 use super::plan::{SearchPlan, Tile};
+use super::sieve::Sieve;
 use crate::cancel::CancelToken;
 use crate::dsp::carriers::Carrier;
 use crate::dsp::conditioning::condition;
-use crate::engine::{self, SignalList, Sink, Worker};
+use crate::engine::{self, Worker};
 use crate::error::Error;
 use crate::report::{Footprint, Hit, HitKind, Note, Origin};
-use crate::science::{Band, Kind, Search, Shape, Signal};
+use crate::science::{Band, Kind, Search};
 
 /// Signals are collapsed whenever so many have gathered.
 pub const SIGNALS_AT_ONCE: usize = 20_000;
 
-/// In samples. Below this, an autocorrelation is what is left of the band's own shape.
-const SHORTEST_DELAY: f64 = 32.0;
-
-pub struct ReadyTile {
+/// `Samples` are conditioned, or else also prepared for the search.
+pub struct Conditioned<Samples = Vec<Complex32>> {
     pub tile: Tile,
-    pub search: Arc<Search>,
-    carriers: Vec<Carrier>,
-    bursts: Vec<Hit>,
+    pub samples: Samples,
+    /// Those that are strong enough to be hits, on the tile's own clock.
+    pub carriers: Vec<Hit>,
+    pub bursts: Vec<Hit>,
 }
 
-impl ReadyTile {
+pub type ReadyTile = Conditioned<Arc<Search>>;
+
+impl Conditioned {
     /// None for a tile without any power. Call it within a thread pool.
     pub fn new(plan: &SearchPlan, RawTile { tile, samples, input_power, offset, bursts }: RawTile) -> Option<Self> {
         let (spec, tiling, origin) = (&plan.specs[tile.tiling], &plan.tilings[tile.tiling], plan.origin(tile));
@@ -46,51 +49,44 @@ impl ReadyTile {
             center_hz: tiling.center_hz(tile.subband),
         };
         bursts.extend(bursts::hits(conditioned.bursts, clock, &origin));
-        Some(Self { tile, search: engine::prepare(spec, conditioned.samples), carriers: conditioned.carriers, bursts })
+        let is_strong = |own: &&Carrier| plan.options.kinds[Kind::Spike] && own.power > spec.settings.spike_thresh;
+        let carriers = conditioned.carriers.iter().filter(is_strong);
+        let carriers = carriers.map(|own| hit_of(own, tiling.band(tile.subband), fft_len, &origin)).collect();
+        Some(Self { tile, samples: conditioned.samples, carriers, bursts })
     }
 
+    /// Call it within a thread pool.
+    pub fn ready(self, plan: &SearchPlan) -> ReadyTile {
+        let Self { tile, samples, carriers, bursts } = self;
+        ReadyTile { tile, samples: engine::prepare(&plan.specs[tile.tiling], samples), carriers, bursts }
+    }
+}
+
+impl ReadyTile {
     pub fn search(
-        &self,
+        self,
         worker: &mut Worker,
         plan: &SearchPlan,
         cancel: &CancelToken,
         mut progress: impl FnMut(f64),
     ) -> Result<Vec<Hit>, Error> {
-        let (spec, tiling, origin) = (&*self.search.spec, &plan.tilings[self.tile.tiling], plan.origin(self.tile));
-        let band = tiling.band(self.tile.subband);
-        let is_strong =
-            |carrier: &&Carrier| plan.options.kinds[Kind::Spike] && carrier.power > spec.settings.spike_thresh;
-        let carriers = self.carriers.iter().filter(is_strong);
-        let mut hits: Vec<Hit> =
-            carriers.map(|carrier| hit_of(carrier, band, spec.settings.autocorr_fftlen, &origin)).collect();
-
-        let is_wanted = |signal: &&Signal| match signal.shape {
-            Shape::Autocorr { delay_s } => delay_s * spec.sample_rate > SHORTEST_DELAY,
-            _ => true,
-        };
-        let mut next = 0;
-        while next < spec.plan.pairs.len() {
-            let mut list = SignalList { pairs_done: next, signals: Vec::new() };
-            worker.run(&self.search, &mut list, &mut progress, cancel)?;
-            hits.extend(list.signals.iter().filter(is_wanted).map(|signal| {
-                let hit = Hit::from_signal(signal, band, origin.clone());
-                Hit { footprint: footprint_of(spec, signal, &hit), ..hit }
-            }));
-            hits = thin_out_delays(collapse(hits, |hit| hit));
-            // The pair that filled the list starts the next one, unless it fills that alone.
-            next = (list.pairs_done - usize::from(list.room(spec) == 0)).max(next + 1);
-        }
-
-        let start_s = tiling.start_s(self.tile.stretch);
-        let in_recording = |mut hit: Hit| {
-            let shift_hz = tiling.sky_hz(self.tile.subband, hit.frequency_hz)? - hit.frequency_hz;
-            (hit.frequency_hz, hit.time_s) = (hit.frequency_hz + shift_hz, hit.time_s + start_s);
-            hit.footprint.track =
-                hit.footprint.track.map(|track| track.map(|time, hz| (time + start_s, hz + shift_hz)));
-            (hit.kind == HitKind::Autocorr || plan.options.hz.contains(&hit.frequency_hz)).then_some(hit)
-        };
-        Ok(hits.into_iter().filter_map(in_recording).chain(self.bursts.iter().cloned()).collect())
+        let band = plan.tilings[self.tile.tiling].band(self.tile.subband);
+        let mut sieve = Sieve::new(band, plan.origin(self.tile), &self.carriers);
+        sieve.run(worker, &self.samples, &mut progress, cancel)?;
+        Ok(in_recording(plan, self.tile, sieve.kept.into_iter().map(|own| own.0)).chain(self.bursts).collect())
     }
+}
+
+/// Those of a tile's hits that are its own, at the recording's times and frequencies.
+pub fn in_recording(plan: &SearchPlan, tile: Tile, hits: impl Iterator<Item = Hit>) -> impl Iterator<Item = Hit> {
+    let tiling = &plan.tilings[tile.tiling];
+    let start_s = tiling.start_s(tile.stretch);
+    hits.filter_map(move |mut hit| {
+        let shift_hz = tiling.sky_hz(tile.subband, hit.frequency_hz)? - hit.frequency_hz;
+        (hit.frequency_hz, hit.time_s) = (hit.frequency_hz + shift_hz, hit.time_s + start_s);
+        hit.footprint.track = hit.footprint.track.map(|track| track.map(|time, hz| (time + start_s, hz + shift_hz)));
+        (hit.kind == HitKind::Autocorr || plan.options.hz.contains(&hit.frequency_hz)).then_some(hit)
+    })
 }
 
 fn hit_of(carrier: &Carrier, band: Band, fft_len: usize, origin: &Origin) -> Hit {

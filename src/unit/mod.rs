@@ -4,5 +4,6 @@ pub mod bench;
 mod outcome;
 pub mod page;
 pub mod task;
+pub mod verify;
 
 pub use outcome::{UnitResult, result_name, search_unit};

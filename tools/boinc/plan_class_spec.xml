@@ -7,6 +7,7 @@
     <min_gpu_ram_mb>256</min_gpu_ram_mb>
     <ngpus>1</ngpus>
     <cpu_frac>0.01</cpu_frac>
+    <avg_ncpus>0.1</avg_ncpus>
   </plan_class>
   <plan_class>
     <name>opencl_ati5_SoG</name>
@@ -16,6 +17,7 @@
     <min_gpu_ram_mb>256</min_gpu_ram_mb>
     <ngpus>1</ngpus>
     <cpu_frac>0.01</cpu_frac>
+    <avg_ncpus>0.1</avg_ncpus>
   </plan_class>
   <plan_class>
     <name>opencl_intel_gpu_sah</name>
@@ -25,6 +27,16 @@
     <min_gpu_ram_mb>256</min_gpu_ram_mb>
     <ngpus>1</ngpus>
     <cpu_frac>0.01</cpu_frac>
+    <avg_ncpus>0.1</avg_ncpus>
+  </plan_class>
+  <plan_class>
+    <name>opencl_apple_gpu</name>
+    <gpu_type>apple_gpu</gpu_type>
+    <opencl/>
+    <min_opencl_version>102</min_opencl_version>
+    <ngpus>1</ngpus>
+    <cpu_frac>0.01</cpu_frac>
+    <avg_ncpus>0.1</avg_ncpus>
   </plan_class>
   <plan_class>
     <name>mt</name>

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use super::engine_args::{BackendName, start};
 use super::logger::{self, Sink, Verbosity};
 use super::outcome::INTERRUPTED;
+use super::run::run_any;
 use super::signals::cancel_on_signal;
 use super::supervisor::{self, News};
 use super::terminal::{say, say_lines};
@@ -165,7 +166,7 @@ impl Worker {
             self.client.iter().for_each(|client| client.set_fraction(fraction));
             postponement.follow(fraction);
         };
-        let outcome = task.run(&mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(report));
+        let outcome = run_any(&task, &mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(report));
         if is_aborted.load(Relaxed) {
             return Ok(boinc::ABORTED);
         }

@@ -3,6 +3,7 @@
 //! A released type never changes, and holds no live type. A new version gets a new file here, with
 //! a way to it from the one before.
 
+pub mod campaign_v1;
 mod checkpoint_v1;
 mod envelope;
 pub mod outline_v1;

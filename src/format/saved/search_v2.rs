@@ -14,7 +14,7 @@ pub struct SearchV2 {
     pub tiles: BTreeMap<TileV1, Vec<HitV2>>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HitV2 {
     /// None for a tone.
     pub kind: Option<KindV1>,
@@ -41,7 +41,7 @@ pub struct HitV2 {
     pub sketch: Option<SketchV2>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SketchV2 {
     pub powers: Vec<Vec<f32>>,
     pub step_hz: f64,

@@ -15,13 +15,16 @@ struct Planted(f64, f64, [f64; 6]);
 
 const NONE: f64 = -99.0;
 
+/// In one scan: its frequency at the start, its drift rate, and its dB over the threshold.
+type Tone = (f64, f64, f64);
+
 /// A kind of scan.
 struct Telescope {
     band_hz: f64,
     /// From one start to the next.
     period_s: f64,
     max_drift: f64,
-    record: fn(u64, &[(f64, f64, f64)]) -> Recording,
+    record: fn(u64, &[Tone]) -> Recording,
 }
 
 const OF_VOLTAGES: Telescope = Telescope {
@@ -29,7 +32,7 @@ const OF_VOLTAGES: Telescope = Telescope {
     period_s: 10.0,
     max_drift: 0.5,
     record: |seed, tones| {
-        const THRESHOLD_DB_HZ: f64 = 8.6;
+        const THRESHOLD_DB_HZ: f64 = 5.0;
         let mut samples = noise(8 * 64_000, seed);
         for &(hz, drift, over) in tones {
             add_tone(&mut samples, 64e3, THRESHOLD_DB_HZ + over, |time| Some(hz + drift * time));
@@ -45,7 +48,7 @@ const OF_POWERS: Telescope = Telescope {
     max_drift: 0.15,
     record: |seed, tones| {
         const CHANNELS: usize = 1 << 18;
-        const THRESHOLD: f64 = 0.23;
+        const THRESHOLD: f64 = 0.19;
         let first_hz = 3.0 * (CHANNELS / 2) as f64;
         let mut powers = Vec::from_iter(noise(16 * CHANNELS, seed).iter().map(|own| 1.0 + 0.14 * own.re));
         for (&(hz, drift, over), tenth) in tones.iter().flat_map(|tone| (0..160).map(move |tenth| (tone, tenth))) {

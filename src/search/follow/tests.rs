@@ -7,7 +7,10 @@ use crate::testing::{add_tone, cpu_engine, noise};
 
 const RATE: f64 = 12_000.0;
 
-fn recording(seconds: f64, seed: u64, tones: &[(f64, &dyn Fn(f64) -> Option<f64>)]) -> Recording {
+/// Its C/N0, and its frequency at a time.
+type Tone<'a> = (f64, &'a dyn Fn(f64) -> Option<f64>);
+
+fn recording(seconds: f64, seed: u64, tones: &[Tone]) -> Recording {
     let mut samples = noise((seconds * RATE) as usize, seed);
     tones.iter().for_each(|(cn0, course)| add_tone(&mut samples, RATE, *cn0, course));
     Recording::from_samples("pass", samples, RATE, 0.0).unwrap()

@@ -227,7 +227,10 @@ impl<'a> Tracker<'a> {
         self.monitor.cancel.check()?;
         let is_reached =
             |zoom: &&(Zoom, f64)| zoom.0.seconds.end.min(end) - zoom.0.seconds.start.max(start) > (end - start) / 4.0;
-        Ok(self.held.as_ref().filter(is_reached).and_then(|(zoom, _)| zoom.best_line(quest)))
+        let line = self.held.as_ref().filter(is_reached).and_then(|(zoom, _)| zoom.best_line(quest));
+        // The band's samples do not quite fill the window.
+        let (time_s, duration_s) = ((start + end) / 2.0, end - start);
+        Ok(line.map(|own| Line { time_s, duration_s, hz: own.hz + own.drift * (time_s - own.time_s), ..own }))
     }
 }
 

@@ -16,7 +16,10 @@ mod store;
 mod timeline;
 
 pub use budget::Budget;
+pub use hits::hits_of;
 pub use layout::Layout;
 pub use plan::{SubbandId, TonePlan};
+pub use ready::ReadySubband;
 pub use run::{Stages, search};
+pub use store::{Places, Store};
 pub use timeline::Timeline;

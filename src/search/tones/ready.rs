@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use super::store::Store;
 use super::{SubbandId, TonePlan};
+use crate::dsp::bursts::Burst;
 use crate::dsp::statistics::LEAKAGE;
-use crate::dsp::tones::{Filler, Whitener};
+use crate::dsp::tones::{Filler, Piece, Whitener};
+use crate::input::Recording;
 use crate::report::Hit;
 use crate::science::tones::{Detector, Rung, Subband};
+use crate::search::bursts::{self, Clock};
 
 /// Filler noise has this share of the whole stream's power in 1 Hz, which covers the filter bank's leakage.
 const FILLER_A_HZ: f64 = 1e-7;
@@ -27,19 +30,31 @@ pub struct ReadySubband {
 
 impl ReadySubband {
     /// From the `nth` subband of a store.
-    pub fn new(plan: &TonePlan, stretch: usize, store: &Store, nth: usize) -> io::Result<Self> {
+    pub fn new(plan: &TonePlan, recording: &Recording, stretch: usize, store: &Store, nth: usize) -> io::Result<Self> {
         let id = SubbandId { stretch, subband: store.subbands[nth] };
+        let ready = Self::without_bursts(plan, id, store.power, |polarisation| store.read(nth, polarisation))?;
+        Ok(Self { hits: ready.burst_hits(plan, recording, store), ..ready })
+    }
+
+    /// `power` is the whole stream's.
+    pub fn without_bursts(
+        plan: &TonePlan,
+        id: SubbandId,
+        power: f64,
+        pieces_of: impl Fn(usize) -> io::Result<Vec<Piece>>,
+    ) -> io::Result<Self> {
+        let stretch = id.stretch;
         let (layout, polarisations) =
             (&plan.stretches[stretch].layout, plan.stretches[stretch].timeline.polarisations());
         let mut samples = vec![[0; 2]; polarisations * layout.padded()];
         let (mut whiteners, mut noisy_samples) = (Vec::new(), 0.0);
         for (polarisation, out) in samples.chunks_mut(layout.padded()).enumerate() {
             let filler = Filler {
-                below: LEAKAGE * store.power * layout.rate / plan.stretches[stretch].timeline.rate,
-                power: FILLER_A_HZ * store.power * layout.rate,
+                below: LEAKAGE * power * layout.rate / plan.stretches[stretch].timeline.rate,
+                power: FILLER_A_HZ * power * layout.rate,
                 seed: (2 * id.subband + polarisation) as u64,
             };
-            let whitener = Whitener::new(store.read(nth, polarisation)?, layout.samples, layout.frame_len, filler);
+            let whitener = Whitener::new(pieces_of(polarisation)?, layout.samples, layout.frame_len, filler);
             whitener.flatten(&mut out[..layout.samples]);
             noisy_samples += whitener.noisy_samples().min(layout.samples as f64);
             whiteners.push(whitener);
@@ -51,5 +66,22 @@ impl ReadySubband {
         };
         let detectors = layout.rungs.iter().zip(&plan.rarities).map(detector).collect();
         Ok(Self { id, subband: Arc::new(Subband { samples, polarisations, detectors }), whiteners, hits: Vec::new() })
+    }
+
+    /// Those that a subband shows itself; and for a stretch's first, those that were blanked before it was cut.
+    fn burst_hits(&self, plan: &TonePlan, recording: &Recording, store: &Store) -> Vec<Hit> {
+        let stretch = &plan.stretches[self.id.stretch];
+        let (timeline, layout) = (&stretch.timeline, &stretch.layout);
+        let origin = timeline.origin(recording, stretch.samples.start);
+        let hits = |bursts: Vec<Burst>, rate, center_hz| {
+            bursts::hits(bursts, Clock { start_s: stretch.start_s(), rate, center_hz }, &origin)
+        };
+        let center_hz = timeline.center_hz + layout.subbands[self.id.subband].lowest_hz + layout.rate / 2.0;
+        let mut found =
+            hits(self.whiteners.iter().flat_map(|whitener| whitener.bursts()).collect(), layout.rate, center_hz);
+        if stretch.wanted.first() == Some(&self.id.subband) {
+            found.extend(hits(store.bursts.clone(), timeline.rate, timeline.center_hz));
+        }
+        found
     }
 }

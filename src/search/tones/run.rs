@@ -13,14 +13,12 @@ use super::ready::ReadySubband;
 use super::store::{Places, Store};
 use super::{Budget, SubbandId, TonePlan};
 use crate::cancel::CancelToken;
-use crate::dsp::bursts::Burst;
 use crate::engine::tones::{ToneCandidates, ToneProbe};
 use crate::engine::{Crew, Engine, HandOver, Stage, Statistics, first_error};
 use crate::error::Error;
 use crate::input::Recording;
 use crate::report::Hit;
 use crate::search::SearchOptions;
-use crate::search::bursts::{self, Clock};
 use crate::system::lock;
 
 /// Subbands that are screened together, and probes of the last.
@@ -132,8 +130,8 @@ impl Run<'_> {
     fn batch(&self, stretch: usize, store: &Store, which: &[usize]) -> Result<Batch, Error> {
         self.cancel.check()?;
         let ready = |&nth: &usize| {
-            let mut ready = self.timed(Stage::Flatten, || ReadySubband::new(self.stages.plan, stretch, store, nth))?;
-            ready.hits = self.burst_hits(&ready, store);
+            let Stages { plan, recording, .. } = self.stages;
+            let ready = self.timed(Stage::Flatten, || ReadySubband::new(plan, recording, stretch, store, nth))?;
             let draw = || ToneProbe::draw_all(&ready.subband, (stretch as u64) << 32 | nth as u64);
             let is_probed = self.stages.crew.contexts > 0 && nth == which[0];
             let probes = if is_probed { self.timed(Stage::Probes, draw) } else { Vec::new() };
@@ -145,23 +143,6 @@ impl Run<'_> {
         let (ready, probes): (Vec<_>, Vec<_>) =
             made.map_err(Error::reading(&self.scratch_folder()))?.into_iter().rev().unzip();
         Ok((ready, probes.into_iter().flatten().collect()))
-    }
-
-    /// Those that a subband shows itself; and for a stretch's first, those that were blanked before it was cut.
-    fn burst_hits(&self, ready: &ReadySubband, store: &Store) -> Vec<Hit> {
-        let stretch = &self.stages.plan.stretches[ready.id.stretch];
-        let (timeline, layout) = (&stretch.timeline, &stretch.layout);
-        let origin = timeline.origin(self.stages.recording, stretch.samples.start);
-        let hits = |bursts: Vec<Burst>, rate, center_hz| {
-            bursts::hits(bursts, Clock { start_s: stretch.start_s(), rate, center_hz }, &origin)
-        };
-        let center_hz = timeline.center_hz + layout.subbands[ready.id.subband].lowest_hz + layout.rate / 2.0;
-        let mut found =
-            hits(ready.whiteners.iter().flat_map(|whitener| whitener.bursts()).collect(), layout.rate, center_hz);
-        if stretch.wanted.first() == Some(&ready.id.subband) {
-            found.extend(hits(store.bursts.clone(), timeline.rate, timeline.center_hz));
-        }
-        found
     }
 
     fn decide(&self, mut batch: Screened) -> Result<(), Error> {

@@ -1,0 +1,56 @@
+//! The units of a campaign and their results, version 1. `docs/campaigns.md` describes both.
+//!
+//! The names of the fields here are the format.
+
+mod result;
+mod unit;
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use result::{CampaignResult, Finding, Heading, PathFinding, SignalFinding};
+pub use unit::{CampaignUnit, Carrier, Header, Rung, Tile, Tones, Work};
+
+use crate::system::files;
+
+/// A number that is written as text, so that no reader of JSON rounds it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Exact(pub f64);
+
+impl From<Exact> for String {
+    fn from(number: Exact) -> Self {
+        format!("{:?}", number.0)
+    }
+}
+
+impl TryFrom<String> for Exact {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().ok().filter(|number: &f64| number.is_finite()).map(Self).ok_or(format!("{text:?} is no number"))
+    }
+}
+
+/// A pipe is not looked into, since that would use it up.
+fn starts_with(path: &Path, magic: &str) -> bool {
+    let mut head = vec![0; magic.len()];
+    path.is_file()
+        && files::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
+        && head == magic.as_bytes()
+}
+
+/// What follows a file's first line, if that names version 1.
+fn after_magic<'a>(bytes: &'a [u8], magic: &str) -> Result<&'a [u8], String> {
+    let rest = bytes.strip_prefix(magic.as_bytes()).ok_or_else(|| format!("it is no {}", magic.trim()))?;
+    rest.strip_prefix(b"1\n").ok_or_else(|| "it is damaged, or has a version that only a newer multibeam reads".into())
+}
+
+/// Names go into paths and command lines.
+fn check_name(name: &str) -> Result<(), String> {
+    let is_plain = name.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"._-".contains(&letter));
+    let is_fit = is_plain && name.len() <= 200 && name.starts_with(|first: char| first != '.' && first != '-');
+    if is_fit { Ok(()) } else { Err(format!("{name:?} is no unit's name")) }
+}

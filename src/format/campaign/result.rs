@@ -1,0 +1,103 @@
+//! A campaign unit's result: a line of magic, lines of JSON, and a line with the SHA-256 of all that.
+
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Exact, after_magic, check_name, starts_with};
+use crate::error::Error;
+use crate::system::files;
+
+const MAGIC: &str = "multibeam campaign result ";
+const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, PartialEq)]
+pub struct CampaignResult {
+    pub heading: Heading,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heading {
+    pub unit: String,
+    pub campaign: String,
+    /// The unit's checksum.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Finding {
+    Path(PathFinding),
+    /// One of the unit's, counted from 0.
+    Carrier(usize),
+    Signal(SignalFinding),
+}
+
+/// The greatest sum at one drift rate, if it is over the threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PathFinding {
+    pub rung: usize,
+    pub rate: i64,
+    /// Counted from the rung's first.
+    pub zone: usize,
+    pub sum: u64,
+}
+
+/// Its time counts from the unit's start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SignalFinding {
+    pub kind: String,
+    pub fft_len: usize,
+    pub bin: u32,
+    pub frequency_hz: Exact,
+    pub drift_hz_per_s: Exact,
+    pub time_s: Exact,
+    pub power: Exact,
+    pub period_s: Option<Exact>,
+    pub delay_s: Option<Exact>,
+    pub rarity: Exact,
+    pub span_s: Exact,
+    /// Of an echo that stands for many.
+    pub is_broad: bool,
+}
+
+fn checksum(content: &[u8]) -> String {
+    files::hex(&Sha256::digest(content)) + "\n"
+}
+
+impl CampaignResult {
+    pub fn is_at(path: &Path) -> bool {
+        starts_with(path, MAGIC)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::parse(&files::read_bounded(path, MOST_BYTES).map_err(Error::reading(path))?).map_err(Error::about(path))
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        after_magic(bytes, MAGIC)?;
+        let (content, sum) = bytes.split_at(bytes.len().saturating_sub(checksum(&[]).len()));
+        if checksum(content).as_bytes() != sum {
+            return Err("it is damaged or cut short, for its checksum is wrong".into());
+        }
+        let mut lines = after_magic(content, MAGIC)?.split_inclusive(|&byte| byte == b'\n');
+        let heading: Heading =
+            serde_json::from_slice(lines.next().unwrap_or_default()).map_err(|cause| format!("heading: {cause}"))?;
+        check_name(&heading.unit)?;
+        let finding =
+            |(number, line)| serde_json::from_slice(line).map_err(|cause| format!("finding {number}: {cause}"));
+        Ok(Self { heading, findings: (1..).zip(lines).map(finding).collect::<Result<_, _>>()? })
+    }
+
+    pub fn to_text(&self) -> io::Result<String> {
+        let mut text = format!("{MAGIC}1\n{}\n", serde_json::to_string(&self.heading)?);
+        for finding in &self.findings {
+            text += &(serde_json::to_string(finding)? + "\n");
+        }
+        let sum = checksum(text.as_bytes());
+        Ok(text + &sum)
+    }
+}

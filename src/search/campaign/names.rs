@@ -1,0 +1,91 @@
+//! A campaign's folder, and the names of its units.
+
+use std::path::{Path, PathBuf};
+
+use crate::format::saved::Fingerprint;
+use crate::search::plan::{SearchPlan, Tile};
+use crate::search::split::plain_stem;
+use crate::search::tones::SubbandId;
+use crate::system::files;
+
+pub const RECORD: &str = "campaign.multibeam";
+pub const MANIFEST: &str = "manifest.csv";
+
+/// What hosts never get: the subbands before they were flattened.
+pub const KEPT: &str = "kept";
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Subband(SubbandId),
+    Tile(Tile),
+}
+
+impl Part {
+    pub fn all(plan: &SearchPlan) -> Vec<Self> {
+        plan.subbands().map(Self::Subband).chain(plan.tiles().map(Self::Tile)).collect()
+    }
+
+    pub fn kind(self) -> &'static str {
+        if let Self::Subband(_) = self { "tones" } else { "tile" }
+    }
+
+    pub fn cost(self, plan: &SearchPlan) -> f64 {
+        match self {
+            Self::Subband(id) => plan.cost_of_subband(id),
+            Self::Tile(tile) => plan.cost_of(tile),
+        }
+    }
+
+    /// Its seconds, and the frequencies that are its own.
+    pub fn extent(self, plan: &SearchPlan) -> ([f64; 2], [f64; 2]) {
+        match (self, &plan.tones) {
+            (Self::Subband(id), Some(tones)) => {
+                let stretch = &tones.stretches[id.stretch];
+                let (place, timeline) = (&stretch.layout.subbands[id.subband], &stretch.timeline);
+                let hz = |turns: f64| timeline.center_hz + place.lowest_hz + turns * stretch.layout.rate;
+                (
+                    [0.0, stretch.len() as f64 / timeline.rate].map(|time| stretch.start_s() + time),
+                    [place.own.start, place.own.end].map(hz),
+                )
+            }
+            (Self::Tile(tile), _) => {
+                let tiling = &plan.tilings[tile.tiling];
+                let (start_s, base_hz) = (tiling.start_s(tile.stretch), tiling.band(tile.subband).base_hz);
+                ([start_s, start_s + tiling.len as f64 / tiling.rate()], [base_hz, base_hz + tiling.rate()])
+            }
+            _ => Default::default(),
+        }
+    }
+}
+
+pub struct Names {
+    pub folder: PathBuf,
+    pub campaign: String,
+    stem: String,
+}
+
+impl Names {
+    pub fn new(folder: &Path, plan: &SearchPlan, fingerprint: &Fingerprint) -> Self {
+        let stem = plain_stem(plan);
+        let stem = stem.trim_start_matches('-').chars().take(80).collect::<String>();
+        let stem = if stem.is_empty() { "recording".into() } else { stem };
+        Self { folder: folder.into(), campaign: files::hex(&fingerprint[..4]), stem }
+    }
+
+    /// Of the `nth` part. No two campaigns share a name.
+    pub fn unit(&self, nth: usize) -> String {
+        format!("{}.{}.{nth:06}", self.stem, self.campaign)
+    }
+
+    pub fn number_of(&self, unit: &str) -> Option<usize> {
+        unit.rsplit('.').next()?.parse().ok().filter(|&nth| self.unit(nth) == unit)
+    }
+
+    pub fn unit_path(&self, nth: usize) -> PathBuf {
+        self.folder.join(self.unit(nth) + ".wu")
+    }
+
+    pub fn kept_path(&self, nth: usize) -> PathBuf {
+        self.folder.join(KEPT).join(self.unit(nth) + ".subband")
+    }
+}

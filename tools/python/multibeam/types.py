@@ -1,0 +1,96 @@
+"""The keywords that the functions take, and the rows that they return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checkable
+
+from numpy.typing import NDArray
+
+Kind = Literal["tone", "spike", "autocorr", "gaussian", "pulse", "triplet"]
+
+
+@runtime_checkable
+class Frame(Protocol):
+    """What is used of a setigen frame."""
+
+    data: NDArray[Any]
+    fs: NDArray[Any]
+    dt: float
+    t_start: float
+
+
+class FileOptions(TypedDict, total=False):
+    format: str
+    sample_rate: float
+    center_hz: float
+    channel: int
+    polarisation: int
+    antenna: int
+
+
+class RunOptions(TypedDict, total=False):
+    folder: str | PathLike[str]
+    max_drift: float
+    backend: Literal["auto", "cpu", "opencl"]
+    device: int
+    threads: int
+    progress: Callable[[float], object]
+
+
+class SearchOptions(RunOptions, total=False):
+    kinds: Sequence[Kind]
+    min_drift: float
+    coherence: float
+    integration: float
+    threshold: float
+    beam_crossing: float
+    frequencies: tuple[float, float]
+    times: tuple[float, float]
+    exclude: Sequence[tuple[float, float]]
+    memory: int
+
+
+class FollowOptions(RunOptions, total=False):
+    within_hz: float
+
+
+class Hit(TypedDict):
+    """A row of hits.csv."""
+
+    kind: Kind
+    frequency_hz: float
+    drift_hz_per_s: float
+    time_s: float
+    power: float
+    fft_len: int
+    bin_width_hz: float
+    period_s: float | None
+    delay_s: float | None
+    echo_s: float | None
+    note: str
+    source: str
+    group: int
+    mjd: float | None
+    polarisation: str | None
+    sigma: float
+    cn0_db_hz: float | None
+    width_hz: float | None
+    duration_s: float | None
+
+
+class TrackPoint(TypedDict):
+    """A row of track.csv."""
+
+    time_s: float
+    frequency_hz: float
+    drift_hz_per_s: float
+    cn0_db_hz: float
+
+
+class Cadence(NamedTuple):
+    """The rows of events.csv and of rejected.csv."""
+
+    events: list[dict[str, Any]]
+    rejected: list[dict[str, Any]]
