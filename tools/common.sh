@@ -6,6 +6,9 @@ target=${CARGO_TARGET_DIR:-$root/target}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+# Other people's programs, which the tests hold this one to.
+peers=('numpy<2.3' turbo_seti==2.3.2 'setuptools<81' baseband setigen sigmf)
+
 fail() {
     echo "$*" >&2
     exit 2

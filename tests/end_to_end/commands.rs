@@ -42,7 +42,7 @@ fn a_named_back_end_that_cannot_run_is_an_error() {
 }
 
 #[test]
-fn compare_validate_and_the_server_scripts_judge_results() {
+fn compare_and_validate_judge_results() {
     let (folder, good) = (Folder::new(), String::from_utf8(expected("small")).unwrap());
     folder.write("good", &good);
     folder.write("moved", good.replacen("<chirp_rate>0<", "<chirp_rate>7<", 1));
@@ -53,23 +53,16 @@ fn compare_validate_and_the_server_scripts_judge_results() {
     folder.multibeam("compare good moved").exits(1).says("Only in moved: ").says("Result      : Weakly similar.");
     folder.multibeam("compare good other").exits(1).says("different work units: small and demo").says("Different.");
     folder.multibeam("compare good").arg(workunit("small")).exits(2).says("it is a work unit");
-
-    let script = |name: &str, words| {
-        let call = folder.command(in_project(&format!("tools/boinc/multibeam_{name}")), words);
-        call.env("MULTIBEAM", PROGRAM).env("MULTIBEAM_RESULTS", folder.path("results"))
-    };
-    script("check", "good").succeeds();
-    script("check", "cut").exits(1).says("truncated");
-    script("check", "odd").exits(1).says("its fft_len is not one of the unit's");
-    script("check", "absent").exits(3);
-    script("compare", "good good").succeeds();
-    script("compare", "good moved").exits(1);
-    script("compare", "good absent").exits(3);
-    script("assimilate", "job good").succeeds();
-    script("assimilate", "--error 2 lost 17 0").succeeds();
-    assert!(
-        folder.text("results/job.result.sah") == good && folder.text("results/errors.txt") == "lost: error mask 2\n"
-    );
+    folder.multibeam("validate cut").exits(1).says("truncated");
+    folder.multibeam("validate odd").exits(1).says("its fft_len is not one of the unit's");
+    folder.multibeam("validate moved").succeeds();
+    folder.multibeam("validate moved --unit").arg(workunit("small")).exits(1).says("is not in the unit's samples");
+    folder.multibeam("validate other --unit").arg(workunit("small")).exits(1).says("it is the result of \"demo\"");
+    folder.multibeam("validate good --unit absent").exits(3);
+    for name in ["small", "demo", "tracking"] {
+        folder.write("own", expected(name));
+        folder.multibeam("validate own --unit").arg(workunit(name)).succeeds().says("all are in the unit");
+    }
 }
 
 #[test]
@@ -112,4 +105,32 @@ fn install_keeps_every_earlier_app_info() {
     let program = folder.read(concat!("project/multibeam_", env!("CARGO_PKG_VERSION")));
     assert!(program.windows(19).any(|bytes| bytes == b"API_VERSION_7.20.5\0"));
     folder.multibeam("install nowhere").exits(1).says("not a folder");
+}
+
+#[test]
+fn install_keeps_the_tasks_in_hand_or_warns_of_them() {
+    let project = |url: &str, app: &str, class: &str| {
+        format!(
+            "<project><master_url>{url}</master_url></project>\
+            <app_version><app_name>{app}</app_name><version_num>200</version_num><platform>p</platform>\
+            <plan_class>{class}</plan_class><avg_ncpus>4</avg_ncpus><cmdline>--nthreads 4</cmdline></app_version>\
+            <workunit><name>{class}</name><app_name>{app}</app_name></workunit><result><wu_name>{class}</wu_name></result>"
+        )
+    };
+    let projects = [
+        project("https://a.example/one/", "setiathome_v8", "mt"),
+        project("http://a.example/two/", "setiathome_v8", "elsewhere"),
+        project("http://a.example/three/", "astropulse", "other"),
+    ];
+    let folder = Folder::new();
+    folder.write("client_state.xml", format!("<client_state>{}</client_state>", projects.concat()));
+    ["one", "three"].into_iter().for_each(|name| folder.write(&format!("projects/a.example_{name}/file"), ""));
+    folder.multibeam("install projects/a.example_one").succeeds().says("Tasks in hand that carry over: 1");
+    let info = folder.text("projects/a.example_one/app_info.xml");
+    assert!(["<version_num>200<", "<plan_class>mt<", "--nthreads 4"].iter().all(|own| info.contains(own)), "{info}");
+    assert!(!info.contains("elsewhere"));
+    folder
+        .multibeam("install projects/a.example_three")
+        .succeeds()
+        .says("will discard this project's 1 tasks of astropulse");
 }

@@ -1,13 +1,17 @@
 //! Tests of the program as its users run it.
 
 mod boinc;
+mod cadences;
+mod campaigns;
 mod commands;
 mod crashes;
 mod devices;
 mod faults;
 mod filterbanks;
 mod interference;
+mod masks;
 mod outputs;
+mod project_scripts;
 mod real_units;
 mod recorders;
 mod recordings;

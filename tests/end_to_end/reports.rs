@@ -1,7 +1,9 @@
-//! `report` and `export`.
+//! The pages, `report` and `export`.
 
 use std::fs;
 
+use crate::cadences::{CADENCE, scans};
+use crate::signals::{Tone, baseband, encode, search};
 use crate::support::{Folder, between, expected, workunit};
 
 const HOSTILE: &str = "=1+1 & \"x\"";
@@ -18,6 +20,19 @@ addEventListener("load", () => {
 });
 </script>"#;
 
+/// The title that a script leaves in a page.
+fn seen(folder: &Folder, name: &str, probe: &str) -> String {
+    assert!(!["NaN,", "NaN\"", "inf,", "inf\""].iter().any(|word| folder.text(name).contains(word)), "{name}");
+    folder.write("probed.html", folder.text(name) + probe);
+    // Chromium's sandbox refuses to run as root.
+    let is_root = folder.command("id", "-u").succeeds().stdout.trim() == "0";
+    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
+        --disable-sync --user-data-dir=profile --dump-dom";
+    let chromium = folder.command("chromium", &format!("{flags} {}", if is_root { "--no-sandbox" } else { "" }));
+    let page = chromium.arg(format!("file://{}", folder.path("probed.html").display())).succeeds().stdout;
+    between(&page, "<title>", "</title>").unwrap().into()
+}
+
 #[test]
 fn the_report_works_in_chromium() {
     let folder = Folder::new();
@@ -26,20 +41,60 @@ fn the_report_works_in_chromium() {
     folder.write("result", rename(expected("demo")));
     folder.multibeam("report unit result -o page.html").succeeds();
     folder.multibeam("report -o other.html").arg(workunit("small")).arg("result").exits(1).says("it is the result of");
-    folder.write("page.html", folder.text("page.html") + PROBE);
-
-    // Chromium's sandbox refuses to run as root.
-    let is_root = folder.command("id", "-u").succeeds().stdout.trim() == "0";
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
-        --disable-sync --user-data-dir=profile --dump-dom";
-    let chromium = folder.command("chromium", &format!("{flags} {}", if is_root { "--no-sandbox" } else { "" }));
-    let page = chromium.arg(format!("file://{}", folder.path("page.html").display())).succeeds().stdout;
     let pictures = "After dechirping,Autocorrelation,Before dechirping,Dechirped spectrum,Folded profile,Power in the bin,Power, and the fitted Gaussian";
     assert_eq!(
-        between(&page, "<title>", "</title>").unwrap(),
+        seen(&folder, "page.html", PROBE),
         format!("sorted true; fetched 0; Work unit &amp;lt;b&amp;gt;; {pictures}")
     );
-    assert!(!folder.text("page.html").contains("NaN"));
+}
+
+#[test]
+fn a_long_table_is_filtered_in_chromium() {
+    const PROBE: &str = r#"<script>
+addEventListener("load", () => {
+  const column = (name) => [...document.querySelectorAll("th")].findIndex((own) => own.textContent.startsWith(name));
+  const count = (name, text) => {
+    const input = document.querySelectorAll("thead input")[column(name)];
+    input.value = text;
+    input.dispatchEvent(new Event("input"));
+    return parseInt(document.querySelector("output").textContent);
+  };
+  const counts = [count("kind", "TONE"), count("frequency", "1420.0001M..1420.0011M"), count("frequency", "<0"), count("kind", "!tone")];
+  const shown = (count("frequency", ""), count("kind", ""), document.querySelectorAll("tbody tr").length);
+  const titles = new Set([...document.querySelectorAll(".title")].map((title) => title.textContent));
+  document.title = `${counts}; ${shown}; ${document.querySelectorAll("rect.mask").length}; ${document.querySelectorAll("section .bar").length}; ${[...titles]}`;
+});
+</script>"#;
+    let folder = Folder::new();
+    let comb = Vec::from_iter((-500..500).map(|nth| Tone(100.0 * f64::from(nth) + 50.0, 0.0, 0.002, 0.0)));
+    folder.write("a.cf32", encode(&baseband(&comb, 128e3, 256_000, 1), "cf32_le"));
+    let hits =
+        search(&folder, "a.cf32 --rate 128k --center 1420M --kinds tone --max-drift 0.1 --exclude 1420.06M:1420.07M")
+            .len();
+    let pictures = "Mean spectrum,Waterfall,Larger dots are stronger,Along the track,Power on the track,Mean spectrum along the track";
+    assert!(hits >= 1000);
+    assert_eq!(seen(&folder, "out/report.html", PROBE), format!("{hits},10,0,0; 500; 2; 200; {pictures}"));
+}
+
+#[test]
+fn the_pages_of_a_cadence_and_a_track_show_names_as_text_in_chromium() {
+    const PROBE: &str = r#"<script>
+addEventListener("load", () => {
+  const titles = new Set([...document.querySelectorAll(".title")].map((title) => title.textContent));
+  document.title = `${document.querySelectorAll("b").length}; ${document.body.textContent.includes("<b>&amp;")}; ${[...titles]}`;
+});
+</script>"#;
+    let folder = scans();
+    for part in ["meta", "data"] {
+        fs::rename(folder.path(&format!("0.sigmf-{part}")), folder.path(&format!("<b>&amp;.sigmf-{part}"))).unwrap();
+    }
+    folder.multibeam(&CADENCE.replace("0.sigmf", "<b>&amp;.sigmf")).succeeds();
+    assert_eq!(seen(&folder, "out/report.html", PROBE), "0; true; In the sky,Along the track");
+    folder.multibeam("follow <b>&amp;.sigmf-meta --near 1420.001M --at 8 -o out").succeeds();
+    assert!(
+        seen(&folder, "out/track.html", PROBE)
+            .starts_with("0; true; Doppler curve,Drift rate,Strength,Along the track")
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The worker under an unmodified BOINC client, which talks only to 127.0.0.1.
 
+mod campaign;
 mod project;
 
 use std::fs;
@@ -24,9 +25,13 @@ struct Host {
 
 impl Host {
     fn new(unit: Vec<u8>, version: &'static str) -> Option<Self> {
+        Self::attached(&Project::serve([("job".into(), unit)], version), "SECRETKEY")
+    }
+
+    fn attached(project: &Project, key: &str) -> Option<Self> {
         let programs = std::env::var_os("BOINC_BIN").map_or(in_project("target/boinc/usr/bin"), PathBuf::from);
         outside(programs.join("boinc"))?;
-        let (data, project) = (Folder::new(), Project::serve(unit, version));
+        let (data, project, version) = (Folder::new(), project.clone(), project.version);
         let write = |name: &str, text: &str| data.write(name, text.replace("><", ">\n<") + "\n");
         let on = |names: &str| names.split(' ').map(|name| format!("<{name}>1</{name}>")).collect::<String>();
         let coprocessor =
@@ -39,7 +44,7 @@ impl Host {
         ) + "<suspend_cpu_usage>0</suspend_cpu_usage><disk_min_free_gb>0.01</disk_min_free_gb><disk_max_used_pct>100</disk_max_used_pct>";
         write("global_prefs_override.xml", &format!("<global_preferences>{preferences}</global_preferences>"));
         let account = format!(
-            "<account><master_url>{}</master_url><authenticator>SECRETKEY</authenticator></account>",
+            "<account><master_url>{}</master_url><authenticator>{key}</authenticator></account>",
             project.url()
         );
         write(&format!("account_127.0.0.1_{}.xml", project.port), &account);
@@ -67,7 +72,7 @@ impl Host {
     }
 
     fn tell_task(&self, request: &str) {
-        self.control(&format!("--task {} task {request}", self.project.url())).succeeds();
+        self.control(&format!("--task {} job_0 {request}", self.project.url())).succeeds();
     }
 
     fn fraction_done(&self) -> f64 {
@@ -92,8 +97,8 @@ impl Host {
     }
 
     fn report(&self) -> String {
-        eventually("the report", || self.project.received.lock().unwrap().report.is_some());
-        self.project.received.lock().unwrap().report.clone().unwrap()
+        eventually("the report", || !self.project.received.lock().unwrap().reports.is_empty());
+        self.project.received.lock().unwrap().reports["job_0"].clone()
     }
 }
 
@@ -107,7 +112,7 @@ fn run_to_the_end(version: &'static str, back_end: &str) {
         "{report}"
     );
     assert!(between(&report, "<final_cpu_time>", "<").unwrap().parse::<f64>().unwrap() > 0.1, "{report}");
-    assert!(host.project.received.lock().unwrap().upload == expected("small"));
+    assert!(host.project.received.lock().unwrap().uploads["job_0_r7_0"] == expected("small"));
 }
 
 #[test]

@@ -61,7 +61,9 @@ fn run<Row: serde::Serialize + Send>(
 
 fn time_of(unix_s: Option<f64>) -> PyResult<Option<SystemTime>> {
     let time = |seconds| Duration::try_from_secs_f64(seconds).ok().and_then(|since| UNIX_EPOCH.checked_add(since));
-    unix_s.map(|own| time(own).ok_or_else(|| raised::OptionError::new_err("start: expected a time since 1970"))).transpose()
+    unix_s
+        .map(|own| time(own).ok_or_else(|| raised::OptionError::new_err("start: expected a time since 1970")))
+        .transpose()
 }
 
 /// Samples or spectra, in a file or in memory.
@@ -85,7 +87,11 @@ impl Recording {
 #[pyfunction]
 fn open(py: Python, path: PathBuf, start: Option<f64>, keywords: Bound<PyDict>) -> PyResult<Recording> {
     let (keywords, mut options) = (Keywords(keywords), OpenOptions::default());
-    options.format = keywords.take::<String>("format")?.map(|name| name.parse()).transpose().map_err(|own| raise(Error::Option(own)))?;
+    options.format = keywords
+        .take::<String>("format")?
+        .map(|name| name.parse())
+        .transpose()
+        .map_err(|own| raise(Error::Option(own)))?;
     (options.sample_rate, options.center_hz) = (keywords.take("sample_rate")?, keywords.take("center_hz")?);
     (options.channel, options.polarisation) = (keywords.take("channel")?, keywords.take("polarisation")?);
     (options.antenna, options.start) = (keywords.take("antenna")?, time_of(start)?);
@@ -95,7 +101,10 @@ fn open(py: Python, path: PathBuf, start: Option<f64>, keywords: Bound<PyDict>) 
 
 #[pyfunction]
 fn voltages(name: &str, samples: &[u8], sample_rate: f64, center_hz: f64, start: Option<f64>) -> PyResult<Recording> {
-    Recording::of(multibeam::Recording::from_samples(name, bytemuck::pod_collect_to_vec(samples), sample_rate, center_hz), start)
+    Recording::of(
+        multibeam::Recording::from_samples(name, bytemuck::pod_collect_to_vec(samples), sample_rate, center_hz),
+        start,
+    )
 }
 
 #[pyfunction]
@@ -113,7 +122,12 @@ fn search(py: Python, recording: &Recording, keywords: Bound<PyDict>) -> PyResul
 }
 
 #[pyfunction]
-fn cadence(py: Python, scans: Vec<PyRef<Recording>>, pattern: Option<&str>, keywords: Bound<PyDict>) -> PyResult<String> {
+fn cadence(
+    py: Python,
+    scans: Vec<PyRef<Recording>>,
+    pattern: Option<&str>,
+    keywords: Bound<PyDict>,
+) -> PyResult<String> {
     let (keywords, scans) = (Keywords(keywords), Vec::from_iter(scans.iter().map(|own| own.0.clone())));
     let (engine, options, progress) = (keywords.engine()?, keywords.search()?, keywords.take("progress")?);
     keywords.finish()?;
@@ -121,9 +135,16 @@ fn cadence(py: Python, scans: Vec<PyRef<Recording>>, pattern: Option<&str>, keyw
 }
 
 #[pyfunction]
-fn follow(py: Python, recording: &Recording, place: [f64; 2], line: Option<[f64; 2]>, keywords: Bound<PyDict>) -> PyResult<String> {
+fn follow(
+    py: Python,
+    recording: &Recording,
+    place: [f64; 2],
+    line: Option<[f64; 2]>,
+    keywords: Bound<PyDict>,
+) -> PyResult<String> {
     let (keywords, [hz, time_s]) = (Keywords(keywords), place);
-    let mut options = line.map_or(FollowOptions::new(hz, time_s), |[drift, bin_hz]| FollowOptions::of_line(hz, time_s, drift, bin_hz));
+    let mut options = line
+        .map_or(FollowOptions::new(hz, time_s), |[drift, bin_hz]| FollowOptions::of_line(hz, time_s, drift, bin_hz));
     options.within_hz = keywords.take("within_hz")?.unwrap_or(options.within_hz);
     options.max_drift = keywords.take("max_drift")?.unwrap_or(options.max_drift);
     options.folder = keywords.take("folder")?;

@@ -19,11 +19,17 @@ impl<'py> Keywords<'py> {
     pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         let Some(value) = self.0.get_item(name)? else { return Ok(None) };
         self.0.del_item(name)?;
-        value.extract::<Option<T>>().map_err(|cause| PyTypeError::new_err(format!("{name}: {}", Into::<PyErr>::into(cause).value(self.0.py()))))
+        value
+            .extract::<Option<T>>()
+            .map_err(|cause| PyTypeError::new_err(format!("{name}: {}", Into::<PyErr>::into(cause).value(self.0.py()))))
     }
 
     pub fn finish(self) -> PyResult<()> {
-        self.0.keys().iter().next().map_or(Ok(()), |name| Err(PyTypeError::new_err(format!("unexpected keyword {name:?}"))))
+        self.0
+            .keys()
+            .iter()
+            .next()
+            .map_or(Ok(()), |name| Err(PyTypeError::new_err(format!("unexpected keyword {name:?}"))))
     }
 
     fn apply<Builder, T: FromPyObjectOwned<'py>>(
@@ -55,7 +61,8 @@ impl<'py> Keywords<'py> {
             ("threshold", SearchBuilder::threshold),
             ("beam_crossing", SearchBuilder::beam_crossing),
         ];
-        let mut builder = numbers.into_iter().try_fold(SearchOptions::builder(), |own, (name, set)| self.apply(own, name, set))?;
+        let mut builder =
+            numbers.into_iter().try_fold(SearchOptions::builder(), |own, (name, set)| self.apply(own, name, set))?;
         builder = self.apply(builder, "frequencies", |own, [low, high]: [f64; 2]| own.frequencies(low..=high))?;
         builder = self.apply(builder, "times", |own, [start, end]: [f64; 2]| own.times(start..=end))?;
         builder = self.apply(builder, "exclude", |own, all: Vec<[f64; 2]>| {
@@ -64,7 +71,12 @@ impl<'py> Keywords<'py> {
         builder = self.apply(builder, "memory", SearchBuilder::memory)?;
         builder = self.apply(builder, "folder", |own, path: PathBuf| own.folder(path))?;
         if let Some(names) = self.take::<Vec<String>>("kinds")? {
-            let unknown = |name| raised::OptionError::new_err(format!("kinds: {name:?} is none of {}", KINDS.map(HitKind::name).join(", ")));
+            let unknown = |name| {
+                raised::OptionError::new_err(format!(
+                    "kinds: {name:?} is none of {}",
+                    KINDS.map(HitKind::name).join(", ")
+                ))
+            };
             let kind = |name: String| KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| unknown(name));
             builder = builder.kinds(names.into_iter().map(kind).collect::<PyResult<Vec<_>>>()?);
         }

@@ -1,0 +1,84 @@
+"""The installed package and its command."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import multibeam
+
+ROOT = Path(__file__).parents[3]
+COMMAND = Path(sys.executable).with_name("multibeam")
+
+
+@pytest.fixture
+def recording(tmp_path):
+    path = tmp_path / "a.sigmf-meta"
+    signals = ["--inject", "tone:hz=1200,drift=0.4,power=0.004", "--inject", "pulse:hz=-900,period=0.3,width=0.02"]
+    subprocess.run([COMMAND, "synth", "-o", path, "--rate", "8k", "--samples", "131072", *signals], check=True)
+    return path
+
+
+def test_the_documented_example_runs():
+    example = ROOT / "tools/python/example.py"
+    assert example.read_text().split("\n", 2)[2] in (ROOT / "docs/python.md").read_text()
+    shown = subprocess.run([sys.executable, "-I", example], check=True, capture_output=True, text=True).stdout
+    assert [round(float(word), 2) for word in shown.splitlines()[1].split()[2:3]] == [0.7]
+    assert "cn0_db_hz" in shown
+
+
+def test_python_gives_the_hits_of_the_command(recording, tmp_path):
+    # With the default back end, the command starts itself again under a supervisor.
+    subprocess.run([COMMAND, "search", recording, "-o", tmp_path / "out", "--max-drift", "1", "--kinds", "tone"], check=True)
+    assert multibeam.search(recording, max_drift=1, kinds=["tone"], backend="cpu") == json.loads((tmp_path / "out/hits.json").read_text())
+
+    subprocess.run([COMMAND, "search", recording, "-o", tmp_path / "all", "--max-drift", "1", "--backend", "cpu"], check=True)
+    hits, table = multibeam.search(recording, max_drift=1, backend="cpu"), pd.read_csv(tmp_path / "all/hits.csv")
+    assert hits == json.loads((tmp_path / "all/hits.json").read_text())
+    assert list(pd.DataFrame(hits)) == list(table) == list(multibeam.Hit.__annotations__)
+    samples = np.fromfile(recording.with_suffix(".sigmf-data"), np.complex64)
+    of_array = multibeam.search(samples, 8e3, 1420e6, max_drift=1, backend="cpu")
+    assert {"tone", "pulse"} <= set(table.kind) and [hit["power"] for hit in of_array] == [hit["power"] for hit in hits]
+
+
+def test_errors_have_types(recording, tmp_path):
+    with pytest.raises(multibeam.ReadError, match="absent"):
+        multibeam.search(tmp_path / "absent.wav")
+    with pytest.raises(multibeam.OptionError, match="drift"):
+        multibeam.search(recording, max_drift=-1)
+    with pytest.raises(multibeam.OptionError, match="none of tone"):
+        multibeam.search(recording, kinds=["tones"])
+    with pytest.raises(multibeam.WriteError):
+        multibeam.search(recording, folder=recording / "within", backend="cpu")
+    with pytest.raises(multibeam.ContentError, match="complex"):
+        multibeam.search(np.zeros(9999), 1e3)
+    with pytest.raises(multibeam.ContentError, match="out of order"):
+        multibeam.cadence([multibeam.open(recording, start=datetime(2025, 1, day)) for day in (2, 1)])
+    with pytest.raises(TypeError, match="drift_max"):
+        multibeam.search(recording, drift_max=1)
+    with pytest.raises(TypeError, match="max_drift"):
+        multibeam.search(recording, max_drift="fast")
+
+
+def test_other_threads_run_and_ctrl_c_stops_a_search(recording):
+    started = threading.Event()
+
+    def interrupt():
+        started.wait()
+        time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt).start()
+    shares = []
+    with pytest.raises(KeyboardInterrupt):
+        multibeam.search(recording, max_drift=1000, backend="cpu", progress=lambda share: (started.set(), shares.append(share)))
+    assert 0 <= max(shares) < 0.9
