@@ -90,17 +90,17 @@ impl Bank {
         taps.into_iter().flat_map(|tap| [(tap / gain) as f32; 2]).collect()
     }
 
-    /// `len` samples of the `wanted` subbands. Subband k is centred k / `subbands` of the input's
+    /// Fills `subbands` with the `wanted` ones. Subband k is centred k / `subbands` of the input's
     /// rate above its centre. `read` gives the input from some sample on, and counts its bad samples.
     /// None if `goes_on` says no.
     pub fn cut(
         self,
         read: &Read,
-        len: usize,
+        mut subbands: Vec<Vec<Complex32>>,
         wanted: &[i64],
         goes_on: &(dyn Fn() -> bool + Sync),
     ) -> io::Result<Option<Cut>> {
-        let mut subbands = vec![vec![Complex32::ZERO; len]; wanted.len()];
+        let len = subbands.first().map_or(0, Vec::len);
         let (filter, fft) = (
             if self.subbands == 1 { vec![1.0; 2] } else { self.filter() },
             FftPlanner::new().plan_fft_forward(self.subbands),

@@ -19,7 +19,7 @@ fn response(bank: Bank, subband: i64, offset: f64) -> Vec<Complex32> {
         (first..).zip(out).for_each(|(n, sample)| *sample = narrow(Complex64::cis(TAU * (turns * n as f64).fract())));
         Ok(0)
     };
-    bank.cut(&read, 16, &[subband], &|| true).unwrap().unwrap().subbands.remove(0)
+    bank.cut(&read, vec![vec![Complex32::ZERO; 16]], &[subband], &|| true).unwrap().unwrap().subbands.remove(0)
 }
 
 #[test]

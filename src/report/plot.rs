@@ -155,7 +155,7 @@ impl Plot {
         self.marks += &format!("<g class=\"bar\">{}", shades::image(&ramp, &self.area_between(left, left + 10.0)));
         for share in [0.0, 1.0 / 3.0, 2.0 / 3.0, 1.0] {
             let y = self.height - BOTTOM - share * (self.height - TOP - BOTTOM);
-            self.marks += &text("", left + 13.0, y + 4.0, &general(scale.power_at(share), 3));
+            self.marks += &text("", left + 13.0, y + 4.0, &short(scale.power_at(share)));
         }
         self.marks += &(text("", left, TOP - 10.0, unit) + "</g>");
         self
@@ -195,4 +195,9 @@ impl Plot {
 
 fn text(class: &str, x: f64, y: f64, text: &str) -> String {
     format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>", escape_html(text))
+}
+
+/// In five letters or so.
+fn short(value: f64) -> String {
+    if (0.01..1e3).contains(&value.abs()) || value == 0.0 { general(value, 3) } else { format!("{value:.1e}") }
 }

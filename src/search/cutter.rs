@@ -66,9 +66,11 @@ impl Cutter {
             let tiling = &plan.tilings[stretch[0].tiling];
             for pass in stretch.chunks((self.pass_bytes / (size_of::<Complex32>() * tiling.len)).max(1)) {
                 let wanted: Vec<i64> = pass.iter().map(|tile| tile.subband).collect();
+                // Allocators keep memory by thread, so one thread must take it for every pass.
+                let room = vec![vec![Complex32::ZERO; tiling.len]; pass.len()];
                 let cut = self
                     .pool
-                    .install(|| tiling.cut(pass[0].stretch, &wanted, blanks_bursts, &|| cancel.check().is_ok()));
+                    .install(|| tiling.cut(pass[0].stretch, &wanted, room, blanks_bursts, &|| cancel.check().is_ok()));
                 let (Cut { subbands, input_power, bad_samples }, mut removed) =
                     cut.map_err(Error::reading(&plan.recording.path))?.ok_or(Error::Cancelled)?;
                 if bad_samples > 0 {

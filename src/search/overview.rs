@@ -52,9 +52,11 @@ impl Row<'_> {
             timeline.read(polarisation, own.start, &mut samples)?;
             samples.iter_mut().zip(taper.iter().cycle()).for_each(|(sample, weight)| *sample *= weight);
             fft.process(&mut samples);
-            for bin in 0..len {
-                let power: f64 = samples[bin..].iter().step_by(len).map(|value| f64::from(value.norm_sqr())).sum();
-                let turns = (bin as f64 / len as f64 + 0.5).fract() - 0.5;
+            // The bin at the edge lies at both.
+            for bin in len / 2..=3 * len / 2 {
+                let power: f64 =
+                    samples[bin % len..].iter().step_by(len).map(|value| f64::from(value.norm_sqr())).sum();
+                let turns = bin as f64 / len as f64 - 1.0;
                 self.add(timeline.center_hz + turns * timeline.rate, timeline.rate / len as f64, scale * power);
             }
         }
@@ -71,7 +73,11 @@ impl Row<'_> {
             for (nth, own) in powers.chunks(len).flat_map(|row| row.chunks(run).enumerate()) {
                 let mean = f64::from(own.iter().sum::<f32>()) / own.len() as f64;
                 if mean.is_finite() {
-                    self.add(source.hz_at((first + nth * run) as f64), run as f64 * source.step_hz.abs(), mean);
+                    self.add(
+                        source.hz_at((first + nth * run) as f64 + (own.len() - 1) as f64 / 2.0),
+                        own.len() as f64 * source.step_hz.abs(),
+                        mean,
+                    );
                 }
             }
         }

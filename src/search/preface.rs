@@ -14,7 +14,7 @@ use crate::report::overview::Overview;
 use crate::science::tones::Track;
 
 /// What a tone loses on average by lying between the bins and the paths.
-const STRADDLE: f64 = 1.2;
+const STRADDLE: f64 = 1.1;
 
 pub const WARNING: &str = "Warning";
 

@@ -122,6 +122,7 @@ impl Tiling {
         &self,
         stretch: usize,
         subbands: &[i64],
+        room: Vec<Vec<Complex32>>,
         blanks_bursts: bool,
         goes_on: &(dyn Fn() -> bool + Sync),
     ) -> io::Result<Option<(Cut, Removed)>> {
@@ -138,7 +139,7 @@ impl Tiling {
             lock(&bursts).extend(own);
             Ok(blanker.bad_samples)
         };
-        let Some(mut cut) = self.bank.cut(&read, self.len, subbands, goes_on)? else { return Ok(None) };
+        let Some(mut cut) = self.bank.cut(&read, room, subbands, goes_on)? else { return Ok(None) };
         let mut removed =
             Removed { bursts: bursts.into_inner().unwrap_or_else(PoisonError::into_inner), offset: Complex32::ZERO };
         for (&subband, samples) in subbands.iter().zip(&mut cut.subbands) {

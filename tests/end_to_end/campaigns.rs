@@ -13,9 +13,14 @@ const OPTIONS: &str = "--max-drift 0.5 --beam-crossing 3";
 fn with_every_kind() -> Folder {
     const BLOCK: usize = 32_768;
     let signals = "tone:hz=-6100,power=20 tone:hz=3210,drift=0.3,power=0.0008 tone:hz=-2345,drift=-0.4,power=0.006 \
-        echo:delay=0.4,power=0.15 gaussian:hz=5800,time=8,width=1.3,power=0.02 \
-        pulse:hz=-4400,period=0.3,width=0.02,power=0.08 triplet:hz=1300,time=6,period=0.7,width=0.03,power=0.25";
-    let injections = String::from_iter(signals.split_whitespace().map(|own| format!(" --inject {own}")));
+        echo:delay=0.4,power=0.15 \
+        pulse:hz=-4400,period=0.137,width=0.004,power=0.15 triplet:hz=1300,time=6,period=0.7,width=0.03,power=0.25";
+    // A source that passes as one pure line would be a spike.
+    let gaussian =
+        (0..24).map(|nth| format!("gaussian:hz={}.{},time=8,width=1.3,power=0.0004", 5800 + nth, nth * nth % 10));
+    let injections = String::from_iter(
+        signals.split_whitespace().map(String::from).chain(gaussian).map(|own| format!(" --inject {own}")),
+    );
     let folder = Folder::new();
     let polarisations = [1, 2].map(|seed| {
         folder

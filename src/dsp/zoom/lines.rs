@@ -78,7 +78,8 @@ impl Zoom {
                 best = best.filter(|best| best.rarity >= line.rarity).or(Some(line));
             }
         }
-        let trials = (1.0 + 4.0 * quest.within_hz / shape.bin_hz) * (1.0 + steps as f64);
+        let places = (4.0 * quest.within_hz / shape.bin_hz).min(2.0 * (quest.within_hz / shape.step_hz).round());
+        let trials = (1.0 + places) * (1.0 + steps as f64);
         best.map(|line| Line { evidence: (line.rarity - trials.ln()).max(0.0), covered, ..line })
     }
 }

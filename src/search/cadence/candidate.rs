@@ -16,8 +16,11 @@ const MOST_MISFIT: f64 = 20.0;
 const BEND: f64 = 1e-14;
 
 /// A track is measured within so many deviations, but no more bins than this.
-const DEVIATIONS: f64 = 3.0;
+const DEVIATIONS: f64 = 2.5;
 const MOST_BINS: f64 = 200.0;
+
+/// However narrow a line is within a scan, it is not held to less than this from one to the next.
+const STEADIEST_HZ: f64 = 0.25;
 
 /// A line that drifts can be much narrower than the bins that first showed it.
 const FINER: f64 = 4.0;
@@ -53,15 +56,17 @@ pub struct Candidate {
 
 /// How well a hit's frequency is defined.
 pub fn resolution(hit: &Hit) -> f64 {
-    hit.bin_width_hz.max(hit.width_hz.unwrap_or(0.0))
+    hit.bin_width_hz.max(hit.width_hz.unwrap_or(0.0)).max(STEADIEST_HZ)
 }
 
-fn deviations(bin_hz: f64, span_s: f64) -> [f64; 2] {
-    [bin_hz / 2.0, bin_hz / span_s.max(1.0 / bin_hz) * 1.5]
+/// Of a line's frequency and drift rate.
+fn deviations(bin_hz: f64, span_s: f64, rarity: f64) -> [f64; 2] {
+    let doubt = 0.15 + rarity.max(1.0).sqrt().recip();
+    [doubt * bin_hz, 4.0 * doubt * bin_hz / span_s.max(1.0 / bin_hz)]
 }
 
 fn deviations_of(hit: &Hit) -> [f64; 2] {
-    deviations(resolution(hit), hit.footprint.span_s)
+    deviations(resolution(hit), hit.footprint.span_s, hit.footprint.rarity)
 }
 
 impl<'a> Searched<'a> {
@@ -125,13 +130,11 @@ impl<'a> Searched<'a> {
             let best = |bin_hz| {
                 zoom.best_line(&Quest { track, seconds: seconds.clone(), bin_hz, within_hz, within_drift, others })
             };
-            let lines = [bin_hz / FINER, bin_hz].into_iter().filter_map(best);
-            let line = lines.max_by(|a, b| a.evidence.total_cmp(&b.evidence))?;
-            Some(Line {
-                time_s: line.time_s + self.slot.start_s,
-                evidence: (line.evidence - 2f64.ln()).max(0.0),
-                ..line
-            })
+            let mut lines = Vec::from_iter([bin_hz / FINER, bin_hz].into_iter().filter_map(best));
+            lines.dedup_by_key(|line| line.bin_hz);
+            let line = *lines.iter().max_by(|a, b| a.evidence.total_cmp(&b.evidence))?;
+            let evidence = (line.evidence - (lines.len() as f64).ln()).max(0.0);
+            Some(Line { time_s: line.time_s + self.slot.start_s, evidence, ..line })
         };
         Ok(self.lens.each(&self.seconds, &guides, look)?.into_iter().map(Option::flatten).collect())
     }
@@ -148,8 +151,10 @@ impl Candidate {
     }
 
     pub fn take_in(&mut self, line: &Line) {
-        self.course =
-            self.course.observed(line.time_s, [line.hz, line.drift], deviations(line.bin_hz, line.duration_s)).0;
+        self.course = self
+            .course
+            .observed(line.time_s, [line.hz, line.drift], deviations(line.bin_hz, line.duration_s, line.rarity))
+            .0;
     }
 
     /// Whether a scan has a line that does there what the seed did in its own, as an instrument's sweep would.

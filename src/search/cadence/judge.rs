@@ -8,8 +8,9 @@ use crate::error::Error;
 use crate::report::{Hit, Reason, Rejection, Verdict};
 use crate::science::gamma::sigma;
 
-/// Each ON scan must have this, and all but the strongest twice as much between them.
-const IN_ON: f64 = 5.3;
+/// Each ON scan must have this, and all but the strongest the second between them.
+const IN_ON: f64 = 3.5;
+const IN_OTHER_ON: f64 = 14.0;
 
 /// One OFF scan with this rejects a signal, as do all together with the second. Noise so rejects one true signal in 250.
 const IN_ONE_OFF: f64 = 7.3;
@@ -31,7 +32,9 @@ pub fn all(scans: &[Searched]) -> Result<Vec<(Candidate, Verdict)>, Error> {
         let lines = scan.measure(&open)?;
         for (own, line) in open.into_iter().zip(lines) {
             own.sightings[nth] = line.map(Sighting::Measured);
-            line.iter().filter(|line| scan.slot.is_on && line.evidence >= IN_ON).for_each(|line| own.take_in(line));
+            line.iter()
+                .filter(|line| scan.slot.is_on && line.evidence >= 2.0 * IN_ON)
+                .for_each(|line| own.take_in(line));
         }
     }
     let mut all = Vec::from_iter(once_each(candidates, scans).into_iter().map(|own| {
@@ -119,7 +122,7 @@ fn rejection(own: &Candidate, scans: &[Searched], evidences: &[Option<f64>]) -> 
     let seen = |among: &[usize]| among.iter().filter(|&&nth| evidences[nth].is_some()).count();
 
     let others = || on.iter().copied().filter(|&nth| nth != own.seed_scan && evidences[nth].is_some());
-    let is_supported = others().map(evidence).sum::<f64>() >= 2.0 * IN_ON;
+    let is_supported = others().map(evidence).sum::<f64>() >= IN_OTHER_ON;
     let missing = because(Reason::MissingFromOn, &Vec::from_iter(others()), &|nth| {
         !is_supported && others().all(|other| evidence(other) >= IN_ON || is_covered(other))
             || evidence(nth) < IN_ON && !is_covered(nth)

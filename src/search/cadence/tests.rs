@@ -14,6 +14,11 @@ const CENTER_HZ: f64 = 1.42e9;
 struct Planted(f64, f64, [f64; 6]);
 
 const NONE: f64 = -99.0;
+const IN_THE_SKY: [f64; 6] = [5.0, NONE, 5.0, NONE, 5.0, NONE];
+const FAINT_IN_ON: [f64; 6] = [5.0, NONE, -2.0, NONE, 5.0, NONE];
+const EVERYWHERE: [f64; 6] = [5.0; 6];
+const FAINT_IN_OFF: [f64; 6] = [5.0, -2.0, 5.0, -2.0, 5.0, -2.0];
+const IN_ONE_SCAN: [f64; 6] = [NONE, NONE, 6.0, NONE, NONE, NONE];
 
 /// In one scan: its frequency at the start, its drift rate, and its dB over the threshold.
 type Tone = (f64, f64, f64);
@@ -32,7 +37,7 @@ const OF_VOLTAGES: Telescope = Telescope {
     period_s: 10.0,
     max_drift: 0.5,
     record: |seed, tones| {
-        const THRESHOLD_DB_HZ: f64 = 5.0;
+        const THRESHOLD_DB_HZ: f64 = 4.4;
         let mut samples = noise(8 * 64_000, seed);
         for &(hz, drift, over) in tones {
             add_tone(&mut samples, 64e3, THRESHOLD_DB_HZ + over, |time| Some(hz + drift * time));
@@ -48,7 +53,7 @@ const OF_POWERS: Telescope = Telescope {
     max_drift: 0.15,
     record: |seed, tones| {
         const CHANNELS: usize = 1 << 18;
-        const THRESHOLD: f64 = 0.19;
+        const THRESHOLD: f64 = 0.175;
         let first_hz = 3.0 * (CHANNELS / 2) as f64;
         let mut powers = Vec::from_iter(noise(16 * CHANNELS, seed).iter().map(|own| 1.0 + 0.14 * own.re));
         for (&(hz, drift, over), tenth) in tones.iter().flat_map(|tone| (0..160).map(move |tenth| (tone, tenth))) {
@@ -77,46 +82,64 @@ impl Telescope {
         search_cadence(&mut cpu_engine(), &scans, None, &self.options(), &Monitor::new()).unwrap()
     }
 
-    /// In the sky; the same, but too faint in one ON scan; everywhere; faint in the OFF scans; and in one ON scan.
-    fn cases(&self) -> [Planted; 5] {
-        let over = [
-            [5.0, NONE, 5.0, NONE, 5.0, NONE],
-            [5.0, NONE, -2.0, NONE, 5.0, NONE],
-            [5.0; 6],
-            [5.0, -2.0, 5.0, -2.0, 5.0, -2.0],
-            [NONE, NONE, 6.0, NONE, NONE, NONE],
-        ];
-        let place = |nth: usize| ((nth as f64 - 2.3) * self.band_hz / 6.1, (nth as f64 - 2.4) * self.max_drift / 4.0);
-        std::array::from_fn(|nth| Planted(place(nth).0, place(nth).1, over[nth]))
+    /// The `nth` of many tones that lie evenly across the band.
+    fn planted(&self, nth: usize, count: usize, over: [f64; 6]) -> Planted {
+        let (place, lean) = ((nth as f64 + 0.37) / count as f64 - 0.5, (0.618 * nth as f64).fract() - 0.5);
+        Planted(0.9 * place * self.band_hz, 1.6 * lean * self.max_drift, over)
+    }
+
+    /// The verdicts on a tone.
+    fn reasons(&self, verdicts: &[Verdict], &Planted(hz, drift, _): &Planted) -> Vec<Option<Reason>> {
+        let is_it = |Verdict { hit, .. }: &&Verdict| {
+            (hit.frequency_hz - CENTER_HZ - hz - drift * hit.time_s).abs() < self.band_hz / 1e5 + 0.5
+        };
+        verdicts.iter().filter(is_it).map(|own| own.rejection.as_ref().map(|own| own.reason)).collect()
     }
 
     fn check(&self, interferers: usize) {
-        let (cases, mut random) = (self.cases(), fastrand::Rng::with_seed(5));
+        let cases = [IN_THE_SKY, EVERYWHERE, FAINT_IN_OFF, IN_ONE_SCAN];
+        let (cases, mut random) =
+            (Vec::from_iter((0..4).map(|nth| self.planted(nth, 4, cases[nth]))), fastrand::Rng::with_seed(5));
         let interferer = |nth: usize| {
             let (hz, over) = ((random.f64() - 0.5) * 0.9 * self.band_hz, 3.0 + 20.0 * random.f64());
             let is_in = |scan: usize| !nth.is_multiple_of(4) || scan == nth / 4 % 6;
             let drift = if nth.is_multiple_of(3) { 0.0 } else { (random.f64() - 0.5) * self.max_drift };
             Planted(hz, drift, std::array::from_fn(|scan| if is_in(scan) { over } else { NONE }))
         };
-        let verdicts = self.judge(&Vec::from_iter((0..interferers).map(interferer).chain(cases)));
-        let reasons = cases.map(|Planted(hz, drift, _)| {
-            let is_it = |Verdict { hit, .. }: &&Verdict| {
-                (hit.frequency_hz - CENTER_HZ - hz - drift * hit.time_s).abs() < self.band_hz / 1e5 + 1.0
-            };
-            Vec::from_iter(verdicts.iter().filter(is_it).map(|own| own.rejection.as_ref().map(|own| own.reason)))
-        });
-        let expected = [None, None, Some(Reason::InOff), Some(Reason::FaintInOff), Some(Reason::MissingFromOn)];
-        assert_eq!(reasons, expected.map(|reason| vec![reason]));
+        let verdicts = self.judge(&Vec::from_iter((0..interferers).map(interferer).chain(cases.clone())));
+        let reasons = Vec::from_iter(cases.iter().map(|own| self.reasons(&verdicts, own)));
+        assert_eq!(
+            [&reasons[0], &reasons[1], &reasons[3]],
+            [&[None], &[Some(Reason::InOff)], &[Some(Reason::MissingFromOn)]]
+        );
+        // Noise lifts some tones over the threshold that lie 2 dB under it.
+        assert!(matches!(reasons[2][..], [Some(Reason::FaintInOff | Reason::InOff)]), "{reasons:?}");
         let events = Vec::from_iter(verdicts.iter().filter(|own| own.rejection.is_none()));
         assert_eq!(
             events.len(),
-            2,
+            1,
             "{:?}",
             Vec::from_iter(events.iter().map(|own| (own.hit.frequency_hz, &own.sigmas)))
         );
         assert!(verdicts.len() > interferers * 3 / 4);
         let sigmas = Vec::from_iter(events[0].sigmas.iter().flatten().copied());
         assert!(sigmas.chunks(2).all(|two| two[0] > 7.0 && two[1] < 3.0), "{sigmas:?}");
+    }
+}
+
+#[test]
+fn what_lies_under_the_threshold_is_nearly_always_judged_rightly() {
+    const EACH: usize = 100;
+    let cases = [IN_THE_SKY, FAINT_IN_ON, FAINT_IN_OFF, IN_ONE_SCAN];
+    for telescope in [OF_POWERS, OF_VOLTAGES] {
+        let planted = Vec::from_iter((0..4 * EACH).map(|nth| telescope.planted(nth, 4 * EACH, cases[nth % 4])));
+        let verdicts = telescope.judge(&planted);
+        let count = |case: usize, reason| {
+            planted[case..].iter().step_by(4).filter(|own| telescope.reasons(&verdicts, own) == [reason]).count()
+        };
+        let (events, faint) = ([0, 1, 2, 3].map(|case| count(case, None)), count(2, Some(Reason::FaintInOff)));
+        println!("{} Hz: events of {EACH}: {events:?}; caught only by measuring: {faint}", telescope.band_hz);
+        assert!(events[0] >= 98 && events[1] >= 85 && events[2] <= 2 && events[3] == 0 && faint >= 50);
     }
 }
 
@@ -133,15 +156,10 @@ fn only_the_tones_in_the_sky_are_events_in_filterbanks() {
 #[test]
 fn the_cases_thresholds_are_where_half_of_the_tones_are_found() {
     for telescope in [OF_VOLTAGES, OF_POWERS] {
-        let tone = |nth: i32| {
-            Planted(
-                f64::from(nth - 50) * telescope.band_hz / 111.1,
-                f64::from(nth % 11 - 5) * telescope.max_drift / 8.0,
-                [0.0; 6],
-            )
-        };
+        let tone = |nth| telescope.planted(nth, 100, [0.0; 6]);
         let scan = telescope.scan(0, &Vec::from_iter((0..100).map(tone)));
         let found = search_recording(&mut cpu_engine(), &scan, &telescope.options(), &Monitor::new()).unwrap().len();
+        println!("{} Hz: {found} of 100 are found", telescope.band_hz);
         assert!((35..=65).contains(&found), "{found} in {} Hz", telescope.band_hz);
     }
 }

@@ -12,6 +12,8 @@ mod gather;
 mod job;
 mod names;
 mod split;
+#[cfg(test)]
+mod tests;
 mod work;
 
 pub use gather::gather;
