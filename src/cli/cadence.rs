@@ -3,15 +3,12 @@
 use std::path::PathBuf;
 
 use super::engine_args::{EngineArgs, start};
-use super::file_args::FileArgs;
-use super::mask_args::MaskArgs;
 use super::outcome::{Failure, INTERRUPTED, Outcome};
 use super::progress::Bar;
 use super::search::SHOWN;
 use super::search_args::SearchArgs;
 use super::signals::cancel_on_signal;
 use super::terminal::say;
-use super::tone_args::ToneArgs;
 use crate::error::Error;
 use crate::monitor::Monitor;
 use crate::report::page;
@@ -32,12 +29,6 @@ pub struct Arguments {
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
-    file: FileArgs,
-    #[command(flatten)]
-    masks: MaskArgs,
-    #[command(flatten)]
-    tones: ToneArgs,
-    #[command(flatten)]
     pub engine: EngineArgs,
     /// Have the CPU search beside the GPUs, which pays if those are slow
     #[arg(long)]
@@ -46,15 +37,15 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
-    let (starts, count) = (&arguments.file.start_time, arguments.scans.len());
+    let (starts, count) = (&arguments.search.file.start_time, arguments.scans.len());
     if !starts.is_empty() && starts.len() != count {
         return Err(Failure::new(format!(
             "--start-time: expected one for each of the {count} scans, with commas between"
         )));
     }
-    let options = arguments.masks.apply(arguments.tones.apply(arguments.search.builder())).build()?;
+    let options = arguments.search.builder().build()?;
     let open = |(nth, path): (usize, &PathBuf)| {
-        let mut file = arguments.file.clone();
+        let mut file = arguments.search.file.clone();
         file.start_time = starts.get(nth).copied().into_iter().collect();
         Ok(Scan { recording: file.open_or_reopen(path)?, searched_in: path.is_dir().then(|| path.clone()) })
     };

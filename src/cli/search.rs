@@ -6,15 +6,13 @@ use std::time::{Duration, Instant};
 use indicatif::HumanDuration;
 
 use super::engine_args::{EngineArgs, start};
-use super::file_args::{FileArgs, RECORDING};
-use super::mask_args::MaskArgs;
+use super::file_args::RECORDING;
 use super::outcome::{INTERRUPTED, Outcome};
 use super::pipe::Spool;
 use super::progress::Bar;
 use super::search_args::{SearchArgs, show_facts};
 use super::signals::cancel_on_signal;
 use super::terminal::say;
-use super::tone_args::ToneArgs;
 use crate::error::Error;
 use crate::monitor::Monitor;
 use crate::report::page;
@@ -27,8 +25,6 @@ pub const SHOWN: usize = 10;
 pub struct Arguments {
     #[arg(help = RECORDING)]
     recording: PathBuf,
-    #[command(flatten)]
-    search: SearchArgs,
     /// Search only the Kth of N even shares, counted from 1; `collect` joins them
     #[arg(long, value_name = "K/N", default_value = "1/1", value_parser = shard, hide_default_value = true)]
     shard: (usize, usize),
@@ -36,11 +32,7 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    file: FileArgs,
-    #[command(flatten)]
-    masks: MaskArgs,
-    #[command(flatten)]
-    tones: ToneArgs,
+    search: SearchArgs,
     #[command(flatten)]
     pub engine: EngineArgs,
     /// Have the CPU search beside the GPUs, which pays if those are slow
@@ -57,9 +49,9 @@ pub fn main(arguments: &Arguments) -> Outcome {
     arguments.engine.verbosity().apply();
     let (began, builder) = (Instant::now(), arguments.engine.builder());
     let mut engine = start(if arguments.with_cpu { builder.with_cpu() } else { builder })?;
-    let builder = arguments.masks.apply(arguments.tones.apply(arguments.search.builder()));
+    let builder = arguments.search.builder();
     let (options, cancel) = (builder.shard(arguments.shard.0, arguments.shard.1).build()?, cancel_on_signal());
-    let (recording, spool) = match arguments.file.open(&arguments.recording, &arguments.search.output, &cancel) {
+    let (recording, spool) = match arguments.search.file.open(&arguments.recording, &arguments.search.output, &cancel) {
         Err(Error::Cancelled) => return Ok(INTERRUPTED),
         opened => opened?,
     };

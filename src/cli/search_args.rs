@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::file_args::FileArgs;
+use super::mask_args::MaskArgs;
+use super::tone_args::ToneArgs;
 use super::values::{Named, bytes, not_negative, positive, quantity};
 use crate::report::HitKind;
 use crate::search::{SearchBuilder, SearchOptions, SearchPlan, facts};
@@ -39,6 +42,12 @@ pub struct SearchArgs {
     /// Stay under this much memory, with a scratch file or by reading the recording more often
     #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = bytes)]
     memory: usize,
+    #[command(flatten)]
+    pub file: FileArgs,
+    #[command(flatten)]
+    pub masks: MaskArgs,
+    #[command(flatten)]
+    pub tones: ToneArgs,
 }
 
 fn threshold(text: &str) -> Result<f64, String> {
@@ -54,6 +63,7 @@ impl SearchArgs {
             .times(self.start.unwrap_or(f64::NEG_INFINITY)..=self.end.unwrap_or(f64::INFINITY))
             .memory(self.memory)
             .folder(&self.output);
+        let builder = self.masks.apply(self.tones.apply(builder));
         let builder = self.threshold.into_iter().fold(builder, SearchBuilder::threshold);
         let builder = self.beam_crossing.into_iter().fold(builder, SearchBuilder::beam_crossing);
         if self.kinds.is_empty() { builder } else { builder.kinds(self.kinds.iter().map(|kind| kind.0)) }

@@ -5,15 +5,13 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::value_parser;
 
-use super::file_args::{FileArgs, RECORDING};
-use super::mask_args::MaskArgs;
+use super::file_args::RECORDING;
 use super::outcome::{Failure, INTERRUPTED, Outcome};
 use super::pipe::Spool;
 use super::progress::Bar;
 use super::search_args::{SearchArgs, show_facts};
 use super::signals::cancel_on_signal;
 use super::terminal::say;
-use super::tone_args::ToneArgs;
 use super::values::Named;
 use crate::engine::{Backend, Engine};
 use crate::error::Error;
@@ -28,8 +26,6 @@ use crate::search::{RecordingSearch, SearchPlan, campaign};
 pub struct Arguments {
     #[arg(help = RECORDING)]
     recording: PathBuf,
-    #[command(flatten)]
-    search: SearchArgs,
     /// Write units that together do exactly what `search` would, tones included, for `collect` to join
     #[arg(long, conflicts_with_all = ["bits", "max_signals"])]
     campaign: bool,
@@ -40,24 +36,20 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u64).range(1..=limits::SIGNALS as u64))]
     max_signals: u64,
     #[command(flatten)]
-    file: FileArgs,
-    #[command(flatten)]
-    masks: MaskArgs,
-    #[command(flatten)]
-    tones: ToneArgs,
+    search: SearchArgs,
 }
 
 pub fn main(mut arguments: Arguments) -> Outcome {
     if arguments.campaign {
         return of_campaign(&arguments);
-    } else if arguments.masks.are_given() || arguments.tones.are_given() {
+    } else if arguments.search.masks.are_given() || arguments.search.tones.are_given() {
         return Err(Failure::new("masks and the options for tones need --campaign"));
     } else if arguments.search.kinds.iter().any(|kind| kind.0 == HitKind::Tone) {
         return Err(Failure::new("--kinds: a work unit has no search for tones; give --campaign"));
     }
-    arguments.file.polarisation.get_or_insert(0);
+    arguments.search.file.polarisation.get_or_insert(0);
     let (mut options, cancel) = (arguments.search.builder().build()?, cancel_on_signal());
-    let (recording, spool) = match arguments.file.open(&arguments.recording, &arguments.search.output, &cancel) {
+    let (recording, spool) = match arguments.search.file.open(&arguments.recording, &arguments.search.output, &cancel) {
         Err(Error::Cancelled) => return Ok(INTERRUPTED),
         opened => opened?,
     };
@@ -86,10 +78,9 @@ pub fn main(mut arguments: Arguments) -> Outcome {
 }
 
 fn of_campaign(arguments: &Arguments) -> Outcome {
-    let (options, cancel) =
-        (arguments.masks.apply(arguments.tones.apply(arguments.search.builder())).build()?, cancel_on_signal());
+    let (options, cancel) = (arguments.search.builder().build()?, cancel_on_signal());
     let (folder, mut engine) = (&arguments.search.output, Engine::builder().backend(Backend::Cpu).build()?);
-    let outcome = arguments.file.open(&arguments.recording, folder, &cancel).and_then(|(recording, spool)| {
+    let outcome = arguments.search.file.open(&arguments.recording, folder, &cancel).and_then(|(recording, spool)| {
         let search = RecordingSearch::new(&mut engine, &recording, &options)?;
         show_facts(&search.plan);
         let bar = Bar::new(&recording.name());

@@ -74,6 +74,10 @@ impl Task<'_> {
         Ok(UnitResult { unit, ledger })
     }
 
+    pub fn is_checkpoint_due(&self, saved_at: Instant) -> bool {
+        self.checkpoint.is_some() && saved_at.elapsed() >= self.checkpoint_every
+    }
+
     /// Call this once the result is safe.
     pub fn remove_checkpoint(&self) {
         if let Some(path) = self.checkpoint {
@@ -180,7 +184,7 @@ impl Watcher<Ledger> for Checkpointer<'_> {
     }
 
     fn wants_commit(&self) -> bool {
-        self.task.checkpoint.is_some() && self.saved_at.elapsed() >= self.task.checkpoint_every
+        self.task.is_checkpoint_due(self.saved_at)
     }
 
     fn commit(&mut self, ledger: &Ledger) {

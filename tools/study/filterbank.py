@@ -52,7 +52,10 @@ def multibeam(path: str, backend: str) -> tuple[list[Tone], float]:
     header = blimpy.Waterfall(path, load_data=False).header
     assert f"from {header['fch1'] * 1e6:.3f} Hz" in trace and f"of {header['tsamp']:.7g} s" in trace, trace
     with Path(out, "hits.csv").open() as table:
-        rows = [[float(row[key]) for key in ("frequency_hz", "drift_hz_per_s", "time_s", "mjd")] for row in csv.DictReader(table)]
+        rows = [
+            [float(row[key]) for key in ("frequency_hz", "drift_hz_per_s", "time_s", "mjd")]
+            for row in csv.DictReader(table)
+        ]
     assert all(abs(mjd - at / 86_400 - header["tstart"]) < 1e-8 for _, _, at, mjd in rows)
     return [(hz - drift * at, drift) for hz, drift, at, _ in rows], sum(after[:2]) - sum(before[:2])
 
@@ -72,12 +75,16 @@ def main() -> None:
     planted = write_frame()
 
     def among(hits: list[Tone]) -> set[Tone]:
-        return {own for own in planted if any(abs(hz - own[0]) < 150 and abs(drift - own[1]) < 0.6 for hz, drift in hits)}
+        return {
+            own for own in planted if any(abs(hz - own[0]) < 150 and abs(drift - own[1]) < 0.6 for hz, drift in hits)
+        }
 
     theirs, their_s = turbo()
     runs = {name: multibeam(*name) for name in [("frame.fil", "cpu"), ("frame.h5", "cpu"), ("frame.h5", "opencl")]}
     hits = runs["frame.fil", "cpu"][0]
-    print(f"turboSETI: {their_s:.2f} s;", "; ".join(f"{' on '.join(name)}: {run[1]:.2f} s" for name, run in runs.items()))
+    print(
+        f"turboSETI: {their_s:.2f} s;", "; ".join(f"{' on '.join(name)}: {run[1]:.2f} s" for name, run in runs.items())
+    )
     for snr in STRENGTHS:
         counts = [sum(planted[tone] == snr for tone in among(own)) for own in (hits, theirs)]
         print(f"SNR {snr}: multibeam finds {counts[0]} of {len(DRIFTS)}, turboSETI {counts[1]}")

@@ -45,7 +45,7 @@ def check(theirs: Reading) -> None:
     theirs.samples.astype(dtype).tofile("theirs.bin")
     trace, own = split(theirs.path, theirs.flags)
     _, wanted = split("theirs.bin", f"--format {kind} --rate {theirs.rate}")
-    shown = re.search(r"Start: (\S+)Z.*? (\d+) (?:real )?samples at (\S+) a second[^\n]*? (\S+) Hz", trace, re.S)
+    shown = re.search(r"Start: (\S+)Z.*? (\d+) (?:real )?samples at (\S+) a second[^\n]*? (\S+) Hz", trace, re.DOTALL)
     assert shown and own.size == wanted.size > 0, trace
     alike, late_s = np.mean(own == wanted), (Time(shown[1]) - theirs.start).to_value(u.s)
     print(f"{Path(theirs.path).name} {theirs.flags}: {alike:.1%} of the bytes agree, and the start to {late_s:.0e} s")
@@ -93,7 +93,9 @@ def setigen_raw(bits: int) -> Reading:
 def sigmf_written(datatype: str, dtype: str, is_archive: bool) -> Reading:
     middle = 128 if "u" in datatype else 0
     (np.random.default_rng(1).normal(middle, 20, 60_000)).astype(dtype).tofile(f"{datatype}.sigmf-data")
-    file = sigmf.SigMFFile({"global": {"core:datatype": datatype, "core:sample_rate": 48e3}, "captures": [], "annotations": []})
+    file = sigmf.SigMFFile(
+        {"global": {"core:datatype": datatype, "core:sample_rate": 48e3}, "captures": [], "annotations": []}
+    )
     file.set_data_file(f"{datatype}.sigmf-data")
     file.add_capture(0, {"core:frequency": 915e6, "core:datetime": "2024-02-29T23:59:58.25Z"})
     path = f"{datatype}.sigmf" if is_archive else f"{datatype}.sigmf-meta"
@@ -107,7 +109,11 @@ def main() -> None:
     for reading in [*baseband_samples(), setigen_raw(8), *(sigmf_written(*own) for own in types)]:
         check(reading)
     data = baseband.data
-    for path, name in [(data.SAMPLE_MARK4, "Mark 4"), (data.SAMPLE_MARK5B, "Mark 5B"), (data.SAMPLE_GSB_RAWDUMP, "GSB")]:
+    for path, name in [
+        (data.SAMPLE_MARK4, "Mark 4"),
+        (data.SAMPLE_MARK5B, "Mark 5B"),
+        (data.SAMPLE_GSB_RAWDUMP, "GSB"),
+    ]:
         assert name in split(path, "")[0], path
         print(f"{Path(path).name}: refused as {name}")
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::exact::exact_cells;
 use super::{ToneCandidates, ToneProbe};
 use crate::cancel::CancelToken;
+use crate::engine::device::Device;
 use crate::engine::{Engine, Statistics};
 use crate::error::Error;
 use crate::science::tones::{Cells, Rung, Subband};
@@ -35,7 +36,7 @@ pub fn rate_bests(
     detector.rung = Rung { rates: rates.clone(), ..detector.rung };
     let (zones, pool) = (detector.zones.len(), Arc::clone(engine.pool()));
     let part = Arc::new(Subband { samples: whole.samples.clone(), detectors: vec![detector], ..*whole });
-    let is_probed = engine.crew().contexts > 0;
+    let is_probed = engine.first_worker().device.as_ref().is_some_and(Device::needs_checks);
     let probes = if is_probed { pool.install(|| ToneProbe::draw_all(&part, rates.start as u64)) } else { Vec::new() };
     let places = match engine.first_worker().screen_tones(&[part], &probes, statistics, cancel)?.pop() {
         Some(ToneCandidates::Named(by_rung)) => by_rung.concat(),

@@ -190,7 +190,7 @@ impl Watcher<Sieve> for Keeper<'_> {
     }
 
     fn wants_commit(&self) -> bool {
-        self.task.checkpoint.is_some() && self.saved_at.elapsed() >= self.task.checkpoint_every
+        self.task.is_checkpoint_due(self.saved_at)
     }
 
     fn commit(&mut self, sieve: &Sieve) {

@@ -69,7 +69,9 @@ def voltages(
     array = np.asarray(samples)
     if array.ndim != 1 or not np.iscomplexobj(array):
         raise ContentError(f"{name}: expected one row of complex samples, not {array.dtype} of shape {array.shape}")
-    return _native.voltages(name, array.astype(np.complex64, copy=False).tobytes(), sample_rate, center_hz, _unix(start))
+    return _native.voltages(
+        name, array.astype(np.complex64, copy=False).tobytes(), sample_rate, center_hz, _unix(start)
+    )
 
 
 def spectrogram(

@@ -38,10 +38,16 @@ def test_the_documented_example_runs():
 
 def test_python_gives_the_hits_of_the_command(recording, tmp_path):
     # With the default back end, the command starts itself again under a supervisor.
-    subprocess.run([COMMAND, "search", recording, "-o", tmp_path / "out", "--max-drift", "1", "--kinds", "tone"], check=True)
-    assert multibeam.search(recording, max_drift=1, kinds=["tone"], backend="cpu") == json.loads((tmp_path / "out/hits.json").read_text())
+    subprocess.run(
+        [COMMAND, "search", recording, "-o", tmp_path / "out", "--max-drift", "1", "--kinds", "tone"], check=True
+    )
+    assert multibeam.search(recording, max_drift=1, kinds=["tone"], backend="cpu") == json.loads(
+        (tmp_path / "out/hits.json").read_text()
+    )
 
-    subprocess.run([COMMAND, "search", recording, "-o", tmp_path / "all", "--max-drift", "1", "--backend", "cpu"], check=True)
+    subprocess.run(
+        [COMMAND, "search", recording, "-o", tmp_path / "all", "--max-drift", "1", "--backend", "cpu"], check=True
+    )
     hits, table = multibeam.search(recording, max_drift=1, backend="cpu"), pd.read_csv(tmp_path / "all/hits.csv")
     assert hits == json.loads((tmp_path / "all/hits.json").read_text())
     assert list(pd.DataFrame(hits)) == list(table) == list(multibeam.Hit.__annotations__)
@@ -80,5 +86,7 @@ def test_other_threads_run_and_ctrl_c_stops_a_search(recording):
     threading.Thread(target=interrupt).start()
     shares = []
     with pytest.raises(KeyboardInterrupt):
-        multibeam.search(recording, max_drift=1000, backend="cpu", progress=lambda share: (started.set(), shares.append(share)))
+        multibeam.search(
+            recording, max_drift=1000, backend="cpu", progress=lambda share: (started.set(), shares.append(share))
+        )
     assert 0 <= max(shares) < 0.9

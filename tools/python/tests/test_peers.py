@@ -82,7 +82,11 @@ def test_sigmf_validates_the_annotations_and_the_cut_out(name, tmp_path):
     subprocess.run([COMMAND, "synth", "-o", own, "--rate", "8k", "--inject", "tone:hz=1200,drift=0.4"], check=True)
     before, samples = own.read_text(), np.fromfile(own.with_suffix(".sigmf-data"), np.complex64)
     samples.tofile(tmp_path / "a.cf32")
-    recording = multibeam.open(tmp_path / name, sample_rate=8e3, center_hz=1420e6) if name else multibeam.voltages(samples, 8e3, 1420e6)
+    recording = (
+        multibeam.open(tmp_path / name, sample_rate=8e3, center_hz=1420e6)
+        if name
+        else multibeam.voltages(samples, 8e3, 1420e6)
+    )
     hits = multibeam.search(recording, kinds=["tone"], max_drift=1, backend="cpu", folder=tmp_path)
     multibeam.follow(recording, hits[0], folder=tmp_path)
     assert own.read_text() == before

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fmt;
+use std::sync::Mutex;
 
 use cl3::ext::{CL_DEVICE_PCI_BUS_ID_NV, CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TOPOLOGY_AMD};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
@@ -9,6 +10,7 @@ use opencl3::platform::{Platform, get_platforms};
 
 use super::api::check;
 use crate::screen::Fault;
+use crate::system::lock;
 
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
@@ -194,6 +196,9 @@ impl fmt::Display for DeviceInfo {
 
 /// Every device that answers. One broken platform does not hide the others.
 pub fn list_devices() -> Result<Vec<DeviceInfo>, Fault> {
+    // PoCL shows half-made devices to a second thread while the first is starting it.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = lock(&TURN);
     let platforms = check("clGetPlatformIDs", get_platforms()).map_err(|fault| match fault {
         Fault::Call { code: cl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED, .. } => {
             Fault::NoDevice("no OpenCL library is installed".into())
