@@ -1,5 +1,6 @@
 //! A job on a device, from its uploads to its checked report.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,12 +9,12 @@ use rayon::ThreadPool;
 use super::duel::{CLEAR_WIN, Duels};
 use super::runtime::{DeviceInfo, Queue, Tuning};
 use super::stages::{
-    Buffers, JobLaunches, Layout, Limits, Recipe, Resident, SurveyLaunches, Tally, ToneLaunches, ToneLayout,
+    Buffers, Fixtures, JobLaunches, Layout, Limits, Recipe, Resident, SurveyLaunches, Tally, ToneLaunches, ToneLayout,
     native_sine_is_accurate,
 };
 use crate::cancel::CancelToken;
 use crate::science::tones::Subband;
-use crate::science::{Kind, Pair, PerKind, Search};
+use crate::science::{Kind, Pair, PerKind, Search, SearchSpec};
 use crate::screen::candidate;
 use crate::screen::cpu::CpuScreen;
 use crate::screen::survey::{Survey, SurveyReport};
@@ -25,6 +26,7 @@ const SMALLEST_BUFFER: usize = 1 << 20;
 
 pub struct OpenClScreen {
     residents: Vec<Resident>,
+    fixtures: Vec<Rc<Fixtures>>,
     buffers: Buffers,
     queue: Queue<Recipe>,
     limits: Limits,
@@ -49,6 +51,7 @@ impl OpenClScreen {
         log::debug!("In use: {limits:?}");
         Ok(Self {
             residents: Vec::new(),
+            fixtures: Vec::new(),
             buffers: Buffers::new(&queue.context)?,
             queue,
             limits,
@@ -61,6 +64,7 @@ impl OpenClScreen {
     fn start_afresh(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
         self.queue.finish(cancel)?;
         self.residents.clear();
+        self.fixtures.clear();
         self.buffers = Buffers::new(&self.queue.context)?;
         Ok(())
     }
@@ -72,8 +76,20 @@ impl OpenClScreen {
         {
             return Ok(index);
         }
-        self.residents.push(Resident::upload(&self.queue.context, search, &self.limits)?);
+        let fixtures = self.fixtures_for(&search.spec)?;
+        self.residents.push(Resident::upload(&self.queue.context, search, fixtures)?);
         Ok(self.residents.len() - 1)
+    }
+
+    /// They outlast their tile, until another kind of search comes.
+    fn fixtures_for(&mut self, spec: &Arc<SearchSpec>) -> Result<Rc<Fixtures>, Fault> {
+        if let Some(known) = self.fixtures.iter().find(|known| known.spec.as_ptr() == Arc::as_ptr(spec)) {
+            return Ok(Rc::clone(known));
+        }
+        self.fixtures.retain(|known| Rc::strong_count(known) > 1);
+        let fixtures = Rc::new(Fixtures::upload(&self.queue.context, spec, &self.limits)?);
+        self.fixtures.push(Rc::clone(&fixtures));
+        Ok(fixtures)
     }
 
     fn try_screen(&mut self, job: &Job, cancel: &CancelToken) -> Result<Report, Fault> {
@@ -83,7 +99,7 @@ impl OpenClScreen {
         launches.launch(&mut self.queue, &mut self.buffers, cancel)?;
         let (tally, profile) = finish(&mut self.queue, &self.buffers, cancel)?;
         let mut report = Report { profile, ..launches.collect(&self.queue.context, &self.buffers, &tally)? };
-        let holds: Vec<PerKind<bool>> = resident.layouts.iter().map(Layout::holds).collect();
+        let holds: Vec<PerKind<bool>> = resident.fixtures.layouts.iter().map(Layout::holds).collect();
         self.screen_the_rest(job, &holds, &mut report, cancel)?;
         Ok(report)
     }
@@ -215,7 +231,7 @@ impl Screen for OpenClScreen {
         let start = Instant::now();
         let report = self.within_limits(cancel, |own| own.try_screen(job, cancel))?;
         let resident = self.load(&job.search)?;
-        let layouts = &self.residents[resident].layouts;
+        let layouts = &self.residents[resident].fixtures.layouts;
         if let Some((program, part)) = self.duels.as_mut().and_then(|duels| duels.next(job, start.elapsed(), layouts)) {
             self.duel(program, &part, cancel)?;
         }

@@ -38,7 +38,7 @@ pub struct JobLaunches<'a> {
 impl<'a> JobLaunches<'a> {
     /// Pairs that the device cannot hold are left out.
     pub fn new(job: &'a Job, resident: &'a Resident, limits: &Limits) -> Self {
-        let layout = |pair: Pair| &resident.layouts[usize::from(pair.length)];
+        let layout = |pair: Pair| &resident.fixtures.layouts[usize::from(pair.length)];
         let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (index, spectra) in job.pieces().filter(|piece| layout(job.pair(piece.0)).batch > 0) {
             let Pair { length, pulses, .. } = job.pair(index);
@@ -65,7 +65,7 @@ impl<'a> JobLaunches<'a> {
         cancel: &CancelToken,
     ) -> Result<(), Fault> {
         let (job, resident, capacity, context) = (self.job, self.resident, self.capacity, &queue.context);
-        buffers.reserve(context, resident.sizes, self.slots.len(), capacity)?;
+        buffers.reserve(context, resident.fixtures.sizes, self.slots.len(), capacity)?;
         queue.programs.forget_arguments();
         let chirps: Vec<u64> = self.slots.iter().map(|&index| job.search.spec.chirp(job.pair(index)).0).collect();
         context.write(&buffers.chirps, &chirps)?;
@@ -95,7 +95,7 @@ impl<'a> JobLaunches<'a> {
     fn tables(&self) -> impl Iterator<Item = (Words<'a>, u32)> + use<'a> {
         let (resident, mut tables) = (self.resident, vec![self.resident.samples.expected()]);
         if self.runs.iter().any(|run| run.layout.gaussians.is_some()) {
-            tables.extend([resident.beam_weights.expected(), resident.scores.1.expected()]);
+            tables.extend([resident.fixtures.beam_weights.expected(), resident.fixtures.scores.1.expected()]);
         }
         for runs in self.runs.chunk_by(|a, b| a.pair.length == b.pair.length) {
             let with_folds = runs.iter().any(|run| run.layout.pulses.is_some());

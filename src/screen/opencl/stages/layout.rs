@@ -1,12 +1,14 @@
 //! How the pairs of one FFT length fit a device: programs, work-groups and buffers.
 
+use num_complex::Complex32;
+
 use super::Limits;
 use super::buffers::Sizes;
 use super::kernels::Means;
 use super::recipe::{Program, Purpose, Recipe};
 use super::sieve::LONGEST_SEGMENT;
 use super::sizes::{LONG_RUN, PADDING, POINTS, STRIP};
-use crate::science::{Kind, Length, Pair, PerKind, Search};
+use crate::science::{Kind, Length, Pair, PerKind, SearchSpec};
 use crate::screen::opencl::runtime::Compilable;
 use crate::screen::shared::Uint2;
 use crate::screen::{Job, Stage};
@@ -21,14 +23,14 @@ const SHORT: usize = 1024;
 /// `pulse_thresh`, that costs more than testing the first fold itself.
 const RARE_PULSES: f64 = 17.0;
 
-fn one_pass(limits: &Limits, len: usize, search: &Search) -> Option<Recipe> {
+fn one_pass(limits: &Limits, len: usize, spec: &SearchSpec) -> Option<Recipe> {
     let program_for = |group: usize| {
         let (width, widest) = (len.div_ceil(POINTS * group), WIDEST * POINTS * group);
         // Reading the samples twice beats two passes, unless those are in 16-bit floats. Such a
         // program is slow to compile, so it serves the length below as well.
         let wants_two_parts = |length: &Length| length.fft_len == 2 * widest && length.has_series(length.pulses);
         let (len, width, most_parts) =
-            if [widest, 2 * widest].contains(&len) && search.spec.plan.lengths.iter().any(wants_two_parts) {
+            if [widest, 2 * widest].contains(&len) && spec.plan.lengths.iter().any(wants_two_parts) {
                 (None, WIDEST, 2)
             } else {
                 (Some(len).filter(|&len| len > SHORT || width > 1), width, 1)
@@ -36,7 +38,7 @@ fn one_pass(limits: &Limits, len: usize, search: &Search) -> Option<Recipe> {
         (width <= WIDEST).then_some(Program::Spectra { len, width, most_parts, native_sine: limits.native_sine })
     };
     let is_lean = limits.is_lean(Stage::Spectra.name());
-    let recipe = limits.largest_fitting(largest_transform_group(search.samples.len()), program_for);
+    let recipe = limits.largest_fitting(largest_transform_group(spec.samples), program_for);
     recipe.filter(|recipe| !(is_lean && recipe.has_leaner()))
 }
 
@@ -84,23 +86,23 @@ pub struct Layout {
 
 impl Layout {
     /// A search that the device cannot hold gets no recipe.
-    pub fn new(search: &Search, index: usize, limits: &Limits) -> Self {
-        Self::fit(search, index, limits).unwrap_or_default()
+    pub fn new(spec: &SearchSpec, index: usize, limits: &Limits) -> Self {
+        Self::fit(spec, index, limits).unwrap_or_default()
     }
 
-    fn fit(search: &Search, index: usize, limits: &Limits) -> Option<Self> {
-        let length = &search.spec.plan.lengths[index];
+    fn fit(spec: &SearchSpec, index: usize, limits: &Limits) -> Option<Self> {
+        let length = &spec.plan.lengths[index];
         let &Length { fft_len, spectra, segments, .. } = length;
-        let samples = search.samples.len();
+        let samples = spec.samples;
 
         let has_series = length.has_series(length.pulses);
         let autocorr = two_passes(limits, fft_len, Purpose::Autocorr).filter(|_| length.autocorrs);
         let transform = autocorr
             .filter(|_| !has_series)
-            .or_else(|| one_pass(limits, fft_len, search))
+            .or_else(|| one_pass(limits, fft_len, spec))
             .or_else(|| two_passes(limits, fft_len, if has_series { Purpose::Powers } else { Purpose::Peaks }))?;
         let peaks_recipe = limits.largest_fitting(usize::MAX, |_| Some(Program::Peaks))?;
-        let (points, reach) = (search.spec.settings.gauss_pot_length, search.spec.beam.reach);
+        let (points, reach) = (spec.settings.gauss_pot_length, spec.beam.reach);
         let gaussians = limits
             .largest_fitting(limits.gaussian_group, |_| Some(Program::Gaussians { points, reach }))
             .filter(|_| length.gaussians && points <= 128);
@@ -111,7 +113,7 @@ impl Layout {
         let (fixed, means) = (2 * stretches * (segments.len + PADDING), size_of::<Means>() * stretches / STRIP);
         let sieved = size_of::<Uint2>() * stretches;
         let shares = if limits.is_lean(Stage::Pulses.name()) { 4 } else { 1 };
-        let tests_first_fold = search.spec.settings.pulse_thresh < RARE_PULSES;
+        let tests_first_fold = spec.settings.pulse_thresh < RARE_PULSES;
         let any_pulses = |_| Some(Program::Pulses { terms: 3, tests_first_fold, shares });
         let pulses = strips.and_then(|_| limits.largest_fitting(limits.pulse_group, any_pulses));
         let pulses = pulses.filter(|_| length.pulses && fixed <= limits.buffer && means <= limits.buffer / 8);
@@ -135,7 +137,7 @@ impl Layout {
         };
         let lesser = per_pair.spike_peaks.max(per_pair.means).max(per_pair.sieved / 2);
         let at_once = limits.buffer / per_pair.large.max(2 * per_pair.small).max(8 * lesser);
-        (at_once > 0 && size_of_val(&search.samples[..]) <= limits.buffer).then(|| Self {
+        (at_once > 0 && size_of::<Complex32>() * samples <= limits.buffer).then(|| Self {
             spectra: Some(transform),
             peaks: Some(peaks_recipe),
             autocorr,

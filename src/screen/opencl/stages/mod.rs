@@ -27,7 +27,7 @@ pub use layout::Layout;
 pub use limits::Limits;
 pub use measure::{Rates, measure_rates, native_sine_is_accurate};
 pub use recipe::Recipe;
-pub use resident::Resident;
+pub use resident::{Fixtures, Resident};
 pub use survey::SurveyLaunches;
 pub use tally::Tally;
 pub use tones::{ToneLaunches, ToneLayout};

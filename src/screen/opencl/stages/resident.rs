@@ -1,5 +1,6 @@
 //! What stays on a device while a unit is searched.
 
+use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
 use num_complex::Complex32;
@@ -8,7 +9,7 @@ use super::buffers::Sizes;
 use super::checksum::{Uploaded, Words};
 use super::fold_tables::FoldTables;
 use super::{Layout, Limits, Recipe};
-use crate::science::{Length, Pair, Search};
+use crate::science::{Length, Pair, Search, SearchSpec};
 use crate::screen::Fault;
 use crate::screen::gaussian_limits::ScoreTable;
 use crate::screen::opencl::runtime::Context;
@@ -24,11 +25,18 @@ fn energies(search: &Search, length: &Length, layout: &Layout) -> Vec<f32> {
 pub struct Resident {
     pub search: Weak<Search>,
     pub samples: Uploaded<Complex32>,
+    /// For each of the plan's lengths.
+    pub energies: Vec<Uploaded<f32>>,
+    pub fixtures: Rc<Fixtures>,
+}
+
+/// What does not depend on the samples, and so serves all the tiles of a recording.
+pub struct Fixtures {
+    pub spec: Weak<SearchSpec>,
     pub beam_weights: Uploaded<f32>,
     pub scores: (ScoreTable, Uploaded<Float2>),
     /// For each of the plan's lengths.
     pub layouts: Vec<Layout>,
-    pub energies: Vec<Uploaded<f32>>,
     pub folds: Vec<Option<FoldTables>>,
     /// Enough for any batch.
     pub sizes: Sizes,
@@ -38,17 +46,30 @@ impl Resident {
     /// The tables that some searches of one length read, each with its checksum. The Gaussians' own are left out.
     pub fn tables_of(&self, length: usize, with_folds: bool) -> Vec<(Words<'_>, u32)> {
         let mut tables = vec![self.energies[length].expected()];
-        if let Some(folds) = self.folds[length].as_ref().filter(|_| with_folds) {
+        if let Some(folds) = self.fixtures.folds[length].as_ref().filter(|_| with_folds) {
             tables.extend(folds.by_terms.iter().map(|own| own.trees.expected()).chain([folds.thresholds.expected()]));
         }
         tables
     }
 
-    pub fn upload(context: &Context, search: &Arc<Search>, limits: &Limits) -> Result<Self, Fault> {
-        let layouts: Vec<Layout> =
-            (0..search.spec.plan.lengths.len()).map(|index| Layout::new(search, index, limits)).collect();
+    pub fn upload(context: &Context, search: &Arc<Search>, fixtures: Rc<Fixtures>) -> Result<Self, Fault> {
+        let is_used = fixtures.layouts.iter().any(|layout| layout.batch > 0);
+        Ok(Self {
+            search: Arc::downgrade(search),
+            samples: Uploaded::new(context, if is_used { &search.samples[..] } else { &[] })?,
+            energies: (search.spec.plan.lengths.iter().zip(&fixtures.layouts))
+                .map(|(length, layout)| Uploaded::new(context, &energies(search, length, layout)))
+                .collect::<Result<_, _>>()?,
+            fixtures,
+        })
+    }
+}
+
+impl Fixtures {
+    pub fn upload(context: &Context, spec: &Arc<SearchSpec>, limits: &Limits) -> Result<Self, Fault> {
+        let layouts = Vec::from_iter((0..spec.plan.lengths.len()).map(|index| Layout::new(spec, index, limits)));
         let mut pairs = vec![0; layouts.len()];
-        search.spec.plan.pairs.iter().for_each(|pair| pairs[usize::from(pair.length)] += 1);
+        spec.plan.pairs.iter().for_each(|pair| pairs[usize::from(pair.length)] += 1);
         let most = |size: fn(&Layout) -> (usize, usize)| {
             layouts
                 .iter()
@@ -59,23 +80,18 @@ impl Resident {
                 .unwrap_or(0)
         };
         let tables = |(index, layout): (usize, &Layout)| {
-            let folds = search.spec.folds(Pair::representing(&search.spec.plan, index));
+            let folds = spec.folds(Pair::representing(&spec.plan, index));
             layout.pulses.map(|_| FoldTables::upload(context, folds)).transpose()
         };
-        let is_used = layouts.iter().any(|layout| layout.batch > 0);
-        let scores = ScoreTable::new(&search.spec.beam);
+        let scores = ScoreTable::new(&spec.beam);
         let uploaded = Uploaded::new(context, &scores.0)?;
         Ok(Self {
-            search: Arc::downgrade(search),
+            spec: Arc::downgrade(spec),
             scores: (scores, uploaded),
-            samples: Uploaded::new(context, if is_used { &search.samples[..] } else { &[] })?,
             beam_weights: Uploaded::new(
                 context,
-                &search.spec.beam.weights.iter().map(|&weight| weight as f32).collect::<Vec<_>>(),
+                &spec.beam.weights.iter().map(|&weight| weight as f32).collect::<Vec<_>>(),
             )?,
-            energies: (search.spec.plan.lengths.iter().zip(&layouts))
-                .map(|(length, layout)| Uploaded::new(context, &energies(search, length, layout)))
-                .collect::<Result<_, _>>()?,
             folds: layouts.iter().enumerate().map(tables).collect::<Result<_, _>>()?,
             sizes: Sizes {
                 large: most(|layout| (layout.per_pair.large, layout.at_once)),

@@ -28,10 +28,11 @@ pub struct SurveyLaunches<'a> {
 impl<'a> SurveyLaunches<'a> {
     /// None if the device cannot hold a survey, or makes this length's spectra in another way.
     pub fn new(survey: &'a Survey, resident: &'a Resident, cancel: &'a CancelToken) -> Option<Self> {
-        let &Layout { spectra, autocorr, peaks, .. } = &resident.layouts[survey.length];
+        let &Layout { spectra, autocorr, peaks, .. } = &resident.fixtures.layouts[survey.length];
         let recipe = spectra.filter(|own| own.uses_halves() && (!survey.length().autocorrs || autocorr == spectra))?;
-        let room = if survey.length().autocorrs { resident.sizes.small } else { resident.sizes.large };
-        let at_once = room.min(resident.sizes.large) / size_of_val(&survey.search.samples[..]);
+        let room =
+            if survey.length().autocorrs { resident.fixtures.sizes.small } else { resident.fixtures.sizes.large };
+        let at_once = room.min(resident.fixtures.sizes.large) / size_of_val(&survey.search.samples[..]);
         (at_once > 0).then_some(Self { survey, resident, cancel, recipe, auditor: peaks?, at_once })
     }
 
@@ -42,7 +43,7 @@ impl<'a> SurveyLaunches<'a> {
     /// Returns the checksums of what was uploaded.
     pub fn launch(&self, queue: &mut Queue<Recipe>, buffers: &mut Buffers) -> Result<Vec<u32>, Fault> {
         let (resident, chirps) = (self.resident, Vec::from_iter(self.survey.chirps.iter().map(|chirp| chirp.0)));
-        buffers.reserve(&queue.context, resident.sizes, chirps.len(), 0)?;
+        buffers.reserve(&queue.context, resident.fixtures.sizes, chirps.len(), 0)?;
         queue.context.grow(&mut buffers.sightings, self.count())?;
         queue.programs.forget_arguments();
         queue.context.write(&buffers.chirps, &chirps)?;

@@ -19,7 +19,7 @@ impl Batch<'_> {
     pub(super) fn gaussians(self, queue: &mut Queue, recipe: Recipe) -> Result<(), Fault> {
         let &Length { fft_len, spectra, .. } = self.length();
         let (powers, sums) = (self.powers().global_as(), self.scratch().global_as());
-        let (scores, scores_buffer) = &self.resident.scores;
+        let (scores, scores_buffer) = &self.resident.fixtures.scores;
         let limits = GaussianLimits::new(self.job, self.pair, scores);
         let (points, run, series) =
             (self.job.search.spec.settings.gauss_pot_length, limits.run as usize, self.pairs * fft_len);
@@ -31,7 +31,7 @@ impl Batch<'_> {
         let (powers, rows, unsummed) = if run >= LONG_RUN { (sums, points, 1) } else { (powers, spectra, limits.run) };
         let arguments = Gaussians {
             powers,
-            weights: self.resident.beam_weights.global(),
+            weights: self.resident.fixtures.beam_weights.global(),
             scores: scores_buffer.global(),
             limits,
             first_slot: self.first_slot as u32,
@@ -76,7 +76,7 @@ impl Batch<'_> {
     /// Folds what the `segments` kernel left.
     fn pulses(self, queue: &mut Queue, recipe: Recipe, segments: &Segments) -> Result<(), Fault> {
         let Recipe { program: Program::Pulses { shares, .. }, group } = recipe else { return Ok(()) };
-        let Some(tables) = &self.resident.folds[usize::from(self.pair.length)] else { return Ok(()) };
+        let Some(tables) = &self.resident.fixtures.folds[usize::from(self.pair.length)] else { return Ok(()) };
         let &Segments { powers, strips, records, sieved, means, fixed, .. } = segments;
         let rounds = if self.is_sieved { ROUNDS_AFTER_SIEVE } else { 1 };
         let (thresholds, least_score) = (tables.thresholds.global(), self.job.floor(Kind::Pulse));
