@@ -34,8 +34,17 @@ impl MaskArgs {
     }
 }
 
-fn range(text: &str) -> Result<RangeInclusive<f64>, String> {
-    let ends = text.split_once([':', ',']).or_else(|| text.split_once(char::is_whitespace));
+/// A spreadsheet may quote the cells, and add empty ones.
+fn cells(line: &str) -> Vec<&str> {
+    line.split([':', ',', ';']).map(|cell| cell.trim().trim_matches('"')).filter(|cell| !cell.is_empty()).collect()
+}
+
+fn range(cells: &[&str]) -> Result<RangeInclusive<f64>, String> {
+    let ends = match *cells {
+        [low, high] => Some((low, high)),
+        [both] => both.split_once(char::is_whitespace),
+        _ => None,
+    };
     let (low, high) = ends.ok_or("expected LOW:HIGH, such as 1575M:1576M")?;
     Some(quantity(low)?..=quantity(high)?).filter(|own| !own.is_empty()).ok_or("the lowest is above the highest".into())
 }
@@ -45,16 +54,16 @@ fn ranges(text: &str) -> Result<Ranges, String> {
     if !path.exists() {
         let is_range = text.contains([':', ',']);
         return if is_range {
-            Ok(Ranges(vec![range(text)?]))
+            Ok(Ranges(vec![range(&cells(text))?]))
         } else {
             Err("expected LOW:HIGH, or a file that exists".into())
         };
     }
     let bytes = files::read_bounded(path, FILE_BYTES).map_err(|cause| format!("cannot read: {cause}"))?;
-    let text = String::from_utf8_lossy(&bytes);
-    let lines = text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or("").trim());
-    let all = (1..).zip(lines).filter(|own| !own.1.is_empty());
-    all.map(|(number, line)| range(line).map_err(|cause| format!("line {number}: {cause}")))
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+    let all = (1..).zip(lines.map(|line| cells(line.split('#').next().unwrap_or("")))).filter(|own| !own.1.is_empty());
+    all.map(|(number, line)| range(&line).map_err(|cause| format!("line {number}: {cause}")))
         .collect::<Result<_, _>>()
         .map(Ranges)
 }

@@ -34,10 +34,14 @@ fn a_masked_signal_is_gone_and_hides_no_other() {
     assert_eq!(starts("--kinds tone --min-drift 0.7"), [-9000, 984]);
     assert_eq!(starts("--kinds tone,spike --exclude masks.txt --exclude 1020:1050"), [984]);
     assert!(folder.text("out/report.html").contains("-16000 to -8000 Hz, 998 to 1002 Hz, 1020 to 1050 Hz"));
+    folder.write("sheet.csv", "# local\r\"998\";\"1002\";\r;;\r-16k\t-8k\r");
+    assert_eq!(starts("--kinds tone --exclude sheet.csv"), [984, 1030]);
 
+    folder.write("commas.csv", "998,5;1002,5\n");
     folder.write("odd.txt", "1:2\n7\n");
     for (words, code, cause) in [
         ("--exclude odd.txt", 2, "line 2: expected LOW:HIGH"),
+        ("--exclude commas.csv", 2, "line 1: expected LOW:HIGH"),
         ("--exclude absent.txt", 2, "or a file that exists"),
         ("--exclude 5:4", 2, "the lowest is above the highest"),
         ("--exclude -1G:1G", 1, "nothing is left to search"),
