@@ -150,7 +150,11 @@ fn no_file_imports_itself_by_way_of_others() {
             break;
         }
     }
-    assert!(left.is_empty(), "a cycle among {:?}", left.keys().map(|name| name.join("::")).collect::<Vec<_>>());
+    let Some(start) = left.keys().next() else { return };
+    let walk = std::iter::successors(Some(start), |name| left[*name].iter().find(|other| left.contains_key(*other)));
+    let mut seen = BTreeSet::new();
+    let cycle = walk.skip(left.len()).take_while(|name| seen.insert(*name)).map(|name| name.join("::"));
+    panic!("a cycle: {:?}", cycle.collect::<Vec<_>>());
 }
 
 #[test]

@@ -9,6 +9,7 @@ pub mod page;
 mod plot;
 mod shades;
 pub mod sketch;
+mod summary;
 pub mod tables;
 pub mod track;
 pub mod turbo_seti;

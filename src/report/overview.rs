@@ -3,9 +3,9 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::Hit;
-use super::page::summary;
 use super::plot::{Axis, Plot, WIDE};
 use super::shades::Scale;
+use super::summary::summary;
 
 /// So many hits get a dot, and so many of those a tooltip.
 const MOST_DOTS: usize = 10_000;

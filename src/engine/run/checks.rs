@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Run, Work};
+use super::{Run, SOONEST_CHECK, Work};
 use crate::engine::Sink;
 use crate::engine::device::{Device, Reports};
 use crate::engine::probe::Probe;
@@ -11,7 +11,6 @@ use crate::screen::{Fault, Report};
 
 /// Checks lie so many times their own cost apart, within limits: a pause can fall into one.
 const CHECK_SPACING: u32 = 60;
-pub const SOONEST_CHECK: Duration = Duration::from_secs(1);
 const LATEST_CHECK: Duration = Duration::from_secs(60);
 
 /// New probes are drawn after so many checks.

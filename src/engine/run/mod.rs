@@ -25,6 +25,8 @@ use crate::screen::{Fault, Job, Report, Witnesses};
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
 
+const SOONEST_CHECK: Duration = Duration::from_secs(1);
+
 /// Windows start small, while the floors are still low.
 const FIRST_WINDOW_PAIRS: f64 = 8.0;
 const GROWTH: f64 = 6.0;
@@ -77,7 +79,7 @@ impl<'a, S: Sink> Run<'a, S> {
             checked: (sink.mark(), sink.pairs_done()),
             hints: ScoreFloors { score: PerKind([f64::NEG_INFINITY; 5]), ..sink.floors(&search.spec) },
             statistics: Statistics::default(),
-            next_check: Instant::now() + checks::SOONEST_CHECK,
+            next_check: Instant::now() + SOONEST_CHECK,
             probes: None,
             budget: full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
             counted: (0, 0.0),

@@ -3,6 +3,7 @@
 mod annotations;
 pub(super) mod archive;
 mod captures;
+mod dataset;
 mod meta;
 mod paths;
 mod write;
@@ -19,7 +20,8 @@ use crate::error::{Error, OptionName};
 use crate::system::files;
 use meta::{META_BYTES, Meta};
 
-pub use annotations::{Annotation, Dataset, annotated};
+pub use annotations::{Annotation, annotated};
+pub use dataset::Dataset;
 pub use paths::{is_named, meta_path};
 pub use write::{Description, write};
 

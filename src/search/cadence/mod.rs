@@ -7,7 +7,7 @@ mod stacks;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::folder::{begin_outputs, prepare};
 use super::lens::Lens;
@@ -21,6 +21,7 @@ use crate::report::cadence::{self, Part};
 use crate::report::{Hit, Verdict, verdict};
 use crate::science::PerKind;
 use candidate::Searched;
+pub use scans::Scan;
 use scans::Schedule;
 
 const NAMES: [&str; 3] = ["events.csv", "rejected.csv", REPORT];
@@ -55,12 +56,6 @@ pub fn search_cadence(
 ) -> Result<Vec<Verdict>, Error> {
     let scans = scans.iter().map(|recording| Scan { recording: recording.clone(), searched_in: None });
     Cadence::new(scans.collect(), pattern, options)?.run(engine, monitor)
-}
-
-pub struct Scan {
-    pub recording: Recording,
-    /// A folder that may hold its finished search.
-    pub searched_in: Option<PathBuf>,
 }
 
 /// Scans that are known to make a cadence.

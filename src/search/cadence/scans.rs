@@ -1,12 +1,19 @@
 //! When each scan of a cadence was made, and whether on the source.
 
-use super::Scan;
+use std::path::PathBuf;
+
 use crate::error::{Error, OptionName, require};
 use crate::format::number::general;
 use crate::input::{Recording, Start};
 
 /// A scan may start so much of the one before it too early, since clocks and headers are rounded.
 const SLACK: f64 = 0.05;
+
+pub struct Scan {
+    pub recording: Recording,
+    /// A folder that may hold its finished search.
+    pub searched_in: Option<PathBuf>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Slot {

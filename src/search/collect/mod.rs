@@ -1,6 +1,7 @@
 //! The tables and the report of a search that many machines have shared.
 
 mod coverage;
+mod gathered;
 mod shards;
 
 use std::path::{Path, PathBuf};
@@ -10,27 +11,21 @@ use super::cutter::Cutter;
 use super::folder::Folder;
 use super::outline::Replanned;
 use super::outputs::{FINISHED, Outputs, write_in};
-use super::saved::{self, Finished};
+use super::saved;
 use super::{pictures, table};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::format::saved::Saved;
-use crate::format::saved::outline_v1::{FinishedV1, OutlineV1};
+use crate::format::saved::outline_v1::FinishedV1;
 use crate::monitor::Monitor;
 use crate::report::Hit;
 use crate::system::files;
 pub use coverage::{COVERAGE, Coverage, Problem};
+pub use gathered::Gathered;
 
 /// What the program and the hits take while tiles are drawn, and each sample of a tile.
 const RESERVED_BYTES: usize = 64 << 20;
 const TILE_BYTES: usize = 96;
-
-pub struct Gathered {
-    pub replanned: Replanned,
-    pub outline: OutlineV1,
-    pub finished: Finished,
-    pub coverage: Coverage,
-}
 
 /// `inputs` are a campaign's folder and then its results, or the folders of shards.
 pub fn collect(

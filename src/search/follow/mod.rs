@@ -1,10 +1,11 @@
 //! Following one signal along a curve.
 
+mod options;
 #[cfg(test)]
 mod tests;
 mod tracker;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use num_complex::Complex64;
 
@@ -14,12 +15,13 @@ use super::lens::Lens;
 use super::outputs::write_in;
 use crate::dsp::zoom::{Content, Zoom};
 use crate::engine::Engine;
-use crate::error::{Error, OptionName, require};
+use crate::error::Error;
 use crate::input::Recording;
 use crate::input::sigmf::{self, Description};
 use crate::monitor::Monitor;
-use crate::report::{Hit, TrackPoint, track};
+use crate::report::{TrackPoint, track};
 use crate::science::tones::Track;
+pub use options::FollowOptions;
 use tracker::Tracker;
 
 pub const TRACK_PAGE: &str = "track.html";
@@ -32,57 +34,6 @@ const CUT_OUT_HZ: f64 = 100.0;
 const BINS: usize = 24;
 
 const MEMORY: usize = 1 << 30;
-
-/// Where to pick up a signal.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct FollowOptions {
-    /// About its frequency at `at_s`.
-    pub near_hz: f64,
-    /// From the recording's start.
-    pub at_s: f64,
-    /// How far it may lie from `near_hz`. The strongest signal there is taken. The default is 200 Hz.
-    pub within_hz: f64,
-    /// Of either sign. The default is 50 Hz/s.
-    pub max_drift: f64,
-    /// Its drift rate and the width of the bins that showed it, if those are known. A fainter signal can then be picked up.
-    pub known: Option<(f64, f64)>,
-    /// For the table, the page and the cut-out. Without it nothing is written.
-    pub folder: Option<PathBuf>,
-}
-
-impl FollowOptions {
-    /// For the strongest signal near a frequency at a time.
-    pub fn new(near_hz: f64, at_s: f64) -> Self {
-        Self { near_hz, at_s, within_hz: 200.0, max_drift: 50.0, known: None, folder: None }
-    }
-
-    /// For a signal that a search has found with this drift rate, in bins of this width.
-    pub fn of_line(near_hz: f64, at_s: f64, drift_hz_per_s: f64, bin_width_hz: f64) -> Self {
-        let known = Some((drift_hz_per_s, bin_width_hz));
-        Self { within_hz: (3.0 * bin_width_hz).max(2.0), known, ..Self::new(near_hz, at_s) }
-    }
-
-    /// For a hit's signal.
-    pub fn of_hit(hit: &Hit) -> Self {
-        Self::of_line(hit.frequency_hz, hit.time_s, hit.drift_hz_per_s, hit.bin_width_hz)
-    }
-
-    fn check(&self, recording: &Recording) -> Result<(), Error> {
-        let (band, duration_s) = (recording.band(), recording.duration_s());
-        require((band.start..=band.end).contains(&self.near_hz), OptionName::Near, || {
-            format!("{} Hz lies outside the recording's band, {} to {} Hz", self.near_hz, band.start, band.end)
-        })?;
-        require((0.0..=duration_s).contains(&self.at_s), OptionName::At, || {
-            format!("{} s lies outside the recording, which lasts {duration_s:.3} s", self.at_s)
-        })?;
-        require(self.within_hz > 0.0 && self.within_hz <= 1e5, OptionName::Within, || "expected up to 100 kHz".into())?;
-        let is_sane = self.known.is_none_or(|(drift, bin_hz)| drift.abs() <= 1e4 && (1e-4..=1e5).contains(&bin_hz));
-        Ok(require((0.0..=1e4).contains(&self.max_drift) && is_sane, OptionName::MaxDrift, || {
-            "expected 0 to 10000".into()
-        })?)
-    }
-}
 
 /// Follows a signal forwards and backwards from where it is picked up, and returns a point for each second, or as
 /// often as its strength allows. There are none where it has faded, and none at all if there is no signal.

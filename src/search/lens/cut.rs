@@ -7,7 +7,6 @@ use bytemuck::Zeroable;
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::Guide;
 use crate::cancel::CancelToken;
 use crate::dsp::aligned::Aligned;
 use crate::dsp::bursts::Blanker;
@@ -15,6 +14,9 @@ use crate::dsp::tones::{BINS, FftBank, PIECE, Piece};
 use crate::dsp::zoom::{Content, Voltages, Zoom, turn_down};
 use crate::science::tones::Track;
 use crate::search::tones::Timeline;
+
+/// A track, and how far to each side of it a band must reach.
+pub type Guide = (Track, f64);
 
 /// A band has at least so many samples a second, and this share of its width is of use.
 const LEAST_RATE: f64 = 256.0;

@@ -15,8 +15,8 @@ use crate::dsp::filterbank::{Image, Noise, flatten};
 use crate::dsp::zoom::{Content, Powers, Zoom};
 use crate::error::Error;
 use crate::input::{Filterbank, Recording};
-use crate::science::tones::Track;
 use cut::Cut;
+pub use cut::Guide;
 
 /// For each sample of a band that is looked at.
 const LOOKING_BYTES: usize = 32;
@@ -25,9 +25,6 @@ const LOOKING_BYTES: usize = 32;
 const BESIDE: f64 = 1024.0;
 const BLOCK: usize = 512;
 const MOST_POWERS: usize = 1 << 24;
-
-/// A track, and how far to each side of it a band must reach.
-pub type Guide = (Track, f64);
 
 pub struct Lens<'a> {
     recording: &'a Recording,
