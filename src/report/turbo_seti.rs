@@ -23,6 +23,8 @@ const COLUMNS: [&str; 12] = [
 ];
 
 /// A row for each group that is a line. Its frequency is in MHz, and at the recording's start.
+///
+/// Rows are numbered by channel, since `find_event` drops a row whose number another event has in any scan.
 pub fn write(out: &mut dyn Write, recording: &Recording, max_drift: f64, hits: &[Hit]) -> io::Result<()> {
     let is_line = |hit: &&Hit| hit.kind != HitKind::Autocorr && hit.note != Some(Note::Wideband);
     let lines = Vec::from_iter(leaders(hits).into_iter().map(|index| &hits[index]).filter(is_line));
@@ -44,11 +46,11 @@ pub fn write(out: &mut dyn Write, recording: &Recording, max_drift: f64, hits: &
 
     let mut members = vec![0; hits.len() + 1];
     hits.iter().for_each(|hit| members[hit.group.unwrap_or(0)] += 1);
-    for (nth, hit) in lines.iter().enumerate() {
+    for hit in &lines {
         let [first, last] = [0.0, duration_s].map(|time| hit.frequency_at(time) / 1e6);
         let channel = source.map_or((first * 1e6 - recording.band().start) / bin_hz, |own| own.channel_at(first * 1e6));
         let (channel, coarse) = (channel.round() as usize, source.and_then(|own| own.coarse).unwrap_or(usize::MAX));
-        write!(out, "{:06}\t{:10.6}\t{:10.6}\t", nth + 1, hit.drift_hz_per_s, hit.sigma.unwrap_or(0.0))?;
+        write!(out, "{:06}\t{:10.6}\t{:10.6}\t", channel + 1, hit.drift_hz_per_s, hit.sigma.unwrap_or(0.0))?;
         write!(out, "{first:14.6}\t{first:14.6}\t{}\t{first:14.6}\t{last:14.6}\t", channel % coarse)?;
         writeln!(out, "0.0\t      0.000000\t{}\t{}\t", channel / coarse, members[hit.group.unwrap_or(0)])?;
     }

@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,11 @@ def check(theirs: Reading) -> None:
 
 def of_baseband(path: str, flags: str, index: Any, centre_hz: float | None = None, **options: Any) -> Reading:
     with baseband.open(path, "rs", squeeze=False, **options) as file:
-        samples = file.read()[(slice(None), *index)]
+        # Frame by frame, since baseband otherwise takes a GUPPI overlap from the earlier block, and the copies in its
+        # shortened sample differ.
+        total, step = file.shape[0], file.samples_per_frame
+        frames = [file.read(min(step, total - first)) for first in range(0, total, step)]
+        samples = np.concatenate(frames)[(slice(None), *index)]
         return Reading(path, flags, samples, file.sample_rate.to_value(u.Hz), file.start_time, centre_hz)
 
 
@@ -85,9 +89,14 @@ def setigen_raw(bits: int) -> Reading:
         num_chans=4,
         block_size=1 << 16,
     )
-    cards = {"DIRECTIO": 0, "PKTFMT": "1SFA", "OVERLAP": 0, "STT_OFFS": 0}
-    backend.record("setigen", num_blocks=3, length_mode="num_blocks", header_dict=cards, verbose=False)
-    return of_baseband("setigen.0000.raw", "--pol 1 --channel 2", (1, 2), 6e9 + 2 * 1e6 / 64)
+    # Its wheel lacks the template of a header.
+    cards = {"BACKEND": "GUPPI", "OBS_MODE": "RAW", "DIRECTIO": 0, "PKTFMT": "1SFA", "PKTSIZE": 16, "OVERLAP": 0}
+    cards |= {"STT_IMJD": 60000, "STT_SMJD": 4000, "STT_OFFS": 0}
+    backend.record("setigen", None, 3, "num_blocks", cards, load_template=False, verbose=False)
+    # For two polarisations, baseband needs a count of 4.
+    raw = Path("setigen.0000.raw")
+    Path("recounted.raw").write_bytes(re.sub(rb"(NPOL    = +)2", rb"\g<1>4", raw.read_bytes()))
+    return replace(of_baseband("recounted.raw", "--pol 1 --channel 2", (1, 2), 6e9 + 2 * 1e6 / 64), path=str(raw))
 
 
 def sigmf_written(datatype: str, dtype: str, is_archive: bool) -> Reading:

@@ -69,28 +69,42 @@ impl<'a> Cells<'a> {
     }
 
     /// Shows `visit` each path's sums, with its middle at each cell of some zones. A path differs from the one
-    /// before in about a quarter of its rows, so only those are added.
+    /// before in about a quarter of its rows, so only those are added, as `slopes` if there are any.
     #[inline(always)]
     fn sum_paths<S: Simd, const ZONES: usize>(
         &self,
         simd: S,
         first: usize,
+        slopes: Option<&[u16]>,
         mut visit: impl FnMut(&[u16x16<S>; ZONES]),
     ) {
-        let zones_at =
-            |row: usize, offset: usize| self.values[first + row * self.pitch + offset..][..ZONES * ZONE].as_chunks().0;
+        let place = |row: usize, offset: usize| first + row * self.pitch + offset;
         let mut sums = [u16x16::splat(simd, 0); ZONES];
         for (row, &offset) in self.paths.first.iter().enumerate() {
-            sums.iter_mut().zip(zones_at(row, offset)).for_each(|(sum, own)| *sum += u16x16::load_array_ref(simd, own));
+            add(simd, &mut sums, &self.values[place(row, offset)..], |sum, own| sum + own);
         }
         for changes in &self.paths.changes {
             for &Change { row, from, to } in changes {
-                for ((sum, old), new) in sums.iter_mut().zip(zones_at(row, from)).zip(zones_at(row, to)) {
-                    *sum = *sum - u16x16::load_array_ref(simd, old) + u16x16::load_array_ref(simd, new);
+                if let Some(slopes) = slopes {
+                    add(simd, &mut sums, &slopes[place(row, from.min(to))..], |sum, own| sum + own);
+                } else {
+                    add(simd, &mut sums, &self.values[place(row, from)..], |sum, own| sum - own);
+                    add(simd, &mut sums, &self.values[place(row, to)..], |sum, own| sum + own);
                 }
             }
             visit(&sums);
         }
+    }
+
+    /// What a sum gains as its path moves between a cell and the next: down in the earlier rows, and up in the later.
+    fn slopes(&self) -> Vec<u16> {
+        let mut slopes = Vec::with_capacity(self.values.len());
+        for (row, own) in self.values.chunks(self.pitch).enumerate() {
+            let (from, to) = if 2 * row < self.paths.rows { (&own[1..], own) } else { (own, &own[1..]) };
+            slopes.extend(from.iter().zip(to).map(|(&from, to)| to.wrapping_sub(from)));
+            slopes.push(0);
+        }
+        slopes
     }
 
     /// The greatest sum of each zone.
@@ -100,12 +114,13 @@ impl<'a> Cells<'a> {
 
     #[inline(always)]
     fn tops_with<S: Simd>(&self, simd: S) -> Vec<u16> {
-        let mut all = Vec::new();
+        let (mut all, slopes) = (Vec::new(), self.slopes());
         for first in (0..self.count).step_by(RUN) {
             let mut tops = [u16x16::splat(simd, 0); RUN / ZONE];
             self.sum_paths::<S, { RUN / ZONE }>(
                 simd,
                 first,
+                Some(&slopes),
                 #[inline(always)]
                 |sums| {
                     tops.iter_mut().zip(sums).for_each(|(top, &sum)| *top = sum.max(*top));
@@ -119,7 +134,7 @@ impl<'a> Cells<'a> {
     /// A zone's greatest sum, and its line. The earliest wins a tie.
     pub fn best(&self, zone: usize) -> (u16, Line) {
         let (mut best, mut path) = ((0, 0, 0), 0);
-        dispatch!(Level::new(), simd => self.sum_paths(simd, zone * ZONE, #[inline(always)] |[sums]: &[_; 1]| {
+        dispatch!(Level::new(), simd => self.sum_paths(simd, zone * ZONE, None, #[inline(always)] |[sums]: &[_; 1]| {
             let top = sums.as_slice().iter().copied().fold(0, u16::max);
             if top > best.0 {
                 best = (top, path, sums.as_slice().iter().position(|&sum| sum == top).unwrap_or_default());
@@ -141,6 +156,18 @@ impl<'a> Cells<'a> {
     }
 }
 
+#[inline(always)]
+fn add<S: Simd, const ZONES: usize>(
+    simd: S,
+    sums: &mut [u16x16<S>; ZONES],
+    values: &[u16],
+    join: impl Fn(u16x16<S>, u16x16<S>) -> u16x16<S>,
+) {
+    for (sum, own) in sums.iter_mut().zip(values[..ZONES * ZONE].as_chunks().0) {
+        *sum = join(*sum, u16x16::load_array_ref(simd, own));
+    }
+}
+
 /// What is left of the band's shape, and spectra that overlap, make sums scatter more than their rows tell.
 fn noise_along_time(means: &[f32], count: usize, noise: Noise) -> Noise {
     let (mut steady, rows) = (vec![0.0; count], (means.len() / count) as f32);
@@ -149,4 +176,23 @@ fn noise_along_time(means: &[f32], count: usize, noise: Noise) -> Noise {
     }
     let (expected, seen) = (noise.averaged(rows.into()), Noise::roughly(&steady));
     if SURELY_WIDER * seen.shape < expected.shape { Noise { shape: seen.shape, ..expected } } else { expected }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slopes_give_the_same_sums_as_values() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (rows, width) in [(1, 1), (2, 1), (7, 1), (16, 1), (16, 2), (9, 8), (33, 4)] {
+            let image = Image { values: Vec::from_iter((0..rows * 300).map(|_| 1.0 + random.f32())), channels: 300 };
+            let paths = Paths::new(width, rows, 70.0);
+            let cells = Cells::new(&image, &paths, 20.0);
+            assert!(
+                cells.tops().into_iter().enumerate().all(|(zone, top)| top == cells.best(zone).0),
+                "{rows} {width}"
+            );
+        }
+    }
 }

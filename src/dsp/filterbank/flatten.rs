@@ -52,8 +52,10 @@ pub fn flatten(image: &mut Image, block: usize, ignored: impl Iterator<Item = us
             .zip(&is_kept)
             .for_each(|(value, &is_kept)| *value = if is_kept && gain > 0.0 { *value / gain } else { f32::NAN });
     }
-    let kept = Vec::from_iter(image.values.iter().copied().filter(|value| !value.is_nan()));
-    let mean = if kept.is_empty() { 1.0 } else { Noise::of(&kept).mean as f32 };
+    let has_holes = flaws.has_dead_parts || is_kept.contains(&false);
+    let kept = has_holes.then(|| Vec::from_iter(image.values.iter().copied().filter(|value| !value.is_nan())));
+    let kept = kept.as_ref().unwrap_or(&image.values);
+    let mean = if kept.is_empty() { 1.0 } else { Noise::of(kept).mean as f32 };
     image
         .values
         .iter_mut()

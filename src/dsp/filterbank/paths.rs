@@ -17,6 +17,7 @@ pub struct Paths {
     pub(super) changes: Vec<Vec<Change>>,
 }
 
+/// By one cell.
 #[derive(Debug)]
 pub(super) struct Change {
     pub row: usize,

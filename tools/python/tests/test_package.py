@@ -76,6 +76,8 @@ def test_errors_have_types(recording, tmp_path):
 
 
 def test_other_threads_run_and_ctrl_c_stops_a_search(recording):
+    # A shell's background job inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     started = threading.Event()
 
     def interrupt():

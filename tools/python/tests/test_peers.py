@@ -1,6 +1,7 @@
 """Other people's programs read what multibeam writes."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,7 +29,7 @@ OTHERS = [(70e3, -0.04, [30] * 6), (110e3, 0.03, [30, 5] * 3), (150e3, -0.08, [0
 def frames():
     def frame(scan):
         mjd, source = 60000.5 + scan * PERIOD_S / 86400, "ABACAD"[scan]
-        own = setigen.Frame(CHANNELS, 16, STEP_HZ, SPECTRUM_S, fch1=6e9, mjd=mjd, source_name=source, seed=scan)
+        own = setigen.Frame(None, CHANNELS, 16, STEP_HZ, SPECTRUM_S, fch1=6e9, mjd=mjd, source_name=source, seed=scan)
         own.add_noise(x_mean=10, noise_type="chi2")
         for hz, drift, snrs in [SKY, *OTHERS]:
             start_hz = LOWEST_HZ + hz + drift * scan * PERIOD_S
@@ -57,7 +58,9 @@ def test_a_cadence_of_h5_files_is_judged_and_turbo_seti_reads_its_hits(frames, t
     reasons = [reason.split(" scan")[0] for _, reason in sorted(zip(start_hz(rejected), rejected.reason))]
     assert reasons == ["present in OFF", "under the threshold, but present in OFF", "missing from ON"]
 
-    Path("dat.lst").write_text("".join(f"{tmp_path}/out/scan{scan}/hits.dat\n" for scan in range(6)))
+    for scan in range(6):
+        shutil.copy(f"out/scan{scan}/hits.dat", f"scan{scan}.dat")
+    Path("dat.lst").write_text("".join(f"{tmp_path}/scan{scan}.dat\n" for scan in range(6)))
     Path("h5.lst").write_text("".join(f"{tmp_path}/scan{scan}.h5\n" for scan in range(6)))
     theirs = find_event_pipeline("dat.lst", "h5.lst", SNR_cut=10, filter_threshold=3, csv_name="theirs.csv")
     first = theirs[theirs.status == "on_table_1"]
