@@ -9,7 +9,12 @@
 
 #define QUARTER_BACK 0xC0000000u
 
+// Intel's compiler for CPUs gets these kernels wrong when it vectorises across work-items, which this hint stops.
+// It also needs the odd bins negated by a product, not by a choice.
+#define UNVECTORISED __attribute__((vec_type_hint(float4)))
+
 // Work-groups are numbered [rate][shift][spectrum][part]. It leaves the bins for `crests`.
+UNVECTORISED
 KERNEL rows_to_envelopes(uint first_group, global Tally *tally, global Stored *restrict scratch,
                          global Stored *restrict transformed) {
     local float2 tile[TILE_STORAGE];
@@ -21,7 +26,7 @@ KERNEL rows_to_envelopes(uint first_group, global Tally *tally, global Stored *r
     make_column(column, tile, powers);
     ROLLED for (uint is_sine = 0; is_sine < 2; is_sine++) {
         float2 v[16];
-        UNROLL for (uint j = 0; j < 16; j++) v[j] = j >= 8 && is_sine ? -column[j] : column[j];
+        UNROLL for (uint j = 0; j < 16; j++) v[j] = column[j] * (j >= 8 ? 1 - 2.0f * is_sine : 1);
         first_pass(v, tile, tiles, transformed + spectrum * N + is_sine * (N / 2));
     }
 }
@@ -36,6 +41,7 @@ INLINE float2 add_envelope(float2 peak, float2 unshifted, float2 shifted, uint d
 }
 
 // Work-groups are numbered [rate][spectrum][part].
+UNVECTORISED
 KERNEL envelopes(uint first_group, global Tally *tally, global const Stored *restrict transformed, uint spectra,
                  uint first_sighting, global Sighting *sightings) {
     local float2 tile[TILE_STORAGE], shared[GROUP];

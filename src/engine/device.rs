@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
-use super::ladder::{Crashes, Rung, be_warier};
+use super::ladder::{Crashes, MOST_CAUTION, Rung, be_warier};
 use super::options::WorkerOptions;
 use super::probe::Probe;
 use super::screen_thread::{Pending, ScreenThread};
@@ -119,6 +119,11 @@ impl Device {
     /// The CPU's screen runs on the processor that decides, so checking it would prove little.
     pub fn needs_checks(&self) -> bool {
         self.choice.is_some()
+    }
+
+    /// A driver that gets only the surveys wrong can still screen every pair.
+    pub fn may_survey(&self) -> bool {
+        !self.needs_checks() || self.tuning.caution < MOST_CAUTION
     }
 
     pub fn has_fallen_back(&self) -> bool {

@@ -8,6 +8,8 @@ use crate::screen::opencl::Tuning;
 /// A device that keeps recovering and failing again is given up after so many faults in a unit.
 const MOST_FAULTS: usize = 12;
 
+pub const MOST_CAUTION: u32 = 2;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum Rung {
     #[default]
@@ -15,7 +17,7 @@ pub enum Rung {
     Repeat,
     /// With smaller sizes, and kernels that are compiled anew.
     NewContext,
-    /// With smaller ones again.
+    /// With smaller ones again, and no surveys.
     LastContext,
     GiveUp,
 }
@@ -47,7 +49,7 @@ impl Rung {
 
 /// What a new context does differently.
 pub fn be_warier(tuning: &mut Tuning) {
-    if tuning.caution < 2 {
+    if tuning.caution < MOST_CAUTION {
         tuning.caution += 1;
         tuning.longest_launch /= 2;
     }

@@ -69,6 +69,10 @@ fn from_start_to_end(
             && sketched < 0.9 * (seconds.end - seconds.start)
     };
     let ranks = Vec::from_iter(ranks.filter(is_wanted));
+    if !ranks.is_empty() && !lens.holds(&seconds) {
+        log::warn!("warning: waterfalls over the whole recording would need more memory, and are left out");
+        return Ok(());
+    }
     let shown = Vec::from_iter(ranks.iter().map(|&rank| &hits[pictures[rank].0]));
     // One wide bin would make every band as wide.
     let bin_hz = |hit: &Hit| hit.bin_width_hz.min(20.0);

@@ -40,6 +40,12 @@ impl Atlas {
         Self { search: Arc::clone(search), charts, surveyed: 0 }
     }
 
+    /// It asks for no survey, and narrows no job.
+    pub fn blank(search: &Arc<Search>) -> Self {
+        let charts = search.spec.plan.lengths.iter().map(|_| None).collect();
+        Self { search: Arc::clone(search), charts, surveyed: 0 }
+    }
+
     /// The surveys that some pairs lack, each with its coarse rates. Earlier pairs are forgotten.
     pub fn surveys_for(&mut self, pairs: Range<usize>) -> Vec<(Survey, Vec<i64>)> {
         let (search, pairs) = (&self.search, &self.search.spec.plan.pairs[pairs]);

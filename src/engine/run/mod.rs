@@ -141,7 +141,8 @@ impl<'a, S: Sink> Run<'a, S> {
 
     /// Keeps two windows with the screen, so that it works on while the host decides.
     fn screen_everything(&mut self, device: &mut Device) -> Result<(), Fault> {
-        let (mut queue, mut atlas, mut next) = (Queue::new(), Atlas::new(self.search), self.sink.pairs_done());
+        let mut atlas = if device.may_survey() { Atlas::new(self.search) } else { Atlas::blank(self.search) };
+        let (mut queue, mut next) = (Queue::new(), self.sink.pairs_done());
         loop {
             self.top_up(device, &mut queue, &mut atlas, &mut next)?;
             let Some((work, pending)) = queue.pop_front() else {

@@ -1,11 +1,11 @@
-//! The shortcuts that only a device takes, on samples that are made to strain them.
+//! The shortcuts that screens take, on samples that are made to strain them.
 
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use num_complex::{Complex32, Complex64};
 
-use super::{HAIR, assert_named, builder, engine, one_at_a_time, screen};
+use super::{HAIR, assert_named, builder, engine, everything, one_at_a_time, screen};
 use crate::cancel::CancelToken;
 use crate::dsp::synth::{self, CENTER_HZ, SAMPLE_RATE};
 use crate::engine::Backend;
@@ -14,8 +14,9 @@ use crate::science::folds::Folds;
 use crate::science::settings::DriftRange;
 use crate::science::spectra::narrow;
 use crate::science::{Kind, PerKind, ScoreFloors, Search, SearchSpec, Settings};
-use crate::screen::Stage;
+use crate::screen::cpu::CpuScreen;
 use crate::screen::margin::HALF_SLACK;
+use crate::screen::{Candidate, Job, Screen, Stage};
 
 /// A search of one FFT length at drift rate 0, on samples that are not smoothed.
 fn unsmoothed(
@@ -84,6 +85,27 @@ fn long_spectra_keep_their_bins_in_order() {
         let search = unsmoothed(fft_len, 8, settings, |n| synth::noise(0, n as i64));
         let named = assert_named(&mut device, &search, ScoreFloors::reports_only(&search.spec.settings));
         assert!(named.iter().filter(|found| found.0.place.kind == Kind::Triplet).count() > 30);
+    }
+}
+
+/// The width decides from which length the CPU takes its own transform.
+#[test]
+fn every_width_of_simd_names_the_same_at_every_length() {
+    let engine = engine(Backend::Reference);
+    for fft_len in (8..=14).map(|power| 1 << power) {
+        let low = Settings { spike_thresh: 6.0, autocorr_thresh: 4.0, ..Settings::default() };
+        let settings = Settings { autocorr_fftlen: fft_len, max_signals: 100_000, ..low };
+        let search = unsmoothed(fft_len, 8, settings, |n| synth::noise(0, n as i64));
+        let floors = ScoreFloors::reports_only(&search.spec.settings);
+        let expected = everything(&search, floors);
+        assert!(expected.len() >= 4);
+        for mut screen in CpuScreen::of_every_width(engine.pool()) {
+            let named = screen.screen(&Job::new(&search, vec![0], floors), &CancelToken::new()).unwrap().candidates;
+            for (position, signal) in &expected {
+                let is_its = |own: &Candidate| own.position == *position && own.score >= signal.score;
+                assert!(named.iter().any(is_its), "at length {fft_len}: {position:?}");
+            }
+        }
     }
 }
 

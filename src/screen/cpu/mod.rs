@@ -56,6 +56,12 @@ impl CpuScreen {
         }
     }
 
+    /// One for each width of SIMD that the processor has.
+    #[cfg(test)]
+    pub fn of_every_width(pool: &Arc<ThreadPool>) -> Vec<Self> {
+        lanes::all_levels().map(|level| Self { transforms: spectra::transforms(level), ..Self::new(pool) }).collect()
+    }
+
     /// One of a survey's.
     pub fn landmark(&mut self, survey: &Survey, rate: usize, spectrum: usize) -> Landmark {
         let fft_len = survey.length().fft_len;

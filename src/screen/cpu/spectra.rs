@@ -26,7 +26,7 @@ use crate::screen::survey::{Landmark, Survey};
 use crate::screen::{Profile, Stage};
 use crate::system::lock;
 
-/// Short spectra are transformed this many samples at a time.
+/// Short spectra are transformed this many samples at a time. A long one is at least so long, and goes alone.
 const CHUNK: usize = 2048;
 
 /// The transforms for one width of SIMD.
@@ -141,7 +141,8 @@ impl<S: Simd> Transforms for Native<S> {
         for &&Length { fft_len, autocorrs, .. } in lengths {
             let short = || Method::Short(FftPlanner::new().plan_fft_inverse(fft_len));
             self.methods.entry((fft_len, autocorrs)).or_insert_with(|| {
-                let method = LongFft::new(self.simd, fft_len).map_or_else(short, Method::Long);
+                let method =
+                    LongFft::new(self.simd, fft_len).filter(|_| fft_len >= CHUNK).map_or_else(short, Method::Long);
                 (method, autocorrs.then(|| CosineTransform::new(self.simd, fft_len)))
             });
         }

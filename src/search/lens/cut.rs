@@ -19,7 +19,7 @@ use crate::search::tones::Timeline;
 pub type Guide = (Track, f64);
 
 /// A band has at least so many samples a second, and this share of its width is of use.
-const LEAST_RATE: f64 = 256.0;
+pub const LEAST_RATE: f64 = 256.0;
 const USABLE: f64 = 0.75;
 
 /// The most input samples for one of a band, which bounds the filter bank's memory.

@@ -15,8 +15,8 @@ use crate::dsp::filterbank::{Image, Noise, flatten};
 use crate::dsp::zoom::{Content, Powers, Zoom};
 use crate::error::Error;
 use crate::input::{Filterbank, Recording};
-use cut::Cut;
 pub use cut::Guide;
+use cut::{Cut, LEAST_RATE};
 
 /// For each sample of a band that is looked at.
 const LOOKING_BYTES: usize = 32;
@@ -37,6 +37,14 @@ pub struct Lens<'a> {
 impl<'a> Lens<'a> {
     pub fn new(recording: &'a Recording, pool: &'a ThreadPool, memory: usize, cancel: &'a CancelToken) -> Self {
         Self { recording, timelines: Timeline::all_of(recording), pool, memory: memory / 4, cancel }
+    }
+
+    /// Whether its memory holds the narrowest band for so long.
+    pub fn holds(&self, seconds: &Range<f64>) -> bool {
+        self.timelines.iter().all(|own| {
+            let common = own.seconds().end.min(seconds.end) - own.seconds().start.max(seconds.start);
+            common * LEAST_RATE * (own.polarisations() * LOOKING_BYTES) as f64 <= self.memory as f64
+        })
     }
 
     /// Shows `look` the band around each guide, with its number. None where the recording has nothing of it.
