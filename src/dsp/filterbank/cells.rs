@@ -48,10 +48,10 @@ impl<'a> Cells<'a> {
         cells.threshold = ((needed - range.0) * cells.scale()).ceil() as u16;
         let (low, gain) = (range.0 as f32, (cells.scale() / rows as f64) as f32);
         cells.values = vec![cells.plain(); rows * pitch];
-        for (out, own) in cells.values.chunks_mut(pitch).zip(means.chunks(count)) {
+        dispatch!(Level::new(), _ => for (out, own) in cells.values.chunks_mut(pitch).zip(means.chunks(count)) {
             let whole = |mean: f32| nearest((at_most(at_least(mean, low), cap as f32) - low) * gain) as u16;
             out[paths.reach..].iter_mut().zip(own).for_each(|(out, &mean)| *out = whole(mean));
-        }
+        });
         cells
     }
 

@@ -31,6 +31,10 @@ pub fn read_rows(
     let (mut values, mut counts, mut read) = (vec![0.0; rows * len], vec![0u32; rows], Vec::new());
     for first in spectra.clone().step_by(at_once as usize).take_while(|_| cancel.check().is_ok()) {
         let own = first..spectra.end.min(first + at_once);
+        if count == rows as u64 {
+            source.read(own.clone(), channels.clone(), &mut values[row_of(own.start) * len..row_of(own.end) * len])?;
+            continue;
+        }
         read.resize((own.end - first) as usize * len, 0.0);
         source.read(own.clone(), channels.clone(), &mut read)?;
         for (row, powers) in own.map(row_of).zip(read.chunks(len)) {

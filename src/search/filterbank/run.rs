@@ -18,8 +18,9 @@ use crate::system::lock;
 const SEARCHING_BYTES: usize = 24;
 const READING_BYTES: usize = 16;
 
-/// Reading more than this at once gains nothing.
-const MOST_POWERS: usize = 40 << 20;
+/// The powers that are read at once, if the memory allows. A packed file needs more the wider its chunks are, since those
+/// at the edges are unpacked twice.
+const POWERS_AT_ONCE: (usize, usize) = (4 << 20, 40 << 20);
 
 /// A tone counts up to so many of its widths beyond a piece's own part, since the next may put it there too.
 const DOUBT: f64 = 2.0;
@@ -32,7 +33,9 @@ impl FilterbankPlan {
         require(memory >= fixed + each, OptionName::Memory, || {
             format!("this needs at least {}MiB", (fixed + each).div_ceil(1 << 20))
         })?;
-        Ok(((memory - fixed) / each).min(MOST_POWERS / self.piece_powers()).max(1))
+        let powers = (self.rows * self.source.grain().1).max(4 * threads * self.piece_powers());
+        let powers = powers.clamp(POWERS_AT_ONCE.0, POWERS_AT_ONCE.1);
+        Ok(((memory - fixed) / each).min(powers / self.piece_powers()).max(1))
     }
 
     pub fn origin(recording: &Recording) -> Origin {
