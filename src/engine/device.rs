@@ -250,7 +250,8 @@ fn spawn(choice: Option<DeviceChoice>, tuning: Tuning, pool: &Arc<ThreadPool>) -
         let description = format!("cpu, {threads} thread{}", if threads == 1 { "" } else { "s" });
         return ScreenThread::spawn(None, move |_| Ok((CpuScreen::new(&pool), description)));
     };
-    ScreenThread::spawn(Some(STUCK_AFTER), move |cancel| {
+    // Some drivers run their whole queue within one call.
+    ScreenThread::spawn(Some(STUCK_AFTER.max(100 * tuning.longest_launch)), move |cancel| {
         let (start, devices) = (Instant::now(), list_devices()?);
         let (listed, device) = (start.elapsed(), choice.pick(&devices)?);
         let screen = OpenClScreen::open(device, &tuning, &pool, cancel)?;
