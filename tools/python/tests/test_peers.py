@@ -66,7 +66,7 @@ def test_a_cadence_of_h5_files_is_judged_and_turbo_seti_reads_its_hits(frames, t
     first = theirs[theirs.status == "on_table_1"]
     # It cannot see what is under the threshold in the OFF scans.
     assert sorted(first.Freq * 1e6 - LOWEST_HZ) == pytest.approx([SKY[0], OTHERS[1][0]], abs=4)
-    plot_event_pipeline("theirs.csv", "h5.lst", filter_spec="f3", plot_dir=str(tmp_path))
+    plot_event_pipeline("theirs.csv", "h5.lst", filter_spec="f3")
     assert list(tmp_path.glob("*.png"))
 
 
