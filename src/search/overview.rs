@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustfft::FftPlanner;
 
 use super::tones::Timeline;
-use crate::dsp::statistics::quantile;
+use crate::dsp::statistics::{quantile, sum_of};
 use crate::input::{Filterbank, Recording};
 use crate::report::overview::Overview;
 
@@ -71,7 +71,7 @@ impl Row<'_> {
             powers.resize(count * len, 0.0);
             source.read(spectra.clone(), first..first + len, &mut powers)?;
             for (nth, own) in powers.chunks(len).flat_map(|row| row.chunks(run).enumerate()) {
-                let mean = f64::from(own.iter().sum::<f32>()) / own.len() as f64;
+                let mean = f64::from(sum_of(own, |power| power)) / own.len() as f64;
                 if mean.is_finite() {
                     self.add(
                         source.hz_at((first + nth * run) as f64 + (own.len() - 1) as f64 / 2.0),

@@ -79,12 +79,11 @@ def main() -> None:
             own for own in planted if any(abs(hz - own[0]) < 150 and abs(drift - own[1]) < 0.6 for hz, drift in hits)
         }
 
-    theirs, their_s = turbo()
+    (theirs, their_s), (_, again_s) = turbo(), turbo()
     runs = {name: multibeam(*name) for name in [("frame.fil", "cpu"), ("frame.h5", "cpu"), ("frame.h5", "opencl")]}
     hits = runs["frame.fil", "cpu"][0]
-    print(
-        f"turboSETI: {their_s:.2f} s;", "; ".join(f"{' on '.join(name)}: {run[1]:.2f} s" for name, run in runs.items())
-    )
+    print(f"turboSETI: {their_s:.2f} s, and {again_s:.2f} s once numba has compiled it")
+    print("; ".join(f"{' on '.join(name)}: {run[1]:.2f} s" for name, run in runs.items()))
     for snr in STRENGTHS:
         counts = [sum(planted[tone] == snr for tone in among(own)) for own in (hits, theirs)]
         print(f"SNR {snr}: multibeam finds {counts[0]} of {len(DRIFTS)}, turboSETI {counts[1]}")

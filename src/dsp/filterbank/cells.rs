@@ -33,6 +33,13 @@ pub struct Cells<'a> {
     pitch: usize,
 }
 
+/// What a sum gains as its path moves between a cell and the next: down in the earlier rows, and up in the later.
+struct Slopes {
+    values: Vec<u16>,
+    /// For each path, those that make it from the one before.
+    places: Vec<Vec<usize>>,
+}
+
 impl<'a> Cells<'a> {
     /// `image` holds the cells' means. One path through noise passes with probability exp(−`rarity`).
     pub fn new(image: &Image, paths: &'a Paths, rarity: f64) -> Self {
@@ -75,7 +82,7 @@ impl<'a> Cells<'a> {
         &self,
         simd: S,
         first: usize,
-        slopes: Option<&[u16]>,
+        slopes: Option<&Slopes>,
         mut visit: impl FnMut(&[u16x16<S>; ZONES]),
     ) {
         let place = |row: usize, offset: usize| first + row * self.pitch + offset;
@@ -83,11 +90,13 @@ impl<'a> Cells<'a> {
         for (row, &offset) in self.paths.first.iter().enumerate() {
             add(simd, &mut sums, &self.values[place(row, offset)..], |sum, own| sum + own);
         }
-        for changes in &self.paths.changes {
-            for &Change { row, from, to } in changes {
-                if let Some(slopes) = slopes {
-                    add(simd, &mut sums, &slopes[place(row, from.min(to))..], |sum, own| sum + own);
-                } else {
+        for (path, changes) in self.paths.changes.iter().enumerate() {
+            if let Some(Slopes { values, places }) = slopes {
+                for &place in &places[path] {
+                    add(simd, &mut sums, &values[first + place..], |sum, own| sum + own);
+                }
+            } else {
+                for &Change { row, from, to } in changes {
                     add(simd, &mut sums, &self.values[place(row, from)..], |sum, own| sum - own);
                     add(simd, &mut sums, &self.values[place(row, to)..], |sum, own| sum + own);
                 }
@@ -96,15 +105,15 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// What a sum gains as its path moves between a cell and the next: down in the earlier rows, and up in the later.
-    fn slopes(&self) -> Vec<u16> {
-        let mut slopes = Vec::with_capacity(self.values.len());
+    fn slopes(&self) -> Slopes {
+        let mut values = Vec::with_capacity(self.values.len());
         for (row, own) in self.values.chunks(self.pitch).enumerate() {
             let (from, to) = if 2 * row < self.paths.rows { (&own[1..], own) } else { (own, &own[1..]) };
-            slopes.extend(from.iter().zip(to).map(|(&from, to)| to.wrapping_sub(from)));
-            slopes.push(0);
+            values.extend(from.iter().zip(to).map(|(&from, to)| to.wrapping_sub(from)));
+            values.push(0);
         }
-        slopes
+        let place = |change: &Change| change.row * self.pitch + change.from.min(change.to);
+        Slopes { values, places: self.paths.changes.iter().map(|own| own.iter().map(place).collect()).collect() }
     }
 
     /// The greatest sum of each zone.
@@ -170,11 +179,11 @@ fn add<S: Simd, const ZONES: usize>(
 
 /// What is left of the band's shape, and spectra that overlap, make sums scatter more than their rows tell.
 fn noise_along_time(means: &[f32], count: usize, noise: Noise) -> Noise {
-    let (mut steady, rows) = (vec![0.0; count], (means.len() / count) as f32);
+    let (mut steady, rows) = (vec![0.0; count], (means.len() / count) as f64);
     for row in means.chunks(count) {
-        steady.iter_mut().zip(row).for_each(|(sum, mean)| *sum += mean / rows);
+        steady.iter_mut().zip(row).for_each(|(sum, mean)| *sum += mean);
     }
-    let (expected, seen) = (noise.averaged(rows.into()), Noise::roughly(&steady));
+    let (expected, seen) = (noise.averaged(rows), Noise::roughly(&steady));
     if SURELY_WIDER * seen.shape < expected.shape { Noise { shape: seen.shape, ..expected } } else { expected }
 }
 

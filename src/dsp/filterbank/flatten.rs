@@ -43,10 +43,11 @@ pub fn flatten(image: &mut Image, block: usize, ignored: impl Iterator<Item = us
     flaws.has_dead_parts = levels.iter().any(|&level| level <= 0.0);
     let mut is_kept = Vec::from_iter(levels.iter().zip(is_live).map(|(&level, is_live)| is_live && level > 0.0));
     ignored.for_each(|channel| is_kept[channel] = false);
+    let sampled = (0..image.channels).step_by((image.channels / SAMPLED) | 1);
+    let sampled = Vec::from_iter(sampled.filter(|&channel| is_kept[channel]));
     for row in image.values.chunks_mut(image.channels) {
         row.iter_mut().zip(&levels).for_each(|(value, level)| *value /= level);
-        let kept = row.iter().zip(&is_kept).step_by((row.len() / SAMPLED) | 1).filter(|own| *own.1);
-        let gain = trimmed_mean(kept.map(|own| *own.0).collect());
+        let gain = trimmed_mean(sampled.iter().map(|&channel| row[channel]).collect());
         flaws.has_dead_parts |= gain <= 0.0;
         row.iter_mut()
             .zip(&is_kept)

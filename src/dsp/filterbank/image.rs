@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 /// [row][channel].
+#[derive(Default)]
 pub struct Image {
     pub values: Vec<f32>,
     pub channels: usize,

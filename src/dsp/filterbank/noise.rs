@@ -1,5 +1,8 @@
 //! The gamma distribution of a filterbank's noise, which no header gives.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
+
 use crate::dsp::statistics::{quantile, sum_of};
 use crate::science::gamma::{exceeded_with, rarity, sigma};
 
@@ -37,16 +40,7 @@ impl Noise {
     pub fn of(values: &[f32]) -> Self {
         let rough = Self::roughly(values);
         let (centre, most) = (rough.mean as f32, rough.exceeded(OUTLYING) as f32);
-        let mut moments = [0.0; 3];
-        for piece in values.chunks(1024) {
-            let apart = |own: f32| if own <= most { own - centre } else { 0.0 };
-            let terms = [
-                sum_of(piece, |own| f32::from(own <= most)),
-                sum_of(piece, apart),
-                sum_of(piece, |own| apart(own).powi(2)),
-            ];
-            moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(term));
-        }
+        let moments = dispatch!(Level::new(), simd => moments(simd, values, centre, most));
         let (shift, square) = (moments[1] / moments[0], moments[2] / moments[0]);
         let mean = f64::from(centre) + shift;
         Self::new(mean, mean * mean / (square - shift * shift).max(0.0))
@@ -92,6 +86,25 @@ impl Noise {
     }
 }
 
+/// How many values are no more than `most`, and the sums of their distances from `centre` and of the squares.
+#[inline(always)]
+fn moments<S: Simd>(simd: S, values: &[f32], centre: f32, most: f32) -> [f64; 3] {
+    let [zero, one, centre, most] = [0.0, 1.0, centre, most].map(|own| f32x16::splat(simd, own));
+    let mut moments = [0.0; 3];
+    for piece in values.chunks(1024) {
+        let ((whole, rest), mut last, mut sums) = (piece.as_chunks(), [f32::NAN; 16], [zero; 3]);
+        last[..rest.len()].copy_from_slice(rest);
+        for own in whole.iter().chain([&last]) {
+            let own = f32x16::load_array_ref(simd, own);
+            let counts = own.simd_le(most);
+            let apart = counts.select(own - centre, zero);
+            sums = [sums[0] + counts.select(one, zero), sums[1] + apart, sums[2] + apart * apart];
+        }
+        moments.iter_mut().zip(sums).for_each(|(all, own)| *all += f64::from(sum_of(own.as_slice(), |lane| lane)));
+    }
+    moments
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -107,6 +120,17 @@ mod tests {
                 (noise.mean / 3.0 - 1.0).abs() < 0.01 && (noise.shape / shape as f64 - 1.0).abs() < 0.03,
                 "{noise:?}"
             );
+        }
+    }
+
+    #[test]
+    fn moments_count_every_value_once_but_the_outliers() {
+        for len in [0, 1, 15, 16, 17, 1024, 1043] {
+            let values = Vec::from_iter((0..len).map(|at| (at % 5) as f32));
+            let sum =
+                |power| values.iter().filter(|&&own| own < 4.0).map(|&own| f64::from(own - 1.0).powi(power)).sum();
+            let found = dispatch!(Level::new(), simd => moments(simd, &values, 1.0, 3.0));
+            assert_eq!(found, [0, 1, 2].map::<_, f64>(sum), "{len}");
         }
     }
 

@@ -10,25 +10,31 @@ use crate::input::Filterbank;
 /// More spectra than this are first averaged with their neighbours.
 const MOST_ROWS: u64 = 512;
 
-/// One read takes about so many powers, or else one grain.
-const POWERS_AT_ONCE: usize = 1 << 20;
+/// One read takes about so many powers, or else one grain. They stay in the cache.
+const POWERS_AT_ONCE: usize = 1 << 18;
 
 pub fn rows_for(spectra: u64) -> usize {
     spectra.div_ceil(spectra.div_ceil(MOST_ROWS)) as usize
 }
 
-/// Once it is cancelled, the rest is left at 0.
+/// Replaces `image`, whose memory serves again. Once it is cancelled, the rest means nothing.
 pub fn read_rows(
     source: &Filterbank,
     spectra: &Range<u64>,
     rows: usize,
     channels: Range<usize>,
+    image: &mut Image,
     cancel: &CancelToken,
-) -> io::Result<Image> {
+) -> io::Result<()> {
     let (len, count, grain) = (channels.len(), spectra.end - spectra.start, source.grain().0.min(rows as u64));
     let at_once = ((POWERS_AT_ONCE / len).min(rows) as u64).max(1).next_multiple_of(grain);
     let row_of = |spectrum: u64| (u128::from(spectrum - spectra.start) * rows as u128 / u128::from(count)) as usize;
-    let (mut values, mut counts, mut read) = (vec![0.0; rows * len], vec![0u32; rows], Vec::new());
+    let (values, mut counts, mut read) = (&mut image.values, vec![0u32; rows], Vec::new());
+    if count != rows as u64 {
+        values.clear();
+    }
+    values.resize(rows * len, 0.0);
+    image.channels = len;
     for first in spectra.clone().step_by(at_once as usize).take_while(|_| cancel.check().is_ok()) {
         let own = first..spectra.end.min(first + at_once);
         if count == rows as u64 {
@@ -43,5 +49,5 @@ pub fn read_rows(
             values[row * len..].iter_mut().zip(powers).for_each(|(mean, power)| *mean += share * (power - *mean));
         }
     }
-    Ok(Image { values, channels: len })
+    Ok(())
 }

@@ -115,10 +115,12 @@ pub fn search(
     let (origin, are_neighbours) = (FilterbankPlan::origin(recording), |a: &SubbandId, b: &SubbandId| {
         a.stretch == b.stretch && a.subband + 1 == b.subband
     });
+    let mut all = Image::default();
     for together in pieces.chunk_by(are_neighbours).flat_map(|run| run.chunks(at_once)) {
         let channels = plan.held(together[0]).start..plan.held(together[together.len() - 1]).end;
-        let all = read_rows(&plan.source, &plan.stretches[together[0].stretch], plan.rows, channels.clone(), cancel);
-        let all = all.map_err(Error::reading(&recording.path))?;
+        let spectra = &plan.stretches[together[0].stretch];
+        read_rows(&plan.source, spectra, plan.rows, channels.clone(), &mut all, cancel)
+            .map_err(Error::reading(&recording.path))?;
         let search = |&id: &SubbandId| {
             cancel.check()?;
             let own = plan.held(id).start - channels.start..plan.held(id).end - channels.start;

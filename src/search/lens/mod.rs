@@ -132,7 +132,8 @@ impl<'a> Lens<'a> {
         let at_once = (MOST_POWERS.min(self.memory / 8) / rows).max(1);
         for together in wanted.chunk_by(|a, b| a.0.start / at_once == b.0.start / at_once) {
             let held = together[0].0.start..together.iter().map(|own| own.0.end).max().unwrap_or(0);
-            let all = read_rows(source, &(first..end), rows, held.clone(), self.cancel)?;
+            let mut all = Image::default();
+            read_rows(source, &(first..end), rows, held.clone(), &mut all, self.cancel)?;
             let look = |(channels, nth): &(Range<usize>, usize)| {
                 let rows =
                     Vec::from_iter(all.each_row().map(|row| &row[channels.start - held.start..][..channels.len()]));
