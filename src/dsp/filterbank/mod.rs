@@ -10,6 +10,7 @@ mod image;
 mod measure;
 mod noise;
 mod paths;
+mod tops;
 
 pub use find::{FoundLine, find_lines};
 pub use flatten::{Flaws, flatten};

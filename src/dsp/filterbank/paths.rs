@@ -5,11 +5,14 @@
 
 use super::image::Line;
 
+/// Parts of a band that are summed side by side.
+pub const LANES: usize = 16;
+
 #[derive(Debug)]
 pub struct Paths {
     pub width: usize,
     pub rows: usize,
-    /// The most cells that a path lies from its middle.
+    /// More cells than any path lies from its middle. Twice this fills whole vectors.
     pub reach: usize,
     /// The first path's cell in each row, counted from `reach` below its middle.
     pub(super) first: Vec<usize>,
@@ -33,18 +36,23 @@ impl Paths {
             let share = row as f64 / (rows - 1).max(1) as f64 - 0.5;
             ((nth * width as i64) as f64 * share / step + 0.5).floor() as i64
         };
-        let reach = offset(most, rows - 1).abs() + 1;
-        let cell = |nth: i64, row: usize| (reach + offset(nth.max(-most), row)) as usize;
+        let reach = (offset(most, rows - 1).unsigned_abs() as usize + 1).next_multiple_of(LANES / 2);
+        let cell = |nth: i64, row: usize| (reach as i64 + offset(nth.max(-most), row)) as usize;
         let changes = |nth: i64| {
             let all = (0..rows).map(|row| Change { row, from: cell(nth - 1, row), to: cell(nth, row) });
             all.filter(|change| change.from != change.to).collect()
         };
         let first = (0..rows).map(|row| cell(-most, row)).collect();
-        Self { width, rows, reach: reach as usize, first, changes: (-most..=most).map(changes).collect() }
+        Self { width, rows, reach, first, changes: (-most..=most).map(changes).collect() }
     }
 
     pub fn count(&self) -> usize {
         self.changes.len()
+    }
+
+    /// The memory that summing takes for the cells that lanes share.
+    pub fn margin_bytes(&self) -> usize {
+        self.rows * 2 * self.reach * size_of::<[u16; LANES]>()
     }
 
     /// The channels from one cell to the next.

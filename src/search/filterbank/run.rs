@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{FilterbankPlan, read_rows};
 use crate::cancel::CancelToken;
-use crate::dsp::filterbank::{Flaws, FoundLine, Image, find_lines, flatten};
+use crate::dsp::filterbank::{Flaws, FoundLine, Image, Paths, find_lines, flatten};
 use crate::error::{Error, OptionName, require};
 use crate::input::{Recording, StreamId};
 use crate::report::{Footprint, Hit, HitKind, Origin};
@@ -28,7 +28,8 @@ const DOUBT: f64 = 2.0;
 impl FilterbankPlan {
     /// How many pieces are read together, with so much `memory` of which some is `reserved`.
     pub fn pieces_at_once(&self, threads: usize, memory: usize, reserved: usize) -> Result<usize, Error> {
-        let searching = threads.min(self.pieces().count()) * SEARCHING_BYTES * self.piece_powers();
+        let margins = self.ladder.iter().map(Paths::margin_bytes).max().unwrap_or(0);
+        let searching = threads.min(self.pieces().count()) * (SEARCHING_BYTES * self.piece_powers() + margins);
         let (fixed, each) = (reserved + searching + self.source.grain().1, READING_BYTES * self.piece_powers());
         require(memory >= fixed + each, OptionName::Memory, || {
             format!("this needs at least {}MiB", (fixed + each).div_ceil(1 << 20))
