@@ -7,6 +7,9 @@ use std::fmt;
 
 const DEEPEST: usize = 64;
 
+/// Nothing can be escaped, so an empty comment is written after a `<` that would begin a tag.
+pub const BREAK: &str = "<!---->";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
     pub name: String,
@@ -92,7 +95,8 @@ impl Element {
     fn write(&self, out: &mut fmt::Formatter, indent: usize) -> fmt::Result {
         let Self { name, attributes, children, .. } = self;
         let gap = if attributes.is_empty() { "" } else { " " };
-        let lines: Vec<&str> = self.text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let text = inert(&self.text);
+        let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         if children.is_empty() && lines.is_empty() {
             return writeln!(out, "{:indent$}<{name}{gap}{attributes}/>", "");
         }
@@ -112,6 +116,12 @@ impl fmt::Display for Element {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.write(out, 0)
     }
+}
+
+/// Text that reads back as text.
+fn inert(text: &str) -> String {
+    let holds_markup = text.split_once('<').is_some_and(|(_, after)| after.contains('>')) || text.contains("<!--");
+    if holds_markup { text.replace('<', &format!("<{BREAK}")) } else { text.into() }
 }
 
 /// The root is never closed, so `open` is never empty.

@@ -5,6 +5,7 @@ use super::compare::{Verdict, compare};
 use super::result::ResultFile;
 use super::samples::{self, Depth};
 use super::saved::{CheckpointV1, Saved, SavedError};
+use super::tags::Element;
 use super::unit::WorkUnit;
 use crate::science::Ledger;
 use crate::testing::{damaged, seeded};
@@ -37,6 +38,17 @@ fn a_short_unit_reads_on_into_its_closing_tag() {
     let text = samples::encode(&[1, 2, 3]);
     assert_eq!(samples::decode(text.as_bytes(), 5, None).unwrap(), [1, 2, 3, 0xDC, 0x43]);
     assert!(samples::decode(text.as_bytes(), 6, None).unwrap_err().contains("truncated"));
+}
+
+#[test]
+fn text_that_looks_like_tags_reads_back_as_text() {
+    for text in ["a < b", "<b>", "a <b\nc> d", "</name>", "<!-- a", "<<>>", "a <"] {
+        let written = Element::branch("all", [Element::leaf("name", text), Element::leaf("next", 1)]).to_string();
+        let read = Element::parse(&written);
+        assert!(read.text_at("all/name").unwrap().split_whitespace().eq(text.split_whitespace()), "{written}");
+        assert_eq!(read.text_at("all/next"), Some("1"), "{written}");
+    }
+    assert_eq!(Element::leaf("name", "a > b < c").to_string(), "<name>a > b < c</name>\n");
 }
 
 #[test]

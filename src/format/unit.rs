@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::header;
 use super::samples::{self, Depth};
 use super::saved::Fingerprint;
-use super::tags::Element;
+use super::tags::{BREAK, Element};
 use crate::error::Error;
 use crate::science::settings::{BadSetting, limits};
 use crate::science::{Observation, SearchSpec, Settings};
@@ -123,7 +123,11 @@ impl WorkUnit {
 
     /// Identifies a unit by its content, whatever the layout of its file.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
-        Sha256::new().chain_update(self.header.to_string()).chain_update(&self.packed).finalize().into()
+        Sha256::new()
+            .chain_update(self.header.to_string().replace(BREAK, ""))
+            .chain_update(&self.packed)
+            .finalize()
+            .into()
     }
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
