@@ -121,7 +121,8 @@ impl WorkUnit {
         self.depth.unpack(&self.packed, self.observation.samples)
     }
 
-    /// Identifies a unit by its content, whatever the layout of its file.
+    /// Identifies a unit by its content, whatever the layout of its file. Stored checkpoints hold this, so it takes
+    /// the header's text as it was read, without the breaks that writing adds.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         Sha256::new()
             .chain_update(self.header.to_string().replace(BREAK, ""))
