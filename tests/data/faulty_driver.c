@@ -4,7 +4,7 @@
 //                           with HOW one of corrupt, zero and skip
 //                 lasting:  blind:KIND, scale:FACTOR, flood, gain:FACTOR, drift, later-drifts, first-slot, skip:KERNEL,
 //                           build:WORD, stale (programs from binaries do nothing), vanish, clock:FACTOR
-//                 list:     prints each upload, launch and read-back, with the number of its buffers
+//                 list:     prints each upload, launch and read-back, with the number of its buffers, and a launch's kernel
 //   FAULT_AT      the call of its function (from 1) that is struck once, or the launch from which a fault lasts
 //   FAULT_LASTS   later calls are struck too: all of them, or for HOW those of the same kernel, buffer or size
 //   FAULT_BUFFER  which of a launch's buffers is corrupted or zeroed after it
@@ -84,9 +84,9 @@ static void crash(void) {
 }
 
 // How this upload, launch or read-back goes wrong, if it does. Calls are alike if either mark is.
-static const char *damage(const char *fault, long call, size_t mark, size_t other_mark, int count) {
+static const char *damage(const char *fault, long call, size_t mark, size_t other_mark, int count, const char *name) {
     static size_t marks[2];
-    if (argument_of("list")) fprintf(stderr, "Listed %s%d\n", fault, count);
+    if (argument_of("list")) fprintf(stderr, "Listed %s%d %s\n", fault, count, name);
     if (!argument_of(fault) || !is_struck(call)) return "";
     if (call == (long)number("FAULT_AT")) marks[0] = mark, marks[1] = other_mark;
     return marks[0] == mark || marks[1] == other_mark ? argument_of(fault) : "";
@@ -260,7 +260,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     size_t mark = 0, size;
     for (const char *letter = name_of(kernel); *letter; letter++) mark = 31 * mark + *letter;
     const int count = buffers_of(kernel, own);
-    const char *how = damage("launch:", launches, mark, mark, count);
+    const char *how = damage("launch:", launches, mark, mark, count, name_of(kernel));
     if (!strcmp(how, "skip") || (lasting("skip:") && is_kernel(kernel, lasting("skip:"))) || (lasting("stale") && !known(kernel)->program))
         return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
     const cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, items, group, waits, list, event);
@@ -278,7 +278,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
                             const void *data, cl_uint waits, const cl_event *list, cl_event *event) {
     MAY_FAIL(clEnqueueWriteBuffer);
     static long calls;
-    const char *how = damage("upload:", ++calls, (size_t)buffer, size, 1);
+    const char *how = damage("upload:", ++calls, (size_t)buffer, size, 1, "");
     if (!strcmp(how, "skip")) return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
     cl_long *copy = memcpy(malloc(size), data, size);
     spoil(how, copy, size);
@@ -322,7 +322,7 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
                            void *data, cl_uint waits, const cl_event *list, cl_event *event) {
     MAY_FAIL(clEnqueueReadBuffer);
     static long calls;
-    const char *how = damage("read:", ++calls, (size_t)buffer + offset, size, 1);
+    const char *how = damage("read:", ++calls, (size_t)buffer + offset, size, 1, "");
     if (!strcmp(how, "skip")) return REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, event);
     if (buffer == tally && offset == 0 && (lasting("scale:") || lasting("blind:") || lasting("flood"))) tamper_with_candidates(queue);
     const cl_int status = REAL(clEnqueueReadBuffer)(queue, buffer, blocking, offset, size, data, waits, list, event);

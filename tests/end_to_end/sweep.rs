@@ -10,6 +10,8 @@ use crate::support::{Folder, cache_home};
 
 const SAMPLE: &str = "0..30";
 
+const WRONG: &str = "WRONG";
+
 const CALLS: &str = "clGetPlatformIDs clGetDeviceIDs clGetDeviceInfo clCreateContext clCreateCommandQueue \
     clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCreateKernel \
     clGetKernelWorkGroupInfo clSetKernelArg clEnqueueNDRangeKernel clEnqueueWriteBuffer clEnqueueReadBuffer \
@@ -29,12 +31,19 @@ const SURVEYED_UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 32768 --a
 /// Launches that are never split come in the same order each time.
 const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 1";
 
-/// Each case's class, and its settings for the driver. `listing` is the driver's account of a sound run.
-fn cases(listing: &str) -> Vec<(&'static str, String)> {
+/// The first unit has all the other kernels.
+const SURVEY_KERNELS: [&str; 4] = ["columns", "rows_to_envelopes", "envelopes", "crests"];
+
+/// A class of fault, and the driver's settings for it.
+type Case = (&'static str, String);
+
+/// `listing` is the driver's account of a sound run.
+fn damages(listing: &str, is_swept: impl Fn(&str) -> bool) -> Vec<Case> {
     let mut cases = Vec::new();
     for class in ["upload", "launch", "read"] {
         let prefix = format!("Listed {class}:");
-        for (at, buffers) in (1u32..).zip(listing.lines().filter_map(|line| line.strip_prefix(&prefix))) {
+        let calls = listing.lines().filter_map(|line| line.strip_prefix(&prefix)?.split_once(' '));
+        for (at, (buffers, _)) in (1u32..).zip(calls).filter(|(_, call)| class != "launch" || is_swept(call.1)) {
             for (how, buffers) in [("corrupt", buffers), ("zero", buffers), ("skip", "1")] {
                 let fault = format!("FAULT={class}:{how} FAULT_AT={at}");
                 cases.extend(
@@ -45,6 +54,11 @@ fn cases(listing: &str) -> Vec<(&'static str, String)> {
             }
         }
     }
+    cases
+}
+
+fn crashes() -> Vec<Case> {
+    let mut cases = Vec::new();
     for call in CALLS.split_whitespace() {
         for (how, at) in [("segv", 1), ("abort", 1), ("exit", 1), ("segv", 40)] {
             let fault = |lasts| format!("FAULT=crash:{call} CRASH={how} FAULT_AT={at} FAULT_LASTS={lasts}");
@@ -54,14 +68,23 @@ fn cases(listing: &str) -> Vec<(&'static str, String)> {
     cases
 }
 
-/// Whether the fault struck, and the trace. `folder` has the unit and its right result.
-fn run(folder: &Folder, driver: &str) -> (bool, String) {
+/// What became of a run, and its trace. `folder` has the unit and its right result.
+fn run(folder: &Folder, driver: &str) -> (&'static str, String) {
     let call = folder.multibeam(RUN).driver(&format!("{driver} FAULT_MARK=struck"));
     let call = call.env("XDG_CACHE_HOME", folder.path("")).env("POCL_CACHE_DIR", cache_home().join("pocl/kcache"));
+    // A third of a run's time would go into page faults, and into waking PoCL's threads.
+    let call = call.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1").env("POCL_MAX_PTHREAD_COUNT", "1");
     let trace = call.succeeds().stderr;
-    assert!(folder.read("result") == folder.read("right"), "{driver} changed the result:\n{trace}");
+    let is_right = folder.read("result") == folder.read("right");
     std::fs::remove_file(folder.path("result")).unwrap();
-    (std::fs::remove_file(folder.path("struck")).is_ok(), trace)
+    let outcome = match std::fs::remove_file(folder.path("struck")).is_ok() {
+        _ if !is_right => WRONG,
+        false => "never struck",
+        _ if trace.contains("Device faults: 0") => "harmless",
+        _ if trace.contains("fallbacks to the CPU: 0") => "repeated",
+        _ => "ended on the CPU",
+    };
+    (outcome, trace)
 }
 
 fn prepared(unit: &str) -> Folder {
@@ -73,15 +96,15 @@ fn prepared(unit: &str) -> Folder {
 
 #[test]
 fn every_run_ends_with_the_right_bytes() {
-    sweep(UNIT);
+    sweep(UNIT, |listing| [damages(listing, |_| true), crashes()].concat());
 }
 
 #[test]
 fn so_does_every_run_with_a_survey() {
-    sweep(SURVEYED_UNIT);
+    sweep(SURVEYED_UNIT, |listing| damages(listing, |kernel| SURVEY_KERNELS.contains(&kernel)));
 }
 
-fn sweep(unit: &str) {
+fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
     // The first run compiles, which takes long enough to bring on more checks.
     let [_, listing] = [(); 2].map(|()| run(&prepared(unit), "FAULT=list").1);
     assert!(listing.contains("Device faults: 0"), "{listing}");
@@ -96,20 +119,23 @@ fn sweep(unit: &str) {
     let work = || {
         let folder = prepared(unit);
         for (class, driver) in std::iter::from_fn(|| left.lock().unwrap().next()) {
-            let outcome = match run(&folder, driver) {
-                (false, _) => "never struck",
-                (_, trace) if trace.contains("Device faults: 0") => "harmless",
-                (_, trace) if trace.contains("fallbacks to the CPU: 0") => "repeated",
-                _ => "ended on the CPU",
-            };
+            let (outcome, trace) = run(&folder, driver);
+            if outcome == WRONG {
+                tell(format!("{driver} changed the result:\n{trace}"));
+            }
             *counts.lock().unwrap().entry((*class, outcome)).or_insert(0) += 1;
         }
     };
     let cores = std::thread::available_parallelism().unwrap().get();
     std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
     let counts = counts.into_inner().unwrap();
-    // Written directly, since the test runner hides what `eprintln!` prints.
-    std::io::stderr().write_all(format!("Of {all} cases: {counts:?}\n").as_bytes()).unwrap();
+    tell(format!("Of {all} cases: {counts:?}"));
+    assert!(counts.keys().all(|key| key.1 != WRONG));
     let noticed = counts.iter().filter(|(key, _)| !["never struck", "harmless"].contains(&key.1)).map(|own| own.1);
     assert!(2 * noticed.sum::<usize>() > cases.len());
+}
+
+/// Directly, since the test runner hides what `eprintln!` prints.
+fn tell(line: String) {
+    writeln!(std::io::stderr(), "{line}").unwrap();
 }
