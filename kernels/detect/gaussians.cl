@@ -1,6 +1,6 @@
 // Names the bins that may hold a Gaussian. src/screen/cpu/gaussians.rs is the same screen.
 //
-// A work-item takes one bin of one pair, summed down to POINTS points, and a bound rules out nearly
+// A work-item takes one bin of one pair, summed down to POINTS points, and two bounds rule out nearly
 // all of those. The work-group then shares out the centres of the suspects that are left, and after
 // them the fits of the centres that are left.
 //
@@ -31,11 +31,25 @@ INLINE bool may_stand_out(GaussianLimits limits, Suspect suspect, float mean) {
     return bound >= limits.least_null * mean * mean;
 }
 
-// The bound is convex in 1 / mean, so the centres with the least and the greatest mean speak for all.
-INLINE bool is_suspect(GaussianLimits limits, const float *points, Suspect *suspect) {
-    float total = 0, top = 0, scatter = 0, near = 0, least = INFINITY, greatest = 0;
+// The weighted mean of the points around a centre.
+INLINE float peak_at(const float *points, global const float *weights, const int centre) {
+    float sum = points[centre], total_weight = 1;
+    UNROLL for (int distance = 1; distance <= REACH; distance++) {
+        const bool has_left = centre >= distance, has_right = centre + distance < POINTS;
+        if (has_left) sum += points[max(centre - distance, 0)] * weights[distance];
+        if (has_right) sum += points[min(centre + distance, POINTS - 1)] * weights[distance];
+        if (has_left || has_right) total_weight += (has_left + has_right) * weights[distance];
+    }
+    return sum * (1 / total_weight);
+}
+
+// Some centre must rise high enough, and the null χ² must be able to matter at some centre. Its bound is convex in
+// 1 / mean, so the centres with the least and the greatest mean speak for all.
+INLINE bool is_suspect(GaussianLimits limits, const float *points, global const float *weights, Suspect *suspect) {
+    float total = 0, top = 0, scatter = 0, near = 0, least = INFINITY, greatest = 0, spare = -INFINITY;
     UNROLL for (int i = 0; i < POINTS; i++) total += points[i];
     const float mean_power = total / (POINTS * limits.run), scale = POINTS / total;
+    const float margin = MARGIN_AT(mean_power, limits.level), least_peak = (1 + limits.least_rise) / (1 + margin);
     UNROLL for (int i = 0; i < POINTS; i++) {
         top = fmax(top, points[i]);
         scatter += (points[i] * scale - 1) * (points[i] * scale - 1);
@@ -47,13 +61,15 @@ INLINE bool is_suspect(GaussianLimits limits, const float *points, Suspect *susp
             const float mean = (total - near) * (1.0f / far_points(centre));
             least = fmin(least, mean);
             greatest = fmax(greatest, mean);
+            if (min(centre, POINTS - 1 - centre) >= limits.first_centre)
+                spare = fmax(spare, peak_at(points, weights, centre) - least_peak * mean);
         }
         if (centre >= 2 * REACH) near -= points[max(centre - 2 * REACH, 0)];
     }
     suspect->scale = scale;
     suspect->scatter = scatter / POINTS;
-    suspect->margin = MARGIN_AT(mean_power, limits.level);
-    return mean_power > SILENCE * limits.level && top * scale * (1 + suspect->margin) > limits.power
+    suspect->margin = margin;
+    return mean_power > SILENCE * limits.level && top * scale * (1 + margin) > limits.power && spare >= 0
         && (may_stand_out(limits, *suspect, fmax(least * scale, 0.f))
             || may_stand_out(limits, *suspect, greatest * scale));
 }
@@ -134,7 +150,7 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         UNROLL for (uint i = POINTS; i-- > 0;) points[i] += more[i];
     }
     Suspect suspect = {series};
-    if (is_suspect(limits, points, &suspect) && pair < pairs && bin > 0)
+    if (is_suspect(limits, points, weights, &suspect) && pair < pairs && bin > 0)
         shared.suspects[atomic_inc(&shared.suspect_count)] = suspect;
     for (uint i = ID; i < POINTS; i += GROUP) {
         shared.weights[i] = weights[i];
@@ -163,7 +179,7 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
             if (min(centre, POINTS - 1 - centre) < limits.first_centre || far_points(centre) == 0) continue;
             const float2 shape = mean_and_rise(shared.points[place / POINTS], shared.weights, centre);
             if (may_stand_out(limits, suspect, shape.x)
-                && (1 + shape.y) * (1 + suspect.margin) >= 1 + limits.height / 3)
+                && (1 + shape.y) * (1 + suspect.margin) >= 1 + limits.least_rise)
                 shared.fits[atomic_inc(&shared.fit_count)] = place;
         }
         SYNC;

@@ -81,7 +81,7 @@ impl Beam {
     }
 
     /// The squared misfit of the beam and of a constant, summed over the points.
-    pub(super) fn misfits(&self, points: &[f64], centre: usize, mean: f64, peak: f64) -> (f64, f64) {
+    pub fn misfits(&self, points: &[f64], centre: usize, mean: f64, peak: f64) -> (f64, f64) {
         let (mut beam, mut constant) = (0.0, 0.0);
         for (i, point) in points.iter().enumerate() {
             let rise = peak / mean * self.weights[i.abs_diff(centre)];

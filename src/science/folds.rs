@@ -19,6 +19,7 @@ impl Period {
     }
 
     /// Where stretch `term` starts: the nearest whole number to `term` periods.
+    #[inline(always)]
     pub fn offset(self, term: usize) -> usize {
         (2 * term * self.span + self.terms - 1) / (2 * (self.terms - 1))
     }

@@ -11,23 +11,24 @@ pub const GREATEST_POWER: u16 = 3276;
 /// Two sums below this and a bias fit 16 bits.
 pub const GREATEST_FLOOR: u16 = 0x4000;
 
-/// The most halvings that add their two sums.
+/// So many halvings add their two sums; later ones take the average.
 pub const BLOCK_DEPTH: usize = 3;
+
+/// Rows of 0 after a segment, for the extra elements and the siblings that reach past its end.
+pub const PADDING: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct FixedPoint {
     /// A segment's mean power, in fixed point.
     pub scale: f32,
-    /// So many halvings add their two sums; later ones take the average.
-    pub block_depth: usize,
 }
 
 impl FixedPoint {
     pub fn new(folds: &Folds) -> Self {
-        let block_depth = if folds.levels > BLOCK_DEPTH { BLOCK_DEPTH } else { 0 };
+        let deepest = BLOCK_DEPTH.min(folds.levels - 1);
         let highest = |level| folds.thresholds.iter().skip(level).step_by(folds.levels).copied().fold(1.0, f32::max);
-        let scale = (f32::from(GREATEST_POWER) / highest(0)).min(f32::from(GREATEST_FLOOR) / highest(block_depth));
-        Self { scale, block_depth }
+        let scale = (f32::from(GREATEST_POWER) / highest(0)).min(f32::from(GREATEST_FLOOR) / highest(deepest));
+        Self { scale }
     }
 
     /// `power` is over the segment's mean.
@@ -39,8 +40,7 @@ impl FixedPoint {
     /// The value at which a fold of `terms` first-fold terms may reach `score`.
     pub fn floor(self, score: f32, terms: usize, level: usize, threshold: f32) -> u16 {
         let terms = (terms << level) as f32;
-        let floor =
-            ((terms + score * (threshold - terms)) * self.scale) as u32 >> level.saturating_sub(self.block_depth);
+        let floor = ((terms + score * (threshold - terms)) * self.scale) as u32 >> level.saturating_sub(BLOCK_DEPTH);
         floor.min(if level == 0 { GREATEST_POWER } else { GREATEST_FLOOR }.into()) as u16
     }
 }

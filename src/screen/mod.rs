@@ -12,6 +12,7 @@ pub mod margin;
 pub mod opencl;
 mod profile;
 mod report;
+mod rises;
 mod shared;
 pub mod survey;
 pub mod tones;

@@ -1,11 +1,12 @@
 //! The cosine transform of a spectrum's powers, through a complex transform of half the length.
-//! `kernels/transform/autocorr.cl` describes the method, and `envelopes.cl` its sine sums.
+//! `kernels/transform/autocorr.cl` describes the method.
 
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
-use super::fft::{COLUMNS, LongFft, Order, root};
+use super::fft::{COLUMNS, LongFft, Order};
 use super::lanes::Peak;
+use super::lines::root;
 use super::vector::Vector;
 use crate::science::autocorr::scores;
 use crate::science::spectra::Transform;
@@ -24,16 +25,6 @@ pub struct Long<S: Simd> {
     column_turns: Vec<[Complex32; 2]>,
 }
 
-/// Which sums of the powers are wanted.
-#[derive(Clone, Copy)]
-pub struct Sums<'a> {
-    pub powers: &'a [f32],
-    pub order: Order,
-    /// It is taken off each.
-    pub mean: f32,
-    pub are_sines: bool,
-}
-
 impl<S: Simd> CosineTransform<S> {
     pub fn new(simd: S, len: usize) -> Self {
         let Some(fft) = LongFft::new(simd, len / 2) else { return Self::Short(Transform::new(len)) };
@@ -46,7 +37,7 @@ impl<S: Simd> CosineTransform<S> {
     /// The peak of the transform's squares, on any scale.
     pub fn peak(&self, powers: &[f32], order: Option<Order>, scratch: &mut Vec<Vector<S>>) -> Peak {
         match (self, order) {
-            (Self::Long(long), Some(order)) => long.peak(Sums { powers, order, mean: 0.0, are_sines: false }, scratch),
+            (Self::Long(long), Some(order)) => long.peak(powers, order, scratch),
             (Self::Short(transform), _) => {
                 let power = |bin| powers[order.map_or(bin, |order| order.place_of(bin))].into();
                 let in_order: Vec<f64> = (0..powers.len()).map(power).collect();
@@ -58,99 +49,74 @@ impl<S: Simd> CosineTransform<S> {
 }
 
 impl<S: Simd> Long<S> {
-    fn peak(&self, sums: Sums, scratch: &mut Vec<Vector<S>>) -> Peak {
-        let zero = S::f32s::splat(self.fft.simd, 0.0);
-        let (mut total, mut tops, mut first_square) = (zero, zero, 0.0);
-        self.each_sum(
-            sums,
-            scratch,
-            #[inline(always)]
-            |at, twice, _| {
-                let mut square = twice * twice;
-                if at == 0 {
-                    // Delay 0 outweighs all the rest, whose low bits it would push out of the sum.
-                    (first_square, square) = (square[0], square.shift_elements_left::<1>(0.0));
-                }
-                (total, tops) = (total + square, tops.max(square));
-            },
-        );
-        Peak { sum: first_square + total.reduce_sum(), greatest: tops.reduce_max() }
-    }
-
-    /// Shows `take` twice the sum of each delay d, in vectors that it counts, with a turn of d / 4N.
-    #[inline(always)]
-    pub fn each_sum(&self, sums: Sums, scratch: &mut Vec<Vector<S>>, take: impl FnMut(usize, S::f32s, Vector<S>)) {
-        self.transform(sums, scratch);
+    fn peak(&self, powers: &[f32], order: Order, scratch: &mut Vec<Vector<S>>) -> Peak {
         self.fft.simd.vectorize(
             #[inline(always)]
-            || self.untangle(sums.are_sines, scratch, take),
-        );
-    }
-
-    #[inline(never)]
-    fn transform(&self, sums: Sums, scratch: &mut Vec<Vector<S>>) {
-        let (simd, sign) = (self.fft.simd, if sums.are_sines { -1.0 } else { 1.0 });
-        simd.vectorize(
-            #[inline(always)]
             || {
-                self.fft.transform(
-                    scratch,
-                    |_| &[],
-                    #[inline(always)]
-                    |column, line| {
-                        let (rising, falling) = line.split_at_mut(line.len() / 2);
-                        for (j, own) in rising.iter_mut().enumerate() {
-                            *own = every_fourth(simd, sums, 4 * (column + j * COLUMNS), false);
-                        }
-                        for (j, own) in falling.iter_mut().rev().enumerate() {
-                            let odd =
-                                every_fourth(simd, sums, 4 * ((j + 1) * COLUMNS - Vector::<S>::WIDTH - column), true);
-                            *own = Vector { re: odd.im.reverse() * sign, im: odd.re.reverse() * sign };
-                        }
-                    },
-                    |_, _| {},
-                );
+                self.first_pass(powers, order, scratch);
+                self.fft.finish(scratch);
+                self.untangle(scratch)
             },
-        );
+        )
     }
 
-    /// Output (row r, column c) has its mirror at (rows − r, 255 − c), and so at the mirrored
-    /// position. Row 0 is the exception: its mirror is (0, 256 − c).
     #[inline(always)]
-    fn untangle(&self, are_sines: bool, scratch: &[Vector<S>], mut take: impl FnMut(usize, S::f32s, Vector<S>)) {
-        let (simd, groups, positions) = (self.fft.simd, self.row_turns.len(), self.fft.positions());
-        let first_group = self.fft.row_group(scratch, 0);
-        let next_column =
-            |position: usize| first_group[positions[(positions[position] as usize + 1) % COLUMNS] as usize];
-        let beyond_last: [_; COLUMNS] = std::array::from_fn(next_column);
-        let back = Vector::splat(simd, if are_sines { -Complex32::I } else { Complex32::ONE });
+    fn first_pass(&self, powers: &[f32], order: Order, scratch: &mut Vec<Vector<S>>) {
+        let (simd, width) = (self.fft.simd, Vector::<S>::WIDTH);
+        for column in (0..COLUMNS).step_by(width) {
+            self.fft.first_pass(
+                scratch,
+                column,
+                Vector::splat(simd, Complex32::ONE),
+                #[inline(always)]
+                |line| {
+                    let (rising, falling) = line.split_at_mut(line.len() / 2);
+                    for (j, own) in rising.iter_mut().enumerate() {
+                        *own = every_fourth(simd, powers, order, 4 * (column + j * COLUMNS), false);
+                    }
+                    for (j, own) in falling.iter_mut().rev().enumerate() {
+                        let odd = every_fourth(simd, powers, order, 4 * ((j + 1) * COLUMNS - width - column), true);
+                        *own = Vector { re: odd.im, im: odd.re }.reversed();
+                    }
+                },
+            );
+        }
+    }
 
-        for (group, row_turns) in self.row_turns.iter().enumerate() {
-            let (even_turn, odd_turn) = (row_turns[0] * back, row_turns[1] * back);
-            let upper = if group == 0 { &beyond_last } else { self.fft.row_group(scratch, groups - group) };
-            let mirrors = self.fft.row_group(scratch, groups - 1 - group).iter().zip(upper).rev();
-            let owns = self.fft.row_group(scratch, group).iter().zip(&self.column_turns);
-            for (position, ((own, turns), (lower, upper))) in owns.zip(mirrors).enumerate() {
-                let (re, im) = (lower.re.slide::<1>(upper.re).reverse(), lower.im.slide::<1>(upper.im).reverse());
+    #[inline(always)]
+    fn untangle(&self, scratch: &[Vector<S>]) -> Peak {
+        let (simd, zero) = (self.fft.simd, S::f32s::splat(self.fft.simd, 0.0));
+        let (mut total, mut tops, mut first_square) = (zero, zero, 0.0);
+        for (group, &[even_turn, odd_turn]) in self.row_turns.iter().enumerate() {
+            for (position, (own, turns)) in
+                self.fft.row_group(scratch, group).iter().zip(&self.column_turns).enumerate()
+            {
+                let Vector { re, im } = self.fft.mirrors(scratch, group, position);
                 // Both conjugated, as `dot` wants them.
                 let even = Vector { re: own.re + re, im: im - own.im };
                 let odd = Vector { re: own.im + im, im: own.re - re };
                 let twice = even.dot(even_turn * Vector::splat(simd, turns[0]))
                     + odd.dot(odd_turn * Vector::splat(simd, turns[1]));
-                take(group * COLUMNS + position, twice, row_turns[0] * Vector::splat(simd, turns[0]));
+                let mut square = twice * twice;
+                if group + position == 0 {
+                    // Delay 0 outweighs all the rest, whose low bits it would push out of the sum.
+                    (first_square, square) = (square[0], square.shift_elements_left::<1>(0.0));
+                }
+                (total, tops) = (total + square, tops.max(square));
             }
         }
+        Peak { sum: first_square + total.reduce_sum(), greatest: tops.reduce_max() }
     }
 }
 
 /// Of four vectors of bins from `first` on, numbers 0, 4, 8… and 2, 6, 10…; or if `odd`, each one further on.
 #[inline(always)]
-fn every_fourth<S: Simd>(simd: S, sums: Sums, first: usize, odd: bool) -> Vector<S> {
+fn every_fourth<S: Simd>(simd: S, powers: &[f32], order: Order, first: usize, odd: bool) -> Vector<S> {
     let (mut four, width) = ([S::f32s::splat(simd, 0.0); 4], Vector::<S>::WIDTH);
     for (i, own) in four.iter_mut().enumerate() {
-        *own = S::f32s::from_slice(simd, &sums.powers[sums.order.place_of(first + i * width)..][..width]);
+        *own = S::f32s::from_slice(simd, &powers[order.place_of(first + i * width)..][..width]);
     }
     let (front, back) = (four[0].deinterleave(four[1]), four[2].deinterleave(four[3]));
     let (re, im) = if odd { front.1.deinterleave(back.1) } else { front.0.deinterleave(back.0) };
-    Vector { re: re - sums.mean, im: im - sums.mean }
+    Vector { re, im }
 }

@@ -7,10 +7,13 @@ use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
 use super::lanes::prefetch;
+use super::lines::{Lines, last_stage, root};
 use super::vector::{Vector, transpose};
-use crate::science::spectra::{narrow, phasor};
 
 pub const COLUMNS: usize = 256;
+
+/// The spare vector after each row keeps the rows in different sets of the cache.
+const PITCH: usize = COLUMNS + 1;
 
 /// The order in which a long spectrum's bins come: [group of rows][column][lane].
 #[derive(Clone, Copy)]
@@ -33,74 +36,16 @@ impl Order {
     }
 }
 
-/// exp(2πi · `part` / `whole`), where `whole` is a power of two.
-pub fn root(part: usize, whole: usize) -> Complex32 {
-    narrow(phasor((part as u64).wrapping_mul((1 << 63) / whole as u64).wrapping_mul(2)))
-}
-
-/// Transforms a line in each lane, in place, by decimation in frequency.
-struct Lines {
-    /// For each stage but the last, by falling span: the turns of butterfly i's three outputs.
-    twiddles: Vec<Vec<[Complex32; 3]>>,
-    /// The first stage's turns, if it must be of radix 2.
-    halving: Vec<Complex32>,
-    /// Where each output ends up: at its index with the bits reversed.
-    positions: Vec<u32>,
-}
-
-impl Lines {
-    fn new(len: usize) -> Self {
-        let (bits, odd) = (len.ilog2(), len.ilog2() % 2);
-        let stage = |span: usize| (0..span / 4).map(|i| [1, 2, 3].map(|output| root(i * output, span))).collect();
-        Self {
-            twiddles: (2..=bits / 2).rev().map(|stage_number| stage(1 << (2 * stage_number))).collect(),
-            halving: (0..len / 2 * odd as usize).map(|i| root(i, len)).collect(),
-            positions: (0..len as u32).map(|k| k.reverse_bits() >> (32 - bits)).collect(),
-        }
-    }
-
-    #[inline(always)]
-    fn transform<S: Simd>(&self, simd: S, line: &mut [Vector<S>]) {
-        let (front, back) = line.split_at_mut(self.halving.len());
-        for ((a, b), &turn) in front.iter_mut().zip(back).zip(&self.halving) {
-            (*a, *b) = (*a + *b, (*a - *b) * Vector::splat(simd, turn));
-        }
-        for turns in &self.twiddles {
-            for block in line.chunks_exact_mut(4 * turns.len()) {
-                let (front, back) = block.split_at_mut(2 * turns.len());
-                let ((a, b), (c, d)) = (front.split_at_mut(turns.len()), back.split_at_mut(turns.len()));
-                for (i, turns) in turns.iter().enumerate() {
-                    let out = dft4([a[i], b[i], c[i], d[i]]);
-                    a[i] = out[0];
-                    b[i] = out[2] * Vector::splat(simd, turns[1]);
-                    c[i] = out[1] * Vector::splat(simd, turns[0]);
-                    d[i] = out[3] * Vector::splat(simd, turns[2]);
-                }
-            }
-        }
-        for four in line.as_chunks_mut().0 {
-            let out = dft4(*four);
-            *four = [out[0], out[2], out[1], out[3]];
-        }
-    }
-}
-
-#[inline(always)]
-fn dft4<S: Simd>([a, b, c, d]: [Vector<S>; 4]) -> [Vector<S>; 4] {
-    let (even, odd, near, far) = (a + c, b + d, a - c, b - d);
-    let plus_i = Vector { re: near.re - far.im, im: near.im + far.re };
-    let minus_i = Vector { re: near.re + far.im, im: near.im - far.re };
-    [even + odd, plus_i, even - odd, minus_i]
-}
-
 pub struct LongFft<S: Simd> {
     pub simd: S,
     columns: Lines,
     rows: Lines,
-    /// Between the passes, row k of column c turns by k · c / N. That is the product of a turn for
-    /// its lane, [k], and one for its group of columns, [group][k].
+    /// Between the passes, row k of column c turns by k · c / N. The column's transform ends with fours of
+    /// rows. So that is the product of three turns: [four] for the lane, [group][four] for the group of
+    /// columns, and [group][place in the four].
     lane_turns: Vec<Vector<S>>,
     group_turns: Vec<Complex32>,
+    quarter_turns: Vec<[Vector<S>; 4]>,
 }
 
 impl<S: Simd> LongFft<S> {
@@ -109,21 +54,24 @@ impl<S: Simd> LongFft<S> {
     /// `len` is a power of two. None if it is too short.
     pub fn new(simd: S, len: usize) -> Option<Self> {
         let rows = Some(len / COLUMNS).filter(|&rows| rows >= Self::WIDTH)?;
+        let (columns, groups) = (Lines::new(rows), (0..COLUMNS).step_by(Self::WIDTH));
+        let row_at = |position: usize| columns.positions[position] as usize;
+        let of_row = |row: usize, column: usize| Vector::from_fn(simd, |lane| root(row * (column + lane), len));
+        let fours = (0..rows).step_by(4).map(row_at);
+        let of_group = |column: usize| fours.clone().map(move |row| root(row * column, len));
         Some(Self {
             simd,
-            columns: Lines::new(rows),
+            lane_turns: fours.clone().map(|row| of_row(row, 0)).collect(),
+            group_turns: groups.clone().flat_map(of_group).collect(),
+            quarter_turns: groups.map(|column| [0, 1, 2, 3].map(|place| of_row(row_at(place), column))).collect(),
+            columns,
             rows: Lines::new(COLUMNS),
-            lane_turns: (0..rows).map(|row| Vector::from_fn(simd, |lane| root(row * lane, len))).collect(),
-            group_turns: (0..COLUMNS)
-                .step_by(Self::WIDTH)
-                .flat_map(|column| (0..rows).map(move |row| root(row * column, len)))
-                .collect(),
         })
     }
 
     #[inline(always)]
     pub fn rows(&self) -> usize {
-        self.lane_turns.len()
+        self.columns.positions.len()
     }
 
     #[inline(always)]
@@ -131,16 +79,16 @@ impl<S: Simd> LongFft<S> {
         Order { rows: self.rows(), width: Self::WIDTH }
     }
 
-    /// Where a row holds the output of column k.
+    /// Where a row holds the output of column k, which is also the column that is held at position k.
     #[inline(always)]
     pub fn positions(&self) -> &[u32] {
         &self.rows.positions
     }
 
-    /// The outputs that [`Self::transform`] left in `scratch`, as `take` saw them.
+    /// The outputs that [`Self::second_pass`] kept: output `group · width + lane + k · rows` is at the position of k.
     #[inline(always)]
     pub fn row_group<'a>(&self, scratch: &'a [Vector<S>], group: usize) -> &'a [Vector<S>] {
-        &scratch[self.rows() + group * (COLUMNS + 1)..][..COLUMNS]
+        &scratch[self.rows() + group * PITCH..][..COLUMNS]
     }
 
     /// One of those.
@@ -150,46 +98,85 @@ impl<S: Simd> LongFft<S> {
         self.row_group(scratch, row / Self::WIDTH)[self.positions()[column] as usize].lane(row % Self::WIDTH)
     }
 
-    /// `fill` gets a column number and a line: vector j must take the inputs from `column + j · COLUMNS`
-    /// on. `ahead` gives what it will read, to be fetched in good time.
-    /// `take` gets each group g of rows: output `g · width + lane + k · rows` is at position k.
+    /// The outputs whose numbers are the negatives of those at a position.
+    ///
+    /// Output (row r, column c) has its mirror at (rows − r, 255 − c), and so at the mirrored position.
+    /// Row 0 is the exception: its mirror is (0, 256 − c).
     #[inline(always)]
-    pub fn transform<'a>(
+    pub fn mirrors(&self, scratch: &[Vector<S>], group: usize, position: usize) -> Vector<S> {
+        let (groups, mirrored) = (self.rows() / Self::WIDTH, COLUMNS - 1 - position);
+        let next_column = || self.positions()[(self.positions()[mirrored] as usize + 1) % COLUMNS] as usize;
+        let (above, at) = if group == 0 { (0, next_column()) } else { (groups - group, mirrored) };
+        let (lower, upper) =
+            (self.row_group(scratch, groups - 1 - group)[mirrored], self.row_group(scratch, above)[at]);
+        Vector { re: lower.re.slide::<1>(upper.re), im: lower.im.slide::<1>(upper.im) }.reversed()
+    }
+
+    /// Transforms the group of columns from `column` on. `fill` gets a line, whose vector j must take the inputs
+    /// from `column + j · COLUMNS` on, divided by `turn`.
+    #[inline(always)]
+    pub fn first_pass(
         &self,
         scratch: &mut Vec<Vector<S>>,
-        ahead: impl Fn(usize) -> &'a [Vector<S>],
-        mut fill: impl FnMut(usize, &mut [Vector<S>]),
-        mut take: impl FnMut(usize, &[Vector<S>]),
+        column: usize,
+        turn: Vector<S>,
+        fill: impl FnOnce(&mut [Vector<S>]),
     ) {
-        let (simd, width, zero) = (self.simd, Self::WIDTH, Vector::splat(self.simd, Complex32::ZERO));
-        // The spare vector after each row keeps the rows in different sets of the cache.
-        let len = self.rows() + self.rows() / width * (COLUMNS + 1);
-        scratch.resize(len.max(scratch.len()), zero);
-        let (line, between) = scratch[..len].split_at_mut(self.rows());
-        for (group, group_turns) in self.group_turns.chunks_exact(self.rows()).enumerate() {
-            fill(group * width, line);
-            self.columns.transform(simd, line);
-            let mut ahead = ahead((group + 1) * width % COLUMNS).iter();
-            let turns = self.lane_turns.chunks_exact(width).zip(group_turns.chunks_exact(width));
-            let positions = self.columns.positions.chunks_exact(width);
-            for ((row, positions), (lane_turns, group_turns)) in
-                between.chunks_exact_mut(COLUMNS + 1).zip(positions).zip(turns)
-            {
-                for i in 0..width {
-                    ahead.next().into_iter().for_each(prefetch);
-                    row.get((group + 1) * width + i).into_iter().for_each(prefetch);
-                }
-                transpose(
-                    simd,
-                    #[inline(always)]
-                    |i| line[positions[i] as usize] * (lane_turns[i] * Vector::splat(simd, group_turns[i])),
-                    &mut row[group * width..],
-                );
+        let (simd, width, rows, group) = (self.simd, Self::WIDTH, self.rows(), column / Self::WIDTH);
+        let len = rows + rows / width * PITCH;
+        if scratch.len() < len {
+            scratch.resize(len, turn);
+        }
+        let (line, between) = scratch[..len].split_at_mut(rows);
+        fill(line);
+        self.columns.start(simd, line);
+
+        let [a, b, c, d] = self.quarter_turns[group];
+        let quarters = [a * turn, b * turn, c * turn, d * turn];
+        let turns = self.lane_turns.iter().zip(&self.group_turns[group * rows / 4..]);
+        for (four, (&lane_turn, &group_turn)) in line.as_chunks_mut().0.iter_mut().zip(turns) {
+            let (out, turn) = (last_stage(*four), lane_turn * Vector::splat(simd, group_turn));
+            for place in 0..4 {
+                four[place] = out[place] * (turn * quarters[place]);
             }
         }
-        for (group, row) in between.chunks_exact_mut(COLUMNS + 1).enumerate() {
-            self.rows.transform(simd, &mut row[..COLUMNS]);
-            take(group, &row[..COLUMNS]);
+        // Neighbouring rows lie evenly over the line, with the bits of their lanes reversed.
+        for (row, &first) in between.chunks_exact_mut(PITCH).zip(self.columns.positions.iter().step_by(width)) {
+            prefetch(row.as_ptr().wrapping_add(column + width), width);
+            transpose(simd, &line[first as usize..], rows / width, &mut row[column..]);
+        }
+    }
+
+    /// The second pass over all the rows, whose outputs are kept.
+    #[inline(never)]
+    pub fn finish(&self, scratch: &mut [Vector<S>]) {
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                for group in 0..self.rows() / Self::WIDTH {
+                    self.second_pass::<true>(scratch, group, |_, _| {});
+                }
+            },
+        );
+    }
+
+    /// Transforms a group of rows, and shows `take` each four outputs with their first position. They are
+    /// also kept if it is to `KEEP` them.
+    #[inline(always)]
+    pub fn second_pass<const KEEP: bool>(
+        &self,
+        scratch: &mut [Vector<S>],
+        group: usize,
+        mut take: impl FnMut(usize, [Vector<S>; 4]),
+    ) {
+        let row = &mut scratch[self.rows() + group * PITCH..][..COLUMNS];
+        self.rows.start(self.simd, row);
+        for (nth, four) in row.as_chunks_mut().0.iter_mut().enumerate() {
+            let out = last_stage(*four);
+            if KEEP {
+                *four = out;
+            }
+            take(4 * nth, out);
         }
     }
 }
@@ -199,17 +186,17 @@ mod tests {
     use num_complex::Complex64;
 
     use super::*;
-    use crate::science::spectra::Transform;
+    use crate::science::spectra::{Transform, narrow};
     use crate::screen::cpu::lanes::all_levels;
 
     fn assert_exact<S: Simd>(simd: S, input: &[Complex32], exact: &[Complex64]) {
         let (fft, mut scratch) = (LongFft::new(simd, input.len()).unwrap(), Vec::new());
-        let fill = |column: usize, line: &mut [Vector<S>]| {
-            for (j, own) in line.iter_mut().enumerate() {
-                *own = Vector::from_fn(simd, |lane| input[column + lane + j * COLUMNS]);
-            }
-        };
-        fft.transform(&mut scratch, |_| &[], fill, |_, _| {});
+        let (width, one) = (Vector::<S>::WIDTH, Vector::splat(simd, Complex32::ONE));
+        for column in (0..COLUMNS).step_by(width) {
+            let input = |j: usize| Vector::from_fn(simd, |lane| input[column + lane + j * COLUMNS]);
+            fft.first_pass(&mut scratch, column, one, |line| (0..).zip(line).for_each(|(j, own)| *own = input(j)));
+        }
+        fft.finish(&mut scratch);
         let amplitude = (input.len() as f32 / 6.0).sqrt();
         assert!(
             (0..).zip(exact).all(|(bin, &own)| (fft.output(&scratch, bin) - narrow(own)).norm() < 2e-6 * amplitude)

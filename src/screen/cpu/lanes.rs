@@ -22,14 +22,14 @@ pub fn all_levels() -> impl Iterator<Item = Level> {
     levels
 }
 
-/// Asks for a value's cache lines, without waiting for them.
+/// Asks for the cache lines of some values, without waiting for them. They need not exist.
 #[inline(always)]
-pub fn prefetch<T>(_value: &T) {
+pub fn prefetch<T>(_first: *const T, _count: usize) {
     #[cfg(target_arch = "x86_64")]
-    for byte in (0..size_of::<T>()).step_by(64) {
+    for line in 0..(_count * size_of::<T>()).div_ceil(64) {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: every x86-64 processor has this instruction, and it changes no memory.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_value).cast::<i8>().wrapping_add(byte)) }
+        // SAFETY: every x86-64 processor has this instruction, and it neither changes memory nor faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(_first.cast::<i8>().wrapping_add(64 * line)) }
     }
 }
 

@@ -6,8 +6,8 @@ use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
 use super::fft::{COLUMNS, LongFft};
-use super::lanes::Peak;
-use super::phasors::{Phasors, STEPS};
+use super::lanes::{Peak, prefetch};
+use super::phasors::{Dechirper, Phase};
 use super::vector::Vector;
 use crate::science::spectra::Chirp;
 
@@ -42,59 +42,86 @@ pub struct LongSpectrum<'a, S: Simd> {
     pub start: usize,
 }
 
+/// Working space.
+pub struct Space<S: Simd> {
+    /// The transform's own.
+    pub bins: Vec<Vector<S>>,
+    dechirper: Dechirper<S>,
+}
+
+impl<S: Simd> Default for Space<S> {
+    fn default() -> Self {
+        Self { bins: Vec::new(), dechirper: Dechirper::default() }
+    }
+}
+
 impl<S: Simd> LongSpectrum<'_, S> {
-    /// Leaves the bins in `scratch`, and their `powers` in its order. If it `is_shifted`, all lie half a bin higher.
+    /// Leaves the `powers` in the transform's order, and the bins in `space` if it is to `KEEP` them. If it
+    /// `is_shifted`, all lie half a bin higher.
     #[inline(never)]
-    pub fn make(self, is_shifted: bool, scratch: &mut Vec<Vector<S>>, powers: &mut [f32]) -> Peak {
+    pub fn make<const KEEP: bool>(self, is_shifted: bool, space: &mut Space<S>, powers: &mut [f32]) -> Peak {
+        self.first_pass(is_shifted, space);
         self.fft.simd.vectorize(
             #[inline(always)]
-            || self.make_inline(is_shifted, scratch, powers),
+            || self.second_pass::<KEEP>(&mut space.bins, powers),
         )
     }
 
-    #[inline(always)]
-    fn make_inline(self, is_shifted: bool, scratch: &mut Vec<Vector<S>>, powers: &mut [f32]) -> Peak {
+    #[inline(never)]
+    fn first_pass(self, is_shifted: bool, Space { bins, dechirper }: &mut Space<S>) {
         let (Self { fft, samples, chirp, start }, simd, width) = (self, self.fft.simd, Vector::<S>::WIDTH);
-        let curve = Phasors::<S>::curve(chirp, COLUMNS);
-        let shift = u32::from(is_shifted) * ((1 << 31) / (fft.rows() * COLUMNS) as u32);
-        let (mut sums, mut tops) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, 0.0));
-        let samples_of = |column: usize| &samples.from(start, column)[..fft.rows()];
-        fft.transform(
-            scratch,
-            samples_of,
+        let shift = u64::from(is_shifted) * ((1 << 63) / (fft.rows() * COLUMNS) as u64);
+        simd.vectorize(
             #[inline(always)]
-            |column, line| {
-                for (part, (line, samples)) in line.chunks_mut(STEPS).zip(samples_of(column).chunks(STEPS)).enumerate()
-                {
-                    let within = column + part * STEPS * COLUMNS;
-                    let mut phasors =
-                        Phasors::new(simd, chirp, start + within, COLUMNS).shifted(shift, within, COLUMNS);
-                    for ((own, &samples), &curve) in line.iter_mut().zip(samples).zip(&curve) {
-                        *own = samples * phasors.next(curve);
-                    }
-                }
-            },
-            #[inline(always)]
-            |group, row| {
-                let out = &mut powers[group * COLUMNS * width..][..COLUMNS * width];
-                for (out, &position) in out.chunks_exact_mut(width).zip(fft.positions()) {
-                    let value = row[position as usize % COLUMNS];
-                    value.dot(value).store_slice(out);
-                }
-                let first = S::f32s::from_slice(simd, &out[..width]);
-                let (mut sum, mut top) = (first, if group == 0 { first.shift_elements_left::<1>(0.0) } else { first });
-                const { assert!(COLUMNS % 3 == 1) };
-                for three in out[width..].chunks_exact(3 * width) {
-                    let (a, b) = (
-                        S::f32s::from_slice(simd, &three[..width]),
-                        S::f32s::from_slice(simd, &three[width..2 * width]),
+            || {
+                dechirper.start(simd, Phase { chirp, start, shift }, fft.rows());
+                for column in (0..COLUMNS).step_by(width) {
+                    let (turn, turns) = dechirper.columns_from(simd, column);
+                    let own = &samples.from(start, column)[..fft.rows()];
+                    let ahead = samples.from(start, (column + width) % COLUMNS).as_ptr();
+                    fft.first_pass(
+                        bins,
+                        column,
+                        turn,
+                        #[inline(always)]
+                        |line| {
+                            for (j, ((out, &sample), turn)) in line.iter_mut().zip(own).zip(turns).enumerate() {
+                                prefetch(ahead.wrapping_add(j), 1);
+                                *out = sample * turn;
+                            }
+                        },
                     );
-                    let c = S::f32s::from_slice(simd, &three[2 * width..]);
-                    (sum, top) = (sum + (a + b + c), top.max(a.max(b).max(c)));
                 }
-                (sums, tops) = (sums + sum, tops.max(top));
             },
         );
+    }
+
+    #[inline(always)]
+    fn second_pass<const KEEP: bool>(self, bins: &mut [Vector<S>], powers: &mut [f32]) -> Peak {
+        let (fft, width, zero) = (self.fft, Vector::<S>::WIDTH, S::f32s::splat(self.fft.simd, 0.0));
+        let (mut sums, mut tops) = (zero, zero);
+        for (group, out) in powers[..fft.rows() * COLUMNS].chunks_exact_mut(COLUMNS * width).enumerate() {
+            let (mut sum, ahead) = (zero, out.as_ptr().wrapping_add(COLUMNS * width));
+            fft.second_pass::<KEEP>(
+                bins,
+                group,
+                #[inline(always)]
+                |position, four| {
+                    prefetch(ahead.wrapping_add(position * width), 4 * width);
+                    let (first, mut own) = (fft.positions()[position] as usize % (COLUMNS / 4), [zero; 4]);
+                    for (place, quarter) in [0, 2, 1, 3].into_iter().enumerate() {
+                        own[place] = four[place].dot(four[place]);
+                        own[place].store_slice(&mut out[(first + quarter * COLUMNS / 4) * width..][..width]);
+                    }
+                    sum += (own[0] + own[1]) + (own[2] + own[3]);
+                    if group + position == 0 {
+                        own[0] = own[0].shift_elements_left::<1>(0.0);
+                    }
+                    tops = tops.max(own[0].max(own[1]).max(own[2].max(own[3])));
+                },
+            );
+            sums += sum;
+        }
         Peak { sum: sums.reduce_sum(), greatest: tops.reduce_max() }
     }
 }

@@ -1,9 +1,12 @@
 //! The screen for processors: a pair to a thread, with SIMD chosen at run time.
 
 mod autocorr;
+mod envelope;
 mod fft;
+mod folding;
 mod gaussians;
 mod lanes;
+mod lines;
 mod long_spectra;
 mod phasors;
 mod powers;

@@ -3,7 +3,9 @@
 use std::f32::consts::PI;
 
 use fearless_simd::prelude::*;
+use num_complex::Complex32;
 
+use super::fft::COLUMNS;
 use super::vector::Vector;
 use crate::science::spectra::Chirp;
 
@@ -49,20 +51,88 @@ impl<S: Simd> Phasors<S> {
         Self { simd, line, slope }
     }
 
-    /// Turns each sample further, by `shift` for each one before it. The first has `within` before it.
-    #[inline(always)]
-    pub fn shifted(mut self, shift: u32, within: usize, stride: usize) -> Self {
-        self.line += (S::u32s::from_fn(self.simd, |lane| lane as u32) + within as u32) * shift;
-        self.slope += shift.wrapping_mul(stride as u32);
-        self
-    }
-
     #[inline(always)]
     pub fn next(&mut self, curve: u32) -> Vector<S> {
         let phase = self.line + curve;
         self.line += self.slope;
         phasor(self.simd, phase)
     }
+}
+
+/// The phases of a spectrum's samples: those of a chirp from `start` on, and `shift` more for each sample.
+#[derive(Clone, Copy, Default)]
+pub struct Phase {
+    pub chirp: Chirp,
+    pub start: usize,
+    pub shift: u64,
+}
+
+impl Phase {
+    #[inline(always)]
+    fn at(self, n: usize) -> u64 {
+        self.chirp.phase(self.start + n).wrapping_add(self.shift.wrapping_mul(n as u64))
+    }
+}
+
+/// The phasors of a long spectrum, in rows of [`COLUMNS`]. The phase is quadratic, so each is the product of
+/// three, all of which serve many samples: one for its row and lane, one for its column, and one for its row
+/// and group of columns.
+pub struct Dechirper<S: Simd> {
+    phase: Phase,
+    of_lanes: Vec<Vector<S>>,
+    /// For the group in hand: the real parts, and the imaginary ones.
+    of_group: [Vec<f32>; 2],
+}
+
+impl<S: Simd> Default for Dechirper<S> {
+    fn default() -> Self {
+        Self { phase: Phase::default(), of_lanes: Vec::new(), of_group: Default::default() }
+    }
+}
+
+impl<S: Simd> Dechirper<S> {
+    #[inline(always)]
+    pub fn start(&mut self, simd: S, phase: Phase, rows: usize) {
+        self.phase = phase;
+        self.of_lanes.clear();
+        for row in 0..rows {
+            self.of_lanes.push(phasors_of(simd, |lane| phase.at(row * COLUMNS + lane)));
+        }
+        self.of_group.iter_mut().for_each(|parts| parts.resize(rows, 0.0));
+    }
+
+    /// The turn of each column in a group, and those of its rows.
+    #[inline(always)]
+    pub fn columns_from(&mut self, simd: S, column: usize) -> (Vector<S>, impl Iterator<Item = Vector<S>>) {
+        let (Self { phase, of_lanes, of_group: [re, im] }, width) = (self, Vector::<S>::WIDTH);
+        let per_row = phase.chirp.0.wrapping_mul((2 * column * COLUMNS) as u64);
+        let within = top_bits_of(simd, |lane| per_row.wrapping_mul(lane as u64));
+        for (first, (re, im)) in (0..).step_by(width).zip(re.chunks_exact_mut(width).zip(im.chunks_exact_mut(width))) {
+            let turns = phasor(simd, within + top_bits(per_row.wrapping_mul(first)));
+            turns.re.store_slice(re);
+            turns.im.store_slice(im);
+        }
+        let turn = phasors_of(simd, |lane| phase.at(column + lane).wrapping_sub(phase.at(lane)));
+        let of_rows = of_lanes.iter().zip(re.iter().zip(&*im)).map(
+            #[inline(always)]
+            move |(&of_lanes, (&re, &im))| of_lanes * Vector::splat(simd, Complex32 { re, im }),
+        );
+        (turn, of_rows)
+    }
+}
+
+#[inline(always)]
+fn phasors_of<S: Simd>(simd: S, phase: impl Fn(usize) -> u64) -> Vector<S> {
+    phasor(simd, top_bits_of(simd, phase))
+}
+
+#[inline(always)]
+fn top_bits_of<S: Simd>(simd: S, phase: impl Fn(usize) -> u64) -> S::u32s {
+    let mut bits = S::u32s::splat(simd, 0);
+    for lane in 0..Vector::<S>::WIDTH {
+        bits[lane] = top_bits(phase(lane));
+    }
+    bits
 }
 
 #[inline(always)]

@@ -27,7 +27,7 @@ impl<'a> Powers<'a> {
     /// Readies the row of the strip after next.
     #[inline(always)]
     pub fn fetch_next(self, spectrum: usize, strip: usize) {
-        self.rows.get(spectrum * self.pitch + strip + 2).into_iter().for_each(prefetch);
+        prefetch(self.rows.as_ptr().wrapping_add(spectrum * self.pitch + strip + 2), 1);
     }
 
     #[inline(always)]

@@ -10,9 +10,10 @@ use num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
 use super::autocorr::CosineTransform;
+use super::envelope::Envelope;
 use super::fft::LongFft;
 use super::lanes::{Aligned, LANES, Peak, at_least};
-use super::long_spectra::{ByColumns, LongSpectrum};
+use super::long_spectra::{ByColumns, LongSpectrum, Space};
 use super::phasors::{Phasors, STEPS};
 use super::powers::Powers;
 use super::survey::Surveyor;
@@ -58,11 +59,11 @@ struct Native<S: Simd> {
 
 enum Method<S: Simd> {
     Short(Arc<dyn Fft<f32>>),
-    Long(LongFft<S>),
+    Long(LongFft<S>, Envelope<S>),
 }
 
 struct Workspace<S: Simd> {
-    vectors: [Vec<Vector<S>>; 2],
+    spaces: [Space<S>; 2],
     values: Vec<Complex32>,
     scratch: Vec<Complex32>,
     powers: Aligned,
@@ -76,7 +77,7 @@ impl<S: Simd> Native<S> {
 
     fn with_workspace<T>(&self, work: impl FnOnce(&mut Workspace<S>) -> T) -> T {
         let new =
-            || Workspace { vectors: [vec![], vec![]], values: vec![], scratch: vec![], powers: Aligned::default() };
+            || Workspace { spaces: Default::default(), values: vec![], scratch: vec![], powers: Aligned::default() };
         let mut workspace = lock(&self.idle).pop().unwrap_or_else(new);
         let outcome = work(&mut workspace);
         lock(&self.idle).push(workspace);
@@ -93,9 +94,9 @@ impl<S: Simd> Native<S> {
         let (search, &Length { fft_len, autocorrs, .. }) = (&task.job.search, task.length());
         let (chunk, pitch, chirp) = (CHUNK.max(fft_len), Powers::pitch_for(fft_len), search.spec.chirp(task.pair));
         let kept = if keep { search.samples.len() } else { chunk } / fft_len;
-        let Workspace { vectors: [vectors, _], values, scratch, powers } = workspace;
+        let Workspace { spaces: [space, _], values, scratch, powers } = workspace;
         let (powers, (method, cosine)) = (powers.at_least(kept * pitch * LANES), &self.methods[&(fft_len, autocorrs)]);
-        let order = if let Method::Long(fft) = method { Some(fft.order()) } else { None };
+        let order = if let Method::Long(fft, _) = method { Some(fft.order()) } else { None };
         let name_peak = |kind, spectrum, peak: Peak, silent_sum| {
             let estimate = peak.greatest * fft_len as f32 / peak.sum * (1.0 + MARGIN);
             if task.wants(kind) && peak.sum > silent_sum && estimate >= task.job.floor(kind) {
@@ -110,10 +111,10 @@ impl<S: Simd> Native<S> {
             let (first, pitch) = (start / fft_len, pitch * LANES);
             let rows = &mut powers[first % kept * pitch..][..samples.len() / fft_len * pitch];
             profile.time(Stage::Fft, fft_len, || match method {
-                Method::Long(fft) => {
+                Method::Long(fft, _) => {
                     name_spike(
                         first,
-                        LongSpectrum { fft, samples: &self.samples, chirp, start }.make(false, vectors, rows),
+                        LongSpectrum { fft, samples: &self.samples, chirp, start }.make::<false>(false, space, rows),
                     );
                 }
                 Method::Short(fft) => {
@@ -128,7 +129,7 @@ impl<S: Simd> Native<S> {
             let Some(cosine) = cosine.as_ref().filter(|_| task.wants(Kind::Autocorr)) else { continue };
             profile.time(Stage::Autocorr, fft_len, || {
                 for (m, row) in rows.chunks(pitch).enumerate() {
-                    name_peak(Kind::Autocorr, first + m, cosine.peak(&row[..fft_len], order, vectors), 0.0);
+                    name_peak(Kind::Autocorr, first + m, cosine.peak(&row[..fft_len], order, &mut space.bins), 0.0);
                 }
             });
         }
@@ -140,9 +141,12 @@ impl<S: Simd> Transforms for Native<S> {
     fn prepare(&mut self, search: &Arc<Search>, samples: Range<usize>, lengths: &[&Length]) {
         for &&Length { fft_len, autocorrs, .. } in lengths {
             let short = || Method::Short(FftPlanner::new().plan_fft_inverse(fft_len));
+            let long = |fft| {
+                let envelope = Envelope::new(&fft);
+                Method::Long(fft, envelope)
+            };
             self.methods.entry((fft_len, autocorrs)).or_insert_with(|| {
-                let method =
-                    LongFft::new(self.simd, fft_len).filter(|_| fft_len >= CHUNK).map_or_else(short, Method::Long);
+                let method = LongFft::new(self.simd, fft_len).filter(|_| fft_len >= CHUNK).map_or_else(short, long);
                 (method, autocorrs.then(|| CosineTransform::new(self.simd, fft_len)))
             });
         }
@@ -161,11 +165,11 @@ impl<S: Simd> Transforms for Native<S> {
 
     fn landmark(&self, survey: &Survey, rate: usize, spectrum: usize, profile: &mut Profile) -> Landmark {
         let &Length { fft_len, autocorrs, .. } = survey.length();
-        let (Method::Long(fft), cosine) = &self.methods[&(fft_len, autocorrs)] else { return Landmark::UNKNOWN };
+        let (Method::Long(fft, envelope), _) = &self.methods[&(fft_len, autocorrs)] else { return Landmark::UNKNOWN };
         let spectrum =
             LongSpectrum { fft, samples: &self.samples, chirp: survey.chirps[rate], start: spectrum * fft_len };
-        self.with_workspace(|Workspace { vectors, powers, .. }| {
-            Surveyor { spectrum, cosine: cosine.as_ref(), vectors }.landmark(powers, profile)
+        self.with_workspace(|Workspace { spaces, powers, .. }| {
+            Surveyor { spectrum, envelope: autocorrs.then_some(envelope), spaces }.landmark(powers, profile)
         })
     }
 }

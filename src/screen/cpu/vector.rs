@@ -28,6 +28,11 @@ impl<S: Simd> Vector<S> {
         Complex32::new(self.re[lane], self.im[lane])
     }
 
+    #[inline(always)]
+    pub fn reversed(self) -> Self {
+        Self { re: self.re.reverse(), im: self.im.reverse() }
+    }
+
     /// The real part of `self` times the conjugate of `other`.
     #[inline(always)]
     pub fn dot(self, other: Self) -> S::f32s {
@@ -62,27 +67,32 @@ impl<S: Simd> Mul for Vector<S> {
     }
 }
 
-/// Transposes a square of [`Vector::WIDTH`] rows into `out`.
+/// Transposes a square of [`Vector::WIDTH`] rows into `out`. They lie `apart`, with the bits of their numbers reversed.
 #[inline(always)]
-pub fn transpose<S: Simd>(simd: S, row: impl FnMut(usize) -> Vector<S>, out: &mut [Vector<S>]) {
+pub fn transpose<S: Simd>(simd: S, rows: &[Vector<S>], apart: usize, out: &mut [Vector<S>]) {
     // Arrays of just the right length stay in registers.
     match Vector::<S>::WIDTH {
-        4 => transpose_of::<S, 4>(simd, row, out),
-        8 => transpose_of::<S, 8>(simd, row, out),
-        _ => transpose_of::<S, 16>(simd, row, out),
+        4 => transpose_of::<S, 4>(simd, rows, apart, out),
+        8 => transpose_of::<S, 8>(simd, rows, apart, out),
+        _ => transpose_of::<S, 16>(simd, rows, apart, out),
     }
 }
 
 #[inline(always)]
-fn transpose_of<S: Simd, const WIDTH: usize>(simd: S, mut row: impl FnMut(usize) -> Vector<S>, out: &mut [Vector<S>]) {
-    let zero = S::f32s::splat(simd, 0.0);
-    let (mut re, mut im) = ([zero; WIDTH], [zero; WIDTH]);
-    for i in 0..WIDTH {
-        Vector { re: re[i], im: im[i] } = row(i);
+fn transpose_of<S: Simd, const WIDTH: usize>(simd: S, rows: &[Vector<S>], apart: usize, out: &mut [Vector<S>]) {
+    let (mut square, out) = ([S::f32s::splat(simd, 0.0); WIDTH], &mut out[..WIDTH]);
+    let row = |i: usize| &rows[(i.reverse_bits() >> (usize::BITS - WIDTH.ilog2())) * apart];
+    for (i, own) in square.iter_mut().enumerate() {
+        *own = row(i).re;
     }
-    let (re, im, out) = (transposed(simd, re), transposed(simd, im), &mut out[..WIDTH]);
-    for i in 0..WIDTH {
-        out[i] = Vector { re: re[i], im: im[i] };
+    for (out, re) in out.iter_mut().zip(&transposed(simd, square)) {
+        out.re = *re;
+    }
+    for (i, own) in square.iter_mut().enumerate() {
+        *own = row(i).im;
+    }
+    for (out, im) in out.iter_mut().zip(&transposed(simd, square)) {
+        out.im = *im;
     }
 }
 

@@ -84,7 +84,7 @@ impl Fixtures {
             layout.pulses.map(|_| FoldTables::upload(context, folds)).transpose()
         };
         let scores = ScoreTable::new(&spec.beam);
-        let uploaded = Uploaded::new(context, &scores.0)?;
+        let uploaded = Uploaded::new(context, &scores.terms)?;
         Ok(Self {
             spec: Arc::downgrade(spec),
             scores: (scores, uploaded),

@@ -6,9 +6,6 @@ pub const POINTS: usize = 16;
 /// Bins in a strip.
 pub const STRIP: usize = 8;
 
-/// Rows of zeros after a strip's fixed-point powers, as far as a tree of folds can overshoot.
-pub const PADDING: usize = 4;
-
 /// How many high positions of a bin the triplet search lists, for each work-item on its strip.
 pub const HIGHS_PER_SLICE: usize = 2;
 
