@@ -43,33 +43,50 @@ INLINE float peak_at(const float *points, global const float *weights, const int
     return sum * (1 / total_weight);
 }
 
-// Some centre must rise high enough, and the null χ² must be able to matter at some centre. Its bound is convex in
-// 1 / mean, so the centres with the least and the greatest mean speak for all.
+// The sum of the points that do not count for a centre's mean, from that of the centre before.
+INLINE float next_near(const float *points, float near, const int centre) {
+    if (centre == 0) UNROLL for (int i = 0; i < min(2 * REACH, POINTS); i++) near += points[i];
+    if (centre > 2 * REACH) near -= points[max(centre - 2 * REACH - 1, 0)];
+    return centre + 2 * REACH < POINTS ? near + points[min(centre + 2 * REACH, POINTS - 1)] : near;
+}
+
+// Whether the peak at some centre is `least_peak` times the mean.
+INLINE bool may_rise(GaussianLimits limits, const float *points, global const float *weights, float total,
+                     float least_peak) {
+    float near = 0, spare = -INFINITY;
+    UNROLL for (int centre = 0; centre < POINTS; centre++) {
+        near = next_near(points, near, centre);
+        // A centre that has all the points of its peak may as well be tried.
+        const int inset = min(centre, POINTS - 1 - centre);
+        if (far_points(centre) > 0 && (inset >= REACH || inset >= limits.first_centre))
+            spare = fmax(spare, peak_at(points, weights, centre)
+                                    - least_peak * (1.0f / far_points(centre)) * (total - near));
+    }
+    return spare >= 0;
+}
+
+// The bound on the null χ² is convex in 1 / mean, so the centres with the least and the greatest mean speak for all.
 INLINE bool is_suspect(GaussianLimits limits, const float *points, global const float *weights, Suspect *suspect) {
-    float total = 0, top = 0, scatter = 0, near = 0, least = INFINITY, greatest = 0, spare = -INFINITY;
+    float total = 0;
     UNROLL for (int i = 0; i < POINTS; i++) total += points[i];
     const float mean_power = total / (POINTS * limits.run), scale = POINTS / total;
-    const float margin = MARGIN_AT(mean_power, limits.level), least_peak = (1 + limits.least_rise) / (1 + margin);
+    const float margin = MARGIN_AT(mean_power, limits.level);
+    suspect->scale = scale;
+    suspect->margin = margin;
+    if (!may_rise(limits, points, weights, total, (1 + limits.least_rise) / (1 + margin))) return false;
+
+    // These sums start at minus the total, or a compiler would keep all those of `may_rise` for them.
+    float top = 0, scatter = 0, near = -total, least = INFINITY, greatest = 0;
     UNROLL for (int i = 0; i < POINTS; i++) {
         top = fmax(top, points[i]);
         scatter += (points[i] * scale - 1) * (points[i] * scale - 1);
-        if (i < 2 * REACH) near += points[i];
+        near = next_near(points, near, i);
+        if (far_points(i) == 0) continue;
+        least = fmin(least, -near * (1.0f / far_points(i)));
+        greatest = fmax(greatest, -near * (1.0f / far_points(i)));
     }
-    UNROLL for (int centre = 0; centre < POINTS; centre++) {
-        if (centre + 2 * REACH < POINTS) near += points[min(centre + 2 * REACH, POINTS - 1)];
-        if (far_points(centre) > 0) {
-            const float mean = (total - near) * (1.0f / far_points(centre));
-            least = fmin(least, mean);
-            greatest = fmax(greatest, mean);
-            if (min(centre, POINTS - 1 - centre) >= limits.first_centre)
-                spare = fmax(spare, peak_at(points, weights, centre) - least_peak * mean);
-        }
-        if (centre >= 2 * REACH) near -= points[max(centre - 2 * REACH, 0)];
-    }
-    suspect->scale = scale;
     suspect->scatter = scatter / POINTS;
-    suspect->margin = margin;
-    return mean_power > SILENCE * limits.level && top * scale * (1 + margin) > limits.power && spare >= 0
+    return mean_power > SILENCE * limits.level && top * scale * (1 + margin) > limits.power
         && (may_stand_out(limits, *suspect, fmax(least * scale, 0.f))
             || may_stand_out(limits, *suspect, greatest * scale));
 }

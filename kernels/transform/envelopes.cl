@@ -1,4 +1,4 @@
-// The envelope of each surveyed spectrum's cosine transform. src/screen/cpu/survey.rs does the same.
+// The envelope of each surveyed spectrum's cosine transform. src/screen/cpu/envelope.rs does the same.
 //
 // With its odd bins negated and a quarter turn back, the transform of autocorr.cl gives sine sums. Those
 // and the cosine sums are one complex sum for each shift, Z₀ and Z₁. With Z₁ turned by half a bin, their

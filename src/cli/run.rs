@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::io::{IsTerminal, stderr, stdout};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use super::engine_args::{EngineArgs, start};
@@ -21,7 +23,7 @@ use crate::monitor::Monitor;
 use crate::science::{Kind, Shape, Signal};
 use crate::search::campaign;
 use crate::system::files;
-use crate::unit::task::Task;
+use crate::unit::task::{Readied, Task};
 use crate::unit::{UnitResult, result_name};
 
 const TABLE_ROWS: usize = 60;
@@ -51,7 +53,9 @@ pub fn main(arguments: Arguments) -> Outcome {
     let earlier = supervisor::history().units;
     let mut failures: i32 = earlier.iter().map(|&has_succeeded| i32::from(!has_succeeded)).sum();
     let mut written: HashSet<_> = results.iter().zip(&earlier).filter(|own| *own.1).map(|own| own.0).collect();
-    for (unit, result) in arguments.units.iter().zip(&results).skip(earlier.len()) {
+    let (pool, mut readied) = (&Arc::clone(engine.pool()), None);
+    for (nth, (unit, result)) in arguments.units.iter().zip(&results).enumerate().skip(earlier.len()) {
+        let own = readied.take();
         let checkpoint = files::with_suffix(result, ".state");
         let task = Task {
             unit,
@@ -65,7 +69,14 @@ pub fn main(arguments: Arguments) -> Outcome {
         };
         let search = |()| {
             let bar = Bar::new(&unit.file_name().unwrap_or_default().to_string_lossy());
-            run_any(&task, &mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(|fraction| bar.set(fraction)))
+            let monitor = Monitor::new().cancelled_by(&cancel).on_progress(|fraction| bar.set(fraction));
+            thread::scope(|scope| {
+                let ready = |next| thread::Builder::new().spawn_scoped(scope, move || Readied::new(next, pool)).ok();
+                let next = arguments.units.get(nth + 1).map(PathBuf::as_path).and_then(ready);
+                let outcome = run_any(&task, &mut engine, &monitor, own);
+                readied = next.and_then(|next| next.join().ok()?);
+                outcome
+            })
         };
         let is_taken = || {
             Err(Error::about(unit)(format!(
@@ -100,11 +111,16 @@ pub fn main(arguments: Arguments) -> Outcome {
 }
 
 /// A campaign's unit has no signals to show.
-pub fn run_any(task: &Task, engine: &mut Engine, monitor: &Monitor) -> Result<Option<UnitResult>, Error> {
+pub fn run_any(
+    task: &Task,
+    engine: &mut Engine,
+    monitor: &Monitor,
+    readied: Option<Readied>,
+) -> Result<Option<UnitResult>, Error> {
     if CampaignUnit::is_at(task.unit) {
         campaign::work(task, engine, monitor).map(|()| None)
     } else {
-        task.run(engine, monitor).map(Some)
+        task.run(engine, monitor, readied).map(Some)
     }
 }
 

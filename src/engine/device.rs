@@ -41,9 +41,11 @@ pub struct Device {
     crashes: Crashes,
     has_opened: bool,
     has_fallen_back: bool,
-    /// The self-test, which is also part of every later check.
+    /// The self-test, which is also part of later checks.
     planted: Vec<Probe>,
     is_tested: bool,
+    /// When the self-test was last part of a check.
+    planted_at: Instant,
     has_failed: bool,
     has_had_faults: bool,
     pool: Arc<ThreadPool>,
@@ -73,6 +75,7 @@ impl Device {
             has_fallen_back: crashes.rule_out_opencl(),
             planted: Vec::new(),
             is_tested: false,
+            planted_at: Instant::now(),
             has_failed: false,
             has_had_faults: crashes.count() > 0,
             pool: Arc::clone(pool),
@@ -141,7 +144,12 @@ impl Device {
         &self.pool
     }
 
-    pub fn planted(&self) -> &[Probe] {
+    /// The self-test for a check, unless it has been part of one within some time.
+    pub fn planted_unless_within(&mut self, time: Duration) -> &[Probe] {
+        if self.planted_at.elapsed() < time {
+            return &[];
+        }
+        self.planted_at = Instant::now();
         &self.planted
     }
 

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::Statistics;
 use super::atlas::Atlas;
 use super::device::Device;
+use super::screen_thread::Pending;
 use crate::cancel::CancelToken;
 use crate::screen::Fault;
 use crate::screen::cpu::CpuScreen;
@@ -17,27 +18,41 @@ use crate::screen::survey::{Landmark, Survey, SurveyReport};
 /// How far rounding may move an amplitude, besides the slack for 16-bit floats.
 const ROUNDING: f32 = 0.005;
 
-pub fn survey(
-    device: &Device,
-    atlas: &mut Atlas,
+/// The surveys that some pairs lack, while the screen makes them.
+pub struct Surveying {
     pairs: Range<usize>,
-    statistics: &mut Statistics,
-    cancel: &CancelToken,
-) -> Result<(), Fault> {
-    let (surveys, rates): (Vec<_>, Vec<_>) = atlas.surveys_for(pairs.clone()).into_iter().unzip();
-    let pending = Vec::from_iter(surveys.iter().map(|survey| device.submit_survey(survey, cancel)));
-    let (pool, needs_checks) = (device.pool(), device.needs_checks());
-    let draw = |survey| needs_checks.then(|| Witness::draw(pool, survey, pairs.start));
-    let witnesses: Vec<_> = pool.install(|| surveys.par_iter().map(draw).collect());
-    for (((survey, rates), pending), witness) in surveys.iter().zip(rates).zip(pending).zip(witnesses) {
-        let report = pending.wait(cancel)?;
-        witness.map_or(Ok(()), |witness| witness.judge(survey, &report))?;
-        atlas.enter(survey, &rates, &report.landmarks);
-        *statistics.surveyed.entry(survey.length().fft_len).or_default() += report.landmarks.len();
-        statistics.profile.merge(report.profile);
+    surveys: Vec<Survey>,
+    /// Of each survey: its coarse rates, and its answer.
+    parts: Vec<(Vec<i64>, Pending<SurveyReport>)>,
+}
+
+impl Surveying {
+    pub fn order(device: &Device, atlas: &mut Atlas, pairs: Range<usize>, cancel: &CancelToken) -> Self {
+        let (surveys, rates): (Vec<_>, Vec<_>) = atlas.surveys_for(pairs.clone()).into_iter().unzip();
+        let parts = rates.into_iter().zip(surveys.iter().map(|survey| device.submit_survey(survey, cancel))).collect();
+        Self { pairs, surveys, parts }
     }
-    atlas.surveyed = pairs.end;
-    Ok(())
+
+    pub fn enter(
+        self,
+        device: &Device,
+        atlas: &mut Atlas,
+        statistics: &mut Statistics,
+        cancel: &CancelToken,
+    ) -> Result<(), Fault> {
+        let (Self { pairs, surveys, parts }, pool, needs_checks) = (self, device.pool(), device.needs_checks());
+        let draw = |survey| needs_checks.then(|| Witness::draw(pool, survey, pairs.start));
+        let witnesses: Vec<_> = pool.install(|| surveys.par_iter().map(draw).collect());
+        for ((survey, (rates, pending)), witness) in surveys.iter().zip(parts).zip(witnesses) {
+            let report = pending.wait(cancel)?;
+            witness.map_or(Ok(()), |witness| witness.judge(survey, &report))?;
+            atlas.enter(survey, &rates, &report.landmarks);
+            *statistics.surveyed.entry(survey.length().fft_len).or_default() += report.landmarks.len();
+            statistics.profile.merge(report.profile);
+        }
+        atlas.surveyed = pairs.end;
+        Ok(())
+    }
 }
 
 /// A landmark from the later half of a survey, as the CPU finds it.

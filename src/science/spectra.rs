@@ -12,7 +12,7 @@ use super::numbers::single;
 /// Undoes a drift: sample n is turned by `self.0` · n² / 2⁶⁴ turns.
 ///
 /// Whole turns fall away in wrapping integer arithmetic, which every device does alike.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chirp(pub u64);
 
 impl Chirp {

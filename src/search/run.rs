@@ -1,6 +1,7 @@
 //! A recording's search from start to end: tones first, and then the slower kinds.
 
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::cutter::{Cutter, RawTile};
@@ -149,16 +150,14 @@ impl<'a> RecordingSearch<'a> {
         progress.show(0.0);
 
         let statistics = progress.save_after(self.search_tones(&subbands, &progress))?;
-        for (stage, seconds) in statistics.profile.by_stage() {
-            log::debug!("Tones: {seconds:.3} s in {}", stage.name());
-        }
+        log_stages("Tones", &statistics);
         if let (Some(_), Some(path), false) = (&self.plan.tones, &self.plan.options.folder, tiles.is_empty()) {
             let report = path.join(REPORT);
             let tones =
                 self.write(&progress, false, &monitor.cancel)?.iter().filter(|hit| hit.kind == HitKind::Tone).count();
             log::info!("Tones: {tones}. See {}; the other kinds follow", report.display());
         }
-        progress.save_after(self.search_tiles(&tiles, &progress))?;
+        log_stages("Tiles", &progress.save_after(self.search_tiles(&tiles, &progress))?);
         Ok((self.write(&progress, true, &monitor.cancel)?, statistics))
     }
 
@@ -205,10 +204,11 @@ impl<'a> RecordingSearch<'a> {
     }
 
     /// This thread has tiles cut, while others have them conditioned and the engine's workers search them.
-    fn search_tiles(&mut self, tiles: &[Tile], progress: &Progress) -> Result<(), Error> {
+    fn search_tiles(&mut self, tiles: &[Tile], progress: &Progress) -> Result<Statistics, Error> {
         let (Self { plan, engine, crew, cutter, conditioners, .. }, cancel) = (self, &progress.monitor.cancel.child());
         crew.has_partners = *conditioners > 1;
         let note = |tile, hits| progress.note(plan.cost_of(tile), |finished| _ = finished.tiles.insert(tile, hits));
+        let statistics = Mutex::new(Statistics::default());
         engine.share_out(
             crew,
             cancel,
@@ -225,8 +225,17 @@ impl<'a> RecordingSearch<'a> {
             },
             |worker, ready: ReadyTile| {
                 let (tile, cost) = (ready.tile, plan.cost_of(ready.tile));
-                note(tile, ready.search(worker, plan, cancel, |fraction| progress.show(fraction * cost))?)
+                let (hits, own) = ready.search(worker, plan, cancel, |fraction| progress.show(fraction * cost))?;
+                lock(&statistics).merge(own);
+                note(tile, hits)
             },
-        )
+        )?;
+        Ok(std::mem::take(&mut lock(&statistics)))
+    }
+}
+
+fn log_stages(what: &str, statistics: &Statistics) {
+    for (stage, seconds) in statistics.profile.by_stage() {
+        log::debug!("{what}: {seconds:.3} s in {}", stage.name());
     }
 }

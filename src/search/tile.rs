@@ -11,7 +11,7 @@ use super::sieve::Sieve;
 use crate::cancel::CancelToken;
 use crate::dsp::carriers::Carrier;
 use crate::dsp::conditioning::condition;
-use crate::engine::{self, Worker};
+use crate::engine::{self, Statistics, Worker};
 use crate::error::Error;
 use crate::report::{Footprint, Hit, HitKind, Note, Origin};
 use crate::science::{Band, Kind, Search};
@@ -69,11 +69,12 @@ impl ReadyTile {
         plan: &SearchPlan,
         cancel: &CancelToken,
         mut progress: impl FnMut(f64),
-    ) -> Result<Vec<Hit>, Error> {
+    ) -> Result<(Vec<Hit>, Statistics), Error> {
         let band = plan.tilings[self.tile.tiling].band(self.tile.subband);
         let mut sieve = Sieve::new(band, plan.origin(self.tile), &self.carriers);
-        sieve.run(worker, &self.samples, &mut progress, cancel)?;
-        Ok(in_recording(plan, self.tile, sieve.kept.into_iter().map(|own| own.0)).chain(self.bursts).collect())
+        let statistics = sieve.run(worker, &self.samples, &mut progress, cancel)?;
+        let hits = in_recording(plan, self.tile, sieve.kept.into_iter().map(|own| own.0));
+        Ok((hits.chain(self.bursts).collect(), statistics))
     }
 }
 

@@ -1,17 +1,20 @@
 //! One unit from its file to its result, with checkpoints and the trace.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use rayon::ThreadPool;
 
 use super::UnitResult;
 use super::outcome::prepared;
-use crate::engine::{Engine, Sink, Statistics, Watcher};
+use crate::engine::{Engine, Sink, Statistics, Watcher, prepare};
 use crate::error::Error;
 use crate::format::saved::{CheckpointV1, Fingerprint, Saved, SavedError};
 use crate::format::unit::WorkUnit;
 use crate::format::{result, trace};
 use crate::monitor::Monitor;
-use crate::science::{Ledger, PerKind};
+use crate::science::{Ledger, PerKind, Search};
 use crate::system::files;
 
 /// So many signals keep the trace within the 63 KiB that BOINC reports.
@@ -31,17 +34,30 @@ pub struct Task<'a> {
     pub lists_stages: bool,
 }
 
+/// A unit that was read and smoothed before its turn.
+pub struct Readied(WorkUnit, Arc<Search>);
+
+impl Readied {
+    /// None if there is any trouble, which will show again in the unit's turn. A stream can be read only once, so it waits.
+    pub fn new(path: &Path, pool: &ThreadPool) -> Option<Self> {
+        let unit = path.is_file().then(|| WorkUnit::open(path))?.ok()?;
+        let search = pool.install(|| prepare(&unit.spec, unit.samples()));
+        Some(Self(unit, search))
+    }
+}
+
 impl Task<'_> {
     /// A search that is cancelled or fails is saved first.
-    pub fn run(&self, engine: &mut Engine, monitor: &Monitor) -> Result<UnitResult, Error> {
+    pub fn run(&self, engine: &mut Engine, monitor: &Monitor, readied: Option<Readied>) -> Result<UnitResult, Error> {
         let start = Instant::now();
         // The device opens while the unit is read.
         engine.first_worker();
-        let unit = WorkUnit::open(self.unit)?;
+        let (unit, search) = readied.map(|Readied(unit, search)| (unit, search)).unzip();
+        let unit = unit.map_or_else(|| WorkUnit::open(self.unit), Ok)?;
         files::check_writable(self.result).map_err(|cause| Error::Create { path: self.result.into(), cause })?;
         log::info!("Work unit: {}", unit.name());
         log::info!("{}", trace::angle_range(&unit.observation));
-        let (search, fingerprint) = (prepared(engine, &unit), unit.fingerprint());
+        let (search, fingerprint) = (search.unwrap_or_else(|| prepared(engine, &unit)), unit.fingerprint());
         log::debug!("Read and smoothed the unit in {:.3} s", start.elapsed().as_secs_f64());
         let mut ledger = self.resume(&unit, &fingerprint);
         let mut checkpointer = Checkpointer {

@@ -104,6 +104,14 @@ fn so_does_every_run_with_a_survey() {
     sweep(SURVEYED_UNIT, |listing| damages(listing, |kernel| SURVEY_KERNELS.contains(&kernel)));
 }
 
+#[test]
+fn a_device_that_cannot_survey_screens_every_pair() {
+    let folder = prepared(SURVEYED_UNIT);
+    let output = folder.multibeam(RUN).driver("FAULT=skip:crests").succeeds();
+    output.says("of the crests kernel ran").says("Device faults: 3, fallbacks to the CPU: 0");
+    assert!(folder.read("result") == folder.read("right"));
+}
+
 fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
     // The first run compiles, which takes long enough to bring on more checks.
     let [_, listing] = [(); 2].map(|()| run(&prepared(unit), "FAULT=list").1);

@@ -166,7 +166,7 @@ impl Worker {
             self.client.iter().for_each(|client| client.set_fraction(fraction));
             postponement.follow(fraction);
         };
-        let outcome = run_any(&task, &mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(report));
+        let outcome = run_any(&task, &mut engine, &Monitor::new().cancelled_by(&cancel).on_progress(report), None);
         if is_aborted.load(Relaxed) {
             return Ok(boinc::ABORTED);
         }

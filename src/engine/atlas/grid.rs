@@ -10,6 +10,13 @@ use crate::screen::survey::Landmark;
 /// Coarse rates lie at most this far apart, in units of 1/T² for spectra of T seconds.
 const SPACING: f64 = 2.0;
 
+/// Fewer rates give higher bounds. They do where no bests are sought, and the thresholds are [`ROOMY`].
+const WIDE_SPACING: f64 = 3.0;
+
+/// How far the thresholds of spikes and autocorrelations must lie over ln N, for each spacing.
+const RARE: [f64; 2] = [9.0, 4.0];
+const ROOMY: [f64; 2] = [15.5, 10.0];
+
 /// Shorter spectra are searched over time too, or have few rates.
 const SHORTEST: usize = 1 << 12;
 
@@ -42,18 +49,21 @@ pub struct Grid {
 
 impl Grid {
     /// None where a survey would spare little, or its argument does not hold.
-    pub fn new(search: &Search, index: usize) -> Option<Self> {
+    pub fn new(search: &Search, index: usize, wants_bests: bool) -> Option<Self> {
         let SearchSpec { plan, settings, sample_rate, .. } = &*search.spec;
         let length @ &Length { fft_len, spectra, step_hz_per_s, .. } = &plan.lengths[index];
         let (seconds, rarity) = (fft_len as f64 / sample_rate, (fft_len as f64).ln());
-        let is_rare = (!length.spikes || settings.spike_thresh >= rarity + 9.0)
-            && (!length.autocorrs || settings.autocorr_thresh >= rarity + 4.0);
-        if fft_len < SHORTEST || length.has_series(length.pulses) || !is_rare {
+        let are_over_noise_by = |[spike, autocorr]: [f64; 2]| {
+            (!length.spikes || settings.spike_thresh >= rarity + spike)
+                && (!length.autocorrs || settings.autocorr_thresh >= rarity + autocorr)
+        };
+        if fft_len < SHORTEST || length.has_series(length.pulses) || !are_over_noise_by(RARE) {
             return None;
         }
         let step = (step_hz_per_s / plan.drift_unit).round() as i64;
         let resolution = step as f64 * plan.drift_unit * seconds * seconds;
-        let stride = ((SPACING / resolution + 1e-3) as i64).min(*STRIDES.end());
+        let is_roomy = !wants_bests && are_over_noise_by(ROOMY);
+        let stride = ((if is_roomy { WIDE_SPACING } else { SPACING } / resolution + 1e-3) as i64).min(*STRIDES.end());
         let own = || plan.pairs.iter().filter(|pair| usize::from(pair.length) == index);
         let last = own().next_back()?.drift_index.abs();
         let is_regular = own().all(|pair| pair.drift_index % step == 0)

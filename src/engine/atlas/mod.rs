@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::Statistics;
 use crate::science::{Kind, Pair, Search};
 use crate::screen::Job;
@@ -34,8 +36,8 @@ pub struct Atlas {
 }
 
 impl Atlas {
-    pub fn new(search: &Arc<Search>) -> Self {
-        let chart = |length| Some(Chart { grid: Grid::new(search, length)?, landmarks: BTreeMap::new() });
+    pub fn new(search: &Arc<Search>, wants_bests: bool) -> Self {
+        let chart = |length| Some(Chart { grid: Grid::new(search, length, wants_bests)?, landmarks: BTreeMap::new() });
         let charts = (0..search.spec.plan.lengths.len()).map(chart).collect();
         Self { search: Arc::clone(search), charts, surveyed: 0 }
     }
@@ -80,19 +82,22 @@ impl Atlas {
         (around.len() == grid.around(pair).count()).then(|| grid.bounds(pair, &around))
     }
 
-    /// Leaves a job only the spectra that may reach its floors, and its witnesses.
+    /// Leaves a job only the spectra that may reach its floors, and its witnesses. Call it within a thread pool.
     pub fn narrow(&self, job: &mut Job, statistics: &mut Statistics) {
         let (plan, floors) = (&self.search.spec.plan, [Kind::Spike, Kind::Autocorr].map(|kind| job.floor(kind)));
         let Job { pairs, spectra, witnesses, .. } = job;
-        pairs.retain(|&index| {
-            let bounds = self.bounds(plan.pairs[index]).filter(|_| !witnesses.pairs.contains(&index));
-            let Some(bounds) = bounds else { return true };
+        let left_of = |&index: &usize| {
+            let bounds = self.bounds(plan.pairs[index]).filter(|_| !witnesses.pairs.contains(&index))?;
             let is_ruled_out = |spectrum: usize| bounds[spectrum].iter().zip(floors).all(|(&own, floor)| own < floor);
             let left = Vec::from_iter((0..bounds.len()).filter(|&spectrum| !is_ruled_out(spectrum)));
-            let is_whole = left.len() == bounds.len();
-            *statistics.spared.entry(plan.length(plan.pairs[index]).fft_len).or_default() += bounds.len() - left.len();
-            spectra.extend(left.into_iter().filter(|_| !is_whole).map(|spectrum| (index, spectrum)));
-            is_whole
+            (left.len() < bounds.len()).then_some(left)
+        };
+        let mut lefts = pairs.par_iter().with_min_len(256).map(left_of).collect::<Vec<_>>().into_iter();
+        pairs.retain(|&index| {
+            let (Some(left), length) = (lefts.next().flatten(), plan.length(plan.pairs[index])) else { return true };
+            *statistics.spared.entry(length.fft_len).or_default() += length.spectra - left.len();
+            spectra.extend(left.into_iter().map(|spectrum| (index, spectrum)));
+            false
         });
     }
 

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::{GROWTH, Queue, Run, Work};
+use crate::engine::Sink;
 use crate::engine::atlas::Atlas;
 use crate::engine::device::Device;
-use crate::engine::{Sink, surveying};
+use crate::engine::surveying::Surveying;
 use crate::science::Kind;
 use crate::screen::{Candidate, Fault, Job};
 
@@ -13,8 +14,14 @@ use crate::screen::{Candidate, Fault, Job};
 const SCOUTED_PAIRS: usize = 256;
 const SCOUTED_SHARE: usize = 64;
 
-/// A survey looks so many windows ahead, and takes about as long as one.
-const SURVEYED_WINDOWS: f64 = 8.0;
+/// A survey looks so many windows ahead, and takes about as long as four.
+const SURVEYED_WINDOWS: f64 = 32.0;
+
+/// What has been surveyed, and what is being.
+pub(super) struct Outlook {
+    pub atlas: Atlas,
+    pub ordered: Option<Surveying>,
+}
 
 impl<S: Sink> Run<'_, S> {
     /// Raises the hints from a few cheap pairs. The plan starts with its dearest, at drift rate 0,
@@ -42,23 +49,30 @@ impl<S: Sink> Run<'_, S> {
         Kind::ALL.into_iter().for_each(|kind| self.hints.hint(kind, raised.score[kind]));
     }
 
-    /// Sees that a window has been surveyed, and the next few with it.
+    /// Sees that a window has been surveyed. If the next will need more, that is ordered now, and keeps
+    /// the screen busy while earlier windows are decided.
     pub(super) fn survey(
         &mut self,
         device: &Device,
         queue: &mut Queue,
-        atlas: &mut Atlas,
+        Outlook { atlas, ordered }: &mut Outlook,
         pairs: &Range<usize>,
     ) -> Result<(), Fault> {
-        if pairs.end <= atlas.surveyed {
-            return Ok(());
+        let (plan, cancel, was_surveyed) = (&self.search.spec.plan, self.cancel, atlas.surveyed);
+        let reach = |budget: f64| pairs.start..plan.within(pairs.start, budget).end.max(pairs.end);
+        let with_next = self.cost(pairs) + self.next_budget();
+        while pairs.end > atlas.surveyed {
+            let surveying = ordered.take().unwrap_or_else(|| Surveying::order(device, atlas, reach(with_next), cancel));
+            surveying.enter(device, atlas, &mut self.statistics, cancel)?;
         }
-        let ahead = self.search.spec.plan.within(pairs.start, SURVEYED_WINDOWS * self.full_budget.unwrap_or(0.0));
-        surveying::survey(device, atlas, pairs.start..pairs.end.max(ahead.end), &mut self.statistics, self.cancel)?;
         // Only so much that is new is likely to hold a best.
-        let spectra = if S::WANTS_BESTS && ahead.len() > pairs.end { atlas.likeliest() } else { Vec::new() };
+        let spectra = if S::WANTS_BESTS && atlas.surveyed > 2 * was_surveyed { atlas.likeliest() } else { Vec::new() };
         if !spectra.is_empty() {
-            queue.push_back((Work::Likeliest, device.submit(vec![Job { spectra, ..self.job(0..0) }], self.cancel)));
+            queue.push_back((Work::Likeliest, device.submit(vec![Job { spectra, ..self.job(0..0) }], cancel)));
+        }
+        if ordered.is_none() && reach(with_next).end > atlas.surveyed {
+            let budget = (SURVEYED_WINDOWS * self.full_budget.unwrap_or(0.0)).max(GROWTH * with_next);
+            *ordered = Some(Surveying::order(device, atlas, reach(budget), cancel));
         }
         Ok(())
     }

@@ -25,9 +25,11 @@ impl<S: Sink> Run<'_, S> {
         probes
     }
 
-    pub(super) fn check(&mut self, device: &Device) -> (Work, Pending<Reports>) {
+    pub(super) fn check(&mut self, device: &mut Device) -> (Work, Pending<Reports>) {
         let probes = self.probes.take().unwrap_or_else(|| self.draw_probes());
-        let jobs = probes.iter().chain(device.planted()).map(|probe| probe.job.clone()).collect();
+        // A recording's tiles come many to a second, and each has probes of its own.
+        let pause = if S::WANTS_BESTS || probes.is_empty() { Duration::ZERO } else { SOONEST_CHECK };
+        let jobs = probes.iter().chain(device.planted_unless_within(pause)).map(|probe| probe.job.clone()).collect();
         self.probes = Some(probes.clone());
         (Work::Check(probes), device.submit(jobs, self.cancel))
     }

@@ -21,6 +21,7 @@ use crate::cancel::{CancelToken, Cancelled};
 use crate::error::Error;
 use crate::science::{Kind, PerKind, ScoreFloors, Search};
 use crate::screen::{Fault, Job, Report, Witnesses};
+use ahead::Outlook;
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
@@ -141,10 +142,12 @@ impl<'a, S: Sink> Run<'a, S> {
 
     /// Keeps two windows with the screen, so that it works on while the host decides.
     fn screen_everything(&mut self, device: &mut Device) -> Result<(), Fault> {
-        let mut atlas = if device.may_survey() { Atlas::new(self.search) } else { Atlas::blank(self.search) };
+        let atlas =
+            if device.may_survey() { Atlas::new(self.search, S::WANTS_BESTS) } else { Atlas::blank(self.search) };
+        let mut outlook = Outlook { atlas, ordered: None };
         let (mut queue, mut next) = (Queue::new(), self.sink.pairs_done());
         loop {
-            self.top_up(device, &mut queue, &mut atlas, &mut next)?;
+            self.top_up(device, &mut queue, &mut outlook, &mut next)?;
             let Some((work, pending)) = queue.pop_front() else {
                 if self.checked.1 == self.sink.pairs_done() {
                     return Ok(());
@@ -168,7 +171,7 @@ impl<'a, S: Sink> Run<'a, S> {
                     let is_entered = self.enter_window(pairs, report)?;
                     if !is_entered || self.sink.room(&self.search.spec) == 0 {
                         queue.clear();
-                        next = self.sink.pairs_done();
+                        (next, outlook.ordered) = (self.sink.pairs_done(), None);
                     }
                     if !device.needs_checks() {
                         self.commit();
@@ -190,21 +193,28 @@ impl<'a, S: Sink> Run<'a, S> {
         self.search.spec.plan.cost_of(&self.search.spec.plan.pairs[pairs.clone()])
     }
 
-    fn top_up(&mut self, device: &Device, queue: &mut Queue, atlas: &mut Atlas, next: &mut usize) -> Result<(), Fault> {
+    fn top_up(
+        &mut self,
+        device: &mut Device,
+        queue: &mut Queue,
+        outlook: &mut Outlook,
+        next: &mut usize,
+    ) -> Result<(), Fault> {
         let plan = &self.search.spec.plan;
         let windows = |queue: &Queue| queue.iter().filter(|entry| matches!(entry.0, Work::Window(..))).count();
         while windows(queue) < 2 && *next < plan.pairs.len() && !self.sink.is_complete(&self.search.spec) {
             let budget = self.next_budget();
             let pairs = plan.within(*next, budget);
-            self.survey(device, queue, atlas, &pairs)?;
             (*next, self.budget) = (pairs.end, GROWTH * budget);
+            self.survey(device, queue, outlook, &pairs)?;
             let is_due = Instant::now() >= self.next_check || self.watcher.wants_commit();
             let is_checking = queue.iter().any(|entry| matches!(entry.0, Work::Check(_)));
             let is_checked = device.needs_checks() && (*next == plan.pairs.len() || is_due && !is_checking);
             let draw = || witness::draw(plan, &pairs, is_checked, self.search.sample_power.to_bits());
             let witnesses = device.needs_checks().then(draw).unwrap_or_default();
             let mut job = Job { witnesses: witnesses.clone(), ..self.job(pairs.clone()) };
-            atlas.narrow(&mut job, &mut self.statistics);
+            let statistics = &mut self.statistics;
+            self.pool.install(|| outlook.atlas.narrow(&mut job, statistics));
             queue.push_back((Work::Window(pairs, witnesses), device.submit(vec![job], self.cancel)));
             if is_checked {
                 queue.push_back(self.check(device));

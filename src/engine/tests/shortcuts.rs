@@ -109,12 +109,12 @@ fn every_width_of_simd_names_the_same_at_every_length() {
     }
 }
 
-/// A segment's only powers above the mean are those of one signal, so the sieve's bound is exact.
+/// A segment's only powers above the mean are those of one signal, so the sieves' bounds are exact.
 #[test]
 fn the_sieve_passes_signals_that_have_no_power_to_spare() {
     const FFT_LEN: usize = 128;
     let _turn = one_at_a_time();
-    let mut device = [builder(Backend::OpenCl).time_every_launch(true).build().unwrap()];
+    let mut device = [builder(Backend::OpenCl).time_every_launch(true).build().unwrap(), engine(Backend::Cpu)];
 
     for len in [40, 100, 128] {
         let settings = Settings { pulse_thresh: 25.0, ..Settings::default() };

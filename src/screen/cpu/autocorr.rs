@@ -68,6 +68,7 @@ impl<S: Simd> Long<S> {
                 scratch,
                 column,
                 Vector::splat(simd, Complex32::ONE),
+                None,
                 #[inline(always)]
                 |line| {
                     let (rising, falling) = line.split_at_mut(line.len() / 2);

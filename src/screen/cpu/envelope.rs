@@ -62,6 +62,7 @@ impl<S: Simd> Envelope<S> {
                 scratch,
                 column,
                 if is_odd { shift } else { Vector::splat(simd, Complex32::ONE) },
+                None,
                 #[inline(always)]
                 |line| {
                     for (j, (own, &shift)) in line.iter_mut().zip(&self.row_shifts).enumerate() {

@@ -113,13 +113,14 @@ impl<S: Simd> LongFft<S> {
     }
 
     /// Transforms the group of columns from `column` on. `fill` gets a line, whose vector j must take the inputs
-    /// from `column + j · COLUMNS` on, divided by `turn`.
+    /// from `column + j · COLUMNS` on, divided by `turn`. Meanwhile a line's worth is fetched from `ahead`.
     #[inline(always)]
     pub fn first_pass(
         &self,
         scratch: &mut Vec<Vector<S>>,
         column: usize,
         turn: Vector<S>,
+        ahead: Option<&Vector<S>>,
         fill: impl FnOnce(&mut [Vector<S>]),
     ) {
         let (simd, width, rows, group) = (self.simd, Self::WIDTH, self.rows(), column / Self::WIDTH);
@@ -134,7 +135,10 @@ impl<S: Simd> LongFft<S> {
         let [a, b, c, d] = self.quarter_turns[group];
         let quarters = [a * turn, b * turn, c * turn, d * turn];
         let turns = self.lane_turns.iter().zip(&self.group_turns[group * rows / 4..]);
-        for (four, (&lane_turn, &group_turn)) in line.as_chunks_mut().0.iter_mut().zip(turns) {
+        for (nth, (four, (&lane_turn, &group_turn))) in line.as_chunks_mut().0.iter_mut().zip(turns).enumerate() {
+            if let Some(ahead) = ahead {
+                prefetch(std::ptr::from_ref(ahead).wrapping_add(4 * nth), 4);
+            }
             let (out, turn) = (last_stage(*four), lane_turn * Vector::splat(simd, group_turn));
             for place in 0..4 {
                 four[place] = out[place] * (turn * quarters[place]);
@@ -194,7 +198,9 @@ mod tests {
         let (width, one) = (Vector::<S>::WIDTH, Vector::splat(simd, Complex32::ONE));
         for column in (0..COLUMNS).step_by(width) {
             let input = |j: usize| Vector::from_fn(simd, |lane| input[column + lane + j * COLUMNS]);
-            fft.first_pass(&mut scratch, column, one, |line| (0..).zip(line).for_each(|(j, own)| *own = input(j)));
+            fft.first_pass(&mut scratch, column, one, None, |line| {
+                (0..).zip(line).for_each(|(j, own)| *own = input(j))
+            });
         }
         fft.finish(&mut scratch);
         let amplitude = (input.len() as f32 / 6.0).sqrt();

@@ -7,7 +7,7 @@ use num_complex::Complex32;
 
 use super::fft::{COLUMNS, LongFft};
 use super::lanes::{Peak, prefetch};
-use super::phasors::{Dechirper, Phase};
+use super::phasors::Dechirper;
 use super::vector::Vector;
 use crate::science::spectra::Chirp;
 
@@ -74,19 +74,22 @@ impl<S: Simd> LongSpectrum<'_, S> {
         simd.vectorize(
             #[inline(always)]
             || {
-                dechirper.start(simd, Phase { chirp, start, shift }, fft.rows());
+                dechirper.prepare(simd, chirp, start, fft.rows(), shift);
                 for column in (0..COLUMNS).step_by(width) {
-                    let (turn, turns) = dechirper.columns_from(simd, column);
+                    let (turn, turns) = dechirper.turns(simd, column / width);
                     let own = &samples.from(start, column)[..fft.rows()];
-                    let ahead = samples.from(start, (column + width) % COLUMNS).as_ptr();
+                    let ahead = match column + width {
+                        COLUMNS => samples.from(start, 0).get(fft.rows()),
+                        next => samples.from(start, next).first(),
+                    };
                     fft.first_pass(
                         bins,
                         column,
                         turn,
+                        ahead,
                         #[inline(always)]
                         |line| {
-                            for (j, ((out, &sample), turn)) in line.iter_mut().zip(own).zip(turns).enumerate() {
-                                prefetch(ahead.wrapping_add(j), 1);
+                            for ((out, &sample), turn) in line.iter_mut().zip(own).zip(turns) {
                                 *out = sample * turn;
                             }
                         },

@@ -43,11 +43,8 @@ impl<S: Simd> Phasors<S> {
 
     #[inline(always)]
     pub fn new(simd: S, chirp: Chirp, n: usize, stride: usize) -> Self {
-        let (mut line, mut slope) = (S::u32s::splat(simd, 0), S::u32s::splat(simd, 0));
-        for lane in 0..Vector::<S>::WIDTH {
-            line[lane] = top_bits(chirp.phase(n + lane));
-            slope[lane] = top_bits(chirp.0.wrapping_mul(2 * (n + lane) as u64 * stride as u64));
-        }
+        let line = top_bits_of(simd, |lane| chirp.phase(n + lane));
+        let slope = top_bits_of(simd, |lane| chirp.0.wrapping_mul(2 * (n + lane) as u64 * stride as u64));
         Self { simd, line, slope }
     }
 
@@ -59,71 +56,75 @@ impl<S: Simd> Phasors<S> {
     }
 }
 
-/// The phases of a spectrum's samples: those of a chirp from `start` on, and `shift` more for each sample.
-#[derive(Clone, Copy, Default)]
-pub struct Phase {
-    pub chirp: Chirp,
-    pub start: usize,
-    pub shift: u64,
-}
-
-impl Phase {
-    #[inline(always)]
-    fn at(self, n: usize) -> u64 {
-        self.chirp.phase(self.start + n).wrapping_add(self.shift.wrapping_mul(n as u64))
-    }
-}
-
 /// The phasors of a long spectrum, in rows of [`COLUMNS`]. The phase is quadratic, so each is the product of
 /// three, all of which serve many samples: one for its row and lane, one for its column, and one for its row
 /// and group of columns.
 pub struct Dechirper<S: Simd> {
-    phase: Phase,
     of_lanes: Vec<Vector<S>>,
-    /// For the group in hand: the real parts, and the imaginary ones.
-    of_group: [Vec<f32>; 2],
+    of_columns: Vec<Vector<S>>,
+    /// The real parts and the imaginary ones, by [group][row]. They serve every spectrum of one chirp and length.
+    of_groups: [Vec<f32>; 2],
+    made_for: Option<(Chirp, usize)>,
 }
 
 impl<S: Simd> Default for Dechirper<S> {
     fn default() -> Self {
-        Self { phase: Phase::default(), of_lanes: Vec::new(), of_group: Default::default() }
+        Self { of_lanes: Vec::new(), of_columns: Vec::new(), of_groups: Default::default(), made_for: None }
     }
 }
 
 impl<S: Simd> Dechirper<S> {
+    /// For the spectrum from sample `start` on. Each sample turns by `shift` more than the one before.
     #[inline(always)]
-    pub fn start(&mut self, simd: S, phase: Phase, rows: usize) {
-        self.phase = phase;
-        self.of_lanes.clear();
-        for row in 0..rows {
-            self.of_lanes.push(phasors_of(simd, |lane| phase.at(row * COLUMNS + lane)));
-        }
-        self.of_group.iter_mut().for_each(|parts| parts.resize(rows, 0.0));
-    }
+    pub fn prepare(&mut self, simd: S, chirp: Chirp, start: usize, rows: usize, shift: u64) {
+        let (width, times) = (Vector::<S>::WIDTH, |phase: u64, count: usize| phase.wrapping_mul(count as u64));
+        let phase = |n: usize| chirp.phase(start + n).wrapping_add(times(shift, n));
+        // From one lane to the next, a phase grows by so much more for each sample that lies before both.
+        let per_lane_and_sample = times(chirp.0, 2);
+        let first = top_bits_of(simd, |lane| phase(lane).wrapping_sub(phase(0)));
 
-    /// The turn of each column in a group, and those of its rows.
-    #[inline(always)]
-    pub fn columns_from(&mut self, simd: S, column: usize) -> (Vector<S>, impl Iterator<Item = Vector<S>>) {
-        let (Self { phase, of_lanes, of_group: [re, im] }, width) = (self, Vector::<S>::WIDTH);
-        let per_row = phase.chirp.0.wrapping_mul((2 * column * COLUMNS) as u64);
-        let within = top_bits_of(simd, |lane| per_row.wrapping_mul(lane as u64));
-        for (first, (re, im)) in (0..).step_by(width).zip(re.chunks_exact_mut(width).zip(im.chunks_exact_mut(width))) {
-            let turns = phasor(simd, within + top_bits(per_row.wrapping_mul(first)));
+        self.of_lanes.clear();
+        for n in (0..rows).map(|row| row * COLUMNS) {
+            self.of_lanes
+                .push(phasor(simd, first + lanes_of(simd, times(per_lane_and_sample, n)) + top_bits(phase(n))));
+        }
+        self.of_columns.clear();
+        for n in (0..COLUMNS).step_by(width) {
+            self.of_columns.push(phasor(
+                simd,
+                lanes_of(simd, times(per_lane_and_sample, n)) + top_bits(phase(n).wrapping_sub(phase(0))),
+            ));
+        }
+        if self.made_for.replace((chirp, rows)) == Some((chirp, rows)) {
+            return;
+        }
+        self.of_groups.iter_mut().for_each(|parts| parts.resize(rows * COLUMNS / width, 0.0));
+        let [re, im] = &mut self.of_groups;
+        for (nth, (re, im)) in re.chunks_exact_mut(width).zip(im.chunks_exact_mut(width)).enumerate() {
+            let (group, row) = ((nth * width) >> rows.ilog2(), (nth * width) & (rows - 1));
+            let per_row = times(per_lane_and_sample, group * width * COLUMNS);
+            let turns = phasor(simd, lanes_of(simd, per_row) + top_bits(times(per_row, row)));
             turns.re.store_slice(re);
             turns.im.store_slice(im);
         }
-        let turn = phasors_of(simd, |lane| phase.at(column + lane).wrapping_sub(phase.at(lane)));
-        let of_rows = of_lanes.iter().zip(re.iter().zip(&*im)).map(
+    }
+
+    /// The turn of each column in a group, and the rest of each row's.
+    #[inline(always)]
+    pub fn turns(&self, simd: S, group: usize) -> (Vector<S>, impl Iterator<Item = Vector<S>>) {
+        let (first, [re, im]) = (group * self.of_lanes.len(), &self.of_groups);
+        let of_rows = self.of_lanes.iter().zip(re[first..].iter().zip(&im[first..])).map(
             #[inline(always)]
             move |(&of_lanes, (&re, &im))| of_lanes * Vector::splat(simd, Complex32 { re, im }),
         );
-        (turn, of_rows)
+        (self.of_columns[group], of_rows)
     }
 }
 
+/// A phase times the number of each lane. With so few, its top bits are enough.
 #[inline(always)]
-fn phasors_of<S: Simd>(simd: S, phase: impl Fn(usize) -> u64) -> Vector<S> {
-    phasor(simd, top_bits_of(simd, phase))
+fn lanes_of<S: Simd>(simd: S, phase: u64) -> S::u32s {
+    S::u32s::from_fn(simd, |lane| lane as u32) * top_bits(phase)
 }
 
 #[inline(always)]

@@ -18,6 +18,9 @@ use crate::screen::fixed_point::{FixedPoint, PADDING};
 /// The families of a long segment are shared among threads, so many at a time.
 const SHARE: usize = 192;
 
+/// A segment's scatter tells something only if the margin raises its mean no higher.
+pub const GREATEST_MEAN: f32 = 1.005;
+
 /// The periods with the same terms, whose first folds are equally long.
 struct Family {
     /// Any of them.
@@ -33,6 +36,8 @@ pub struct Folder<'a> {
     families: Vec<Family>,
     /// Beside [`Folds::thresholds`].
     floors: Vec<u16>,
+    /// With less, a segment has no fold that reaches the floor.
+    least_scatter: f32,
     /// The strip in hand, and rows of 0.
     rows: Vec<Row>,
     space: Vec<Row>,
@@ -42,17 +47,34 @@ impl<'a> Folder<'a> {
     pub fn new(task: &'a Task) -> Self {
         let folds = task.job.search.spec.folds(task.pair);
         let (fixed, score) = (FixedPoint::new(folds), task.job.floor(Kind::Pulse));
+        let (len, mut least_scatter) = (task.length().segments.len, f32::INFINITY);
         let (mut floors, mut families) = (vec![0; folds.thresholds.len()], Vec::<Family>::new());
         for siblings in folds.periods.chunk_by(|a, b| a.row == b.row) {
             let (member @ Period { terms, row, .. }, first) =
                 (siblings[0], families.last().map_or(0, |own| own.periods.end));
             for level in 0..folds.levels {
-                floors[row + level] = fixed.floor(score, terms, level, folds.thresholds[row + level]);
+                let (count, threshold) = ((terms << level) as f32, folds.thresholds[row + level]);
+                floors[row + level] = fixed.floor(score, terms, level, threshold);
+                // The scatter is least if the fold's powers are all equal, and so are the others.
+                let excess = (score * (threshold - count) - (GREATEST_MEAN - 1.0) * count).max(0.0);
+                least_scatter = least_scatter.min(excess * excess / (count * (1.0 - count / len as f32).max(0.01)));
             }
             families.push(Family { member, elements: member.elements(), periods: first..first + siblings.len() });
         }
-        let len = task.length().segments.len;
-        Self { task, folds, fixed, families, floors, rows: vec![Row::default(); len + PADDING], space: space_for(len) }
+        Self {
+            task,
+            folds,
+            fixed,
+            families,
+            floors,
+            least_scatter,
+            rows: vec![Row::default(); len + PADDING],
+            space: space_for(len),
+        }
+    }
+
+    pub fn may_find_any(&self, strip: &Strip) -> bool {
+        strip.scatter >= self.least_scatter
     }
 
     pub fn screen(&mut self, strip: &Strip) {

@@ -6,7 +6,7 @@ use fearless_simd::dispatch;
 
 use super::lanes::{LANES, any, each, larger, level};
 use super::powers::Powers;
-use super::pulses::Folder;
+use super::pulses::{Folder, GREATEST_MEAN};
 use super::strip::Strip;
 use super::task::Task;
 use crate::science::Kind;
@@ -22,9 +22,16 @@ pub fn screen(task: &Task, powers: Powers, profile: &mut Profile) {
     let (start, mut folding) = (Instant::now(), 0.0);
     for index in (0..length.fft_len.div_ceil(LANES)).take_while(|_| task.goes_on()) {
         for segment in 0..length.segments.count {
-            let mut strip = Strip { powers, index, segment, spectra: length.segments.get(segment), gain: [0.0; LANES] };
+            let mut strip = Strip {
+                powers,
+                index,
+                segment,
+                spectra: length.segments.get(segment),
+                gain: [0.0; LANES],
+                scatter: 0.0,
+            };
             dispatch!(level(), _ => measure(task, &mut strip));
-            if let Some(folder) = &mut folder {
+            if let Some(folder) = folder.as_mut().filter(|folder| folder.may_find_any(&strip)) {
                 let start = Instant::now();
                 folder.screen(&strip);
                 folding += start.elapsed().as_secs_f64();
@@ -37,10 +44,11 @@ pub fn screen(task: &Task, powers: Powers, profile: &mut Profile) {
     }
 }
 
-/// Sets the strip's gains, and looks for triplets.
+/// Sets the strip's gains and scatter, and looks for triplets.
 #[inline(always)]
 fn measure(task: &Task, strip: &mut Strip) {
-    let (mut total, mut top) = ([0.0; LANES], [0.0; LANES]);
+    let ([mut total, mut top, mut squares], level) = ([[0.0; LANES]; 3], task.level());
+    let per_level = 1.0 / level;
     // Short runs keep the rounding error of the sum small.
     for run_start in strip.spectra.clone().step_by(256) {
         let mut sum = [0.0; LANES];
@@ -49,11 +57,12 @@ fn measure(task: &Task, strip: &mut Strip) {
             strip.powers.fetch_next(spectrum, strip.index);
             sum = each(|lane| sum[lane] + row[lane]);
             top = each(|lane| larger(row[lane], top[lane]));
+            squares = each(|lane| squares[lane] + (row[lane] * per_level).powi(2));
         }
         total = each(|lane| total[lane] + sum[lane]);
     }
-    let (level, high) = (task.level(), task.job.floors.high as f32);
-    let mean = each(|lane| total[lane] / strip.spectra.len() as f32);
+    let (len, high) = (strip.spectra.len() as f32, task.job.floors.high as f32);
+    let mean = each(|lane| total[lane] / len);
     let up = each(|lane| 1.0 + margin(mean[lane], level));
     strip.gain = each(|lane| if mean[lane] > SILENCE * level { up[lane] / mean[lane] } else { 0.0 });
     if strip.index == 0 {
@@ -61,6 +70,11 @@ fn measure(task: &Task, strip: &mut Strip) {
     }
 
     let gain = strip.gain;
+    let scatter = each(|lane| match up[lane] <= GREATEST_MEAN || gain[lane] == 0.0 {
+        true => squares[lane] * (gain[lane] * level).powi(2) - len,
+        false => f32::INFINITY,
+    });
+    strip.scatter = scatter.into_iter().fold(0.0, larger);
     if !task.wants(Kind::Triplet) || !any(|lane| top[lane] * gain[lane] >= high) {
         return;
     }

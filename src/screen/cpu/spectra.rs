@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
@@ -106,11 +107,12 @@ impl<S: Simd> Native<S> {
         let name_spike =
             |spectrum, peak| name_peak(Kind::Spike, spectrum, peak, SILENCE * task.level() * fft_len as f32);
 
+        let (began, mut of_autocorrs) = (Instant::now(), Profile::default());
         let wanted = task.spectra.start * fft_len..task.spectra.end * fft_len;
         for (start, samples) in wanted.clone().step_by(chunk).zip(search.samples[wanted].chunks(chunk)) {
             let (first, pitch) = (start / fft_len, pitch * LANES);
             let rows = &mut powers[first % kept * pitch..][..samples.len() / fft_len * pitch];
-            profile.time(Stage::Fft, fft_len, || match method {
+            match method {
                 Method::Long(fft, _) => {
                     name_spike(
                         first,
@@ -125,14 +127,16 @@ impl<S: Simd> Native<S> {
                         name_spike(first + m, take_powers(self.simd, values, row));
                     }
                 }
-            });
+            }
             let Some(cosine) = cosine.as_ref().filter(|_| task.wants(Kind::Autocorr)) else { continue };
-            profile.time(Stage::Autocorr, fft_len, || {
+            of_autocorrs.time(Stage::Autocorr, fft_len, || {
                 for (m, row) in rows.chunks(pitch).enumerate() {
                     name_peak(Kind::Autocorr, first + m, cosine.peak(&row[..fft_len], order, &mut space.bins), 0.0);
                 }
             });
         }
+        profile.add(Stage::Fft, fft_len, began.elapsed().as_secs_f64() - of_autocorrs.seconds.values().sum::<f64>());
+        profile.merge(of_autocorrs);
         Powers { rows: powers.as_chunks().0, pitch, order }
     }
 }

@@ -15,6 +15,8 @@ pub struct Strip<'a> {
     pub spectra: Range<usize>,
     /// Turns a power into an upper bound on it over the mean; 0 for a bin that is not searched.
     pub gain: Floats,
+    /// In no bin do those bounds have a greater sum of squares about their mean.
+    pub scatter: f32,
 }
 
 impl Strip<'_> {

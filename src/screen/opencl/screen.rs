@@ -71,13 +71,13 @@ impl OpenClScreen {
 
     /// Puts a unit on the device unless it is there, and returns its index in `residents`.
     fn load(&mut self, search: &Arc<Search>) -> Result<usize, Fault> {
-        self.residents.retain(|resident| resident.search.strong_count() > 0);
         if let Some(index) = self.residents.iter().position(|resident| resident.search.as_ptr() == Arc::as_ptr(search))
         {
             return Ok(index);
         }
-        let fixtures = self.fixtures_for(&search.spec)?;
-        self.residents.push(Resident::upload(&self.queue.context, search, fixtures)?);
+        let over = self.residents.extract_if(.., |resident| resident.search.strong_count() == 0);
+        let (room, fixtures) = (over.last().map(|resident| resident.samples), self.fixtures_for(&search.spec)?);
+        self.residents.push(Resident::upload(&self.queue.context, search, fixtures, room)?);
         Ok(self.residents.len() - 1)
     }
 

@@ -20,10 +20,14 @@ fn envelopes(samples: &[Complex32], chirp: Chirp, start: usize) -> Vec<f64> {
     (0..LEN / 2).map(|d| (sums[d].norm() + sums[d + 2 * LEN].norm()) / 2.0 / (LEN as f64).sqrt()).collect()
 }
 
-/// Only where an echo has its best phase does the envelope come near it, so every delay gets its best.
 #[test]
 fn what_an_echos_weights_miss_is_as_rare_as_computed() {
-    let (spacing, place, spectrum, segments) = (2.0, 0.5, 7, Segments::default());
+    [2.0, 3.0].into_iter().for_each(compare_tails);
+}
+
+/// Only where an echo has its best phase does the envelope come near it, so every delay gets its best.
+fn compare_tails(spacing: f64) {
+    let (place, spectrum, segments) = (0.5, 7, Segments::default());
     let [spikes, autocorrs, gaussians, triplets, pulses] = [false; 5];
     let length = Length {
         fft_len: LEN,
@@ -54,7 +58,7 @@ fn what_an_echos_weights_miss_is_as_rare_as_computed() {
         let seen = misses.iter().filter(|&&miss| miss > share).count() as f64 / misses.len() as f64;
         let computed = (-RARITY * f64::from(share * share)).exp();
         println!(
-            "over {share} of the allowance: {seen:.1e} of {} delays, and at most {computed:.1e} computed",
+            "spacing {spacing}, over {share} of the allowance: {seen:.1e} of {} delays, and at most {computed:.1e} computed",
             misses.len()
         );
         assert!(seen <= computed && (share > 0.2 || seen > 0.0));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::api::{Context, Event};
 use super::pace::{Pace, vouches_for_clock};
 use super::programs::{Compilable, Programs};
-use super::waiting::{LONGEST_NAP, SHORTEST_NAP, Waiter};
+use super::waiting::{SHORTEST_NAP, Waiter};
 use super::{Arguments, DeviceInfo, Parameter, Tuning};
 use crate::cancel::CancelToken;
 use crate::screen::{Fault, Profile, Stage};
@@ -158,7 +158,6 @@ impl<Recipe: Compilable> Queue<Recipe> {
     /// Waits for everything launched. Returns its times, and its work-groups by stage.
     pub fn finish(&mut self, cancel: &CancelToken) -> Result<(Profile, [u32; Stage::ON_DEVICE.len()]), Fault> {
         let end = self.context.marker()?;
-        self.retire_down_to(2, LONGEST_NAP, cancel)?;
         self.waiter.wait_closely(&self.context, &end, cancel)?;
         self.retire_down_to(0, SHORTEST_NAP, cancel)?;
         Ok((std::mem::take(&mut self.profile), std::mem::take(&mut self.groups)))

@@ -10,7 +10,10 @@ use crate::screen::Fault;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub const SHORTEST_NAP: Duration = Duration::from_micros(50);
-pub const LONGEST_NAP: Duration = Duration::from_millis(2);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
+
+/// Naps grow with the wait, which they prolong by at most one part in so many.
+const NAPS_TO_DOUBLE: u32 = 10;
 
 /// Windows may end a sleep only at the next tick of its clock, and those are about so far apart.
 const COARSE_TICK: Duration = Duration::from_millis(16);
@@ -55,7 +58,7 @@ impl Waiter {
                 context.abandon();
                 return Err(Fault::Timeout(self.deadline.as_secs()));
             }
-            let (nap, asleep) = ((waited / 2).min(LONGEST_NAP).max(first_nap), Instant::now());
+            let (nap, asleep) = ((waited / NAPS_TO_DOUBLE).min(LONGEST_NAP).max(first_nap), Instant::now());
             std::thread::sleep(nap);
             let slept = asleep.elapsed().min(nap + COARSE_TICK);
             self.overslept = self.overslept << 1 | u8::from(slept > nap + COARSE_TICK / 4);

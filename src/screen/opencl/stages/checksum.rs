@@ -44,7 +44,13 @@ pub struct Uploaded<T> {
 
 impl<T: Pod> Uploaded<T> {
     pub fn new(context: &Context, values: &[T]) -> Result<Self, Fault> {
-        let buffer = context.buffer(values.len())?;
+        Self::replacing(None, context, values)
+    }
+
+    /// A driver is slow to free a large buffer and to make another, so an `old` one is used again.
+    pub fn replacing(old: Option<Self>, context: &Context, values: &[T]) -> Result<Self, Fault> {
+        let old = old.filter(|old| old.len == values.len());
+        let buffer = old.map_or_else(|| context.buffer(values.len()), |old| Ok(old.buffer))?;
         context.write(&buffer, values)?;
         Ok(Self { buffer, len: values.len(), checksum: checksum(values) })
     }

@@ -18,8 +18,8 @@ use crate::screen::shared::Float2;
 /// The sum of the squares of each spectrum's samples, if they are to be scaled for 16-bit floats.
 fn energies(search: &Search, length: &Length, layout: &Layout) -> Vec<f32> {
     let is_needed = [layout.spectra, layout.autocorr].into_iter().flatten().any(Recipe::uses_halves);
-    let spectra = search.samples.chunks_exact(length.fft_len).filter(|_| is_needed);
-    spectra.map(|samples| samples.iter().map(|x| f64::from(x.norm_sqr())).sum::<f64>() as f32).collect()
+    let spectra = (0..length.spectra).filter(|_| is_needed);
+    spectra.map(|nth| search.energy(nth * length.fft_len..(nth + 1) * length.fft_len) as f32).collect()
 }
 
 pub struct Resident {
@@ -52,11 +52,17 @@ impl Resident {
         tables
     }
 
-    pub fn upload(context: &Context, search: &Arc<Search>, fixtures: Rc<Fixtures>) -> Result<Self, Fault> {
+    /// `room` has the samples of a search that is over.
+    pub fn upload(
+        context: &Context,
+        search: &Arc<Search>,
+        fixtures: Rc<Fixtures>,
+        room: Option<Uploaded<Complex32>>,
+    ) -> Result<Self, Fault> {
         let is_used = fixtures.layouts.iter().any(|layout| layout.batch > 0);
         Ok(Self {
             search: Arc::downgrade(search),
-            samples: Uploaded::new(context, if is_used { &search.samples[..] } else { &[] })?,
+            samples: Uploaded::replacing(room, context, if is_used { &search.samples[..] } else { &[] })?,
             energies: (search.spec.plan.lengths.iter().zip(&fixtures.layouts))
                 .map(|(length, layout)| Uploaded::new(context, &energies(search, length, layout)))
                 .collect::<Result<_, _>>()?,
