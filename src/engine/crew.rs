@@ -273,6 +273,6 @@ impl Engine {
                 first_error(other, items.try_for_each(|item| consume(worker, item)).inspect_err(|_| cancel.cancel()))
             })
         };
-        fan_out(self.start(&crew.processors), cancel, produce, serve)
+        fan_out(self.start(&crew.processors), 0, cancel, produce, serve)
     }
 }

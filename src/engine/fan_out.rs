@@ -8,21 +8,22 @@ use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::system::lock;
 
-/// Waits until an item is taken.
+/// Waits until an item is taken, or has a place in the queue.
 pub type HandOver<'a, Item> = &'a (dyn Fn(Item) -> Result<(), Error> + Sync);
 
 /// Waits for an item. None after the last.
 pub type Next<'a, Item> = &'a (dyn Fn() -> Option<Item> + Sync);
 
-/// `produce` runs on this thread, and `serve` on one for each of the `hands`. An error on either side
-/// cancels the rest through `cancel`, and is the one that is returned.
+/// `produce` runs on this thread, up to `lead` items ahead, and `serve` on one for each of the `hands`. An error
+/// on either side cancels the rest through `cancel`, and is the one that is returned.
 pub fn fan_out<Hand: Send, Item: Send>(
     hands: impl IntoIterator<Item = Hand>,
+    lead: usize,
     cancel: &CancelToken,
     produce: impl FnOnce(HandOver<Item>) -> Result<(), Error>,
     serve: impl Fn(Hand, Next<Item>) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let (sender, receiver) = sync_channel(0);
+    let (sender, receiver) = sync_channel(lead);
     // The last hand to leave drops the queue, which ends a send that is waiting.
     let (queue, serve) = (Arc::new(Mutex::new(receiver)), &serve);
     thread::scope(|scope| {

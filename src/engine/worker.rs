@@ -7,7 +7,7 @@ use rayon::ThreadPool;
 use super::device::Device;
 use super::options::WorkerOptions;
 use super::probe::Probe;
-use super::run::Run;
+use super::run::{Experience, Run};
 use super::tones::{self, ToneCandidates, ToneProbe};
 use super::{Processor, Sink, Statistics, Watcher, selftest};
 use crate::cancel::CancelToken;
@@ -19,8 +19,7 @@ use crate::screen::Fault;
 pub struct Worker {
     pool: Arc<ThreadPool>,
     capacity: usize,
-    /// The cost that the screen last got through in one window's time.
-    full_budget: Option<f64>,
+    experience: Experience,
     /// None for the reference.
     pub(super) device: Option<Device>,
 }
@@ -32,7 +31,7 @@ impl Worker {
     /// Returns at once, while the device opens in the background.
     pub(super) fn start(processor: &Processor, options: &WorkerOptions, pool: &Arc<ThreadPool>) -> Self {
         let device = Device::start(processor, options, pool);
-        Self { pool: Arc::clone(pool), capacity: options.capacity, full_budget: None, device }
+        Self { pool: Arc::clone(pool), capacity: options.capacity, experience: Experience::default(), device }
     }
 
     pub(super) fn is_untroubled(&self) -> bool {
@@ -42,7 +41,7 @@ impl Worker {
     /// A second worker on the same device, if that has proved sound.
     pub(super) fn partner(&self) -> Option<Self> {
         let device = self.device.as_ref().filter(|device| device.is_untroubled())?.share();
-        Some(Self { pool: Arc::clone(&self.pool), device: Some(device), ..*self })
+        Some(Self { pool: Arc::clone(&self.pool), device: Some(device), experience: self.experience.clone(), ..*self })
     }
 
     /// Fills the sink until it is complete. Even after an error, it holds only checked work.
@@ -53,7 +52,7 @@ impl Worker {
         watcher: &mut dyn Watcher<S>,
         cancel: &CancelToken,
     ) -> Result<Statistics, Error> {
-        Run::new(search, sink, watcher, cancel, &self.pool, self.capacity, &mut self.full_budget)
+        Run::new(search, sink, watcher, cancel, &self.pool, self.capacity, &mut self.experience)
             .on(self.device.as_mut())
     }
 

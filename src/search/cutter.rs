@@ -67,7 +67,7 @@ impl Cutter {
             for pass in stretch.chunks((self.pass_bytes / (size_of::<Complex32>() * tiling.len)).max(1)) {
                 let wanted: Vec<i64> = pass.iter().map(|tile| tile.subband).collect();
                 // Allocators keep memory by thread, so one thread must take it for every pass.
-                let room = vec![vec![Complex32::ZERO; tiling.len]; pass.len()];
+                let room = pass.iter().map(|_| bytemuck::zeroed_vec(tiling.len)).collect();
                 let cut = self
                     .pool
                     .install(|| tiling.cut(pass[0].stretch, &wanted, room, blanks_bursts, &|| cancel.check().is_ok()));

@@ -1,8 +1,11 @@
 //! A recording's search from start to end: tones first, and then the slower kinds.
 
+use std::iter::from_fn;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
+
+use num_complex::Complex32;
 
 use super::cutter::{Cutter, RawTile};
 use super::filterbank;
@@ -32,6 +35,9 @@ const CONDITIONING_BYTES: usize = 72;
 const SEARCHING_BYTES: usize = 24;
 
 const MOST_CONDITIONERS: usize = 5;
+
+/// So many tiles keep a fast GPU busy during a pass over the recording.
+const LONGEST_LEAD: usize = 64;
 
 /// A thread's seconds to read and cut a sample, to flatten one of a subband, and to condition one of a tile.
 const CUTTING_S: f64 = 10e-9;
@@ -71,6 +77,8 @@ pub struct RecordingSearch<'a> {
     pub(super) cutter: Cutter,
     /// How many tiles are conditioned side by side.
     conditioners: usize,
+    /// How many may be cut ahead of those.
+    lead: usize,
     /// Of the search for tones.
     pub(super) budget: Option<Budget>,
     /// Of a filterbank.
@@ -92,8 +100,11 @@ impl<'a> RecordingSearch<'a> {
         };
         // A GPU searches a tile sooner than one can be conditioned. The cutter keeps a quarter of the memory.
         let most = if crew.contexts > 0 { threads.min(MOST_CONDITIONERS) } else { 1 };
-        let conditioners = (1..=most).rfind(|&count| bytes_with(count) <= options.memory / 4 * 3).unwrap_or(1);
-        let cutter = Cutter::new(&plan, engine.pool(), bytes_with(conditioners));
+        let spare_with = |conditioners| (options.memory / 4 * 3).checked_sub(bytes_with(conditioners));
+        let (conditioners, spare) = (2..=most).rev().find_map(|own| Some((own, spare_with(own)?))).unwrap_or((1, 0));
+        let tile_bytes = size_of::<Complex32>() * plan.longest_tile().max(1);
+        let lead = LONGEST_LEAD.min(spare / tile_bytes);
+        let cutter = Cutter::new(&plan, engine.pool(), bytes_with(conditioners) + lead * tile_bytes);
         let budget = plan.tones.as_ref().map(|tones| Budget::new(tones, &crew, threads, options.memory, reserved));
         let (cutter, budget) = match (cutter, budget.transpose()) {
             (cutter, Err(error)) if options.needs_tones || cutter.is_err() && options.tones => {
@@ -101,7 +112,7 @@ impl<'a> RecordingSearch<'a> {
             }
             (cutter, budget) => (cutter?, budget.unwrap_or_else(|error| plan.go_without_tones(&error))),
         };
-        Ok(Self { plan, engine, crew, cutter, conditioners, budget, pieces_at_once, preface: None })
+        Ok(Self { plan, engine, crew, cutter, conditioners, lead, budget, pieces_at_once, preface: None })
     }
 
     /// Roughly how long the tones will take, and the whole search.
@@ -205,7 +216,8 @@ impl<'a> RecordingSearch<'a> {
 
     /// This thread has tiles cut, while others have them conditioned and the engine's workers search them.
     fn search_tiles(&mut self, tiles: &[Tile], progress: &Progress) -> Result<Statistics, Error> {
-        let (Self { plan, engine, crew, cutter, conditioners, .. }, cancel) = (self, &progress.monitor.cancel.child());
+        let Self { plan, engine, crew, cutter, conditioners, lead, .. } = self;
+        let cancel = &progress.monitor.cancel.child();
         crew.has_partners = *conditioners > 1;
         let note = |tile, hits| progress.note(plan.cost_of(tile), |finished| _ = finished.tiles.insert(tile, hits));
         let statistics = Mutex::new(Statistics::default());
@@ -214,6 +226,7 @@ impl<'a> RecordingSearch<'a> {
             cancel,
             |hand_over| {
                 let condition = |raw: RawTile| {
+                    cancel.check()?;
                     let tile = raw.tile;
                     cutter
                         .pool
@@ -221,7 +234,7 @@ impl<'a> RecordingSearch<'a> {
                         .map_or_else(|| note(tile, Vec::new()), hand_over)
                 };
                 let cut = |hand_over: HandOver<RawTile>| cutter.cut(plan, tiles, true, cancel, hand_over);
-                fan_out(0..*conditioners, cancel, cut, |_, next| std::iter::from_fn(next).try_for_each(condition))
+                fan_out(0..*conditioners, *lead, cancel, cut, |_, next| from_fn(next).try_for_each(condition))
             },
             |worker, ready: ReadyTile| {
                 let (tile, cost) = (ready.tile, plan.cost_of(ready.tile));

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::{Mutex, PoisonError};
 
 use num_complex::{Complex32, Complex64};
+use rayon::prelude::*;
 
 use super::SearchOptions;
 use super::masks::Masks;
@@ -140,15 +141,15 @@ impl Tiling {
             Ok(blanker.bad_samples)
         };
         let Some(mut cut) = self.bank.cut(&read, room, subbands, goes_on)? else { return Ok(None) };
-        let mut removed =
-            Removed { bursts: bursts.into_inner().unwrap_or_else(PoisonError::into_inner), offset: Complex32::ZERO };
-        for (&subband, samples) in subbands.iter().zip(&mut cut.subbands) {
+        let turn_over = |(&subband, samples): (&i64, &mut Vec<Complex32>)| {
             let offset = if subband == 0 { steady_offset(samples) } else { Complex32::ZERO };
-            removed.offset += offset;
             for (n, sample) in samples.iter_mut().enumerate() {
                 *sample = (*sample - offset).conj() * if n % 2 == 0 { 1.0 } else { -1.0 };
             }
-        }
+            offset
+        };
+        let offset = subbands.par_iter().zip(&mut cut.subbands).map(turn_over).sum();
+        let removed = Removed { bursts: bursts.into_inner().unwrap_or_else(PoisonError::into_inner), offset };
         Ok(Some((cut, removed)))
     }
 }

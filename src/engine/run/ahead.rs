@@ -71,7 +71,7 @@ impl<S: Sink> Run<'_, S> {
             queue.push_back((Work::Likeliest, device.submit(vec![Job { spectra, ..self.job(0..0) }], cancel)));
         }
         if ordered.is_none() && reach(with_next).end > atlas.surveyed {
-            let budget = (SURVEYED_WINDOWS * self.full_budget.unwrap_or(0.0)).max(GROWTH * with_next);
+            let budget = (SURVEYED_WINDOWS * self.experience.full_budget.unwrap_or(0.0)).max(GROWTH * with_next);
             *ordered = Some(Surveying::order(device, atlas, reach(budget), cancel));
         }
         Ok(())

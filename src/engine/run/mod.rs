@@ -22,6 +22,7 @@ use crate::error::Error;
 use crate::science::{Kind, PerKind, ScoreFloors, Search};
 use crate::screen::{Fault, Job, Report, Witnesses};
 use ahead::Outlook;
+use checks::Probes;
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
@@ -42,6 +43,14 @@ enum Work {
     Check(Vec<Probe>),
 }
 
+/// What a worker takes from one search to the next.
+#[derive(Clone, Default)]
+pub struct Experience {
+    /// The cost that the screen last got through in [`WINDOW`].
+    full_budget: Option<f64>,
+    probes: Probes,
+}
+
 pub struct Run<'a, S: Sink> {
     search: &'a Arc<Search>,
     sink: &'a mut S,
@@ -53,13 +62,11 @@ pub struct Run<'a, S: Sink> {
     /// The sink as of the last good check, and its pairs then.
     checked: (S::Mark, usize),
     next_check: Instant,
-    /// None until they are needed, so that they are drawn while the device works.
-    probes: Option<Vec<Probe>>,
     /// Scores that the bests are known to reach, from places that may still lie ahead.
     hints: ScoreFloors,
-    /// What the next window may cost, and what the screen gets through in [`WINDOW`].
+    /// What the next window may cost.
     budget: f64,
-    full_budget: &'a mut Option<f64>,
+    experience: &'a mut Experience,
     /// How many pairs are behind the progress shown, with their cost.
     counted: (usize, f64),
 }
@@ -72,8 +79,9 @@ impl<'a, S: Sink> Run<'a, S> {
         cancel: &'a CancelToken,
         pool: &'a ThreadPool,
         capacity: usize,
-        full_budget: &'a mut Option<f64>,
+        experience: &'a mut Experience,
     ) -> Self {
+        experience.probes.keep_if_of(&search.spec);
         let plan = &search.spec.plan;
         let first_budget = FIRST_WINDOW_PAIRS * search.spec.cost / plan.pairs.len() as f64;
         Self {
@@ -81,8 +89,7 @@ impl<'a, S: Sink> Run<'a, S> {
             hints: ScoreFloors { score: PerKind([f64::NEG_INFINITY; 5]), ..sink.floors(&search.spec) },
             statistics: Statistics::default(),
             next_check: Instant::now() + SOONEST_CHECK,
-            probes: None,
-            budget: full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
+            budget: experience.full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
             counted: (0, 0.0),
             search,
             sink,
@@ -90,7 +97,7 @@ impl<'a, S: Sink> Run<'a, S> {
             pool,
             cancel,
             capacity,
-            full_budget,
+            experience,
         }
     }
 
@@ -103,7 +110,7 @@ impl<'a, S: Sink> Run<'a, S> {
         };
         if S::WANTS_BESTS {
             // Their scores are the first hints.
-            self.probes = Some(self.draw_probes());
+            self.draw_probes();
         }
         device.count_crashes(&mut self.statistics);
         loop {
@@ -182,11 +189,11 @@ impl<'a, S: Sink> Run<'a, S> {
     }
 
     fn note_speed(&mut self, pairs: &Range<usize>, time: Duration) {
-        *self.full_budget = Some(self.cost(pairs) * WINDOW.div_duration_f64(time));
+        self.experience.full_budget = Some(self.cost(pairs) * WINDOW.div_duration_f64(time));
     }
 
     fn next_budget(&self) -> f64 {
-        self.full_budget.map_or(self.budget, |full| full.min(self.budget))
+        self.experience.full_budget.map_or(self.budget, |full| full.min(self.budget))
     }
 
     fn cost(&self, pairs: &Range<usize>) -> f64 {
