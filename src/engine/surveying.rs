@@ -78,3 +78,9 @@ impl Witness {
         Err(Fault::Wrong(format!("the survey at FFT length {fft_len} found {seen:?} where {right:?} is right")))
     }
 }
+
+/// What has been surveyed, and what is being.
+pub struct Outlook {
+    pub atlas: Atlas,
+    pub ordered: Option<Surveying>,
+}

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use super::{GROWTH, Queue, Run, Work};
 use crate::engine::Sink;
-use crate::engine::atlas::Atlas;
 use crate::engine::device::Device;
-use crate::engine::surveying::Surveying;
+use crate::engine::surveying::{Outlook, Surveying};
 use crate::science::Kind;
 use crate::screen::{Candidate, Fault, Job};
 
@@ -16,12 +15,6 @@ const SCOUTED_SHARE: usize = 64;
 
 /// A survey looks so many windows ahead, and takes about as long as four.
 const SURVEYED_WINDOWS: f64 = 32.0;
-
-/// What has been surveyed, and what is being.
-pub(super) struct Outlook {
-    pub atlas: Atlas,
-    pub ordered: Option<Surveying>,
-}
 
 impl<S: Sink> Run<'_, S> {
     /// Raises the hints from a few cheap pairs. The plan starts with its dearest, at drift rate 0,

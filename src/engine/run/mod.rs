@@ -2,6 +2,7 @@
 
 mod ahead;
 mod checks;
+mod probes;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,14 +16,14 @@ use super::device::{Device, Reports};
 use super::probe::Probe;
 use super::screen_thread::Pending;
 use super::settle::Settlement;
+use super::surveying::Outlook;
 use super::witness::{self, Testimony};
 use super::{Sink, Statistics, Watcher};
 use crate::cancel::{CancelToken, Cancelled};
 use crate::error::Error;
 use crate::science::{Kind, PerKind, ScoreFloors, Search};
 use crate::screen::{Fault, Job, Report, Witnesses};
-use ahead::Outlook;
-use checks::Probes;
+use probes::Probes;
 
 /// How long a window should keep the screen busy.
 const WINDOW: Duration = Duration::from_millis(250);
