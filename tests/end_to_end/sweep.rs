@@ -145,5 +145,5 @@ fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
 
 /// Directly, since the test runner hides what `eprintln!` prints.
 fn tell(line: String) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    writeln!(std::io::stderr().lock(), "{line}").unwrap();
 }

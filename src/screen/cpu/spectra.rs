@@ -60,7 +60,7 @@ struct Native<S: Simd> {
 
 enum Method<S: Simd> {
     Short(Arc<dyn Fft<f32>>),
-    Long(LongFft<S>, Envelope<S>),
+    Long(Box<LongFft<S>>, Box<Envelope<S>>),
 }
 
 struct Workspace<S: Simd> {
@@ -146,8 +146,8 @@ impl<S: Simd> Transforms for Native<S> {
         for &&Length { fft_len, autocorrs, .. } in lengths {
             let short = || Method::Short(FftPlanner::new().plan_fft_inverse(fft_len));
             let long = |fft| {
-                let envelope = Envelope::new(&fft);
-                Method::Long(fft, envelope)
+                let envelope = Box::new(Envelope::new(&fft));
+                Method::Long(Box::new(fft), envelope)
             };
             self.methods.entry((fft_len, autocorrs)).or_insert_with(|| {
                 let method = LongFft::new(self.simd, fft_len).filter(|_| fft_len >= CHUNK).map_or_else(short, long);
