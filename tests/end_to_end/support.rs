@@ -137,15 +137,16 @@ impl Call {
 
     /// Puts `tests/data/faulty_driver.c` between the program and OpenCL, with `NAME=VALUE` settings.
     pub fn driver(mut self, settings: &str) -> Self {
-        static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-            let library =
-                Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("faulty_driver-{}.so", std::process::id()));
-            let flags = "-shared -fPIC -O1 -Wl,--no-as-needed -l:libOpenCL.so.1 -ldl -o";
-            Folder::new().command("gcc", flags).arg(&library).arg(in_project("tests/data/faulty_driver.c")).succeeds();
-            library
-        });
+        static LIBRARY: LazyLock<PathBuf> =
+            LazyLock::new(|| c_library("faulty_driver", "-Wl,--no-as-needed -l:libOpenCL.so.1 -ldl"));
         self.0.envs(settings.split_whitespace().map(|setting| setting.split_once('=').unwrap()));
         self.env("OPENCL_DYLIB_PATH", &*LIBRARY)
+    }
+
+    /// Hardly any time passes for the program.
+    pub fn slow_clock(self) -> Self {
+        static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| c_library("slow_clock", ""));
+        self.env("LD_PRELOAD", &*LIBRARY)
     }
 
     pub fn start(mut self) -> Running {
@@ -221,4 +222,12 @@ impl Output {
 /// The text between two markers.
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
+}
+
+/// Compiles one of those in tests/data.
+fn c_library(name: &str, flags: &str) -> PathBuf {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.so", std::process::id()));
+    let source = in_project(&format!("tests/data/{name}.c"));
+    Folder::new().command("gcc", &format!("-shared -fPIC -O1 {flags} -o")).arg(&library).arg(source).succeeds();
+    library
 }

@@ -28,7 +28,7 @@ const SURVEYED_UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 32768 --a
     --set analysis_fft_lengths=4096 --set autocorr_fftlen=4096 --set chirp_resolution=0.5 --set max_signals=9000 \
     --inject tone:hz=1200,drift=97,power=0.006 --inject echo:delay=0.05,power=0.003";
 
-/// Launches that are never split come in the same order each time.
+/// With launches that are never split, and a slow clock, the calls come in the same order each time.
 const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 1";
 
 /// The first unit has all the other kernels.
@@ -70,7 +70,7 @@ fn crashes() -> Vec<Case> {
 
 /// What became of a run, and its trace. `folder` has the unit and its right result.
 fn run(folder: &Folder, driver: &str) -> (&'static str, String) {
-    let call = folder.multibeam(RUN).driver(&format!("{driver} FAULT_MARK=struck"));
+    let call = folder.multibeam(RUN).driver(&format!("{driver} FAULT_MARK=struck")).slow_clock();
     let call = call.env("XDG_CACHE_HOME", folder.path("")).env("POCL_CACHE_DIR", cache_home().join("pocl/kcache"));
     // A third of a run's time would go into page faults, and into waking PoCL's threads.
     let call = call.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1").env("POCL_MAX_PTHREAD_COUNT", "1");
@@ -113,10 +113,12 @@ fn a_device_that_cannot_survey_screens_every_pair() {
 }
 
 fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
-    // The first run compiles, which takes long enough to bring on more checks.
-    let [_, listing] = [(); 2].map(|()| run(&prepared(unit), "FAULT=list").1);
-    assert!(listing.contains("Device faults: 0"), "{listing}");
-    let mut cases = cases(&listing);
+    let [mut cases, again] = [(); 2].map(|()| {
+        let listing = run(&prepared(unit), "FAULT=list").1;
+        assert!(listing.contains("Device faults: 0"), "{listing}");
+        cases(&listing)
+    });
+    assert!(cases == again, "two sound runs made different calls");
     let all = cases.len();
     fastrand::Rng::with_seed(13).shuffle(&mut cases);
     let wanted = std::env::var("SWEEP").unwrap_or(SAMPLE.into());
@@ -134,8 +136,9 @@ fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
             *counts.lock().unwrap().entry((*class, outcome)).or_insert(0) += 1;
         }
     };
-    let cores = std::thread::available_parallelism().unwrap().get();
-    std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
+    // A run naps for part of its time.
+    let workers = 2 * std::thread::available_parallelism().unwrap().get();
+    std::thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(work)));
     let counts = counts.into_inner().unwrap();
     tell(format!("Of {all} cases: {counts:?}"));
     assert!(counts.keys().all(|key| key.1 != WRONG));
