@@ -209,12 +209,24 @@ pub enum OptionName {
     Sefd,
     /// [`CompletenessOptions::distance_pc`](crate::CompletenessOptions::distance_pc).
     Distance,
+    /// [`OpenOptions::site`](crate::OpenOptions::site).
+    Site,
+    /// The points of [`Recording::steadied_by`](crate::Recording::steadied_by).
+    Doppler,
+    /// The elements of [`Recording::steadied_for_satellite`](crate::Recording::steadied_for_satellite).
+    Tle,
+    /// The frequency that goes with those elements.
+    Carrier,
 }
 
 impl OptionName {
     /// How the library's own messages name the option.
     pub(crate) fn phrase(self) -> &'static str {
         match self {
+            Self::Site => "the site",
+            Self::Doppler => "the Doppler table",
+            Self::Tle => "the two-line elements",
+            Self::Carrier => "the carrier's frequency",
             Self::Device => "the device",
             Self::Threads => "the number of threads",
             Self::LongestLaunch => "the longest launch",

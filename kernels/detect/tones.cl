@@ -18,11 +18,7 @@
 
 // The checksum is compiled with this program.
 #include "detect/checksum.cl"
-
-// How many cells further on a path enters a part, beyond part · index. It must match `step` in tree.rs.
-INLINE uint extra_step(const uint path, const uint part, const uint parts) {
-    return ((2 * path + 1) * part + parts) / (2 * parts);
-}
+#include "detect/tree_paths.cl"
 
 // The cells at two neighbouring positions, the first in the low half. Sums of up to 16 cells do not carry from one half
 // into the other.
@@ -81,11 +77,6 @@ KERNEL join_rows(uint first_group, global Tally *tally, global const uint *restr
             if (nth_above < above.indices) joined[nth_above * (above.index_pitch / 2)] = means;
         }
     }
-}
-
-// How many cells a path moves between its start and its middle. It must match `CoherenceLevel::to_middle`.
-INLINE uint to_middle(uint index, uint rows, uint part_rows) {
-    return (2 * index + 1) * (rows - 1) >> (33 - clz(part_rows));
 }
 
 // Makes the last sums, and keeps the greatest of each *zone*: the paths whose middles lie in ZONE neighbouring cells.

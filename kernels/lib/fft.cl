@@ -15,7 +15,6 @@
 
 #define TILE (16 * GROUP)
 
-INLINE float2 times(float2 a, float2 b) { return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 INLINE float2 times_i(float2 a) { return (float2)(-a.y, a.x); }
 INLINE float power_of(float2 a) { return a.x * a.x + a.y * a.y; }
 

@@ -5,6 +5,9 @@
 
 #include "lib/common.cl"
 
+// The product of two complex numbers.
+INLINE float2 times(float2 a, float2 b) { return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+
 INLINE float2 native_phasor(uint phase) {
     const float radians_from_zero = (float)as_int(phase) * (M_PI_F / 2147483648.0f);
     return (float2)(native_cos(radians_from_zero), native_sin(radians_from_zero));

@@ -71,3 +71,18 @@ KERNEL tone_rows(uint first_group, global Tally *tally, global const StoredPoint
     for (uint position = group % TILES * GROUP + ID; position < level.width; position += TILES * GROUP)
         if (position + first_cell >= N) out[position] = 0;
 }
+
+// Makes the second pass of the second stage's short spectra, which keep their phases and are not dechirped. They are
+// stored as [frame][polarisation][cell], and work-groups are numbered [frame][polarisation][tile].
+KERNEL short_rows(uint first_group, global Tally *tally, global const StoredPoint *restrict scratch,
+                  global StoredPoint *restrict spectra) {
+    local float2 tile[TILE_STORAGE];
+    const uint group = begin_group(first_group, tally, SHORT_ROWS);
+    const uint line = group % TILES * TILE_ROWS + across(N2).line;
+    StoredPoint stored[16];
+    float2 v[16];
+    load_tile(stored, scratch + group * TILE);
+    transform_rows(v, tile, stored, N2, line, N1);
+    global StoredPoint *out = spectra + group / TILES * N + line + across(N2).lane * N1;
+    UNROLL for (uint j = 0; j < 16; j++) store_point(out + j * (N / 16), v[j]);
+}

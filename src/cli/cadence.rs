@@ -69,6 +69,11 @@ pub fn open_scans(paths: &[PathBuf], file_args: &FileArgs) -> Result<Vec<Scan>, 
             "--start-time: expected one for each of the {scan_count} scans, with commas between"
         )));
     }
+    if file_args.motion.doppler.is_some() && scan_count > 1 {
+        return Err(Failure::new(
+            "--doppler: a table is of one recording; search each scan with its own, and give their folders",
+        ));
+    }
     let mut scans = Vec::new();
     for (index, path) in paths.iter().enumerate() {
         let mut scan_args = file_args.clone();

@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use super::doppler_args::DopplerArgs;
 use super::outcome::flag;
 use super::pipe::{Spool, is_piped};
 use super::values::{positive, quantity};
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionError, OptionName};
 use crate::input::{Format, OpenOptions, Recording, parse_utc};
+use crate::model::Site;
 use crate::pipeline::recording_of;
 
 pub const RECORDING_HELP: &str = "A WAV, SigMF, .sdriq, raw, GUPPI, VDIF, DADA, .fil or .h5 file, or - for a pipe";
@@ -43,6 +45,32 @@ pub struct FileArgs {
     /// A filterbank's channels in each coarse channel, whose middle two are ignored; 0 for none [default: nfpc, or a guess]
     #[arg(long, visible_alias = "nfpc", value_name = "N")]
     fine_channels: Option<usize>,
+    /// Where the receiver stood, in degrees north, degrees east and metres, such as 38.43,-79.84,807
+    #[arg(long, value_name = "LAT,LON,METRES", value_parser = parse_site, allow_hyphen_values = true)]
+    site: Option<Site>,
+    #[command(flatten)]
+    pub motion: DopplerArgs,
+}
+
+/// The height may be left out. An angle may end in the letter of its hemisphere.
+fn parse_site(text: &str) -> Result<Site, String> {
+    let value = |part: &str, [positive, negative]: [char; 2]| {
+        let part = part.to_uppercase().replace('\u{2212}', "-");
+        let number: f64 = part.trim().trim_end_matches([positive, negative, '°', ' ']).parse().ok()?;
+        Some(if part.contains(negative) && positive != negative { -number.abs() } else { number })
+    };
+    let coordinates = match text.split(',').collect::<Vec<_>>()[..] {
+        [latitude, longitude] => [value(latitude, ['N', 'S']), value(longitude, ['E', 'W']), Some(0.0)],
+        [latitude, longitude, height] => {
+            [value(latitude, ['N', 'S']), value(longitude, ['E', 'W']), value(height, ['M', 'M'])]
+        }
+        _ => [None; 3],
+    };
+    let [Some(latitude), Some(longitude), Some(height)] = coordinates else {
+        return Err("expected degrees north, degrees east and metres, such as 38.43,-79.84,807".into());
+    };
+    let site = Site::at([latitude, longitude, height]);
+    site.check().map(|()| site)
 }
 
 fn parse_start_time(text: &str) -> Result<SystemTime, String> {
@@ -57,8 +85,10 @@ impl FileArgs {
             return Err(OptionError::missing(OptionName::SampleRate, "raw samples do not give their rate").into());
         }
         let options = self.options()?;
+        let motion = self.motion.read()?;
         let spool = if is_piped(path) { Some(Spool::fill(path, output, cancel)?) } else { None };
         let recording = Recording::open_with(spool.as_ref().and_then(Spool::path).unwrap_or(path), &options)?;
+        let recording = motion.take_out_of(recording)?;
         show_warnings(&recording, "");
         Ok((recording, spool))
     }
@@ -69,6 +99,7 @@ impl FileArgs {
             return Err(Error::about(path)("this needs a file, which can be read more than once"));
         }
         let recording = if path.is_dir() { recording_of(path)? } else { Recording::open_with(path, &self.options()?)? };
+        let recording = self.motion.read()?.take_out_of(recording)?;
         show_warnings(&recording, &format!("{}: ", recording.name()));
         Ok(recording)
     }
@@ -87,6 +118,7 @@ impl FileArgs {
             antenna: self.antenna,
             swap_iq: self.swap_iq,
             fine_channels: self.fine_channels,
+            site: self.site,
         })
     }
 }

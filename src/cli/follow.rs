@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::file_args::FileArgs;
-use super::hit_table::{HitRow, read_row};
+use super::hit_table::{HitRow, read_row, track_through};
 use super::outcome::{CommandResult, Failure};
 use super::progress::with_progress_bar;
 use super::signals::cancel_on_signal;
@@ -15,7 +15,7 @@ use super::values::{Drift, not_negative_s, positive, quantity};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::input::Recording;
-use crate::pipeline::{FollowOptions, TRACK_PAGE, follow, has_changed_since, recording_of};
+use crate::pipeline::{FollowOptions, TRACK_PAGE, TRACKS, follow, has_changed_since, recording_of};
 use crate::report::track;
 
 #[derive(clap::Args)]
@@ -86,7 +86,8 @@ fn options_for_hit(search_folder: &Path, number: usize, recording: &Recording) -
     if !source.contains(&*file_stem) {
         log::warn!("warning: hit {number} was found in {source}, and is followed in {}", recording.name());
     }
-    Ok(FollowOptions::of_line(frequency_hz, time_s, drift_hz_per_s, bin_width_hz))
+    let track = (kind == "tone").then(|| track_through(&search_folder.join(TRACKS), time_s, frequency_hz)).flatten();
+    Ok(FollowOptions { track, ..FollowOptions::of_line(frequency_hz, time_s, drift_hz_per_s, bin_width_hz) })
 }
 
 pub fn main(arguments: &Arguments) -> CommandResult {

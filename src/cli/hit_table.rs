@@ -1,16 +1,20 @@
-//! Reads a row back from a search's `hits.csv`, for `follow --hit`.
+//! Reads a row back from a search's `hits.csv`, and its track from `tracks.csv`, for `follow --hit`.
 //!
 //! A spreadsheet may have saved the table since, so its delimiter, its decimal mark and its first lines can differ.
 
 use std::path::Path;
 
-use super::spreadsheet::{cells, delimiter_of, with_plain_number};
+use super::spreadsheet::{cells, delimiter_of, is_rounded, with_plain_number};
 use crate::error::Error;
+use crate::science::tones::Track;
 use crate::system::files;
 use crate::text;
 
 /// The largest table that is read. It has room for several million hits.
 const MOST_FILE_BYTES: u64 = 1 << 30;
+
+/// The tables' rounding moves a hit no further than this from its track.
+const ROUNDING_HZ: f64 = 0.01;
 
 /// The columns that are needed to follow a hit.
 pub struct HitRow {
@@ -27,6 +31,20 @@ pub struct HitRow {
 pub fn read_row(path: &Path, number: usize) -> Result<Option<HitRow>, Error> {
     let bytes = files::read_bounded(path, MOST_FILE_BYTES).map_err(Error::reading(path))?;
     row_in(&text::decode(&bytes), number).map_err(Error::about(path))
+}
+
+/// The track in a search's `tracks.csv` on which a hit lies. It is found by its place, since the hits may have been sorted.
+/// A search of release 0.2.0 has no such table.
+pub fn track_through(path: &Path, time_s: f64, frequency_hz: f64) -> Option<Track> {
+    let bytes = files::read_bounded(path, MOST_FILE_BYTES).ok()?;
+    let points: Vec<(usize, f64, f64)> =
+        csv::Reader::from_reader(&bytes[..]).deserialize().collect::<Result<_, _>>().ok()?;
+    let of_each_hit =
+        points.chunk_by(|(hit, before_s, _), (next_hit, after_s, _)| hit == next_hit && before_s < after_s);
+    let mut tracks = of_each_hit
+        .filter(|points| points.len() >= 2)
+        .map(|points| Track(points.iter().map(|&(_, time_s, hz)| (time_s, hz)).collect()));
+    tracks.find(|track| track.near(time_s, 0.0).is_some_and(|hz| (hz - frequency_hz).abs() < ROUNDING_HZ))
 }
 
 fn row_in(table: &str, number: usize) -> Result<Option<HitRow>, String> {
@@ -72,13 +90,6 @@ fn row_in(table: &str, number: usize) -> Result<Option<HitRow>, String> {
 /// A search writes no thousands separators, so a comma that could be one is taken for a decimal mark.
 fn plain_number(cell: &str) -> String {
     with_plain_number(cell).unwrap_or_else(|_| cell.replace(',', "."))
-}
-
-/// Whether a number such as `1.42E+09` has lost digits before the decimal point.
-fn is_rounded(cell: &str) -> bool {
-    let Some((mantissa, exponent)) = cell.split_once(['e', 'E']) else { return false };
-    let digit_count = mantissa.matches(|letter: char| letter.is_ascii_digit()).count();
-    exponent.parse().is_ok_and(|exponent: usize| digit_count <= exponent)
 }
 
 #[cfg(test)]

@@ -10,6 +10,8 @@ mod collect;
 mod compare;
 mod completeness;
 mod devices;
+mod doppler_args;
+mod doppler_table;
 mod engine_args;
 mod export;
 mod file_args;

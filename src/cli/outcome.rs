@@ -88,6 +88,10 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::Sefd => "--sefd",
         OptionName::Distance => "--distance",
         OptionName::SwapIq => "--swap-iq",
+        OptionName::Site => "--site",
+        OptionName::Doppler => "--doppler",
+        OptionName::Tle => "--tle",
+        OptionName::Carrier => "--carrier",
         OptionName::FineChannels => "--fine-channels",
     }
 }

@@ -43,6 +43,13 @@ pub fn with_plain_number(cell: &str) -> Result<String, String> {
     Ok(plain + rest)
 }
 
+/// Whether a number such as `1.42E+09` has lost digits before the decimal point.
+pub fn is_rounded(cell: &str) -> bool {
+    let Some((mantissa, exponent)) = cell.split_once(['e', 'E']) else { return false };
+    let digit_count = mantissa.matches(|letter: char| letter.is_ascii_digit()).count();
+    exponent.parse().is_ok_and(|exponent: usize| digit_count <= exponent)
+}
+
 fn could_group_thousands(number: &str) -> bool {
     let parts = number.trim_start_matches(['+', '-']).split_once(',');
     parts.is_some_and(|(before, after)| (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3)

@@ -8,6 +8,7 @@ mod absent;
 mod cards;
 mod clock;
 mod dada;
+mod doppler;
 mod encoding;
 mod filterbank;
 mod guppi;
@@ -34,6 +35,7 @@ mod tests;
 
 pub use absent::Absent;
 pub use clock::parse_utc;
+pub use doppler::ShiftCurve;
 pub use filterbank::{FEWEST_FINE, Filterbank, PowerReader};
 pub use opening::Metadata;
 pub use options::{Format, OpenOptions};

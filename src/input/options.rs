@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::encoding::Encoding;
 use crate::error::{OptionError, OptionName};
+use crate::model::Site;
 
 /// A recording's layout, parsed from `wav`, `sdriq`, `sigmf`, `guppi`, `vdif`, `dada`, `fil` or `h5`, or from
 /// the type of a raw file's samples as SigMF names it: `cu8`, `ci16_le`, `cf32_le`, `ri16_le` and so on.
@@ -112,6 +113,8 @@ pub struct OpenOptions {
     pub antenna: Option<usize>,
     /// Whether the recorder exchanged I and Q, which mirrors the spectrum about its centre.
     pub swap_iq: bool,
+    /// Where the receiver stood.
+    pub site: Option<Site>,
     /// How many of a filterbank's channels make one coarse channel, whose middle two are ignored. With 0 none is.
     /// The default is the header's `nfpc`, or else a guess.
     pub fine_channels: Option<usize>,

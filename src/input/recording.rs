@@ -20,10 +20,10 @@ use super::opening::{Claims, Metadata, Opening, Warning};
 use super::options::FileFormat;
 use super::real::RealToIq;
 use super::revision::{Revision, checksum_of};
-use super::{Filterbank, OpenOptions, Samples, Source};
+use super::{Filterbank, OpenOptions, Samples, ShiftCurve, Source};
 use super::{dada, filterbank, guppi, health, raw, recognise, sdriq, sigmf, vdif, wav};
 use crate::cancel::CancelToken;
-use crate::error::{Error, OptionName, require};
+use crate::error::{Error, OptionError, OptionName, require};
 use crate::model::{Observation, Start};
 use crate::system::files;
 
@@ -47,6 +47,8 @@ pub struct Recording {
     pub(crate) options: OpenOptions,
     pub(crate) metadata: Metadata,
     pub(crate) warnings: Vec<Warning>,
+    /// The shifts that are taken out of its content.
+    pub(crate) doppler_curves: Vec<Arc<ShiftCurve>>,
     /// Completed once a sample has been found that is not a finite number. Clones share it, so the warning comes once.
     bad_samples: Arc<Once>,
     /// The checksum of all its bytes, computed when it is first needed.
@@ -94,6 +96,10 @@ impl Recording {
         };
         if layout != FileFormat::Guppi {
             opening.selected(OptionName::Antenna, 1)?;
+        }
+        if let Some(site) = options.site {
+            site.check().map_err(|cause| OptionError::wrong(OptionName::Site, cause))?;
+            opening.metadata.observation.site = Some(site);
         }
         let recording = Self::new(content, path, opening.metadata.clone(), opening.warnings.clone())?;
         Ok(Self { options: *options, ..recording })
@@ -157,6 +163,7 @@ impl Recording {
             options: OpenOptions::default(),
             metadata,
             warnings,
+            doppler_curves: Vec::new(),
             bad_samples: Arc::new(Once::new()),
             checksum: Arc::default(),
         };

@@ -56,6 +56,13 @@ pub struct Hit {
     pub modulation_index: Option<f32>,
     /// The share of a tone's power that is polarised, from 0 to 1. It needs voltages of two polarisations.
     pub polarisation_degree: Option<f32>,
+    /// How fast a tone's drift rate rises, as the parabola that fits its track best has it. It is 0 if the track could not
+    /// be told from a straight line.
+    pub curvature_hz_per_s2: Option<f32>,
+    /// How far a tone's track strays from the straight line that fits it best, as a root mean square.
+    pub wander_hz: Option<f32>,
+    /// How long a tone in voltages stays coherent along its track.
+    pub coherence_s: Option<f32>,
     pub(crate) footprint: Footprint,
 }
 
@@ -204,9 +211,15 @@ impl fmt::Display for Origin {
 }
 
 impl Hit {
-    /// Where its track lies at another time.
+    /// Where a straight line at its drift rate lies at another time. A tone that bends has a [`Self::track`] too.
     pub fn frequency_at(&self, time_s: f64) -> f64 {
         self.frequency_hz + self.drift_hz_per_s * (time_s - self.time_s)
+    }
+
+    /// The times and the frequencies of a tone's track, which runs straight from each to the next. Most other hits have
+    /// none.
+    pub fn track(&self) -> &[(f64, f64)] {
+        self.footprint.track.as_ref().map_or(&[], |track| &track.0)
     }
 
     /// A hit whose numbers are all 0, for the caller to fill in.
@@ -232,6 +245,9 @@ impl Hit {
             duration_s: None,
             modulation_index: None,
             polarisation_degree: None,
+            curvature_hz_per_s2: None,
+            wander_hz: None,
+            coherence_s: None,
             footprint: Footprint::default(),
         }
     }
@@ -247,6 +263,7 @@ impl Hit {
     pub(crate) fn from_detection(kind: HitKind, detection: Detection, axes: Axes, origin: Origin) -> Self {
         let hz_per_unit = axes.hz_per_unit.abs();
         let duration_s = detection.duration * axes.s_per_unit;
+        let curvature_hz_per_s2 = detection.curvature * axes.hz_per_unit / axes.s_per_unit.powi(2) + 0.0;
         let of_tone = |value: f64| (kind == HitKind::Tone).then_some(value);
         Self {
             frequency_hz: axes.hz_at(detection.frequency),
@@ -261,6 +278,9 @@ impl Hit {
             duration_s: of_tone(duration_s),
             modulation_index: detection.modulation_index.map(|index| index as f32),
             polarisation_degree: detection.polarisation_degree.map(|degree| degree as f32),
+            curvature_hz_per_s2: of_tone(curvature_hz_per_s2).map(|curvature| curvature as f32),
+            wander_hz: of_tone(detection.wander * hz_per_unit).map(|wander_hz| wander_hz as f32),
+            coherence_s: detection.coherence.map(|time| (time * axes.s_per_unit) as f32),
             footprint: Footprint {
                 minus_ln_p: detection.minus_ln_p,
                 snr: detection.snr.map(|snr| snr as f32),

@@ -80,10 +80,40 @@ impl Observation {
     }
 }
 
+impl Site {
+    /// Fails with the reason if it lies nowhere near the Earth's surface.
+    pub(crate) fn check(self) -> Result<(), String> {
+        if !(-90.0..=90.0).contains(&self.latitude_degrees) {
+            Err("the latitude comes first, and lies between -90 and 90 degrees".into())
+        } else if !(-180.0..=360.0).contains(&self.longitude_degrees) {
+            Err("the longitude lies between -180 and 360 degrees, with east positive".into())
+        } else if !(-500.0..=50e3).contains(&self.height_m) {
+            Err("the height lies between -500 and 50000 metres".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The latitude, the longitude and the height.
+    pub(crate) fn coordinates(self) -> [f64; 3] {
+        [self.latitude_degrees, self.longitude_degrees, self.height_m]
+    }
+
+    pub(crate) fn at([latitude_degrees, longitude_degrees, height_m]: [f64; 3]) -> Self {
+        Self { latitude_degrees, longitude_degrees, height_m }
+    }
+}
+
 impl SkyPosition {
     /// The position, if both of its coordinates are known.
     pub(crate) fn of(ra_hours: Option<f64>, dec_degrees: Option<f64>) -> Option<Self> {
         Some(Self { ra_hours: ra_hours?, dec_degrees: dec_degrees? })
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:.4}° north, {:.4}° east, {:.0} m", self.latitude_degrees, self.longitude_degrees, self.height_m)
     }
 }
 

@@ -7,14 +7,14 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use super::tones::{SubbandLayout, TonePlan};
+use super::tones::{PlannedLevel, SubbandLayout, TonePlan};
 use super::{RecordingSearch, SearchOptions};
 use crate::engine::Engine;
 use crate::engine::bench::{Floors, Times, fft_seconds};
 use crate::error::Error;
 use crate::input::Recording;
 use crate::monitor::Monitor;
-use crate::science::tones::CoherenceLevel;
+use crate::science::tones::ToneMethod;
 use crate::screen::Stage;
 use crate::screen::opencl::Rates;
 use crate::system;
@@ -43,8 +43,8 @@ pub fn measure(
 
 /// The number of pairs of a drift rate and an FFT length, summed over the subbands.
 fn pair_count(plan: &TonePlan) -> usize {
-    let levels = plan.subbands().flat_map(|id| &plan.stretches[id.stretch].layout.coherence_levels);
-    levels.map(CoherenceLevel::rate_count).sum()
+    let levels = plan.subbands().flat_map(|id| &plan.stretches[id.stretch].layout.levels);
+    levels.map(|level| level.spectra.rate_count()).sum()
 }
 
 fn floors_of(plan: &TonePlan, device_rates: Option<Rates>) -> Floors {
@@ -65,11 +65,12 @@ fn floors_of(plan: &TonePlan, device_rates: Option<Rates>) -> Floors {
         add(Stage::Channelise, 0, forward_s + inverse_s);
         // Frames overlap by half, and those of plain noise are transformed once.
         add(Stage::Flatten, 0, transform_s(layout.frame_len, 2.0 * subband_samples));
-        for level in &layout.coherence_levels {
+        for planned in &layout.levels {
+            let level = &planned.spectra;
             let rows = subbands * (level.rate_count() * level.tree.rows) as f64;
             let points = rows * polarisations * (2 * level.fft_len) as f64;
             if let Some(rates) = device_rates {
-                for (stage, bytes) in bytes_moved_on_device(layout, level, points) {
+                for (stage, bytes) in bytes_moved_on_device(layout, planned, points) {
                     add(stage, level.fft_len, bytes / rates.copy);
                 }
             } else {
@@ -81,7 +82,8 @@ fn floors_of(plan: &TonePlan, device_rates: Option<Rates>) -> Floors {
 }
 
 /// The bytes that each stage moves at one coherence level, for all subbands. Their transforms have `points` points.
-fn bytes_moved_on_device(layout: &SubbandLayout, level: &CoherenceLevel, points: f64) -> [(Stage, f64); 4] {
+fn bytes_moved_on_device(layout: &SubbandLayout, planned: &PlannedLevel, points: f64) -> Vec<(Stage, f64)> {
+    let level = &planned.spectra;
     let subbands = layout.subbands.len() as f64;
     let zones = level.zones(&layout.subbands[0].searched()).len();
     // The size of the partial sums at one depth of the Taylor tree. Each takes two bytes.
@@ -90,10 +92,9 @@ fn bytes_moved_on_device(layout: &SubbandLayout, level: &CoherenceLevel, points:
         2.0 * subbands * (level.rate_count() * level.tree.blocks(depth) * indices * level.width(depth, zones)) as f64
     };
     let joining_bytes: f64 = (0..level.tree.levels).map(|depth| sums_bytes(depth) + sums_bytes(depth + 1)).sum();
-    [
-        (Stage::ToneColumns, 4.0 * points),
-        (Stage::ToneRows, 4.0 * points + sums_bytes(0)),
-        (Stage::JoinRows, joining_bytes),
-        (Stage::LastSums, sums_bytes(level.tree.levels)),
-    ]
+    let mut moved = vec![(Stage::ToneColumns, 4.0 * points), (Stage::ToneRows, 4.0 * points + sums_bytes(0))];
+    if planned.uses[ToneMethod::Tree] {
+        moved.extend([(Stage::JoinRows, joining_bytes), (Stage::LastSums, sums_bytes(level.tree.levels))]);
+    }
+    moved
 }

@@ -40,9 +40,17 @@ pub fn of_file(recording: &Recording) -> Vec<Fact> {
         ("Telescope", metadata.observation.telescope.clone().unwrap_or_default().replace(char::is_control, " ")),
         ("Beam", metadata.observation.beam.map(|beam| beam.to_string()).unwrap_or_default()),
         ("Start", metadata.observation.start.map(|start| start.to_string()).unwrap_or_default()),
+        ("Site", metadata.observation.site.map(|site| site.to_string()).unwrap_or_default()),
+        ("Doppler", describe_doppler(recording).unwrap_or_default()),
         ("Known", sources.join(", ")),
     ];
     facts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+}
+
+fn describe_doppler(recording: &Recording) -> Option<String> {
+    recording.doppler_curves.first()?;
+    let shifts_hz = recording.doppler_shifts_hz(&(0.0..recording.duration_s()));
+    Some(format!("a shift of {:+.2} to {:+.2} Hz is taken out of every frequency", shifts_hz.start, shifts_hz.end))
 }
 
 /// The facts of the recording, and then those of its search.
@@ -126,7 +134,7 @@ fn of_filterbank(plan: &FilterbankPlan, max_drift: f64) -> [Fact; 2] {
 fn describe_tones(plan: &TonePlan, max_drift: f64) -> String {
     let layout = &plan.stretches[0].layout;
     let subbands = plan.subbands().count();
-    let lengths_s = layout.coherence_levels.iter().map(|level| general(level.fft_len as f64 / layout.rate, 3));
+    let lengths_s = layout.levels.iter().map(|level| general(level.spectra.fft_len as f64 / layout.rate, 3));
     let lengths_s = Vec::from_iter(lengths_s).join(", ");
     let summed_s = general(layout.samples as f64 / layout.rate, 4);
     format!(

@@ -18,7 +18,7 @@ use super::tiling::Tiling;
 use super::tones::TonePlan;
 use crate::error::Error;
 use crate::format::saved::Fingerprint;
-use crate::input::{Filterbank, Revision};
+use crate::input::{Filterbank, Recording, Revision};
 
 /// The number of samples, or of powers, that are hashed at each place.
 const EXCERPT_LEN: usize = 256;
@@ -60,6 +60,7 @@ pub fn of_request(plan: &SearchPlan) -> Result<Fingerprint, Error> {
         if let Some(source) = recording.filterbank() {
             add_powers(&mut hash, source, source.spectra / 2, &(0..source.channels))?;
         }
+        add_doppler_curves(&mut hash, recording);
         Ok(hash.finalize().into())
     };
     hash().map_err(Error::reading(&recording.path))
@@ -126,6 +127,7 @@ fn finish_with_tones(mut hash: Sha256, plan: &SearchPlan) -> io::Result<Fingerpr
     if let Some(filterbank) = plan.filterbank() {
         add_filterbank(&mut hash, filterbank)?;
     }
+    add_doppler_curves(&mut hash, &plan.recording);
     Ok(hash.finalize().into())
 }
 
@@ -161,6 +163,12 @@ fn add_powers(hash: &mut Sha256, source: &Filterbank, spectrum: u64, channels: &
     source.read(spectrum..spectrum + 1, first_channel..first_channel + excerpt.len(), &mut excerpt)?;
     excerpt.iter().for_each(|power| hash.update(power.to_le_bytes()));
     Ok(())
+}
+
+fn add_doppler_curves(hash: &mut Sha256, recording: &Recording) {
+    for &(time_s, hz) in recording.doppler_curves.iter().flat_map(|curve| &curve.points) {
+        add_floats(hash, &[time_s, hz]);
+    }
 }
 
 fn add_floats(hash: &mut Sha256, numbers: &[f64]) {

@@ -10,11 +10,17 @@ use crate::error::Error;
 use crate::model::Limit;
 use crate::refine::downconverter::Downconverter;
 use crate::refine::zoom::ZoomContent;
-use crate::science::filterbank::{Noise, weakest_power};
-use crate::science::tones::Track;
+use crate::science::filterbank::weakest_power;
+use crate::science::gamma::exceeded_with;
+use crate::science::tones::second_stage::SecondStage;
+use crate::science::tones::{ToneMethod, Track};
 
 /// The factor by which a tone's power falls on average in voltages, because it lies between two bins and two paths.
 const SCALLOPING_LOSS: f64 = 1.1;
+
+/// The same in the second stage, and the factor for a path's becoming a candidate. Both come from planted tones.
+const SECOND_STAGE_LOSS: f64 = 1.2;
+const CANDIDATE_LOSS: f64 = 1.2;
 
 /// A filterbank's limit is given at the slowest drift rate, and at this many drift rates that each lie a factor of √2 under the next.
 const DRIFT_RATES: i32 = 24;
@@ -64,27 +70,41 @@ fn depth_in_voltages(plan: &TonePlan, drifts: Range<f64>) -> Option<SearchDepth>
     let (Stretch { layout, .. }, cn0_db_hz) = with_limits.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
     Some(SearchDepth {
         limits: [drifts.start, drifts.end].map(|drift_hz_per_s| Limit { drift_hz_per_s, cn0_db_hz }).into(),
-        bin_hz: layout.rate / layout.coherence_levels[0].fft_len as f64,
+        bin_hz: layout.rate / layout.longest().fft_len as f64,
         polarisations: 1.0,
     })
 }
 
-/// The strength of a tone that just reaches the threshold with a stretch's longest spectra.
+/// The strength of a tone that just reaches a threshold with a stretch's longest spectra, or with their second stage.
 pub(super) fn stretch_limit_db_hz(plan: &TonePlan, stretch: &Stretch) -> f64 {
     let layout = &stretch.layout;
     let polarisations = stretch.timeline.polarisations() as f64;
     let recorded: u64 = stretch.timeline.recorded(stretch.samples.clone()).map(|part| part.end - part.start).sum();
-    let fft_len = layout.coherence_levels[0].fft_len as f64;
+    let fft_len = layout.longest().fft_len as f64;
     let spectra = (layout.samples as f64 * recorded as f64 / stretch.len() as f64 / fft_len).max(1.0);
-    let snr = Noise { mean: 1.0, shape: polarisations * spectra }.exceeded(plan.level_thresholds[0]) - 1.0;
-    10.0 * (SCALLOPING_LOSS * snr * polarisations * layout.rate / fft_len).log10()
+    let noise_sum = polarisations * spectra;
+    let thresholds = plan.thresholds.of(&layout.levels[0]);
+    let for_tree = |minus_ln_p: f64| SCALLOPING_LOSS * (exceeded_with(noise_sum, minus_ln_p) - noise_sum);
+    let rows = layout.longest().tree.rows;
+    let for_second_stage = |minus_ln_p: f64| {
+        let (needed_sum, segments_noise_sum) = SecondStage::needed_and_noise_sums(rows, noise_sum, minus_ln_p);
+        let as_candidate = exceeded_with(noise_sum, SecondStage::candidate_minus_ln_p(layout.longest())) - noise_sum;
+        (SECOND_STAGE_LOSS * (needed_sum - segments_noise_sum)).max(CANDIDATE_LOSS * as_candidate)
+    };
+    let has_second_stage = SecondStage::is_live_enough(spectra, rows);
+    let needed_sums = [
+        thresholds[ToneMethod::Tree].map(for_tree),
+        thresholds[ToneMethod::SecondStage].filter(|_| has_second_stage).map(for_second_stage),
+    ];
+    let needed_sum = needed_sums.into_iter().flatten().fold(f64::INFINITY, f64::min);
+    10.0 * (needed_sum / spectra * layout.rate / fft_len).log10()
 }
 
 fn depth_in_filterbank(plan: &FilterbankPlan, noise: MeasuredNoise, drifts: Range<f64>) -> SearchDepth {
     let bin_hz = plan.source.step_hz.abs();
     let limit_for = |drift_hz_per_s: f64| {
         let drift_channels = drift_hz_per_s * plan.row_s() / bin_hz;
-        let power = weakest_power(&plan.paths_by_width, noise.shape, plan.minus_ln_p, drift_channels);
+        let power = weakest_power(&plan.paths_by_width, noise.shape, plan.thresholds().of_lines, drift_channels);
         Limit { drift_hz_per_s, cn0_db_hz: 10.0 * (power * bin_hz * noise.polarisations).log10() }
     };
     let faster = (0..DRIFT_RATES).rev().map(|step| drifts.end * 0.5f64.powf(f64::from(step) / 2.0));

@@ -18,7 +18,7 @@ use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::format::saved::manifest_v1::{OptionsV1, ShapeV1, StreamV1};
 use crate::format::saved::manifest_v2::{FileV2, SearchManifestV2};
-use crate::input::{Absent, Content, Filterbank, Metadata, OpenOptions, Recording, Revision, Run, Stream};
+use crate::input::{Absent, Content, Filterbank, Metadata, OpenOptions, Recording, Revision, Run, ShiftCurve, Stream};
 use crate::model::Start;
 use crate::model::{Limit, Observation, Polarisation, Site, SkyPosition, StreamId};
 use crate::refine::downconverter::Downconverter;
@@ -49,10 +49,10 @@ pub fn manifest(plan: &SearchPlan, preface: &Preface, revision: &Revision) -> Re
             source: observation.target.clone(),
             pointing: observation.pointing.map(|pointing| (pointing.ra_hours, pointing.dec_degrees)),
             telescope: observation.telescope.clone(),
-            site: observation.site.map(|site| [site.latitude_degrees, site.longitude_degrees, site.height_m]),
+            site: observation.site.map(Site::coordinates),
             beam: observation.beam,
             is_real: recording.metadata.is_real,
-            given: freeze_open_options(&recording.options),
+            given: freeze_open_options(recording),
         },
         shape: shape_of(&recording.content),
         options: freeze_options(plan),
@@ -91,8 +91,11 @@ pub fn reopen(FileV2 { path, given, .. }: &FileV2) -> Result<Recording, Error> {
         antenna: from_stored(given.antenna),
         swap_iq: given.swap_iq,
         fine_channels: from_stored(given.fine_channels),
+        site: given.site.map(Site::at),
     };
-    Recording::open_with(system::path_from_bytes(path), &options)
+    let path = system::path_from_bytes(path);
+    let take_out = |recording: Recording, points: &Vec<_>| recording.shifted_by(ShiftCurve::through(points.clone())?);
+    given.doppler_curves.iter().try_fold(Recording::open_with(&path, &options)?, take_out).map_err(Error::about(&path))
 }
 
 /// A recording that has the streams and runs of the one that was searched, but no samples to read.
@@ -125,11 +128,7 @@ fn placeholder_recording(SearchManifestV2 { file, shape, .. }: &SearchManifestV2
         target: file.source.clone(),
         pointing: file.pointing.map(|(ra_hours, dec_degrees)| SkyPosition { ra_hours, dec_degrees }),
         telescope: file.telescope.clone(),
-        site: file.site.map(|[latitude_degrees, longitude_degrees, height_m]| Site {
-            latitude_degrees,
-            longitude_degrees,
-            height_m,
-        }),
+        site: file.site.map(Site::at),
         beam: file.beam,
         start: time_of(file.start).map(Start::Utc),
     };

@@ -66,7 +66,7 @@ pub use facts::facts;
 pub use finished::{has_changed_since, recording_of};
 pub use follow::{FollowOptions, TRACK_PAGE, follow};
 pub use options::{SearchBuilder, SearchOptions};
-pub use outputs::{REPORT, unlink_samples};
+pub use outputs::{REPORT, TRACKS, unlink_samples};
 pub use plan::SearchPlan;
 pub use preface::WARNING;
 pub use run::{RecordingSearch, search_recording};

@@ -31,6 +31,7 @@ pub const COVERAGE: &str = "coverage.csv";
 const CSV: &str = "hits.csv";
 const JSON: &str = "hits.json";
 const DAT: &str = "hits.dat";
+pub const TRACKS: &str = "tracks.csv";
 const LIMITS: &str = "limits.csv";
 const BLIND: &str = "blind.csv";
 const ANNOTATIONS: &str = "annotations.sigmf-meta";
@@ -40,7 +41,7 @@ const SAMPLES_LINK: &str = "annotations.sigmf-data";
 
 pub const OF_SEARCH: OutputNames = OutputNames {
     record: ".multibeam-search",
-    files: &[CSV, JSON, DAT, LIMITS, BLIND, ANNOTATIONS, REPORT, FINISHED, COVERAGE],
+    files: &[CSV, JSON, DAT, TRACKS, LIMITS, BLIND, ANNOTATIONS, REPORT, FINISHED, COVERAGE],
     link: Some(SAMPLES_LINK),
 };
 
@@ -82,11 +83,11 @@ impl Outputs<'_> {
         drafts.push(folder.draft(CSV, |out| tables::write_csv(out, hits))?);
         drafts.push(folder.draft(JSON, |out| tables::write_json(out, hits))?);
         drafts.push(folder.draft(DAT, |out| turbo_seti::write(out, recording, options.max_drift, hits))?);
+        drafts.push(folder.draft(TRACKS, |out| tables::write_tracks(out, hits))?);
         drafts.push(folder.draft(LIMITS, |out| depth::write_limits(out, &preface.limits))?);
         drafts.push(folder.draft(BLIND, |out| depth::write_blind(out, &blind))?);
 
-        let band = recording.band();
-        let annotations = page::leaders(hits).into_iter().map(|index| annotation(index, &hits[index], &band));
+        let annotations = page::leaders(hits).into_iter().map(|index| annotation(index, &hits[index], recording));
         if let Some(content) = annotated(recording, annotations) {
             drafts.push(folder.draft(ANNOTATIONS, |out| Ok(serde_json::to_writer_pretty(out, &content)?))?);
         }
@@ -105,7 +106,7 @@ impl Outputs<'_> {
 }
 
 /// The box in time and frequency that a SigMF viewer draws around a hit.
-fn annotation(index: usize, hit: &Hit, band: &std::ops::Range<f64>) -> Annotation {
+fn annotation(index: usize, hit: &Hit, recording: &Recording) -> Annotation {
     let half_duration_s = hit.duration_s.unwrap_or(hit.footprint.span_s) / 2.0;
     let seconds = (hit.time_s - half_duration_s).max(0.0)..hit.time_s + half_duration_s;
     let [start_hz, end_hz] = [seconds.start, seconds.end].map(|time| hit.frequency_at(time));
@@ -113,6 +114,9 @@ fn annotation(index: usize, hit: &Hit, band: &std::ops::Range<f64>) -> Annotatio
         hit.footprint.track.as_ref().map_or(start_hz.min(end_hz)..start_hz.max(end_hz), |track| track.hull(&seconds));
     let half_width_hz = hit.bin_width_hz.max(hit.width_hz.unwrap_or(0.0)) / 2.0;
     let fills_band = hit.kind == HitKind::Autocorr || hit.note == Some(Note::Wideband) && hit.width_hz.is_none();
-    let hz = if fills_band { band.clone() } else { swept_hz.start - half_width_hz..swept_hz.end + half_width_hz };
+    // A viewer shows the samples as they were recorded.
+    let shifts_hz = recording.doppler_shifts_hz(&seconds);
+    let recorded_hz = swept_hz.start + shifts_hz.start - half_width_hz..swept_hz.end + shifts_hz.end + half_width_hz;
+    let hz = if fills_band { recording.band() } else { recorded_hz };
     Annotation { seconds, hz, label: format!("{} {}", hit.kind.name(), index + 1), comment: page::summary(hit) }
 }

@@ -8,13 +8,15 @@ use time::OffsetDateTime;
 use super::plan::SearchPlan;
 use crate::format::saved::manifest_v1::{OptionsV1, ShapeV1, StreamV1};
 use crate::format::saved::manifest_v2::GivenV2;
-use crate::input::{Content, OpenOptions, Stream};
+use crate::input::{Content, Recording, Stream};
+use crate::model::Site;
 
 fn to_stored(number: Option<usize>) -> Option<u64> {
     number.map(|number| number as u64)
 }
 
-pub fn freeze_open_options(given: &OpenOptions) -> GivenV2 {
+pub fn freeze_open_options(recording: &Recording) -> GivenV2 {
+    let given = &recording.options;
     GivenV2 {
         format: given.format.map(|format| format.word()),
         sample_rate: given.sample_rate,
@@ -25,6 +27,8 @@ pub fn freeze_open_options(given: &OpenOptions) -> GivenV2 {
         antenna: to_stored(given.antenna),
         swap_iq: given.swap_iq,
         fine_channels: to_stored(given.fine_channels),
+        site: given.site.map(Site::coordinates),
+        doppler_curves: recording.doppler_curves.iter().map(|curve| curve.points.clone()).collect(),
     }
 }
 

@@ -137,10 +137,13 @@ pub fn freeze_hit(hit: &Hit) -> HitV3 {
         span_s,
         removed_hz,
     };
-    HitV3 { hit: frozen, snr, modulation_index: hit.modulation_index, polarisation_degree: hit.polarisation_degree }
+    let &Hit { modulation_index, polarisation_degree, curvature_hz_per_s2, wander_hz, coherence_s, .. } = hit;
+    HitV3 { hit: frozen, snr, modulation_index, polarisation_degree, curvature_hz_per_s2, wander_hz, coherence_s }
 }
 
-pub fn restore_hit(HitV3 { hit: saved, snr, modulation_index, polarisation_degree }: HitV3, origin: Origin) -> Hit {
+pub fn restore_hit(frozen: HitV3, origin: Origin) -> Hit {
+    let HitV3 { hit: saved, snr, modulation_index, polarisation_degree, curvature_hz_per_s2, wander_hz, coherence_s } =
+        frozen;
     let stamp = saved.stamp.map(|StampV2 { powers, step_hz, seconds }| Stamp { powers, step: step_hz, seconds });
     Hit {
         fft_len: saved.fft_len as usize,
@@ -166,6 +169,9 @@ pub fn restore_hit(HitV3 { hit: saved, snr, modulation_index, polarisation_degre
         duration_s: saved.duration_s,
         modulation_index,
         polarisation_degree,
+        curvature_hz_per_s2,
+        wander_hz,
+        coherence_s,
         ..Hit::new(saved.kind.map_or(HitKind::Tone, |kind| Kind::ALL[kind as usize].into()), origin)
     }
 }

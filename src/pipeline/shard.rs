@@ -18,9 +18,17 @@ impl Share {
     /// so that every shard gets an even part of the tones and of the tiles.
     pub fn of(plan: &SearchPlan) -> Self {
         let all_jobs = Vec::from_iter(plan.jobs());
-        let cost_of = |job| plan.cost_of(job);
-        let jobs = Vec::from_iter(by_kind(&all_jobs).flat_map(|jobs| even_share(jobs, cost_of, plan.options.shard())));
-        Self { cost: jobs.iter().copied().map(cost_of).sum(), jobs }
+        // The other methods' work goes with the trees', so that alone is shared out, and the shares stay as they are.
+        let weight_of = |job| match (job, plan.voltage_tones()) {
+            (Job::Tones(id), Some(tones)) => {
+                let stretch = &tones.stretches[id.stretch];
+                stretch.layout.cost_of_trees(stretch.timeline.polarisations())
+            }
+            _ => plan.cost_of(job),
+        };
+        let jobs =
+            Vec::from_iter(by_kind(&all_jobs).flat_map(|jobs| even_share(jobs, weight_of, plan.options.shard())));
+        Self { cost: jobs.iter().map(|&job| plan.cost_of(job)).sum(), jobs }
     }
 }
 

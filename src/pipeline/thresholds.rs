@@ -8,6 +8,9 @@ use crate::science::{Kind, PerKind, Plan, Settings};
 /// How many hits of each kind a whole search of pure noise should give, at most.
 pub const FALSE_HITS: f64 = 0.1;
 
+/// Thresholds for tones allow for at least this many trials, so that they stay in the tail of the noise's distribution.
+pub const FEWEST_TRIALS: f64 = 1e4;
+
 /// For each kind, the one setting that decides how rare its signals are in noise.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds(pub PerKind<f64>);

@@ -19,6 +19,12 @@ use crate::science::tones::Stamp;
 /// moves within one.
 const PARTS_IN_SPECTRUM: usize = 8;
 
+/// A track is bent only if that gains this much power, in units of the noise, so that noise seldom bends a straight one.
+const LEAST_GAIN_FROM_SAG: f64 = 3.0;
+
+/// A sag moves most of a track less than a tilt does, so it is tried in steps that are this much greater.
+const SAG_STEP_FACTOR: f64 = 1.5;
+
 /// The times at which a tone starts and ends are found to one part in this many.
 const PRESENCE_INTERVALS: usize = 150;
 
@@ -44,25 +50,37 @@ pub struct ToneBaseband {
     pub decimation: f64,
 }
 
-/// A change to a track's frequency, which varies linearly from the baseband's start to its end.
+/// A change to a track's frequency: a straight line from the baseband's start to its end, and a parabola.
 #[derive(Clone, Copy)]
 pub struct Correction {
     pub at_start: f64,
     pub at_end: f64,
+    /// How much higher the parabola lies at the ends than in the middle. Its mean is 0.
+    pub sag: f64,
 }
 
 impl Correction {
-    pub const NONE: Self = Self { at_start: 0.0, at_end: 0.0 };
+    pub const NONE: Self = Self { at_start: 0.0, at_end: 0.0, sag: 0.0 };
+
+    /// The change after some share of the baseband.
+    pub fn at(self, share: f64) -> f64 {
+        self.at_start + (self.at_end - self.at_start) * share + self.sag * ((2.0 * share - 1.0).powi(2) - 1.0 / 3.0)
+    }
 
     /// The phasors that dechirp `len` samples by this, for every `step`th sample from `first` on.
     fn phasors(self, len: f64, first: f64, step: f64) -> impl Iterator<Item = Complex64> {
-        let phase_at = |n: f64| -n * (self.at_start + (self.at_end - self.at_start) * n / (2.0 * len));
-        let phases = [first, first + step, first + 2.0 * step].map(phase_at);
-        // The phase is quadratic, so its second difference is constant.
-        let acceleration = turn(phases[0] - 2.0 * phases[1] + phases[2]);
-        let advance =
-            move |&(phasor, rotation): &(Complex64, Complex64)| Some((phasor * rotation, rotation * acceleration));
-        std::iter::successors(Some((turn(phases[0]), turn(phases[1] - phases[0]))), advance).map(|(phasor, _)| phasor)
+        // The phase is a cubic with these coefficients, counted in steps. Its third difference is constant.
+        let share = first / len;
+        let linear = -step * self.at(share);
+        let quadratic =
+            -step * step / len * ((self.at_end - self.at_start) / 2.0 + 2.0 * self.sag * (2.0 * share - 1.0));
+        let cubic = -step.powi(3) / (len * len) * 4.0 / 3.0 * self.sag;
+        let jerk = turn(6.0 * cubic);
+        let start = [Complex64::ONE, turn(linear + quadratic + cubic), turn(2.0 * quadratic + 6.0 * cubic)];
+        let advance = move |&[phasor, rotation, acceleration]: &[Complex64; 3]| {
+            Some([phasor * rotation, rotation * acceleration, acceleration * jerk])
+        };
+        std::iter::successors(Some(start), advance).map(|[phasor, ..]| phasor)
     }
 }
 
@@ -70,7 +88,7 @@ impl Add for Correction {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { at_start: self.at_start + other.at_start, at_end: self.at_end + other.at_end }
+        Self { at_start: self.at_start + other.at_start, at_end: self.at_end + other.at_end, sag: self.sag + other.sag }
     }
 }
 
@@ -78,7 +96,7 @@ impl Neg for Correction {
     type Output = Self;
 
     fn neg(self) -> Self {
-        Self { at_start: -self.at_start, at_end: -self.at_end }
+        Self { at_start: -self.at_start, at_end: -self.at_end, sag: -self.sag }
     }
 }
 
@@ -149,8 +167,11 @@ impl ToneBaseband {
     /// Dechirps the samples, so that the corrected track lies at frequency 0.
     pub fn apply(&mut self, correction: Correction) {
         let len = self.len() as f64;
-        for samples in &mut self.samples {
-            samples.iter_mut().zip(correction.phasors(len, 0.0, 1.0)).for_each(|(sample, phasor)| *sample *= phasor);
+        let mut phase = 0.0;
+        for n in 0..self.len() {
+            let phasor = turn(phase);
+            self.samples.iter_mut().for_each(|samples| samples[n] *= phasor);
+            phase = (phase - correction.at((n as f64 + 0.5) / len)).fract();
         }
     }
 
@@ -186,12 +207,23 @@ impl ToneBaseband {
                 (-steps_each_side..=steps_each_side).map(|steps| f64::from(steps) * step_bins / fft_len as f64);
             for at_start in offsets.clone() {
                 for at_end in offsets.clone() {
-                    let correction = centre + Correction { at_start, at_end };
+                    let correction = centre + Correction { at_start, at_end, sag: 0.0 };
                     let power = power_with(correction);
                     if power > best_power {
                         best = correction;
                         best_power = power;
                     }
+                }
+            }
+            let centre = best;
+            let mut needed_power = best_power + LEAST_GAIN_FROM_SAG * fft_len as f64;
+            for sag in offsets.map(|offset| SAG_STEP_FACTOR * offset) {
+                let correction = centre + Correction { sag, ..Correction::NONE };
+                let power = power_with(correction);
+                if power > needed_power {
+                    best = correction;
+                    best_power = power;
+                    needed_power = power;
                 }
             }
         }

@@ -8,17 +8,12 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use super::baseband::{Correction, ToneBaseband, kept_in_bin};
-use super::waterfall::{RidgeShape, Waterfall};
+use super::rough_track::{TrackShape, rough_track};
+use super::waterfall::{FEWEST_SAMPLES, Waterfall};
 use crate::frontend::steady::SubtractedSinusoid;
 use crate::frontend::whiten::{POWER_LIMIT, Whitener};
 use crate::science::Detection;
-use crate::science::tones::{Mask, Track};
-
-/// The narrow band is at least this many of a frame's bins wide.
-const FEWEST_BINS: usize = 32;
-
-/// The narrow band has at least this many samples in one of the search's spectra.
-const FEWEST_SAMPLES: usize = 16;
+use crate::science::tones::{Mask, ToneSignal, Track};
 
 /// Longer spectra are used for as long as they keep this share of the best −ln p.
 const STILL_COHERENT_SHARE: f64 = 0.9;
@@ -33,38 +28,49 @@ const MOST_INTERVALS: usize = 48;
 /// A tone with this power in a frame's bin, over the noise, would mislead the measuring of others.
 const MISLEADING_POWER: f64 = 1.5;
 
+/// A traced curve may be off by this many of its bins, where the tone is faint.
+const CURVE_ERROR_BINS: f64 = 2.0;
+
+/// A track that was only raised noise is blanked for this many bins to each side.
+const REJECTED_BINS: f64 = 4.0;
+
+/// A straight track that has been given a sag becomes this many pieces.
+const SAG_PIECES: f64 = 16.0;
+
 /// A tone's figures, and what the search needs to know of it to go on.
 pub struct Measurement {
-    pub tone: Detection,
-    /// Whether single frames show it.
-    pub is_strong: bool,
+    /// There is none if the detector had found only raised noise.
+    pub tone: Option<Detection>,
+    /// Whether it is strong or curved, and so may be found best in a subband that does not own its middle.
+    pub is_widespread: bool,
     /// What the search must blank, so as not to find it again.
     pub mask: Mask,
 }
 
-/// Measures the tone that spectra of `found_len` samples showed along `path`, in a subband of `sample_count` samples.
-/// A strong tone is then erased from the waterfall.
-pub fn measure(waterfall: &mut Waterfall, path: &Track, found_len: usize, sample_count: usize) -> Measurement {
-    let shape = waterfall.ridge_along(path);
-    let is_curved = matches!(shape, RidgeShape::Curved(_));
-    let (rough_track, starting_len) = match &shape {
-        RidgeShape::Faint => (path, found_len),
-        RidgeShape::Straight(track) | RidgeShape::Curved(track) => (track, found_len.min(waterfall.bins / 2)),
+/// Measures the tone of a detector's signal, in a subband of `sample_count` samples whose longest spectra have
+/// `longest_len`. The waterfall then knows the tone, and a strong one is erased from it.
+pub fn measure(waterfall: &mut Waterfall, signal: &ToneSignal, longest_len: usize, sample_count: usize) -> Measurement {
+    let Some(rough) = rough_track(waterfall, signal, longest_len, sample_count) else {
+        let mask = Mask { core: REJECTED_BINS / signal.fft_len as f64, ..Mask::along(signal.track.clone()) };
+        return Measurement { tone: None, is_widespread: false, mask };
     };
-    let mut baseband = waterfall.baseband(rough_track, baseband_bins(waterfall.bins, rough_track, starting_len));
+    let is_curved = rough.shape != TrackShape::Straight;
+    let mut baseband = waterfall.baseband(&rough.track, rough.fft_len);
 
     // The baseband's lengths and frequencies count in its decimated samples.
     let decimation = baseband.decimation;
     let len = baseband.len();
-    let shortest_len = ((starting_len as f64 / decimation) as usize).clamp(1, len);
+    let shortest_len = ((rough.fft_len as f64 / decimation) as usize).clamp(1, len);
     let fit = fit_track(&mut baseband, shortest_len);
-    let track = rough_track.map(|time, frequency| {
-        let Correction { at_start, at_end } = fit.correction;
-        (time, frequency + (at_start + (at_end - at_start) * time / waterfall.len()) / decimation)
-    });
+    let (start, end) = rough.track.span();
+    let corrected = |time: f64| rough.track.frequency_at(time) + fit.correction.at(time / waterfall.len()) / decimation;
+    let track = if rough.track.is_straight() && fit.correction.sag != 0.0 {
+        Track::sampled(&(start..end), (end - start) / SAG_PIECES, corrected)
+    } else {
+        rough.track.map(|time, _| (time, corrected(time)))
+    };
 
     let present: Range<usize> = if is_curved {
-        let (start, end) = track.span();
         (start / decimation) as usize..len.min((end / decimation) as usize)
     } else if fit.best_minus_ln_p > CLEAR_MINUS_LN_P {
         // Each interval's power is capped, so a stronger tone needs more of them to show how much stronger it is.
@@ -79,17 +85,34 @@ pub fn measure(waterfall: &mut Waterfall, path: &Track, found_len: usize, sample
     let power = profile.power / decimation;
     let width = profile.width / decimation;
 
-    let mask = mask_of(waterfall, track.clone(), power, width, is_curved);
+    let mut mask = mask_of(waterfall, track.clone(), power, width, rough.shape);
     if mask.core > 0.0 {
         waterfall.erase(&track, mask.core);
     }
-    let end_times = [present.start, present.end].map(|sample| sample as f64 * decimation);
-    let ends = end_times.map(|time| (time, track.frequency_at(time)));
+    if rough.shape == TrackShape::Traced {
+        mask.core = mask.core.max(CURVE_ERROR_BINS / rough.fft_len as f64);
+    }
+    let hidden_half_width = mask.core + width + 1.0 / signal.fft_len as f64;
+    let present_times = present.start as f64 * decimation..present.end as f64 * decimation;
+    let present_track = match rough.shape {
+        TrackShape::Straight if track.is_straight() => {
+            Track([present_times.start, present_times.end].map(|time| (time, track.frequency_at(time))).into())
+        }
+        TrackShape::Straight => {
+            Track::sampled(&present_times, (end - start) / SAG_PIECES, |time| track.frequency_at(time))
+        }
+        _ => track,
+    };
+    let along = Detection::along(present_track, sample_count as f64);
+    // The rest of a faint curve may be found later. That is then traced through this part too, and takes its place.
+    let may_be_part = rough.shape == TrackShape::Traced && !rough.is_strong && along.duration < sample_count as f64;
+    waterfall.known_tones.extend(along.track.clone().filter(|_| !may_be_part).map(|track| (track, mask.core + width)));
     let fft_len = coherent_len as f64 * decimation;
     // In spectra much longer than the tone is coherent, its changes of phase would look like changes of power.
     let steady_len = coherent_len.min((0.1 / profile.width) as usize).max(1);
     let tone = Detection {
-        minus_ln_p: baseband.minus_ln_p(present.clone(), coherent_len),
+        minus_ln_p: baseband.minus_ln_p(present.clone(), coherent_len).max(signal.minus_ln_p),
+        coherence: Some(fft_len),
         snr: Some(baseband.snr(present.clone(), coherent_len)),
         modulation_index: baseband.modulation_index(present.clone(), steady_len),
         polarisation_degree: baseband.polarisation_degree(present, coherent_len),
@@ -97,19 +120,11 @@ pub fn measure(waterfall: &mut Waterfall, path: &Track, found_len: usize, sample
         power: 1.0 + power * fft_len * kept_in_bin(width, fft_len),
         cn0: power,
         width,
-        hidden_half_width: mask.core + width + 1.0 / found_len as f64,
+        hidden_half_width,
         stamp: Some(baseband.stamp(shortest_len.max(coherent_len.min(len / 24)))),
-        ..Detection::along(if is_curved { track } else { Track(ends.into()) }, sample_count as f64)
+        ..along
     };
-    Measurement { tone, is_strong: !matches!(shape, RidgeShape::Faint), mask }
-}
-
-/// How many of a frame's bins to cut out around a track. They must resolve spectra of `fft_len` samples, and hold the
-/// tone while it drifts during a frame.
-fn baseband_bins(frame_bins: usize, track: &Track, fft_len: usize) -> usize {
-    let for_resolution = FEWEST_SAMPLES * frame_bins / fft_len;
-    let for_drift = (2.0 * track.steepest_drift() * (frame_bins * frame_bins) as f64) as usize;
-    FEWEST_BINS.max(for_resolution).max(for_drift).min(frame_bins).next_power_of_two()
+    Measurement { tone: Some(tone), is_widespread: rough.is_strong || is_curved, mask }
 }
 
 /// The outcome of fitting a tone's track in its baseband.
@@ -152,7 +167,8 @@ fn climb(baseband: &mut ToneBaseband, fft_len: usize) -> (Correction, f64) {
         total = total + step;
         let previous = minus_ln_p;
         minus_ln_p = baseband.minus_ln_p(0..baseband.len(), fft_len);
-        let is_under_half_a_bin = [step.at_start, step.at_end].iter().all(|end| end.abs() * (fft_len as f64) < 0.5);
+        let is_under_half_a_bin =
+            [step.at_start, step.at_end, step.sag].iter().all(|end| end.abs() * (fft_len as f64) < 0.5);
         if minus_ln_p < CLEAR_MINUS_LN_P || minus_ln_p < previous + 0.5 || is_under_half_a_bin {
             break;
         }
@@ -161,18 +177,18 @@ fn climb(baseband: &mut ToneBaseband, fft_len: usize) -> (Correction, f64) {
 }
 
 /// Describes what is left of a tone in the samples that are searched, where whitening has attenuated or limited it.
-fn mask_of(waterfall: &Waterfall, track: Track, power: f64, width: f64, is_curved: bool) -> Mask {
+fn mask_of(waterfall: &Waterfall, track: Track, power: f64, width: f64, shape: TrackShape) -> Mask {
     let bins = waterfall.bins as f64;
     // A frame's window keeps 2/3 of a tone in one bin, and its sidelobes fall with the sixth power of the distance.
     let peak_power = power * bins * 2.0 / 3.0;
-    let has_core = peak_power > MISLEADING_POWER || is_curved;
+    let has_core = peak_power > MISLEADING_POWER || shape == TrackShape::Ridge;
     let core_bins = if has_core { (10.0 * peak_power / (PI * PI)).powf(1.0 / 6.0).max(1.0) + 0.5 } else { 0.0 };
     // Each of its bins may have as much left as the middle one.
     let left_in_each_bin = (peak_power * waterfall.share_left(&track)).min(POWER_LIMIT.into());
     let power_left = power.min(left_in_each_bin * (1.5 + core_bins) / bins).max(f64::MIN_POSITIVE);
     // Limiting leaves a line's wings as they were, so what is left is wider. A curved track has no such wings, since
     // its measured width comes from the errors of following it.
-    let width = if is_curved { width } else { width * power / power_left };
+    let width = if shape == TrackShape::Straight { width * power / power_left } else { width };
     let mut mask = Mask { track, power: power_left, width, core: core_bins / bins, skirt: Vec::new() };
     if width > 0.0 && has_core {
         mask.skirt = waterfall.skirt(&mask.track, core_bins);
@@ -208,6 +224,7 @@ fn subtracted_tone(polarisations: &[&SubtractedSinusoid], sample_count: usize, f
         bin_width: 1.0 / sample_count as f64,
         power: 1.0 + power * sample_count as f64,
         cn0: power,
+        coherence: Some(sample_count as f64),
         hidden_half_width: 1.0 / fft_len as f64,
         stamp: Some(baseband.stamp(len.div_ceil(12))),
         ..Detection::along(track, sample_count as f64)

@@ -14,7 +14,7 @@ use crate::cancel::CancelToken;
 use crate::input::Recording;
 use crate::science::Detection;
 use crate::science::spectra::narrow;
-use crate::science::tones::Track;
+use crate::science::tones::{ToneMethod, ToneSignal, Track};
 use crate::testing::{add_tone, noise, normals, whitener_of};
 
 const SUBBAND_SAMPLES: usize = 1 << 17;
@@ -44,7 +44,14 @@ impl SubbandTone {
         let end = SUBBAND_SAMPLES as f64;
         let half_bin = 0.5 / found_len as f64;
         let path = Track(vec![(0.0, self.frequency_at(0.0) + half_bin), (end, self.frequency_at(end) - half_bin)]);
-        measure(&mut Waterfall::new(&[whitener_of(&samples, 512)]), &path, found_len, SUBBAND_SAMPLES).tone
+        let signal = ToneSignal {
+            method: ToneMethod::Tree,
+            track: path,
+            fft_len: found_len,
+            minus_ln_p: 0.0,
+            least_minus_ln_p: 0.0,
+        };
+        measure(&mut Waterfall::new(&[whitener_of(&samples, 512)]), &signal, found_len, SUBBAND_SAMPLES).tone.unwrap()
     }
 }
 

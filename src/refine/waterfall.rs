@@ -5,16 +5,18 @@
 //! the subband's samples and in turns per sample.
 
 use std::iter::once_with;
+use std::ops::Range;
 
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 
 use super::baseband::ToneBaseband;
+use super::zoom::{HeldBand, Voltages, Zoom, ZoomContent};
 use crate::frontend::ridge_tracker::{RidgePoint, follow};
 use crate::frontend::stft::Window;
 use crate::frontend::whiten::{POWER_LIMIT, Whitener};
-use crate::science::spectra::turn;
+use crate::science::spectra::{narrow, turn};
 use crate::science::statistics::quantile;
 use crate::science::tones::{SkirtBand, Track};
 
@@ -36,6 +38,13 @@ const STEEPEST_CROSSING: i64 = 4;
 /// This many frames are averaged into each point of a curved track.
 const FRAMES_PER_POINT: usize = 6;
 
+/// A narrow band is at least this many of a frame's bins wide, and is flat for this share of its width.
+const FEWEST_BINS: usize = 32;
+const FLAT_SHARE: f64 = 0.8;
+
+/// A narrow band has at least this many samples in one of the spectra that it is for.
+pub const FEWEST_SAMPLES: usize = 16;
+
 pub struct Waterfall {
     /// The layout is [polarisation][frame][bin], and the noise has a power of 1.
     values: Vec<Vec<Complex32>>,
@@ -45,6 +54,8 @@ pub struct Waterfall {
     shares_left: Vec<f32>,
     /// The number of bins in each frame.
     pub bins: usize,
+    /// The tracks of the tones that have been measured, each with the half-width that it covers.
+    pub known_tones: Vec<(Track, f64)>,
 }
 
 /// What single frames show of a tone.
@@ -88,7 +99,7 @@ impl Waterfall {
             );
             values.push(spectra);
         }
-        Self { values, noise, shares_left, bins }
+        Self { values, noise, shares_left, bins, known_tones: Vec::new() }
     }
 
     /// The number of samples from one frame to the next.
@@ -299,14 +310,44 @@ impl Waterfall {
         Track(points)
     }
 
-    /// Turns the `width_bins` bins around a track back into samples, in which the track has frequency 0. The width is a
-    /// power of two.
+    /// The narrow band around a track, in which it has frequency 0. It resolves spectra of `fft_len` samples.
+    pub fn baseband(&self, track: &Track, fft_len: usize) -> ToneBaseband {
+        let width_bins = self.bins_around(track, FEWEST_SAMPLES * self.bins / fft_len);
+        self.cut_out(track, width_bins, 0..self.frames())
+    }
+
+    /// The band with at least some half-width around a track, for some time.
+    pub fn zoom(&self, track: &Track, times: &Range<f64>, half_width: f64) -> Option<HeldBand> {
+        let frames =
+            (times.start / self.hop()) as usize..self.frames().min((times.end / self.hop()).ceil() as usize + 1);
+        if frames.len() < 2 {
+            return None;
+        }
+        let width_bins = self.bins_around(track, (2.0 * half_width / FLAT_SHARE * self.bins as f64) as usize);
+        let ToneBaseband { samples, noise, decimation } = self.cut_out(track, width_bins, frames.clone());
+        let live_shares = noise.iter().map(|noise| noise / samples.len() as f64);
+        let narrowed = samples.iter().map(|samples| samples.iter().copied().map(narrow).collect()).collect();
+        let content = ZoomContent::Voltages(Voltages::of_normalised(decimation.recip(), narrowed, live_shares));
+        let seconds = frames.start as f64 * self.hop()..(frames.end - 1) as f64 * self.hop();
+        let half_width_hz = half_width.max(FLAT_SHARE / 2.0 / decimation);
+        Some(HeldBand { zoom: Zoom { guide: track.clone(), seconds, content }, half_width_hz })
+    }
+
+    /// How many bins to cut out around a track, if some are wanted. They must hold the tone while it drifts during a frame.
+    fn bins_around(&self, track: &Track, wanted_bins: usize) -> usize {
+        let for_drift = (2.0 * track.steepest_drift() * (self.bins * self.bins) as f64) as usize;
+        FEWEST_BINS.max(wanted_bins).max(for_drift).min(self.bins).next_power_of_two()
+    }
+
+    /// Turns the `width_bins` bins around a track back into samples, from the middle of the first of some frames to that of
+    /// the last. The width is a power of two.
     ///
     /// Each frame's bins are transformed back and overlap-added. That gives decimated samples in which every frequency
     /// has its aliased place, and the track is then mixed down in those.
-    pub fn baseband(&self, track: &Track, width_bins: usize) -> ToneBaseband {
+    fn cut_out(&self, track: &Track, width_bins: usize, frames: Range<usize>) -> ToneBaseband {
         let hop = width_bins / 2;
-        let len = (self.frames() - 1) * hop;
+        let len = (frames.len() - 1) * hop;
+        let start = frames.start as f64 * self.hop();
         let decimation = (self.bins / width_bins) as f64;
         let fft = FftPlanner::new().plan_fft_forward(width_bins);
         let roots_of_unity: Vec<Complex64> = (0..width_bins).map(|k| turn(-(k as f64) / width_bins as f64)).collect();
@@ -316,7 +357,7 @@ impl Waterfall {
         let mut phase = 0.0;
         for n in 0..len {
             oscillator.push(turn(phase) * gain);
-            phase = (phase + decimation * track.frequency_at((n as f64 + 0.5) * decimation)).fract();
+            phase = (phase + decimation * track.frequency_at(start + (n as f64 + 0.5) * decimation)).fract();
         }
 
         let cut_out = |spectra: &Vec<Complex32>| {
@@ -324,20 +365,21 @@ impl Waterfall {
             let mut samples = vec![Complex64::ZERO; len + width_bins];
             let mut values = vec![Complex64::ZERO; width_bins];
             let mut scratch = vec![Complex64::ZERO; fft.get_inplace_scratch_len()];
-            for (frame, spectrum) in spectra.chunks(self.bins).enumerate() {
+            for (frame, spectrum) in spectra.chunks(self.bins).enumerate().take(frames.end).skip(frames.start) {
                 let lowest_bin = self.bin_of(track, frame).round() as i64 - (width_bins / 2) as i64;
                 for (value, bin) in values.iter_mut().zip(lowest_bin..) {
                     let cell = spectrum.get(bin as usize).unwrap_or(&Complex32::ZERO);
                     *value = Complex64::new(cell.re.into(), cell.im.into());
                 }
                 fft.process_with_scratch(&mut values, &mut scratch);
-                for (n, (sample, value)) in samples[frame * hop..].iter_mut().zip(&values).enumerate() {
+                for (n, (sample, value)) in samples[(frame - frames.start) * hop..].iter_mut().zip(&values).enumerate()
+                {
                     *sample += value * roots_of_unity[(lowest_bin * n as i64) as usize % width_bins];
                 }
             }
             samples[hop..].iter().zip(&oscillator).map(|(sample, phasor)| (sample * phasor).conj()).collect()
         };
-        let noise = (0..len).map(|n| f64::from(self.noise[(n + hop / 2) / hop])).collect();
+        let noise = (0..len).map(|n| f64::from(self.noise[frames.start + (n + hop / 2) / hop])).collect();
         ToneBaseband { samples: self.values.iter().map(cut_out).collect(), noise, decimation }
     }
 

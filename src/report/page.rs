@@ -40,6 +40,9 @@ pub(super) const HEADINGS: [&str; tables::COLUMNS.len()] = [
     "duration, s",
     "modulation index",
     "polarised share",
+    "curvature, Hz/s²",
+    "wander, Hz",
+    "coherence, s",
 ];
 
 /// A recording's band, and how deeply it was searched.

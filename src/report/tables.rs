@@ -8,7 +8,7 @@ use crate::format::number::general;
 use crate::model::{Hit, Note, Origin};
 use crate::text::printable;
 
-pub const COLUMNS: [&str; 21] = [
+pub const COLUMNS: [&str; 24] = [
     "kind",
     "frequency_hz",
     "drift_hz_per_s",
@@ -30,6 +30,9 @@ pub const COLUMNS: [&str; 21] = [
     "duration_s",
     "modulation_index",
     "polarisation_degree",
+    "curvature_hz_per_s2",
+    "wander_hz",
+    "coherence_s",
 ];
 
 /// The value in one cell of a table.
@@ -59,7 +62,7 @@ impl Field {
 }
 
 /// A hit's cells, in the order of [`COLUMNS`]. Numbers are rounded to the digits that mean something.
-pub fn fields(hit: &Hit) -> [Field; 21] {
+pub fn fields(hit: &Hit) -> [Field; COLUMNS.len()] {
     let number = |value: f64, digits| Field::with_digits(Some(value), digits);
     let optional = |value: Option<f64>| Field::with_digits(value, 8);
     let polarisation = if let Origin::Recording { stream, .. } = hit.origin { stream.polarisation } else { None };
@@ -85,11 +88,25 @@ pub fn fields(hit: &Hit) -> [Field; 21] {
         Field::with_digits(hit.duration_s, 5),
         Field::rounded(hit.modulation_index.map(f64::from), 1e2),
         Field::rounded(hit.polarisation_degree.map(f64::from), 1e2),
+        Field::with_digits(hit.curvature_hz_per_s2.map(f64::from), 3),
+        Field::with_digits(hit.wander_hz.map(f64::from), 3),
+        Field::with_digits(hit.coherence_s.map(f64::from), 3),
     ]
 }
 
 pub fn write_csv(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
     write_rows(out, &COLUMNS, hits.iter().map(fields))
+}
+
+/// Writes the points of every hit's track. `hit` is the number of its row among the hits, counted from 1.
+pub fn write_tracks(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
+    let rows = (1..).zip(hits).flat_map(|(number, hit)| {
+        let row = move |&(time_s, hz): &(f64, f64)| {
+            [Field::Count(number), Field::rounded(Some(time_s), 1e6), Field::rounded(Some(hz), 1e4)]
+        };
+        hit.track().iter().map(row)
+    });
+    write_rows(out, &["hit", "time_s", "frequency_hz"], rows)
 }
 
 /// Writes any table as CSV, with text made safe for terminals and spreadsheets.

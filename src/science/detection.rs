@@ -6,6 +6,7 @@
 
 use super::mean;
 use super::tones::{Stamp, Track};
+use super::tracking::Parabola;
 
 #[derive(Clone, Debug, Default)]
 pub struct Detection {
@@ -17,6 +18,11 @@ pub struct Detection {
     pub drift: f64,
     /// Its whole track, which may bend. A broad or erratic signal has none.
     pub track: Option<Track>,
+    /// The second derivative of its frequency, and the root mean square of its track's distance from a straight line.
+    pub curvature: f64,
+    pub wander: f64,
+    /// The length of the longest spectra in which it stays coherent, if it was measured in voltages.
+    pub coherence: Option<f64>,
     /// −ln of the chance that noise gives so strong a signal in one trial.
     pub minus_ln_p: f64,
     /// Its power in the best bins, in standard deviations of their summed noise. Unlike −ln p it is linear in power.
@@ -45,7 +51,9 @@ impl Detection {
         let duration = end.min(last_time) - start;
         let time = start + duration / 2.0;
         let (frequency, drift) = track.at(time);
-        Self { time, duration, frequency, drift, track: Some(track), ..Self::default() }
+        let fit = (!track.is_straight()).then(|| Parabola::of_track(&track, (start, start + duration)));
+        let (curvature, wander) = fit.map_or((0.0, 0.0), |fit| (fit.curvature, fit.wander));
+        Self { time, duration, frequency, drift, curvature, wander, track: Some(track), ..Self::default() }
     }
 }
 

@@ -3,7 +3,7 @@
 //! The files at this level are SETI@home's MultiBeam search, which `docs/work-units.md` defines. A [`SearchSpec`] plans
 //! *pairs* of drift rate and FFT length. For each pair the samples are dechirped and cut into power spectra, and five
 //! detectors (`spike`, `autocorr`, `gaussian`, `pulse` and `triplet`) examine those. [`tones`] and [`filterbank`] are
-//! the de-Doppler searches for steady tones, in voltages and in powers.
+//! the de-Doppler searches for tones, in voltages and in powers, and [`tracking`] serves both for tones that are not straight.
 //!
 //! Every number in a result comes from here, and depends only on the work unit and on the [`Place`] that was
 //! examined. Results must have the same bytes everywhere, so the order and precision of each operation matter.
@@ -38,6 +38,7 @@ mod spike;
 pub mod statistics;
 pub mod synth;
 pub mod tones;
+pub mod tracking;
 mod transit;
 mod triplet;
 

@@ -108,3 +108,13 @@ pub fn nearest(value: f32) -> i32 {
     const SHIFT: f32 = 12_582_912.0;
     (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i32
 }
+
+/// Lays a parabola through the amplitudes of three neighbouring powers. Returns its top's offset from the middle one, and
+/// its power.
+pub fn interpolate_peak(powers: [f32; 3]) -> (f64, f64) {
+    let [left, middle, right] = powers.map(|power| f64::from(power).sqrt());
+    let curvature = left - 2.0 * middle + right;
+    let offset = if curvature < 0.0 { ((left - right) / (2.0 * curvature)).clamp(-0.5, 0.5) } else { 0.0 };
+    let amplitude = middle + offset * (right - left) / 2.0 + curvature * offset * offset / 2.0;
+    (offset, amplitude.powi(2))
+}

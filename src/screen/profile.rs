@@ -30,6 +30,11 @@ pub enum Stage {
     JoinRows,
     /// The Taylor tree's last level, with each zone's greatest sum. On the CPU, this is the whole tree.
     LastSums,
+    Tracks,
+    /// Finishes the short spectra of the tone search's second stage.
+    ShortRows,
+    /// On the CPU, this includes making the short spectra.
+    SecondStage,
     Checksum,
     /// The CPU's dechirping, transform and powers.
     Fft,
@@ -45,7 +50,7 @@ pub enum Stage {
 
 impl Stage {
     /// The stages that are kernels, each at the index of its own number.
-    pub const ON_DEVICE: [Self; 20] = [
+    pub const ON_DEVICE: [Self; 23] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
@@ -65,6 +70,9 @@ impl Stage {
         Self::ToneRows,
         Self::JoinRows,
         Self::LastSums,
+        Self::Tracks,
+        Self::ShortRows,
+        Self::SecondStage,
         Self::Checksum,
     ];
 
@@ -90,6 +98,9 @@ impl Stage {
             Self::ToneRows => "tone_rows",
             Self::JoinRows => "join_rows",
             Self::LastSums => "last_sums",
+            Self::Tracks => "tracks",
+            Self::ShortRows => "short_rows",
+            Self::SecondStage => "second_stage",
             Self::Checksum => "checksum",
             Self::Fft => "fft",
             Self::Autocorr => "autocorr",

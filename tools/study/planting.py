@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from motions import MOTIONS, Departure, Floats
+
 Voltages = NDArray[np.complex64]
 """[polarisation][sample], with a noise power of 1."""
 
@@ -30,10 +32,13 @@ class Case:
     """The width of each tone's line. With 0 the tones are perfectly steady."""
     rate: int = 12_000
     coherence: float = 4.0
+    motion: str = ""
+    """The name of one of `motions.MOTIONS`. Without one the tones are straight."""
 
     def __str__(self) -> str:
         """This text also seeds the case's random numbers, so a change to it changes the measurements."""
         line = f"{self.width_hz} Hz wide" if self.width_hz else "narrow"
+        line = self.motion or line
         coherence_flag = "" if self.coherence == Case.coherence else f", --coherence {self.coherence:g}"
         sizes = f"{self.rate // 1000} kHz, {self.seconds} s, ±{self.max_drift:g} Hz/s"
         return f"{sizes}, {self.polarisations} pol, {line}{coherence_flag}"
@@ -41,22 +46,49 @@ class Case:
 
 @dataclass(frozen=True)
 class Track:
-    """A straight line: its offset from the band's centre halfway through the recording, and its drift in Hz/s."""
+    """A tone's frequency, as an offset from the band's centre.
+
+    It is a straight line, given by its offset halfway through the recording and its drift in Hz/s, plus any departure.
+    """
 
     middle_hz: float
     drift: float
+    departure: Departure | None = None
 
     def is_near(self, other: "Track", case: Case, tolerance_hz: float) -> bool:
-        """Whether the two are within the tolerance at the middle, and part by at most twice that towards the ends."""
+        """Whether the two lines are within the tolerance at the middle, and part by at most twice that at the ends."""
         is_near_at_middle = abs(self.middle_hz - other.middle_hz) <= tolerance_hz
         return is_near_at_middle and abs(self.drift - other.drift) * case.seconds <= 4 * tolerance_hz
+
+    def hz_at(self, times_s: Floats, case: Case) -> Floats:
+        on_line = self.middle_hz + self.drift * (times_s - case.seconds / 2)
+        return on_line + self.departure.hz_at(times_s) if self.departure else on_line
+
+    def errors_of(self, hit: "Hit", case: Case) -> Floats:
+        """How far a hit's track lies from this one, at even times."""
+        times_s = np.linspace(hit.times_s[0], hit.times_s[-1], 200)
+        return np.abs(np.interp(times_s, hit.times_s, hit.offsets_hz) - self.hz_at(times_s, case))
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One of multibeam's tones: the points of its track, and the width of the bins in which it is strongest."""
+
+    times_s: Floats
+    offsets_hz: Floats
+    bin_hz: float
 
 
 def random_tracks(case: Case, count: int, random: np.random.Generator) -> list[Track]:
     """Draws a track in each of `count` equal parts of the band, less the margins that keep every track inside it."""
-    half_width_hz = 0.48 * case.rate - case.max_drift * case.seconds / 2
+    motion = MOTIONS[case.motion] if case.motion else None
+    max_drift = motion.max_drift if motion else case.max_drift
+    half_width_hz = 0.48 * case.rate - max_drift * case.seconds / 2 - (motion.reach_hz if motion else 0)
     middles_hz = half_width_hz * (2 * (np.arange(count) + random.uniform(0.1, 0.9, count)) / count - 1)
-    return [Track(hz, random.uniform(-case.max_drift, case.max_drift)) for hz in middles_hz]
+    return [
+        Track(hz, random.uniform(-max_drift, max_drift), motion.draw(case.seconds, random) if motion else None)
+        for hz in middles_hz
+    ]
 
 
 def voltages(case: Case, tones: list[tuple[Track, float]], random: np.random.Generator) -> Voltages:
@@ -72,11 +104,15 @@ def voltages(case: Case, tones: list[tuple[Track, float]], random: np.random.Gen
     for track, cn0_db_hz in tones:
         turns = times * (track.middle_hz + track.drift / 2 * times)
         amplitude = (10 ** (cn0_db_hz / 10) / case.rate / case.polarisations) ** 0.5
+        on = slice(None)
+        if track.departure:
+            turns += np.cumsum(track.departure.hz_at(times + case.seconds / 2)) / case.rate
+            on = slice(*(round(time_s * case.rate) for time_s in track.departure.on_s))
         steady_phase = np.float32(2 * np.pi) * (turns - np.floor(turns)).astype(np.float32)
         for polarisation in samples:
             phase = steady_phase + _phase_noise(case, random)
-            polarisation.real += amplitude * np.cos(phase)
-            polarisation.imag += amplitude * np.sin(phase)
+            polarisation.real[on] += amplitude * np.cos(phase[on])
+            polarisation.imag[on] += amplitude * np.sin(phase[on])
     return samples
 
 
@@ -103,7 +139,7 @@ def write(case: Case, samples: Voltages, folder: Path) -> Path:
     return folder / "r.raw"
 
 
-def search(case: Case, samples: Voltages, folder: Path, options: list[str]) -> list[Track]:
+def search(case: Case, samples: Voltages, folder: Path, options: list[str]) -> list[Hit]:
     """The tones that multibeam reports."""
     command = [os.environ["MULTIBEAM"], "search", str(write(case, samples, folder)), "-o", str(folder)]
     command += ["--kinds", "tone", "--max-drift", str(case.max_drift), "--coherence", str(case.coherence), *options]
@@ -111,9 +147,13 @@ def search(case: Case, samples: Voltages, folder: Path, options: list[str]) -> l
     if run.returncode != 0:
         raise RuntimeError(run.stderr)
 
-    def track(row: dict[str, str]) -> Track:
-        drift = float(row["drift_hz_per_s"])
-        return Track(float(row["frequency_hz"]) - CENTRE_HZ + drift * (case.seconds / 2 - float(row["time_s"])), drift)
-
-    with (folder / "hits.csv").open() as table:
-        return [track(row) for row in csv.DictReader(table) if row["kind"] == "tone"]
+    with (folder / "hits.csv").open() as hits, (folder / "tracks.csv").open() as tracks:
+        points: dict[int, list[tuple[float, float]]] = {}
+        for row in csv.DictReader(tracks):
+            points.setdefault(int(row["hit"]), []).append((float(row["time_s"]), float(row["frequency_hz"])))
+        tones = [(number, row) for number, row in enumerate(csv.DictReader(hits), 1) if row["kind"] == "tone"]
+    curves = [np.array(points[number]).T for number, _ in tones]
+    return [
+        Hit(curve[0], curve[1] - CENTRE_HZ, float(row["bin_width_hz"]))
+        for curve, (_, row) in zip(curves, tones, strict=True)
+    ]

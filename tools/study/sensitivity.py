@@ -1,6 +1,7 @@
 """Measures the strength, as C/N0 in dB-Hz, at which half of all planted tones are found. `tools/sensitivity` runs it.
 
-It has three parts: multibeam alone, its false hits in pure noise, and a comparison with turboSETI.
+Its parts are straight tones, tones that are not straight, the tracks of strong ones, the false hits in pure noise, and a
+comparison with turboSETI.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import planting
+from motions import MOTIONS
 from planting import Case
 
 FALSE_HITS = 0.1
@@ -23,7 +25,10 @@ FALSE_HITS = 0.1
 TONES_A_RECORDING = 30
 
 NEAR_HZ = 1.5
-"""A hit counts for a tone within this, and for turboSETI within two of its channels more."""
+"""A hit counts for a tone if it lies within this, and two of its own bins or channels more, for half of its time."""
+
+STRONG_DB = (6.0, 30.0)
+"""A strong tone lies this far above the strength at which half are found."""
 
 
 @dataclass
@@ -34,6 +39,8 @@ class Recovery:
     """Each tone's C/N0, in dB-Hz."""
     rows: list[int] = field(default_factory=list)
     """For each tone, how many of multibeam's hits lie near it."""
+    track_errors: list[float] = field(default_factory=list)
+    """For each tone that was found, how far its track lies from the true one: the root mean square, in hertz."""
     other_rows: int = 0
     """How many hits lie near no tone."""
     turbo_snrs: dict[int, list[float]] = field(default_factory=dict)
@@ -51,14 +58,19 @@ class Study:
         """Plants tones with strengths drawn evenly from a range, and searches for them."""
         total = Recovery()
         trial = partial(plant_and_search, case, strengths, with_turbo, list(self.options))
-        recordings = math.ceil(self.tones / TONES_A_RECORDING)
+        recordings = math.ceil(self.tones / tones_a_recording(case))
         for part in self.pool.map(trial, range(recordings)):
             total.strengths += part.strengths
             total.rows += part.rows
+            total.track_errors += part.track_errors
             total.other_rows += part.other_rows
             for spectra, snrs in part.turbo_snrs.items():
                 total.turbo_snrs.setdefault(spectra, []).extend(snrs)
         return total
+
+
+def tones_a_recording(case: Case) -> int:
+    return MOTIONS[case.motion].tones_a_recording if case.motion else TONES_A_RECORDING
 
 
 def generator(case: Case, *seeds: int) -> np.random.Generator:
@@ -69,21 +81,25 @@ def plant_and_search(
     case: Case, strengths: tuple[float, float], with_turbo: bool, options: list[str], seed: int
 ) -> Recovery:
     random = generator(case, 0, seed)
-    tracks = planting.random_tracks(case, TONES_A_RECORDING, random)
+    tracks = planting.random_tracks(case, tones_a_recording(case), random)
     recovery = Recovery(strengths=list(random.uniform(*strengths, len(tracks))))
     samples = planting.voltages(case, list(zip(tracks, recovery.strengths, strict=True)), random)
     with tempfile.TemporaryDirectory() as folder:
         found = planting.search(case, samples, Path(folder), options)
-        recovery.rows = [sum(track.is_near(hit, case, NEAR_HZ) for hit in found) for track in tracks]
+        for track in tracks:
+            errors = [(track.errors_of(hit, case), hit) for hit in found]
+            near = [error for error, hit in errors if np.median(error) <= NEAR_HZ + 2 * hit.bin_hz]
+            recovery.rows.append(len(near))
+            recovery.track_errors += [float(np.mean(error**2) ** 0.5) for error in near[:1]]
         recovery.other_rows = len(found) - sum(recovery.rows)
         if with_turbo:
             import turbo
 
             for spectra in turbo.spectrum_counts(case):
                 hits = turbo.search(case, samples, spectra, Path(folder))
-                near = NEAR_HZ + 2 * spectra / case.seconds
+                near_hz = NEAR_HZ + 2 * spectra / case.seconds
                 recovery.turbo_snrs[spectra] = [
-                    max((snr for hit, snr in hits if track.is_near(hit, case, near)), default=0.0) for track in tracks
+                    max((snr for hit, snr in hits if track.is_near(hit, case, near_hz)), default=0.0) for track in tracks
                 ]
     return recovery
 
@@ -130,6 +146,13 @@ def expected_half_point(case: Case) -> float:
     return float(-5.7 + 5.8 * np.log10(300 / case.seconds) + 1.3 * (case.polarisations - 1) + line_term_db)
 
 
+def print_half_point(study: Study, case: Case, strengths: tuple[float, float]) -> None:
+    recovery = study.plant(case, strengths, with_turbo=False)
+    half, error = half_point(recovery.strengths, [rows > 0 for rows in recovery.rows])
+    twice = sum(rows > 1 for rows in recovery.rows)
+    print(f"{case}: {half:+.2f} ± {error:.2f} dB-Hz; {twice} found twice, {recovery.other_rows} other rows")
+
+
 def measure_alone(study: Study) -> None:
     for rate in (12_000, 48_000):
         usual = Case(rate=rate)
@@ -140,10 +163,27 @@ def measure_alone(study: Study) -> None:
             replace(usual, coherence=13),
         ):
             middle = expected_half_point(case)
-            recovery = study.plant(case, (middle - 2, middle + 3), with_turbo=False)
-            half, error = half_point(recovery.strengths, [rows > 0 for rows in recovery.rows])
-            twice = sum(rows > 1 for rows in recovery.rows)
-            print(f"{case}: {half:+.1f} ± {error:.1f} dB-Hz; {twice} found twice, {recovery.other_rows} other rows")
+            print_half_point(study, case, (middle - 3, middle + 2))
+
+
+def moving_cases() -> list[tuple[Case, float]]:
+    """Each sort of tone that is not straight, with the strength at which about half are found."""
+    return [(Case(max_drift=motion.searched_drift, motion=name), motion.target_db_hz) for name, motion in MOTIONS.items()]
+
+
+def measure_moving(study: Study) -> None:
+    for case, middle in moving_cases():
+        print_half_point(study, case, (middle - 2, middle + 1.5))
+
+
+def check_strong_tracks(study: Study) -> None:
+    for case, middle in moving_cases():
+        recovery = study.plant(case, (middle + STRONG_DB[0], middle + STRONG_DB[1]), with_turbo=False)
+        median_hz, worst_hz = np.quantile(recovery.track_errors, [0.5, 1])
+        print(
+            f"{case}: {recovery.rows.count(1)} of {len(recovery.rows)} have one row, {recovery.other_rows} other rows; "
+            f"tracks are off by {median_hz:.3f} Hz rms, and at most by {worst_hz:.3f}"
+        )
 
 
 def count_false_tones(study: Study) -> None:
@@ -171,7 +211,7 @@ def compare_with_turbo(study: Study) -> None:
 
 
 def main() -> None:
-    parts = {"alone": measure_alone, "noise": count_false_tones, "turboseti": compare_with_turbo}
+    parts = {"alone": measure_alone, "moving": measure_moving, "strong": check_strong_tracks, "noise": count_false_tones, "turboseti": compare_with_turbo}
     parser = argparse.ArgumentParser(prog="tools/sensitivity", epilog="Other options go to multibeam search.")
     parser.add_argument("--only", choices=parts, help="one part [default: all]")
     parser.add_argument("--tones", type=int, default=300, help="planted for each case [default: 300]")

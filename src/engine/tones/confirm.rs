@@ -1,25 +1,19 @@
 //! Finds a subband's tones among its candidates.
 //!
-//! The definition is simple: at each coherence level, from the longest, take the path with the greatest sum over the
-//! threshold, blank its tone, and repeat. `winners` finds each such path. This file has it measured and blanked.
+//! The definition is simple. For the tree and then the tracker, at each coherence level from the longest, take the
+//! place with the greatest score over the threshold, blank its tone, and repeat. `winners` finds each such place. This
+//! file has it measured and blanked. Last come the second stage's tones, unless they owe their scores to known ones.
 
 use std::collections::BTreeMap;
 
 use super::ToneCandidates;
-use super::winners::{PathFinder, WinningPath};
+use super::pure_tones::PureTones;
+use super::winners::{Winner, WinnerFinder};
 use crate::cancel::{CancelToken, Cancelled};
-use crate::science::tones::{Mask, Subband, Track, ZONE};
+use crate::science::tones::{Mask, Subband, ToneMethod, ToneSignal, Track, ZONE};
 
 /// One path is measured at most this many times.
 const MOST_TRIES: i32 = 8;
-
-/// A path whose sum is over the threshold.
-pub struct ToneSignal {
-    pub track: Track,
-    pub fft_len: usize,
-    /// −ln of the chance that one path through noise has its sum.
-    pub minus_ln_p: f64,
-}
 
 /// Shows `measure` each tone, and blanks the mask that it returns.
 pub fn confirm(
@@ -29,41 +23,53 @@ pub fn confirm(
     mut measure: impl FnMut(&ToneSignal) -> Mask,
 ) -> Result<(), Cancelled> {
     let mut masks = Vec::new();
-    for (coherence_level, detector) in subband.detectors.iter().enumerate() {
-        let fft_len = detector.coherence_level.fft_len;
-        let mut finder = PathFinder::new(subband, coherence_level, candidates);
-        // A path can win again after its mask is blanked, and must not do so for ever. With no tries left it gets a
-        // mask along its own track, and if it wins even after that, its place is withdrawn.
-        let mut tries_by_path = BTreeMap::new();
-        while let Some(WinningPath { place, path, track }) = finder.next_winner(&masks, cancel)? {
-            let tries_left: &mut i32 = tries_by_path.entry((place, path.index, path.start)).or_insert(MOST_TRIES);
-            let mask = match *tries_left {
-                1.. => {
-                    let signal =
-                        ToneSignal { track: track.clone(), fft_len, minus_ln_p: detector.minus_ln_p(path.sum) };
-                    measure(&signal)
+    for method in ToneMethod::ALL {
+        for level_index in 0..subband.detectors.len() {
+            let Some(places) = candidates.places(subband, level_index, method) else { continue };
+            if method == ToneMethod::SecondStage {
+                let mut tones = PureTones::among(subband, level_index, &places, cancel)?;
+                while let Some(signal) = tones.next_beside(&masks) {
+                    masks.push(measure(&signal));
                 }
-                0 => Mask::along(track.clone()),
-                _ => {
-                    finder.withdraw_winner();
-                    continue;
-                }
-            };
-            // A stronger line that crosses the path can draw the measuring away. That line is then blanked, so the
-            // path is worth measuring again.
-            *tries_left = if has_strayed(&mask, &track, fft_len) || *tries_left == 0 { *tries_left - 1 } else { 0 };
-            masks.push(mask);
+            } else {
+                let finder = WinnerFinder::new(subband, level_index, method, &places, candidates.is_screened());
+                confirm_winners(finder, &mut masks, cancel, &mut measure)?;
+            }
         }
     }
     Ok(())
 }
 
+fn confirm_winners(
+    mut finder: WinnerFinder,
+    masks: &mut Vec<Mask>,
+    cancel: &CancelToken,
+    measure: &mut impl FnMut(&ToneSignal) -> Mask,
+) -> Result<(), Cancelled> {
+    // A path can win again after its mask is blanked, and must not do so for ever. With no tries left it gets a
+    // mask along its own track, and if it wins even after that, its place is withdrawn.
+    let mut tries_by_path = BTreeMap::new();
+    while let Some(Winner { place, path, signal }) = finder.next_winner(masks, cancel)? {
+        let tries_left: &mut i32 = tries_by_path.entry((place, path)).or_insert(MOST_TRIES);
+        let mask = match *tries_left {
+            1.. => measure(&signal),
+            0 => Mask::along(signal.track.clone()),
+            _ => {
+                finder.withdraw_winner();
+                continue;
+            }
+        };
+        // A stronger line that crosses the path can draw the measuring away. That line is then blanked, so the
+        // path is worth measuring again.
+        *tries_left = if has_strayed(&mask, &signal) || *tries_left == 0 { *tries_left - 1 } else { 0 };
+        masks.push(mask);
+    }
+    Ok(())
+}
+
 /// Whether a mask leaves the track that it was measured from, by more than its own width and a zone's.
-fn has_strayed(mask: &Mask, track: &Track, fft_len: usize) -> bool {
-    let tolerance = 2.0 * mask.core + mask.width + ZONE as f64 / fft_len as f64;
-    let Track(points) = track;
-    points.iter().any(|&(time, frequency)| {
-        let (mask_frequency, _) = mask.track.at(time);
-        (mask_frequency - frequency).abs() > tolerance
-    })
+fn has_strayed(mask: &Mask, signal: &ToneSignal) -> bool {
+    let tolerance = 2.0 * mask.core + mask.width + ZONE as f64 / signal.fft_len as f64;
+    let Track(points) = &signal.track;
+    points.iter().any(|&(time, frequency)| (mask.track.frequency_at(time) - frequency).abs() > tolerance)
 }

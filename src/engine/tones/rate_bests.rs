@@ -1,11 +1,12 @@
-//! Sums up a subband by the greatest sum at each drift rate, for a campaign's results.
+//! Sums up a subband by each method's greatest score at each drift rate, for a campaign's results.
 //!
-//! That is little for a volunteer to send. Whoever gathers the results verifies each sum, and gets back the candidates
+//! That is little for a volunteer to send. Whoever gathers the results verifies each score, and gets back the candidates
 //! that [`confirm`](super::confirm) needs by screening only those rates.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::exact_cells::exact_cells;
 use super::screening::{BoundedPlace, places_over_threshold};
@@ -14,20 +15,30 @@ use crate::cancel::CancelToken;
 use crate::engine::device::Device;
 use crate::engine::{Engine, Statistics};
 use crate::error::Error;
-use crate::science::tones::{Cells, CoherenceLevel, Subband};
+use crate::science::tones::second_stage::{Confirmer, ShortSpectra};
+use crate::science::tones::{Cells, CoherenceLevel, PerMethod, Subband, ToneMethod};
 use crate::screen::cpu::screen_cells;
 
-/// The greatest sum of any path at one coherence level and one coarse rate.
+/// One method's greatest score at one coherence level and one coarse rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RateBest {
     pub coherence_level: usize,
     pub rate: i64,
-    /// The first zone that has the sum.
-    pub zone: usize,
-    pub sum: u64,
+    pub method: ToneMethod,
+    /// The first of the rate's places that has the score.
+    pub place: usize,
+    pub score: u64,
 }
 
-/// Searches some rates of one coherence level, and returns the best of each rate where that is over the threshold.
+/// Scores the places of one coherence level exactly.
+struct LevelScorer<'a> {
+    subband: &'a Subband,
+    level_index: usize,
+    short_spectra: OnceLock<Option<ShortSpectra>>,
+}
+
+/// Searches some rates of one coherence level, and returns each method's best at each rate where that is over the
+/// threshold. They are in order of rate, and then of method.
 pub fn rate_bests(
     engine: &mut Engine,
     subband: &Subband,
@@ -39,43 +50,77 @@ pub fn rate_bests(
     // The screen is given a subband that has only these rates of this level.
     let mut detector = subband.detectors[coherence_level].clone();
     detector.coherence_level = CoherenceLevel { rates: rates.clone(), ..detector.coherence_level };
-    let zones = detector.zones.len();
     let part = Arc::new(Subband { samples: subband.samples.clone(), detectors: vec![detector], ..*subband });
 
     let pool = Arc::clone(engine.pool());
     let worker = engine.first_worker();
     let is_probed = worker.device.as_ref().is_some_and(Device::needs_checks);
     let probes = if is_probed { pool.install(|| ToneProbe::draw_all(&part, rates.start as u64)) } else { Vec::new() };
-    let candidates = match worker.screen_tones(&[part], &probes, statistics, cancel)?.pop() {
-        Some(ToneCandidates::Named(by_level)) => by_level.concat(),
-        _ => (0..rates.clone().count() * zones).map(|place| BoundedPlace { place, bound: u64::MAX }).collect(),
-    };
+    let screened = worker.screen_tones(&[Arc::clone(&part)], &probes, statistics, cancel)?;
 
-    let best_of_rate = |of_rate: &[BoundedPlace]| {
-        cancel.check()?;
-        let cells = exact_cells(subband, coherence_level, rates.start + (of_rate[0].place / zones) as i64);
-        Ok(best_among(&cells, coherence_level, of_rate))
-    };
-    let by_rate = candidates.chunk_by(|left, right| left.place / zones == right.place / zones);
-    pool.install(|| by_rate.map(best_of_rate).filter_map(Result::transpose).collect())
-}
-
-/// The best among some candidates at the rate of `cells`, if it is over the threshold.
-fn best_among(cells: &Cells, coherence_level: usize, candidates: &[BoundedPlace]) -> Option<RateBest> {
-    let mut candidates = candidates.to_vec();
-    candidates.sort_by_key(|candidate| Reverse(candidate.bound));
-    let mut best = RateBest { coherence_level, rate: cells.rate, zone: 0, sum: cells.detector.threshold };
-    for BoundedPlace { place, bound } in candidates {
-        if bound < best.sum {
-            continue;
-        }
-        let zone = place % cells.detector.zones.len();
-        let sum = cells.best_path(zone).sum;
-        if sum > best.sum || (sum == best.sum && zone < best.zone) {
-            best = RateBest { zone, sum, ..best };
+    let mut by_rate: BTreeMap<usize, PerMethod<Vec<BoundedPlace>>> = BTreeMap::new();
+    for method in ToneMethod::ALL {
+        for candidate in screened.iter().filter_map(|candidates| candidates.places(&part, 0, method)).flatten() {
+            let rate_index = candidate.place / part.detectors[0].places_per_rate(method);
+            by_rate.entry(rate_index).or_default()[method].push(candidate);
         }
     }
-    (best.sum > cells.detector.threshold).then_some(best)
+    let scorer = LevelScorer { subband, level_index: coherence_level, short_spectra: OnceLock::new() };
+    let mut bests = Vec::new();
+    for (rate_index, candidates) in by_rate {
+        cancel.check()?;
+        let cells = pool.install(|| exact_cells(subband, coherence_level, rates.start + rate_index as i64));
+        bests.extend(
+            ToneMethod::ALL.into_iter().filter_map(|method| scorer.best_among(&cells, method, &candidates[method])),
+        );
+    }
+    Ok(bests)
+}
+
+impl LevelScorer<'_> {
+    fn score(&self, cells: &Cells, method: ToneMethod, place: usize) -> Option<u64> {
+        Some(match method {
+            ToneMethod::Tree => cells.best_path(place).sum,
+            ToneMethod::Tracker => {
+                let (score, _) = cells.detector.tracker.as_ref()?.score(cells.tracked_rows(), place);
+                score
+            }
+            ToneMethod::SecondStage => {
+                let spectra = self.short_spectra.get_or_init(|| self.subband.short_spectra(self.level_index));
+                cells.block_score(place, &mut Confirmer::new(cells.detector.second_stage.as_ref()?, spectra.as_ref()?))
+            }
+        })
+    }
+
+    /// The best among some candidates at the rate of `cells`, if it is over the threshold.
+    fn best_among(&self, cells: &Cells, method: ToneMethod, candidates: &[BoundedPlace]) -> Option<RateBest> {
+        let threshold = cells.detector.threshold_of(method)?;
+        let mut candidates = candidates.to_vec();
+        candidates.sort_by_key(|candidate| Reverse(candidate.bound));
+        let mut best =
+            RateBest { coherence_level: self.level_index, rate: cells.rate, method, place: 0, score: threshold };
+        for BoundedPlace { place, bound } in candidates {
+            if bound < best.score {
+                continue;
+            }
+            let place = place % cells.detector.places_per_rate(method);
+            let score = self.score(cells, method, place)?;
+            if score > best.score || (score == best.score && place < best.place) {
+                best = RateBest { place, score, ..best };
+            }
+        }
+        (best.score > threshold).then_some(best)
+    }
+
+    /// The candidates at the rate of `cells`, if they have that best.
+    fn candidates_if_true(&self, cells: &Cells, best: &RateBest) -> Option<Vec<BoundedPlace>> {
+        let detector = cells.detector;
+        detector.threshold_of(best.method)?;
+        let rate_index = (best.rate - detector.coherence_level.rates.start) as usize;
+        let first_place = rate_index * detector.places_per_rate(best.method);
+        let candidates = places_over_threshold(detector, best.method, first_place, &screen_cells(cells, best.method));
+        (self.best_among(cells, best.method, &candidates) == Some(*best)).then_some(candidates)
+    }
 }
 
 /// Verifies some bests, and returns the candidates at their rates. If a best is untrue or out of order, the inner
@@ -85,28 +130,32 @@ pub fn candidates_at(
     bests: &[RateBest],
     cancel: &CancelToken,
 ) -> Result<Result<ToneCandidates, usize>, Error> {
-    let sort_key = |best: &RateBest| (best.coherence_level, best.rate);
-    let mut by_level = vec![Vec::new(); subband.detectors.len()];
-    for (index, best) in bests.iter().enumerate() {
-        cancel.check()?;
-        if index > 0 && sort_key(&bests[index - 1]) >= sort_key(best) {
-            return Ok(Err(index));
+    let sort_key = |best: &RateBest| (best.coherence_level, best.rate, best.method);
+    if let Some(index) = (1..bests.len()).find(|&index| sort_key(&bests[index - 1]) >= sort_key(&bests[index])) {
+        return Ok(Err(index));
+    }
+    let mut named: BTreeMap<_, Vec<BoundedPlace>> = BTreeMap::new();
+    let mut index = 0;
+    for of_level in bests.chunk_by(|a, b| a.coherence_level == b.coherence_level) {
+        let level_index = of_level[0].coherence_level;
+        let scorer = LevelScorer { subband, level_index, short_spectra: OnceLock::new() };
+        for of_rate in of_level.chunk_by(|a, b| a.rate == b.rate) {
+            cancel.check()?;
+            let rate = of_rate[0].rate;
+            if !subband
+                .detectors
+                .get(level_index)
+                .is_some_and(|detector| detector.coherence_level.rates.contains(&rate))
+            {
+                return Ok(Err(index));
+            }
+            let cells = exact_cells(subband, level_index, rate);
+            for best in of_rate {
+                let Some(candidates) = scorer.candidates_if_true(&cells, best) else { return Ok(Err(index)) };
+                named.entry((level_index, best.method)).or_default().extend(candidates);
+                index += 1;
+            }
         }
-        let Some(candidates) = candidates_if_true(subband, best) else { return Ok(Err(index)) };
-        by_level[best.coherence_level].extend(candidates);
     }
-    Ok(Ok(ToneCandidates::Named(by_level)))
-}
-
-/// The candidates at the rate of a best, if the subband has that rate and that best.
-fn candidates_if_true(subband: &Subband, best: &RateBest) -> Option<Vec<BoundedPlace>> {
-    let detector = subband.detectors.get(best.coherence_level)?;
-    let rates = &detector.coherence_level.rates;
-    if !rates.contains(&best.rate) {
-        return None;
-    }
-    let cells = exact_cells(subband, best.coherence_level, best.rate);
-    let first_place = (best.rate - rates.start) as usize * detector.zones.len();
-    let candidates = places_over_threshold(detector, first_place, &screen_cells(&cells));
-    (best_among(&cells, best.coherence_level, &candidates) == Some(*best)).then_some(candidates)
+    Ok(Ok(ToneCandidates::Named(named)))
 }

@@ -1,5 +1,6 @@
 //! Has a screen bound the sums of some subbands, and repeats that until its answers pass the checks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::ToneProbe;
@@ -7,7 +8,7 @@ use crate::cancel::CancelToken;
 use crate::engine::Statistics;
 use crate::engine::device::Device;
 use crate::error::Error;
-use crate::science::tones::{Detector, Subband};
+use crate::science::tones::{Detector, Subband, ToneMethod};
 use crate::screen::Fault;
 use crate::screen::tones::{ToneReport, bound};
 
@@ -16,32 +17,70 @@ use crate::screen::tones::{ToneReport, bound};
 pub struct BoundedPlace {
     /// The number of the place within its coherence level, counted by rate and zone.
     pub place: usize,
-    /// None of its paths has a greater sum.
+    /// Its score is no greater than this.
     pub bound: u64,
 }
 
-/// The places whose bounds are over the threshold, given a screen's answers for the places from `first_place` on.
-pub fn places_over_threshold(detector: &Detector, first_place: usize, tops: &[u16]) -> Vec<BoundedPlace> {
-    let places = (first_place..).zip(tops).map(|(place, &top)| BoundedPlace { place, bound: bound(detector, top) });
-    places.filter(|candidate| candidate.bound > detector.threshold).collect()
+/// The places whose bounds are over a method's threshold, given a screen's answers for those from `first_place` on.
+pub fn places_over_threshold(
+    detector: &Detector,
+    method: ToneMethod,
+    first_place: usize,
+    tops: &[u16],
+) -> Vec<BoundedPlace> {
+    let Some(threshold) = detector.threshold_of(method) else { return Vec::new() };
+    // Bounds rise with the answers, so few need to be worked out.
+    let is_over = |top: u16| bound(detector, method, top) > threshold;
+    let least_top =
+        (0..u16::BITS).rev().fold(0, |top: u16, bit| if is_over(top | 1 << bit) { top } else { top | 1 << bit });
+    let places = (first_place..).zip(tops).filter(|&(_, &top)| top >= least_top && is_over(top));
+    places.map(|(place, &top)| BoundedPlace { place, bound: bound(detector, method, top) }).collect()
 }
 
 /// The places of a subband that may hold a tone.
 pub enum ToneCandidates {
     /// The subband has not been screened, so any place may.
     Everywhere,
-    /// The places that a screen has named, in order, for each coherence level.
-    Named(Vec<Vec<BoundedPlace>>),
+    /// The places that a screen has named, in order, for each coherence level and method that has any.
+    Named(BTreeMap<(usize, ToneMethod), Vec<BoundedPlace>>),
 }
 
 impl ToneCandidates {
+    pub const NONE: Self = Self::Named(BTreeMap::new());
+
     pub fn is_empty(&self) -> bool {
-        matches!(self, Self::Named(by_level) if by_level.iter().all(Vec::is_empty))
+        matches!(self, Self::Named(named) if named.is_empty())
+    }
+
+    pub(super) fn is_screened(&self) -> bool {
+        matches!(self, Self::Named(_))
+    }
+
+    /// The places of one coherence level and one method, in order, if there are any.
+    pub(super) fn places(
+        &self,
+        subband: &Subband,
+        level_index: usize,
+        method: ToneMethod,
+    ) -> Option<Vec<BoundedPlace>> {
+        match self {
+            Self::Named(named) => named.get(&(level_index, method)).cloned(),
+            Self::Everywhere => {
+                let detector = &subband.detectors[level_index];
+                let count = detector.coherence_level.rate_count() * detector.places_per_rate(method);
+                (count > 0).then(|| (0..count).map(|place| BoundedPlace { place, bound: u64::MAX }).collect())
+            }
+        }
     }
 
     fn from_report(subband: &Subband, report: &ToneReport) -> Self {
-        let levels = subband.detectors.iter().zip(&report.tops);
-        Self::Named(levels.map(|(detector, tops)| places_over_threshold(detector, 0, tops)).collect())
+        let mut named = BTreeMap::new();
+        for (level_index, (detector, tops)) in subband.detectors.iter().zip(&report.tops).enumerate() {
+            let by_method = ToneMethod::ALL
+                .map(|method| ((level_index, method), places_over_threshold(detector, method, 0, &tops[method])));
+            named.extend(by_method.into_iter().filter(|(_, places)| !places.is_empty()));
+        }
+        Self::Named(named)
     }
 }
 
@@ -92,15 +131,23 @@ fn try_screen(
     Ok(candidates)
 }
 
-/// In noise, some path of every rate reaches the mean sum. If none does at a level's weakest rate, a probe at that
-/// rate finds out whether the samples or the device are to blame.
+/// In noise, each method has some place at every rate with a fair score. If a level's weakest rate has none, a probe at
+/// that rate finds out whether the samples or the device are to blame.
 fn check_weakest_rates(subband: &Subband, report: &ToneReport) -> Result<(), Fault> {
-    for (coherence_level, (detector, tops)) in subband.detectors.iter().zip(&report.tops).enumerate() {
-        let top_by_rate = tops.chunks(detector.zones.len()).map(|tops| tops.iter().copied().max().unwrap_or(0));
-        let Some((rate_index, top)) = top_by_rate.enumerate().min_by_key(|&(_, top)| top) else { continue };
-        if (bound(detector, top) as f64) < detector.noise_sum * detector.scale {
-            let probe = ToneProbe::draw(subband, coherence_level, rate_index, &mut fastrand::Rng::with_seed(1));
-            probe.judge(subband, report)?;
+    for (level_index, (detector, tops)) in subband.detectors.iter().zip(&report.tops).enumerate() {
+        for (method, threshold) in detector.methods() {
+            let by_rate = tops[method].chunks(detector.places_per_rate(method));
+            let top_by_rate = by_rate.map(|tops| tops.iter().copied().max().unwrap_or(0));
+            let Some((rate_index, top)) = top_by_rate.enumerate().min_by_key(|&(_, top)| top) else { continue };
+            let fair_score = match method {
+                ToneMethod::Tree => (detector.noise_sum * detector.scale) as u64,
+                _ => threshold / 4,
+            };
+            if bound(detector, method, top) < fair_score {
+                let probe =
+                    ToneProbe::draw(subband, level_index, rate_index, &[method], &mut fastrand::Rng::with_seed(1));
+                probe.judge(subband, report)?;
+            }
         }
     }
     Ok(())

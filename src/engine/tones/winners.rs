@@ -1,14 +1,17 @@
-//! Finds the path with the greatest sum at one coherence level, again and again as tones are blanked.
+//! Finds the place with the greatest score for the tree or the tracker at one coherence level, again and again as tones
+//! are blanked.
 //!
 //! A [`Contest`] says which place to decide next. Deciding needs the exact cells of the place's drift rate, which are
 //! costly to make, so those of a few rates are kept.
 
-use super::ToneCandidates;
+use std::collections::BTreeMap;
+
 use super::exact_cells::exact_cells;
+use super::screening::BoundedPlace;
 use crate::cancel::{CancelToken, Cancelled};
 use crate::science::Contest;
-use crate::science::tones::{Cells, Mask, Path, Subband, Track};
-use crate::screen::cpu::screen_cells;
+use crate::science::tones::{Cells, Mask, Subband, ToneMethod, ToneSignal};
+use crate::screen::cpu::{screen_blanked_tracks, screen_cells};
 use crate::screen::tones::bound;
 
 /// The cells of this many rates are kept.
@@ -28,65 +31,71 @@ struct CachedRate<'a> {
     losses: usize,
 }
 
-pub struct WinningPath {
-    /// The number of the path's place, counted by rate and zone.
+pub struct Winner {
+    /// The number of the place, counted by rate and zone.
     pub place: usize,
-    pub path: Path,
-    pub track: Track,
+    /// Tells the place's paths or tracks apart.
+    pub path: (usize, usize),
+    pub signal: ToneSignal,
 }
 
-/// The places of one coherence level that may still be over the threshold.
-pub struct PathFinder<'a> {
+/// The places of one coherence level that may still be over one method's threshold.
+pub struct WinnerFinder<'a> {
     subband: &'a Subband,
-    coherence_level: usize,
+    level_index: usize,
+    method: ToneMethod,
     contest: Contest<usize, u64>,
     /// The rate that was used most recently comes last.
     cache: Vec<CachedRate<'a>>,
+    /// For each rate that was screened again without its exact cells, how many masks there were then.
+    rescreened_masks: BTreeMap<usize, usize>,
     /// The reference back end uses no screen, even here.
     may_screen: bool,
 }
 
-impl<'a> PathFinder<'a> {
-    pub fn new(subband: &'a Subband, coherence_level: usize, candidates: &ToneCandidates) -> Self {
-        let contest = match candidates {
-            ToneCandidates::Named(by_level) => {
-                Contest::new(by_level[coherence_level].iter().map(|named| (named.place, named.bound)))
-            }
-            // With equal bounds these are taken in order, so each rate's places are decided together.
-            ToneCandidates::Everywhere => {
-                let detector = &subband.detectors[coherence_level];
-                let places = detector.coherence_level.rate_count() * detector.zones.len();
-                Contest::new((0..places).map(|place| (place, u64::MAX)))
-            }
-        };
-        let may_screen = matches!(candidates, ToneCandidates::Named(_));
-        Self { subband, coherence_level, contest, cache: Vec::new(), may_screen }
+impl<'a> WinnerFinder<'a> {
+    /// Places with equal bounds are taken in order, so each rate's are then decided together.
+    pub fn new(
+        subband: &'a Subband,
+        level_index: usize,
+        method: ToneMethod,
+        places: &[BoundedPlace],
+        may_screen: bool,
+    ) -> Self {
+        let contest = Contest::new(places.iter().map(|named| (named.place, named.bound)));
+        Self { subband, level_index, method, contest, cache: Vec::new(), rescreened_masks: BTreeMap::new(), may_screen }
     }
 
-    /// The path with the greatest sum over the threshold, once `masks` are blanked. Masks may only be added from one
-    /// call to the next. The winner's place stays in the contest.
-    pub fn next_winner(&mut self, masks: &[Mask], cancel: &CancelToken) -> Result<Option<WinningPath>, Cancelled> {
-        let detector = &self.subband.detectors[self.coherence_level];
+    /// The place with the greatest score over the threshold, once `masks` are blanked. Masks may only be added from one
+    /// call to the next. The winner stays in the contest.
+    pub fn next_winner(&mut self, masks: &[Mask], cancel: &CancelToken) -> Result<Option<Winner>, Cancelled> {
+        let detector = &self.subband.detectors[self.level_index];
         let zones = detector.zones.len();
         while let Some(place) = self.contest.leader() {
             cancel.check()?;
             let rate_index = place / zones;
-            let mut rate = self.take_rate(detector.coherence_level.rates.start + rate_index as i64, masks);
+            let rate_number = detector.coherence_level.rates.start + rate_index as i64;
+            if self.is_worth_screening_first(rate_index, rate_number, masks) {
+                self.rescreened_masks.insert(rate_index, masks.len());
+                self.tighten_bounds(rate_index, &screen_blanked_tracks(self.subband, detector, rate_number, masks));
+                continue;
+            }
+            let mut rate = self.take_rate(rate_number, masks);
 
-            // Once the places that lost have cost as much as a screening, the rate's stale bounds are all renewed.
-            let is_stale = self.may_screen && rate.screened_masks < masks.len();
-            if is_stale && rate.losses * SCREENING_SPEEDUP >= zones {
-                self.tighten_bounds(rate_index, &rate.cells);
+            // Once the places that lost have cost as much as a screening, the rate's stale bounds are all renewed. The
+            // tracker scores a whole rate exactly in the time that a screen would take.
+            let is_tracker = self.method == ToneMethod::Tracker;
+            let is_stale = rate.screened_masks != masks.len() && (is_tracker || (self.may_screen && !masks.is_empty()));
+            if is_stale && (is_tracker || rate.losses * SCREENING_SPEEDUP >= zones) {
+                self.tighten_bounds(rate_index, &screen_cells(&rate.cells, self.method));
                 self.cache.push(CachedRate { screened_masks: masks.len(), losses: 0, ..rate });
                 continue;
             }
 
-            let path = rate.cells.best_path(place % zones);
-            let has_won = self.contest.judge_leader(Some(path.sum).filter(|&sum| sum > detector.threshold));
-            let winner = has_won.then(|| WinningPath { place, path, track: rate.cells.track(path) });
-            rate.losses += usize::from(!has_won);
+            let winner = self.judge(&rate.cells, place);
+            rate.losses += usize::from(winner.is_none());
             self.cache.push(rate);
-            if has_won {
+            if winner.is_some() {
                 return Ok(winner);
             }
         }
@@ -98,16 +107,51 @@ impl<'a> PathFinder<'a> {
         self.contest.withdraw_leader();
     }
 
+    /// Most of the tracker's candidates are tones that the tree has found since. A screen shows that in a third of the
+    /// time that exact cells take.
+    fn is_worth_screening_first(&self, rate_index: usize, rate: i64, masks: &[Mask]) -> bool {
+        self.method == ToneMethod::Tracker
+            && self.may_screen
+            && masks.len() > self.rescreened_masks.get(&rate_index).copied().unwrap_or(0)
+            && self.cache.iter().all(|cached| cached.cells.rate != rate)
+    }
+
+    /// Gives the leading place its exact score, and returns it if it has won.
+    fn judge(&mut self, cells: &Cells, place: usize) -> Option<Winner> {
+        let detector = cells.detector;
+        let zone = place % detector.zones.len();
+        let method = self.method;
+        let fft_len = detector.coherence_level.fft_len;
+        let winner = |path, track, [minus_ln_p, least_minus_ln_p]: [f64; 2]| Winner {
+            place,
+            path,
+            signal: ToneSignal { method, track, fft_len, minus_ln_p, least_minus_ln_p },
+        };
+        if let Some(tracker) = detector.tracker.as_ref().filter(|_| method == ToneMethod::Tracker) {
+            let (score, last_row) = tracker.score(cells.tracked_rows(), zone);
+            self.contest.judge_leader(Some(score).filter(|&score| score > tracker.threshold)).then(|| {
+                let track = cells.track_of(&tracker.trace(cells.tracked_rows(), zone, last_row));
+                winner((last_row, 0), track, [score, tracker.threshold].map(|score| tracker.minus_ln_p(score)))
+            })
+        } else {
+            let path = cells.best_path(zone);
+            self.contest.judge_leader(Some(path.sum).filter(|&sum| sum > detector.threshold)).then(|| {
+                let significances = [path.sum, detector.threshold].map(|sum| detector.minus_ln_p(sum));
+                winner((path.index, path.start), cells.track(path), significances)
+            })
+        }
+    }
+
     /// Takes a rate's cells out of the cache, or makes them, and blanks every mask in them.
     fn take_rate(&mut self, rate: i64, masks: &[Mask]) -> CachedRate<'a> {
         let known =
             self.cache.iter().position(|cached| cached.cells.rate == rate).map(|index| self.cache.remove(index));
         self.cache.drain(..self.cache.len().saturating_sub(CACHED_RATES - 1));
         let mut cached = known.unwrap_or_else(|| CachedRate {
-            cells: exact_cells(self.subband, self.coherence_level, rate),
+            cells: exact_cells(self.subband, self.level_index, rate),
             blanked_masks: 0,
-            screened_masks: 0,
-            // Making cells costs far more than screening them, so this has new ones screened at once.
+            // Making cells costs far more than screening them, so these two have new ones screened at once.
+            screened_masks: usize::MAX,
             losses: 1 << 32,
         });
         for mask in &masks[cached.blanked_masks..] {
@@ -116,12 +160,13 @@ impl<'a> PathFinder<'a> {
         CachedRate { blanked_masks: masks.len(), ..cached }
     }
 
-    /// Screens a rate's cells, and lowers the bounds of its places to what they now give.
-    fn tighten_bounds(&mut self, rate_index: usize, cells: &Cells) {
-        let tops = screen_cells(cells);
+    /// Lowers the bounds of a rate's places to what a screen's new answers for them give.
+    fn tighten_bounds(&mut self, rate_index: usize, tops: &[u16]) {
+        let detector = &self.subband.detectors[self.level_index];
+        let method = self.method;
         let zones = tops.len();
-        let new_bound =
-            |place| Some(bound(cells.detector, tops[place % zones])).filter(|&sum| sum > cells.detector.threshold);
+        let is_over = |&score: &u64| detector.threshold_of(method).is_some_and(|threshold| score > threshold);
+        let new_bound = |place| Some(bound(detector, method, tops[place % zones])).filter(is_over);
         self.contest.tighten(|place| place / zones == rate_index, new_bound);
     }
 }

@@ -1,4 +1,4 @@
-//! The units of a campaign and their results, version 1. A *campaign* is the search of a recording, split into work
+//! The units of a campaign and their results. A *campaign* is the search of a recording, split into work
 //! units that other computers (*hosts*) can search. `docs/formats.md` describes both files.
 //!
 //! The names of the fields here are the format.
@@ -11,8 +11,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use result::{CampaignResult, Finding, Heading, PathFinding, SignalFinding};
-pub use unit::{CampaignUnit, LevelHeader, RemovedCarrier, TileWork, ToneWork, UnitHeader, UnitWork};
+pub use result::{CampaignResult, Finding, Heading, Method, PathFinding, SignalFinding};
+pub use unit::{
+    CampaignUnit, LevelHeader, RemovedCarrier, SecondStageHeader, TileWork, ToneWork, UnitHeader, UnitWork,
+};
 
 use crate::system::files;
 
@@ -46,10 +48,11 @@ fn starts_with(path: &Path, magic: &str) -> bool {
         && head == magic.as_bytes()
 }
 
-/// What follows a file's first line, if that names version 1.
-fn after_magic<'a>(bytes: &'a [u8], magic: &str) -> Result<&'a [u8], String> {
+/// What follows a file's first line, if that names a version up to `latest`.
+fn after_magic<'a>(bytes: &'a [u8], magic: &str, latest: u8) -> Result<&'a [u8], String> {
     let rest = bytes.strip_prefix(magic.as_bytes()).ok_or_else(|| format!("it is no {}", magic.trim()))?;
-    rest.strip_prefix(b"1\n").ok_or_else(|| "it is damaged, or has a version that only a newer multibeam reads".into())
+    let mut after_versions = (1..=latest).filter_map(|version| rest.strip_prefix(format!("{version}\n").as_bytes()));
+    after_versions.next().ok_or_else(|| "it is damaged, or has a version that only a newer multibeam reads".into())
 }
 
 /// Refuses a unit's name unless it is safe in paths and on command lines, where it will be used.

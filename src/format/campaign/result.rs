@@ -40,15 +40,33 @@ pub enum Finding {
     Signal(SignalFinding),
 }
 
-/// The greatest sum of the tone search at one coarse drift rate, if it is over the threshold.
+/// The method of the tone search that a finding is from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    #[default]
+    Tree,
+    Tracker,
+    SecondStage,
+}
+
+impl Method {
+    fn is_tree(&self) -> bool {
+        *self == Self::Tree
+    }
+}
+
+/// One method's greatest score in the tone search at one coarse drift rate, if it is over the threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PathFinding {
     #[serde(rename = "rung")]
     pub coherence_level: usize,
     pub rate: i64,
-    /// The zone of the path, counted from the coherence level's first zone.
+    /// The zone that has the score, counted from the coherence level's first. For the second stage it is a block of zones.
     pub zone: usize,
     pub sum: u64,
+    #[serde(default, skip_serializing_if = "Method::is_tree")]
+    pub method: Method,
 }
 
 /// A signal that was found in a tile. Its time counts from the unit's start.
@@ -87,13 +105,13 @@ impl CampaignResult {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        after_magic(bytes, MAGIC)?;
+        after_magic(bytes, MAGIC, 1)?;
         let checksum_len = checksum(&[]).len();
         let (content, sum) = bytes.split_at(bytes.len().saturating_sub(checksum_len));
         if checksum(content).as_bytes() != sum {
             return Err("it is damaged or cut short, for its checksum is wrong".into());
         }
-        let mut lines = after_magic(content, MAGIC)?.split_inclusive(|&byte| byte == b'\n');
+        let mut lines = after_magic(content, MAGIC, 1)?.split_inclusive(|&byte| byte == b'\n');
         let heading: Heading =
             serde_json::from_slice(lines.next().unwrap_or_default()).map_err(|cause| format!("heading: {cause}"))?;
         check_name(&heading.unit)?;

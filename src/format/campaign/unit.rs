@@ -17,6 +17,10 @@ use crate::format::saved::Fingerprint;
 use crate::system::files;
 
 const MAGIC: &str = "multibeam campaign unit ";
+
+/// Version 2 adds the tracker and the second stage. A tile needs neither, and is written as version 1.
+const TONES_VERSION: u8 = 2;
+
 const MOST_BYTES: u64 = 2 << 30;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,6 +58,17 @@ pub struct LevelHeader {
     pub zones: (usize, usize),
     pub noise_sum: Exact,
     pub scale: Exact,
+    pub threshold: u64,
+    /// Version 1 has none of these three.
+    #[serde(default)]
+    pub lacks_tree: bool,
+    pub tracker_threshold: Option<u64>,
+    pub second_stage: Option<SecondStageHeader>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SecondStageHeader {
+    pub frame_len: usize,
     pub threshold: u64,
 }
 
@@ -106,7 +121,8 @@ impl UnitWork {
 impl UnitHeader {
     /// Returns the bytes of the whole file, and its digest.
     pub fn with_samples(&self, samples: &[u8]) -> io::Result<(Vec<u8>, Fingerprint)> {
-        let head = format!("{MAGIC}1\n{}\n", serde_json::to_string(self)?);
+        let version = if matches!(self.work, UnitWork::Tones(_)) { TONES_VERSION } else { 1 };
+        let head = format!("{MAGIC}{version}\n{}\n", serde_json::to_string(self)?);
         // Noise has no repeats to search for, so a low level does: all the gain is in the Huffman codes.
         let mut encoder = DeflateEncoder::new(head.into_bytes(), Compression::new(2));
         encoder.write_all(samples)?;
@@ -130,7 +146,7 @@ impl CampaignUnit {
 
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let (content, &digest) = bytes.split_last_chunk().ok_or("it is cut short")?;
-        let rest = after_magic(content, MAGIC)?;
+        let rest = after_magic(content, MAGIC, TONES_VERSION)?;
         if Fingerprint::from(Sha256::digest(content)) != digest {
             return Err("it is damaged or cut short, for its checksum is wrong".into());
         }

@@ -61,6 +61,9 @@ pub struct GivenV2 {
     pub antenna: Option<u64>,
     pub swap_iq: bool,
     pub fine_channels: Option<u64>,
+    pub site: Option<[f64; 3]>,
+    /// The curves that were taken out, each as points of seconds and a shift in hertz.
+    pub doppler_curves: Vec<Vec<(f64, f64)>>,
 }
 
 /// What a search or a shard leaves when it has ended. `Parts` is a [`JobsV3`], or serialises as one.
@@ -127,6 +130,8 @@ impl From<FileV1> for FileV2 {
                 antenna,
                 swap_iq: false,
                 fine_channels: None,
+                site: None,
+                doppler_curves: Vec::new(),
             },
         }
     }

@@ -41,6 +41,9 @@ pub struct HitV3 {
     pub snr: Option<f32>,
     pub modulation_index: Option<f32>,
     pub polarisation_degree: Option<f32>,
+    pub curvature_hz_per_s2: Option<f32>,
+    pub wander_hz: Option<f32>,
+    pub coherence_s: Option<f32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,7 +60,15 @@ impl Saved for SearchV3 {
 
 impl From<HitV2> for HitV3 {
     fn from(hit: HitV2) -> Self {
-        Self { hit, snr: None, modulation_index: None, polarisation_degree: None }
+        Self {
+            hit,
+            snr: None,
+            modulation_index: None,
+            polarisation_degree: None,
+            curvature_hz_per_s2: None,
+            wander_hz: None,
+            coherence_s: None,
+        }
     }
 }
 

@@ -1,13 +1,14 @@
 //! Converts between what a search finds and the findings that a result lists.
 //!
-//! A tile's finding is a signal, or one of the carriers in its unit's header. A subband's finding is the best path at
+//! A tile's finding is a signal, or one of the carriers in its unit's header. A subband's finding is one method's best place at
 //! one drift rate.
 
 use crate::engine::tones::RateBest;
 use crate::engine::{Claim, recompute};
-use crate::format::campaign::{Exact, Finding, PathFinding, SignalFinding};
+use crate::format::campaign::{Exact, Finding, Method, PathFinding, SignalFinding};
 use crate::model::{Footprint, Hit, Note, Origin};
 use crate::pipeline::collector::{Cause, HitCollector, TileHit};
+use crate::science::tones::ToneMethod;
 use crate::science::{Kind, Search};
 
 /// Says that the finding with this index is not true.
@@ -36,12 +37,17 @@ pub fn is_true(finding: &Finding, search: &Search, collector: &HitCollector) -> 
 /// The paths that a subband's findings name. Fails with the index of the first finding that is no path.
 pub fn rate_bests_of(findings: &[Finding]) -> Result<Vec<RateBest>, usize> {
     let best = |(index, finding): (usize, &Finding)| match *finding {
-        Finding::Path(PathFinding { coherence_level, rate, zone, sum }) => {
-            Ok(RateBest { coherence_level, rate, zone, sum })
+        Finding::Path(PathFinding { coherence_level, rate, zone, sum, method }) => {
+            Ok(RateBest { coherence_level, rate, method: ToneMethod::ALL[method as usize], place: zone, score: sum })
         }
         _ => Err(index),
     };
     findings.iter().enumerate().map(best).collect()
+}
+
+pub fn finding_of_best(RateBest { coherence_level, rate, method, place, score }: RateBest) -> Finding {
+    let method = [Method::Tree, Method::Tracker, Method::SecondStage][method as usize];
+    Finding::Path(PathFinding { coherence_level, rate, zone: place, sum: score, method })
 }
 
 pub fn finding_of(TileHit { hit, cause }: &TileHit) -> Finding {

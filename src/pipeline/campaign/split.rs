@@ -41,7 +41,7 @@ const COLUMNS: [&str; 9] =
 /// The memory of a task on one CPU thread: a fixed part, and a part for each byte of its unit. That is about half as
 /// much again as tasks were measured to take.
 const HOST_BYTES: usize = 32 << 20;
-const HOST_BYTES_PER_UNIT_BYTE: usize = 10;
+const HOST_BYTES_PER_UNIT_BYTE: usize = 16;
 
 /// How much was written.
 pub struct Totals {
@@ -179,8 +179,7 @@ impl Splitter<'_> {
 
         // Without its bursts and without candidates, a subband's hits are the carriers that flattening has subtracted.
         let known = std::mem::take(&mut ready.known);
-        let no_candidates = ToneCandidates::Named(vec![Vec::new(); ready.subband.detectors.len()]);
-        let carriers = outcome_of(tones, recording, ready, &no_candidates, &self.monitor.cancel)?.hits;
+        let carriers = outcome_of(tones, recording, ready, &ToneCandidates::NONE, &self.monitor.cancel)?.hits;
         Ok(SplitJob::new(unit, &known, &carriers))
     }
 

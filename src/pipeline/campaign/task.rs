@@ -23,7 +23,9 @@ use crate::pipeline::collector::HitCollector;
 use crate::pipeline::specify::specify;
 use crate::pipeline::thresholds::Thresholds;
 use crate::science::settings::limits;
+use crate::science::tones::second_stage::SecondStage;
 use crate::science::tones::{CoherenceLevel, Detector, Subband, ZONE};
+use crate::science::tracking::{TrackModel, Tracker};
 use crate::science::{Band, PerKind, Search, SearchSpec};
 use crate::system::files;
 
@@ -42,17 +44,30 @@ pub(super) enum UnitContent {
 
 /// What a unit's header says of a subband's search for tones.
 pub(super) fn describe_tones(subband: &Subband) -> UnitWork {
-    let level_header =
-        |Detector { coherence_level, zones, noise_sum, scale, threshold }: &Detector| written::LevelHeader {
-            fft_len: coherence_level.fft_len,
-            rows: coherence_level.tree.rows,
-            rates: (coherence_level.rates.start, coherence_level.rates.end),
-            indices: (coherence_level.indices.start, coherence_level.indices.end),
-            zones: (zones.start, zones.end),
-            noise_sum: Exact(*noise_sum),
-            scale: Exact(*scale),
-            threshold: *threshold,
-        };
+    let level_header = |Detector {
+                            coherence_level,
+                            zones,
+                            noise_sum,
+                            scale,
+                            threshold,
+                            has_tree,
+                            tracker,
+                            second_stage,
+                        }: &Detector| written::LevelHeader {
+        fft_len: coherence_level.fft_len,
+        rows: coherence_level.tree.rows,
+        rates: (coherence_level.rates.start, coherence_level.rates.end),
+        indices: (coherence_level.indices.start, coherence_level.indices.end),
+        zones: (zones.start, zones.end),
+        noise_sum: Exact(*noise_sum),
+        scale: Exact(*scale),
+        threshold: *threshold,
+        lacks_tree: !has_tree,
+        tracker_threshold: tracker.as_ref().map(|tracker| tracker.threshold),
+        second_stage: second_stage
+            .as_ref()
+            .map(|&SecondStage { frame_len, threshold, .. }| written::SecondStageHeader { frame_len, threshold }),
+    };
     let coherence_levels = subband.detectors.iter().map(level_header).collect();
     UnitWork::Tones(written::ToneWork {
         polarisations: subband.polarisations,
@@ -88,17 +103,18 @@ pub(super) fn describe_tile(spec: &SearchSpec, band: Band, options: &SearchOptio
 
 /// Returns `None` if the header describes no search that can be made.
 fn open_tones(header: &written::ToneWork, sample_bytes: &[u8]) -> Option<UnitContent> {
-    let detectors = header.coherence_levels.iter().map(|level| detector_of(level, header.samples));
-    let detectors = detectors.collect::<Option<Vec<_>>>()?;
-    if !(1..=2).contains(&header.polarisations) || !(1..=16).contains(&detectors.len()) {
+    if !(1..=2).contains(&header.polarisations) || !(1..=16).contains(&header.coherence_levels.len()) {
         return None;
     }
+    let detectors =
+        header.coherence_levels.iter().map(|level| detector_of(level, header.samples, header.polarisations));
+    let detectors = detectors.collect::<Option<Vec<_>>>()?;
     let samples = bytemuck::cast_slice(sample_bytes).to_vec();
     Some(UnitContent::Tones(Subband { samples, polarisations: header.polarisations, detectors }))
 }
 
 /// Returns `None` if a number is out of the range that the search, or a host's memory, can take.
-fn detector_of(header: &written::LevelHeader, subband_len: usize) -> Option<Detector> {
+fn detector_of(header: &written::LevelHeader, subband_len: usize, polarisations: usize) -> Option<Detector> {
     let &written::LevelHeader { fft_len, rows, noise_sum: Exact(noise_sum), scale: Exact(scale), threshold, .. } =
         header;
     if !fft_len.is_power_of_two() || !(128..=1 << 20).contains(&fft_len) || !(1..=8192).contains(&rows) {
@@ -114,8 +130,38 @@ fn detector_of(header: &written::LevelHeader, subband_len: usize) -> Option<Dete
         && (!rates.is_empty() && -(1 << 26) <= rates.start && rates.end <= 1 << 26)
         && (rates.end - rates.start) as usize * zones.len() <= 1 << 27
         && (noise_sum >= 1.0 && (1.0..=65536.0).contains(&scale));
-    let coherence_level = CoherenceLevel { rates, indices, ..unlimited };
-    is_sane.then_some(Detector { coherence_level, zones, noise_sum, scale, threshold })
+    let coherence_level = CoherenceLevel { rates, indices, ..unlimited.clone() };
+    let has_tree = !header.lacks_tree;
+    let detector = is_sane.then_some(Detector {
+        coherence_level,
+        zones,
+        noise_sum,
+        scale,
+        threshold,
+        has_tree,
+        tracker: None,
+        second_stage: None,
+    })?;
+
+    let tracker = match header.tracker_threshold {
+        // The tracker's cells lie among those of the paths at the coarse rate.
+        Some(threshold) if detector.coherence_level.indices.contains(&(unlimited.indices.end / 2)) => {
+            let model = TrackModel::for_rows(rows)?;
+            Some(Tracker { model, rows, ratios: Detector::ratios(rows, polarisations, scale), threshold })
+        }
+        Some(_) => return None,
+        None => None,
+    };
+    let second_stage = match header.second_stage {
+        Some(written::SecondStageHeader { frame_len, threshold }) => {
+            let is_sane = has_tree
+                && SecondStage::frame_len_for(&detector.coherence_level) == Some(frame_len)
+                && subband_len.is_multiple_of(frame_len);
+            Some(is_sane.then(|| SecondStage::new(rows, frame_len, noise_sum, scale, threshold))?)
+        }
+        None => None,
+    };
+    Some(Detector { tracker, second_stage, ..detector })
 }
 
 fn range_of<T>((start, end): (T, T)) -> Range<T> {
@@ -186,7 +232,7 @@ impl CampaignTask {
     pub fn cost(&self) -> f64 {
         match &self.content {
             UnitContent::Tones(subband) => {
-                subband.detectors.iter().map(|detector| detector.coherence_level.cost(subband.polarisations)).sum()
+                subband.detectors.iter().map(|detector| detector.cost(subband.polarisations)).sum()
             }
             UnitContent::Tile { search, .. } => search.spec.cost,
         }

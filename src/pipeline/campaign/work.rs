@@ -6,12 +6,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::findings::{finding_of, tile_hit_of};
+use super::findings::{finding_of, finding_of_best, tile_hit_of};
 use super::task::{CampaignTask, UnitContent};
-use crate::engine::tones::{RateBest, rate_bests};
+use crate::engine::tones::rate_bests;
 use crate::engine::{Engine, Statistics, Watcher};
 use crate::error::Error;
-use crate::format::campaign::{CampaignResult, Finding, PathFinding};
+use crate::format::campaign::{CampaignResult, Finding};
 use crate::format::saved::campaign_v1::HostStateV1;
 use crate::format::trace;
 use crate::model::Hit;
@@ -98,8 +98,8 @@ impl HostSearch<'_> {
     ) -> Result<Statistics, Error> {
         let coherence_levels = || subband.detectors.iter().map(|detector| &detector.coherence_level);
         let mut rate_costs = Vec::new();
-        for level in coherence_levels() {
-            let rate_cost = level.cost(subband.polarisations) / level.rate_count() as f64;
+        for (detector, level) in subband.detectors.iter().zip(coherence_levels()) {
+            let rate_cost = detector.cost(subband.polarisations) / level.rate_count() as f64;
             rate_costs.extend(std::iter::repeat_n(rate_cost, level.rate_count()));
         }
         let fraction_done =
@@ -125,10 +125,7 @@ impl HostSearch<'_> {
                     &mut statistics,
                     &self.monitor.cancel,
                 )?;
-                let finding = |RateBest { coherence_level, rate, zone, sum }| {
-                    Finding::Path(PathFinding { coherence_level, rate, zone, sum })
-                };
-                state.findings.extend(bests.into_iter().map(finding));
+                state.findings.extend(bests.into_iter().map(finding_of_best));
                 state.done += count;
                 step_cost *=
                     STEP_TIME.min(self.task.checkpoint_every).div_duration_f64(step_start.elapsed()).clamp(0.5, 16.0);

@@ -45,7 +45,7 @@ pub fn outcome_of(
         hz_per_unit: plan.source.step_hz,
         band_units: plan.source.coarse.unwrap_or(plan.source.channels) as f64,
     };
-    find_lines(image, &plan.paths_by_width, plan.minus_ln_p, limits, |mut tone| {
+    find_lines(image, &plan.paths_by_width, plan.thresholds(), limits, |mut tone| {
         let uncertainty_channels = UNCERTAINTY_WIDTHS * tone.bin_width;
         let reported_channels = owned.start as f64 - uncertainty_channels..owned.end as f64 + uncertainty_channels;
         if reported_channels.contains(&(held.start as f64 + tone.frequency)) {

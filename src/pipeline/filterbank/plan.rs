@@ -12,8 +12,9 @@ use crate::input::{Filterbank, Recording};
 use crate::model::{Origin, StreamId};
 use crate::pipeline::SearchOptions;
 use crate::pipeline::job::{JobExtent, SubbandId};
-use crate::pipeline::thresholds::FALSE_HITS;
-use crate::science::filterbank::Paths;
+use crate::pipeline::thresholds::{FALSE_HITS, FEWEST_TRIALS};
+use crate::science::filterbank::{ImageThresholds, Paths};
+use crate::science::tracking::{TRACKED_ZONE, TrackModel};
 use crate::system::lock;
 
 /// The bandpass is estimated in blocks of channels. A coarse channel has about this many, within the limits below.
@@ -30,6 +31,9 @@ const PIECE_POWERS: usize = 1 << 19;
 /// If the fastest drift crosses fewer channels than this, a line that crosses more has hopped or was put there by
 /// noise, and the drift that it seems to have could be any number of times the fastest.
 const SMALL_SWEEP_CHANNELS: f64 = 2.0;
+
+/// The share of a search's false tones that the tracker may have.
+const TRACKS_SHARE: f64 = 0.25;
 
 /// The limit on the number of drift rates times the number of rows.
 const MOST_OFFSETS: f64 = 8e6;
@@ -55,7 +59,7 @@ pub struct FilterbankPlan {
     pub block_len: usize,
     /// The paths that are tried for lines of each width, the narrowest first.
     pub paths_by_width: Vec<Paths>,
-    /// The threshold: −ln of the probability that one path through noise passes.
+    /// −ln of the probability for one path through noise, at which the whole search has its allowance of false tones.
     pub minus_ln_p: f64,
     /// The most channels that a measured line may cross from the first row to the last.
     pub steepest_channels: f64,
@@ -149,7 +153,7 @@ impl FilterbankPlan {
             channels,
             block_len,
             paths_by_width,
-            minus_ln_p: (trials.max(1e4) / FALSE_HITS).ln(),
+            minus_ln_p: (trials.max(FEWEST_TRIALS) / FALSE_HITS).ln(),
             steepest_channels,
             smear_channels,
             piece_channels: (PIECE_POWERS / rows).max(8 * margin_channels).next_multiple_of(block_len),
@@ -157,6 +161,18 @@ impl FilterbankPlan {
             margin_channels,
             flaws: Mutex::default(),
         })
+    }
+
+    /// The tracker takes a share of the false tones, if the stretches have the rows for it.
+    pub fn thresholds(&self) -> ImageThresholds {
+        let tracks_share = if TrackModel::for_rows(self.rows).is_some() { TRACKS_SHARE } else { 0.0 };
+        let cells: usize = self.paths_by_width.iter().map(|paths| self.channels.len() / paths.step()).sum();
+        let zones = (cells * self.stretches.len() / TRACKED_ZONE) as f64;
+        ImageThresholds {
+            of_lines: self.minus_ln_p - (1.0 - tracks_share).ln(),
+            of_tracks: (zones.max(FEWEST_TRIALS) / (TRACKS_SHARE * FALSE_HITS)).ln()
+                - std::env::var("MB_EASE").map_or(0.0, |ease| ease.parse().unwrap()),
+        }
     }
 
     pub fn pieces(&self) -> impl Iterator<Item = SubbandId> {

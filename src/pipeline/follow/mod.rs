@@ -1,12 +1,17 @@
 //! Follows one signal whose frequency changes along a curve, such as the Doppler curve of a satellite's pass.
 //!
-//! The `tracker` measures the signal's frequency, drift rate and strength as time goes on. This file writes those as a
-//! table and a page, and cuts the narrow band around the signal out of the recording.
+//! `pick_up` finds a part of the signal's track, the search's own tracker traces the rest, and `points` measures the
+//! signal along it. This file writes those as a table and a page, and cuts the narrow band around the signal out of the
+//! recording.
 
 mod options;
+mod pick_up;
+mod points;
 #[cfg(test)]
 mod tests;
-mod tracker;
+
+use std::cell::RefCell;
+use std::ops::Range;
 
 use num_complex::Complex64;
 
@@ -19,12 +24,14 @@ use crate::input::sigmf;
 use crate::input::sigmf::Description;
 use crate::monitor::Monitor;
 use crate::refine::downconverter::Downconverter;
-use crate::refine::zoom::{Zoom, ZoomContent};
+use crate::refine::zoom::{HeldBand, Zoom, ZoomContent, ZoomSource};
 use crate::report::{TrackPoint, track};
 use crate::science::tones::Track;
+use crate::science::tracking::CurveTracer;
 use crate::system::output_folder::{OutputFolder, OutputNames};
 pub use options::FollowOptions;
-use tracker::{FollowedSignal, Tracker};
+use pick_up::{FINEST_BIN_HZ, LinePicker, Seed, seed_from_search};
+use points::PointMeter;
 
 pub const TRACK_PAGE: &str = "track.html";
 
@@ -45,6 +52,29 @@ const HALF_WIDTH_BINS: usize = 24;
 const ROWS: usize = 120;
 
 const MEMORY_BYTES: usize = 1 << 30;
+
+/// The shortest time that a point stands for, if the recording's spectra allow it.
+const SLOT_S: f64 = 1.0;
+
+/// A signal is taken up again after a fade of up to this length.
+const LONGEST_FADE_S: f64 = 20.0;
+
+/// A signal is traced in bins down to this share of those that showed it, and never in narrower ones than the second figure.
+const NARROWEST_SHARE: f64 = 1.0 / 16.0;
+const NARROWEST_BIN_HZ: f64 = 1.0 / 32.0;
+
+/// Each band is cut this much wider than it is needed, since reading the recording again costs far more than that.
+const SPARE_HZ: f64 = 100.0;
+
+/// Following a signal through a whole recording reads that about this many times.
+const READINGS: f64 = 4.0;
+
+struct FollowedSignal {
+    track: Track,
+    /// The narrowest bins that hold the signal.
+    bin_hz: f64,
+    points: Vec<TrackPoint>,
+}
 
 /// Follows a signal forwards and backwards from where it is picked up, and returns a point for each second, or as
 /// often as its strength allows. There are none where it has faded, and none at all if there is no signal.
@@ -68,50 +98,83 @@ pub fn follow(
     let claim = |folder| OutputFolder::claim(folder, &OUTPUTS, &recording.paths());
     let mut folder = options.folder.as_deref().map(claim).transpose()?;
     let downconverter = Downconverter::new(recording, engine.pool(), MEMORY_BYTES, &monitor.cancel);
-    let FollowedSignal { points, bin_hz } = Tracker::new(&downconverter, recording, monitor).follow(options)?;
+    let signal = trace(&downconverter, recording, options, monitor)?.filter(|signal| !signal.points.is_empty());
+    let points = signal.as_ref().map_or(&[][..], |signal| &signal.points);
     if let Some(folder) = &mut folder {
-        let band = match track_through(&points) {
-            Some(track) => {
+        // The page's rows are short, so its bins are no narrower than a slot allows.
+        let bin_hz = signal.as_ref().map_or(0.0, |signal| signal.bin_hz.max(points[0].duration_s.recip()));
+        let band = match &signal {
+            Some(FollowedSignal { track, .. }) => {
                 let (start_s, end_s) = track.span();
                 let half_width_hz = CUT_OUT_HALF_WIDTH_HZ.max(1.2 * HALF_WIDTH_BINS as f64 * bin_hz);
-                downconverter.one(&(start_s..end_s), (track, half_width_hz))?
+                downconverter.one(&(start_s..end_s), (track.clone(), half_width_hz))?
             }
             None => None,
         };
-        write(folder, recording, options, &points, band, bin_hz)?;
+        write(folder, recording, options, points, band, bin_hz)?;
     }
-    Ok(points)
+    monitor.progress(1.0);
+    Ok(points.to_vec())
 }
 
-/// A smooth curve, from the start of the first point to the end of the last.
-fn track_through(points: &[TrackPoint]) -> Option<Track> {
-    // The time and the frequency at a point's start for −1, at its middle for 0, and at its end for 1.
-    let along = |point: &TrackPoint, side: f64| {
-        let since_s = side * point.duration_s / 2.0;
-        (point.time_s + since_s, point.frequency_hz + point.drift_hz_per_s * since_s)
-    };
-    let first = points.first()?;
-    let last = points.last()?;
-    let mut curve = vec![along(first, -1.0), along(first, 0.0)];
-    for pair in points.windows(2) {
-        curve.extend(hermite_curve(pair[0], pair[1]));
-    }
-    curve.push(along(last, 1.0));
-    Some(Track(curve))
-}
+/// Returns `None` if there is no signal to pick up.
+fn trace(
+    downconverter: &Downconverter,
+    recording: &Recording,
+    options: &FollowOptions,
+    monitor: &Monitor,
+) -> Result<Option<FollowedSignal>, Error> {
+    let duration_s = recording.duration_s();
+    // After a failure no band is cut, which ends the work.
+    let failure = RefCell::new(None);
+    let mut read_s = 0.0;
+    let cut = Box::new(|guide: &Track, seconds: &Range<f64>, half_width_hz: f64| {
+        if failure.borrow().is_some() {
+            return None;
+        }
+        read_s += seconds.end - seconds.start;
+        monitor.progress((read_s / (READINGS * duration_s)).min(0.99));
+        let half_width_hz = half_width_hz + SPARE_HZ;
+        let zoom =
+            downconverter.one(seconds, (guide.clone(), half_width_hz)).map_err(|error| failure.replace(Some(error)));
+        Some(HeldBand { zoom: zoom.ok()??, half_width_hz })
+    });
+    let mut source = ZoomSource::new(cut, &[], recording.filterbank().map(|source| source.spectrum_s));
 
-/// Times and frequencies after one point and up to the next, on the cubic Hermite spline that has their frequencies and
-/// drift rates. This also bridges a fade.
-fn hermite_curve(from: TrackPoint, to: TrackPoint) -> impl Iterator<Item = (f64, f64)> {
-    let span_s = to.time_s - from.time_s;
-    let rise_hz = to.frequency_hz - from.frequency_hz;
-    let steps = (2.0 * span_s / from.duration_s).ceil() as u32;
-    (1..=steps).map(move |step| {
-        let share = f64::from(step) / f64::from(steps);
-        let bow_hz =
-            (1.0 - share) * (from.drift_hz_per_s * span_s - rise_hz) - share * (to.drift_hz_per_s * span_s - rise_hz);
-        (from.time_s + share * span_s, from.frequency_hz + share * (rise_hz + (1.0 - share) * bow_hz))
-    })
+    // A slot must hold a whole number of a filterbank's spectra.
+    let slot_s = recording
+        .filterbank()
+        .map_or(SLOT_S, |source| source.spectrum_s * (SLOT_S / source.spectrum_s).round().max(1.0));
+    let slot_s = slot_s.min(duration_s);
+    let of_hit =
+        options.track.clone().zip(options.known).map(|(track, (_, bin_hz))| Seed { track, bin_hz, is_whole: true });
+    let mut seed =
+        of_hit.or_else(|| LinePicker { source: &mut source, options, duration_s, shortest_window_s: slot_s }.pick_up());
+    if seed.is_none() && failure.borrow().is_none() {
+        seed = seed_from_search(recording, options, &monitor.cancel)?;
+    }
+
+    let signal = seed.map(|seed| {
+        let narrowest_bin = match recording.filterbank() {
+            Some(source) => source.step_hz.abs(),
+            None => seed.bin_hz.clamp(NARROWEST_BIN_HZ, FINEST_BIN_HZ),
+        };
+        let narrowest_bin = narrowest_bin.max(NARROWEST_SHARE * seed.bin_hz);
+        let mut tracer = CurveTracer {
+            source: &mut source,
+            times: 0.0..duration_s,
+            first_bin: seed.bin_hz.max(narrowest_bin),
+            narrowest_bin,
+            longest_fade: LONGEST_FADE_S,
+            widest_bin_in_fade: f64::INFINITY,
+        };
+        let curve = if seed.is_whole { tracer.complete(&seed.track) } else { tracer.trace_from(&seed.track) };
+        let (track, bin_hz) =
+            curve.map_or((seed.track, seed.bin_hz.max(narrowest_bin)), |curve| (curve.track, curve.bin));
+        let points = PointMeter { source: &mut source, track: &track, bin_hz, slot_s }.points();
+        FollowedSignal { track, bin_hz, points }
+    });
+    failure.take().map_or(Ok(signal), Err)
 }
 
 fn write(

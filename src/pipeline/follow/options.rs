@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use crate::error::{Error, OptionName, require};
 use crate::input::Recording;
-use crate::model::Hit;
+use crate::model::{Hit, HitKind};
+use crate::science::tones::Track;
 
 /// Where to pick up a signal.
 #[derive(Clone, Debug)]
@@ -23,12 +24,14 @@ pub struct FollowOptions {
     pub known: Option<(f64, f64)>,
     /// The folder for the table, the page and the cut-out. Without one nothing is written.
     pub folder: Option<PathBuf>,
+    /// The track that a search has found for it.
+    pub(crate) track: Option<Track>,
 }
 
 impl FollowOptions {
     /// Options to follow the strongest signal near a frequency at a time.
     pub fn new(near_hz: f64, at_s: f64) -> Self {
-        Self { near_hz, at_s, within_hz: 200.0, max_drift: 50.0, known: None, folder: None }
+        Self { near_hz, at_s, within_hz: 200.0, max_drift: 50.0, known: None, folder: None, track: None }
     }
 
     /// Options to follow a signal that a search has found with this drift rate, in bins of this width.
@@ -39,7 +42,8 @@ impl FollowOptions {
 
     /// Options to follow a hit's signal.
     pub fn of_hit(hit: &Hit) -> Self {
-        Self::of_line(hit.frequency_hz, hit.time_s, hit.drift_hz_per_s, hit.bin_width_hz)
+        let track = hit.footprint.track.clone().filter(|_| hit.kind == HitKind::Tone);
+        Self { track, ..Self::of_line(hit.frequency_hz, hit.time_s, hit.drift_hz_per_s, hit.bin_width_hz) }
     }
 
     pub(super) fn check(&self, recording: &Recording) -> Result<(), Error> {

@@ -11,7 +11,7 @@ use crate::error::OptionError;
 use crate::frontend::whiten::LONGEST_STEADY;
 use crate::pipeline::SearchOptions;
 
-// These five are bytes for each sample of a subband.
+// These six are bytes for each sample of a subband.
 
 /// A subband that is ready holds its samples twice, for each polarisation.
 const READY_BYTES: usize = 6;
@@ -24,6 +24,9 @@ const MEASURING_BYTES: usize = 18;
 
 /// A thread that screens, or that draws a probe, holds the cells of one drift rate.
 const SCREENING_BYTES: usize = 6;
+
+/// The second stage's short spectra are held once for all threads, for each polarisation.
+const SHORT_SPECTRA_BYTES: usize = 8;
 
 /// A thread that subtracts carriers holds the samples as floats, their spectrum, and its transform.
 const SUBTRACTING_BYTES: usize = 40;
@@ -92,11 +95,12 @@ impl ToneBudget {
 /// What all threads together hold while they channelise, flatten and screen a stretch.
 fn bytes_in_threads(stretch: &Stretch, worker_pool: &WorkerPool, threads: usize) -> usize {
     let layout = &stretch.layout;
-    let longest = &layout.coherence_levels[0];
+    let longest = layout.longest();
     let screens_on_cpu = worker_pool.contexts < worker_pool.size();
     let screened_rates = if screens_on_cpu { longest.rate_count() } else { 0 };
-    let screening_threads = threads.min(screened_rates + layout.coherence_levels.len());
+    let screening_threads = threads.min(screened_rates + layout.levels.len());
     let subtracting_bytes = if layout.samples <= LONGEST_STEADY { SUBTRACTING_BYTES * layout.samples } else { 0 };
     screening_threads * (SCREENING_BYTES * layout.padded_len() + 100 * longest.fft_len)
+        + SHORT_SPECTRA_BYTES * stretch.timeline.polarisations() * layout.padded_len()
         + threads * (store::thread_bytes(stretch) + subtracting_bytes)
 }

@@ -31,7 +31,7 @@ pub fn outcome_of(
     let stretch = &plan.stretches[id.stretch];
     let layout = &stretch.layout;
     let place = &layout.subbands[id.subband];
-    for tone in subtracted_tones(&whiteners, layout.samples, layout.coherence_levels[0].fft_len) {
+    for tone in subtracted_tones(&whiteners, layout.samples, layout.longest().fft_len) {
         if place.searched().contains(&tone.frequency) {
             hits.push(hit_of(stretch, recording, place.lowest_hz, tone));
         }
@@ -40,13 +40,21 @@ pub fn outcome_of(
     let mut waterfall = None;
     confirm(&subband, candidates, cancel, |signal| {
         let waterfall = waterfall.get_or_insert_with(|| Waterfall::new(&whiteners));
-        let Measurement { mut tone, is_strong, mask } =
-            measure(waterfall, &signal.track, signal.fft_len, layout.samples);
-        tone.minus_ln_p = tone.minus_ln_p.max(signal.minus_ln_p);
+        let Measurement { tone, is_widespread, mask } =
+            measure(waterfall, signal, layout.longest().fft_len, layout.samples);
+        if std::env::var("MB_EASE").is_ok() {
+            eprintln!(
+                "FOUND {:?} {} {:.2} {}",
+                signal.method,
+                signal.fft_len,
+                signal.minus_ln_p - signal.least_minus_ln_p,
+                tone.is_some()
+            );
+        }
         let uncertainty_turns = UNCERTAINTY_BINS / signal.fft_len as f64;
         let reported_turns = place.owned_turns.start - uncertainty_turns..place.owned_turns.end + uncertainty_turns;
-        if is_strong || reported_turns.contains(&mask.track.frequency_at(layout.samples as f64 / 2.0)) {
-            hits.push(hit_of(stretch, recording, place.lowest_hz, tone));
+        if is_widespread || reported_turns.contains(&mask.track.frequency_at(layout.samples as f64 / 2.0)) {
+            hits.extend(tone.map(|tone| hit_of(stretch, recording, place.lowest_hz, tone)));
         }
         mask
     })?;

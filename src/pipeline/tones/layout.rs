@@ -6,11 +6,13 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use super::levels::{MOST_ROWS, PlannedLevel, planned_levels};
 use crate::error::{OptionError, OptionName, require};
 use crate::format::saved::plan_v1::SubbandGridV1;
 use crate::frontend::channeliser::{FilterBank, PIECE, USABLE};
 use crate::pipeline::SearchOptions;
-use crate::science::tones::{CoherenceLevel, ZONE};
+use crate::science::tones::second_stage::ROWS_PER_SEGMENT;
+use crate::science::tones::{CoherenceLevel, ToneMethod, ZONE};
 
 /// The longest spectra are stretched or shrunk by up to this share, so that a whole number of them fills the time.
 const LEEWAY: f64 = 0.15;
@@ -32,18 +34,11 @@ const MOST_DECIMATION: f64 = 4096.0;
 /// A subband is widened until it owns this share of its width. The rest is overlap.
 const OWNED_SHARE: f64 = 0.7;
 
-/// The spectra of each coherence level are this many times shorter than those of the level before.
-const COHERENCE_LEVEL_STEP: usize = 4;
-
-/// There are three coherence levels, and more while their spectra last at least this long.
-const SHORTEST_SPECTRUM_S: f64 = 0.2;
-const SHORTEST_FFT_LEN: usize = 128;
-
-/// The most spectra that are summed. With more, a screen's rounding would let too much noise through.
-const MOST_ROWS: usize = 8192;
-
 /// The most zones in a subband, over all drift rates of the longest spectra.
 const MOST_ZONES: usize = 1 << 26;
+
+/// Spectra that would need more are halved up to this many times. The second stage's are then still as long as was wanted.
+const MOST_HALVINGS: u32 = ROWS_PER_SEGMENT.ilog2();
 
 /// About the length of the frames in which the noise is flattened.
 const FRAME_S: f64 = 0.5;
@@ -64,7 +59,7 @@ pub struct SubbandLayout {
     /// The number of a subband's samples in each frame of flattening.
     pub frame_len: usize,
     /// The level with the longest spectra comes first.
-    pub coherence_levels: Vec<CoherenceLevel>,
+    pub levels: Vec<PlannedLevel>,
     pub subbands: Vec<SubbandPlace>,
 }
 
@@ -111,18 +106,38 @@ impl SubbandLayout {
         band_hz: Range<f64>,
         options: &SearchOptions,
     ) -> Result<Self, OptionError> {
+        for halvings in 0..=MOST_HALVINGS {
+            let coherence_s = options.coherence_s / f64::from(1 << halvings);
+            let layout =
+                Self::for_coherence(input_rate, input_samples, band_hz.clone(), coherence_s, options.max_drift)?;
+            let is_affordable =
+                |layout: &Self| layout.longest().rate_count() <= MOST_ZONES / (2 * layout.longest().fft_len / ZONE);
+            if let Some(layout) = layout.filter(is_affordable) {
+                return Ok(layout);
+            }
+        }
         let duration_s = input_samples as f64 / input_rate;
-        let spectrum_s = longest_spectrum_s(duration_s, options.coherence_s);
+        Err(OptionError::wrong(OptionName::MaxDrift, format!("tones cannot be followed so far in {duration_s:.0} s")))
+    }
+
+    /// Returns `None` if no subband with such spectra is wide enough for the drift range.
+    fn for_coherence(
+        input_rate: f64,
+        input_samples: u64,
+        band_hz: Range<f64>,
+        coherence_s: f64,
+        max_drift: f64,
+    ) -> Result<Option<Self>, OptionError> {
+        let duration_s = input_samples as f64 / input_rate;
+        let spectrum_s = longest_spectrum_s(duration_s, coherence_s);
         require(spectrum_s * input_rate >= FEWEST_SAMPLES, OptionName::Coherence, || {
             format!("a spectrum needs at least {FEWEST_SAMPLES} samples, at {input_rate} a second")
         })?;
 
-        let too_fast = || {
-            OptionError::wrong(OptionName::MaxDrift, format!("tones cannot be followed so far in {duration_s:.0} s"))
+        let half_sweep_hz = max_drift * duration_s / 2.0;
+        let Some(size) = choose_size(input_rate, spectrum_s, band_hz.end - band_hz.start, half_sweep_hz) else {
+            return Ok(None);
         };
-        let half_sweep_hz = options.max_drift * duration_s / 2.0;
-        let size =
-            choose_size(input_rate, spectrum_s, band_hz.end - band_hz.start, half_sweep_hz).ok_or_else(too_fast)?;
         let SubbandSize { fft_len, block_len, rate, .. } = size;
 
         // A last spectrum that would be nearly empty is left out.
@@ -137,14 +152,11 @@ impl SubbandLayout {
             samples: samples as u64,
             fft_len: fft_len as u64,
         };
-        let layout = Self::on_grid(grid, input_rate, options.max_drift);
-        require(!layout.coherence_levels.is_empty(), OptionName::Integration, || {
+        let layout = Self::on_grid(grid, input_rate, max_drift);
+        require(!layout.levels.is_empty(), OptionName::Integration, || {
             format!("it may be at most {MOST_ROWS} times the coherence")
         })?;
-        if layout.coherence_levels[0].rate_count() > MOST_ZONES / (2 * fft_len / ZONE) {
-            return Err(too_fast());
-        }
-        Ok(layout)
+        Ok(Some(layout))
     }
 
     /// Sets up the spectra and the frames for subbands whose grid has been chosen, now or by an earlier run.
@@ -159,15 +171,20 @@ impl SubbandLayout {
             rate,
             samples,
             frame_len: 1 << frame_bits.min((samples / 8).max(32).ilog2()),
-            coherence_levels: coherence_levels(&size, samples, max_drift_hz_per_s),
+            levels: planned_levels(size.fft_len, samples, rate, max_drift_hz_per_s),
             subbands: place_subbands(&size, input_rate, &grid.band_hz),
             grid,
         }
     }
 
+    /// The coherence level with the longest spectra.
+    pub fn longest(&self) -> &CoherenceLevel {
+        &self.levels[0].spectra
+    }
+
     /// The number of samples in a subband, with the zeros that fill up its last spectrum.
     pub fn padded_len(&self) -> usize {
-        self.samples.next_multiple_of(self.coherence_levels[0].fft_len)
+        self.samples.next_multiple_of(self.longest().fft_len)
     }
 
     /// The number of pieces in a subband. Each block of the filter bank yields one piece of every subband.
@@ -177,7 +194,13 @@ impl SubbandLayout {
 
     /// The nominal operations that the search of one subband takes.
     pub fn cost(&self, polarisations: usize) -> f64 {
-        self.coherence_levels.iter().map(|level| level.cost(polarisations)).sum()
+        self.levels.iter().map(|level| level.cost(polarisations)).sum()
+    }
+
+    /// The same for the levels that have a tree, and for that method alone.
+    pub fn cost_of_trees(&self, polarisations: usize) -> f64 {
+        let with_trees = self.levels.iter().filter(|level| level.uses[ToneMethod::Tree]);
+        with_trees.map(|level| level.spectra.cost(polarisations, true)).sum()
     }
 }
 
@@ -216,20 +239,6 @@ fn choose_size(input_rate: f64, spectrum_s: f64, bandwidth_hz: f64, half_sweep_h
     // A band that needs only a few subbands may fill wider ones better.
     let wider = sizes.next().filter(|wider| wider.total_rate() < 0.75 * narrowest.total_rate());
     Some(wider.unwrap_or(narrowest))
-}
-
-fn coherence_levels(size: &SubbandSize, samples: usize, max_drift_hz_per_s: f64) -> Vec<CoherenceLevel> {
-    let max_drift_turns = (max_drift_hz_per_s / (size.rate * size.rate)).min(1.0);
-    let mut levels = Vec::new();
-    let mut fft_len = size.fft_len;
-    while fft_len >= SHORTEST_FFT_LEN
-        && samples <= MOST_ROWS * fft_len
-        && (levels.len() < 3 || fft_len as f64 >= SHORTEST_SPECTRUM_S * size.rate)
-    {
-        levels.push(CoherenceLevel::new(fft_len, samples, max_drift_turns));
-        fft_len /= COHERENCE_LEVEL_STEP;
-    }
-    levels
 }
 
 /// Cuts the band into equal parts, and centres a subband on each as nearly as the filter bank's grid allows.

@@ -2,7 +2,8 @@
 //!
 //! Each subband is dechirped at coarse drift rates and cut into spectra, whose powers a Taylor tree sums along straight
 //! paths. This is done at several coherence levels, each with shorter spectra than the last, so that a tone that
-//! wanders is found too. The detectors are in `science::tones`. This module plans the work and moves the samples
+//! is wide is found too. A tracker searches the same spectra for tones that are not straight, and a second stage goes
+//! deeper on pure ones. The detectors are in `science::tones`. This module plans the work and moves the samples
 //! through it:
 //!
 //! ```text
@@ -15,6 +16,7 @@
 mod budget;
 mod hits;
 mod layout;
+mod levels;
 mod plan;
 mod ready;
 mod run;
@@ -23,6 +25,7 @@ mod store;
 pub use budget::ToneBudget;
 pub use hits::outcome_of;
 pub use layout::{FEWEST_SAMPLES, SubbandLayout};
+pub use levels::PlannedLevel;
 pub use plan::{Stretch, TonePlan};
 pub use ready::ReadySubband;
 pub use run::{RecordOutcome, ToneContext, search};

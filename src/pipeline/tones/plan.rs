@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::SubbandLayout;
+use super::levels::{PlannedLevel, ToneThresholds};
 use crate::error::Error;
 use crate::format::saved::plan_v1::ToneStretchV1;
 use crate::frontend::timeline::Timeline;
@@ -14,8 +15,6 @@ use crate::input::Recording;
 use crate::pipeline::SearchOptions;
 use crate::pipeline::job::{JobExtent, SubbandId};
 use crate::pipeline::masks::Masks;
-use crate::pipeline::thresholds::FALSE_HITS;
-use crate::science::tones::ZONE;
 
 /// The fewest samples of the recording in a stretch.
 const SHORTEST_STRETCH: u64 = 256;
@@ -79,19 +78,18 @@ impl Stretch {
         self.layout.cost(self.timeline.polarisations())
     }
 
-    /// The number of paths that are tried at a coherence level, in all subbands, masked or not. Returns `None` if this
-    /// stretch has no such level.
-    fn paths_at(&self, level_index: usize) -> Option<f64> {
-        let level = self.layout.coherence_levels.get(level_index)?;
-        let cells = self.layout.subbands.iter().map(|place| (level.zones(&place.owned_turns).len() * ZONE) as f64);
-        Some(cells.sum::<f64>() * level.paths_per_cell() as f64)
+    /// Each level, with the number of its zones in all subbands, masked or not.
+    fn levels_with_zones(&self) -> impl Iterator<Item = (&PlannedLevel, usize)> {
+        let zones_of = |level: &PlannedLevel| {
+            self.layout.subbands.iter().map(|place| level.spectra.zones(&place.owned_turns).len()).sum()
+        };
+        self.layout.levels.iter().map(move |level| (level, zones_of(level)))
     }
 }
 
 pub struct TonePlan {
     pub stretches: Vec<Stretch>,
-    /// For each coherence level, −ln of the probability that one path through noise passes.
-    pub level_thresholds: Vec<f64>,
+    pub thresholds: ToneThresholds,
     /// The duration of each part of the recording that is too short to search.
     pub too_short_s: Vec<f64>,
 }
@@ -145,8 +143,8 @@ impl TonePlan {
         if stretches.is_empty() {
             return Err(Error::about(&recording.path)(obstacle));
         }
-        let level_thresholds = level_thresholds(&stretches);
-        Ok(Self { stretches, level_thresholds, too_short_s })
+        let thresholds = ToneThresholds::new(stretches.iter().flat_map(Stretch::levels_with_zones));
+        Ok(Self { stretches, thresholds, too_short_s })
     }
 
     /// Takes up the stretches of a stored plan. Returns `None` if the recording has no such tuning.
@@ -162,12 +160,12 @@ impl TonePlan {
                 }
                 _ => Arc::new(SubbandLayout::on_grid(grid.clone(), timeline.rate, options.max_drift)),
             };
-            layout.coherence_levels.first()?;
+            layout.levels.first()?;
             let wanted = subbands.iter().map(|&subband| subband as usize).collect();
             stretches.push(Stretch { tuning, timeline, samples: samples.clone(), layout, wanted });
         }
-        let level_thresholds = level_thresholds(&stretches);
-        Some(Self { stretches, level_thresholds, too_short_s: Vec::new() })
+        let thresholds = ToneThresholds::new(stretches.iter().flat_map(Stretch::levels_with_zones));
+        Some(Self { stretches, thresholds, too_short_s: Vec::new() })
     }
 
     pub fn freeze(&self) -> Vec<ToneStretchV1> {
@@ -203,16 +201,4 @@ impl TonePlan {
         };
         self.stretches.iter().map(of_stretch).sum()
     }
-}
-
-/// The longest spectra get half of the false tones that a search may have, and
-/// the other coherence levels share the rest.
-fn level_thresholds(stretches: &[Stretch]) -> Vec<f64> {
-    let level_count = stretches.iter().map(|stretch| stretch.layout.coherence_levels.len()).max().unwrap_or(1);
-    let threshold_of = |level_index: usize| {
-        let paths: f64 = stretches.iter().filter_map(|stretch| stretch.paths_at(level_index)).sum();
-        let share = if level_index == 0 { 0.5 } else { 0.5 / (level_count - 1) as f64 };
-        (paths.max(1e4) / (share * FALSE_HITS)).ln()
-    };
-    (0..level_count).map(threshold_of).collect()
 }

@@ -5,8 +5,8 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::TonePlan;
 use super::store::SubbandStore;
+use super::{PlannedLevel, TonePlan};
 use crate::frontend::piece::Piece;
 use crate::frontend::whiten::{Filler, Whitener};
 use crate::input::Recording;
@@ -14,7 +14,7 @@ use crate::model::{Axes, BlindReason, BlindRegion, Hit};
 use crate::pipeline::job::{JobOutcome, SubbandId};
 use crate::refine::bursts;
 use crate::science::statistics::{LEAKAGE, runs_of};
-use crate::science::tones::{CoherenceLevel, Detector, Subband};
+use crate::science::tones::{Detector, PerMethod, Subband};
 
 /// A subband without noise of its own is filled with some. That has this share of the whole stream's power in each
 /// hertz, which covers the filter bank's leakage.
@@ -77,10 +77,11 @@ impl ReadySubband {
         let is_filled = whiteners.iter().all(|whitener| whitener.is_filled);
         let extra_threshold = if is_filled { EXTRA_THRESHOLD_IN_FILLER } else { 0.0 };
         let searched_turns = layout.subbands[id.subband].searched();
-        let detector = |(level, &threshold): (&CoherenceLevel, &f64)| {
-            Detector::new(level.clone(), &searched_turns, polarisations, noisy_samples, threshold + extra_threshold)
+        let detector = |level: &PlannedLevel| {
+            let thresholds = PerMethod(plan.thresholds.of(level).0.map(|threshold| Some(threshold? + extra_threshold)));
+            Detector::new(level.spectra.clone(), &searched_turns, polarisations, noisy_samples, thresholds)
         };
-        let detectors = layout.coherence_levels.iter().zip(&plan.level_thresholds).map(detector).collect();
+        let detectors = layout.levels.iter().map(detector).collect();
         let subband = Arc::new(Subband { samples, polarisations, detectors });
         Ok(Self { id, subband, whiteners, known: JobOutcome::default() })
     }

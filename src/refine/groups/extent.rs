@@ -21,11 +21,16 @@ const MOST_WANDER_HZ: f64 = 2.0;
 /// The pieces of a wandering tone differ in strength by no more than this.
 const SAME_STRENGTH_DB: f32 = 3.0;
 
+/// A track counts as straight if it strays from a line by less than this share of the band that its tone hides.
+const SAGGING_SHARE: f64 = 0.25;
+
 pub struct HitExtent {
     track: Track,
     half_width_hz: f64,
     /// Whether it is a line with one drift rate, which has been measured.
     is_straight: bool,
+    /// Whether it is a line whose drift rate has been seen to change.
+    is_curved: bool,
     /// How far a tone may have wandered from its track just beyond the ends. It is 0 for a pure tone.
     wander_hz: f32,
     cn0_db_hz: f32,
@@ -37,10 +42,13 @@ impl HitExtent {
         let ends_s = [hit.time_s - half_span_s, hit.time_s + half_span_s];
         let from_drift_rate = || Track(ends_s.map(|time_s| (time_s, hit.frequency_at(time_s))).into());
         let bins_hz = if hit.kind == HitKind::Tone { 0.0 } else { 2.0 * hit.bin_width_hz };
+        let hidden_hz = hit.footprint.removed_hz.unwrap_or(0.0);
+        let is_only_sagging = hit.wander_hz.is_some_and(|wander_hz| f64::from(wander_hz) < SAGGING_SHARE * hidden_hz);
         Self {
             track: hit.footprint.track.clone().unwrap_or_else(from_drift_rate),
-            half_width_hz: hit.footprint.removed_hz.unwrap_or(0.0) + bins_hz,
-            is_straight: hit.footprint.track.as_ref().is_some_and(|track| track.0.len() == 2),
+            half_width_hz: hidden_hz + bins_hz,
+            is_straight: hit.footprint.track.as_ref().is_some_and(|track| track.is_straight() || is_only_sagging),
+            is_curved: hit.footprint.track.as_ref().is_some_and(|track| !track.is_straight() && !is_only_sagging),
             wander_hz: (WANDER_WIDTHS * hit.width_hz.unwrap_or(0.0)).min(MOST_WANDER_HZ) as f32,
             cn0_db_hz: hit.cn0_db_hz.unwrap_or(f64::NAN) as f32,
         }
@@ -102,7 +110,7 @@ impl HitExtent {
         let wander_hz = if do_wander { f64::from(self.wander_hz + other.wander_hz) } else { 0.0 };
         let longest_pause_s = if do_wander { LONGEST_PAUSE_S.max(shorter_s) } else { LONGEST_PAUSE_S };
         let near_hz = self.half_width_hz + other.half_width_hz + wander_hz;
-        let is_either_curved = self.track.0.len().max(other.track.0.len()) > 2;
+        let is_either_curved = self.is_curved || other.is_curved;
         let drift_uncertainty = 2.0 * near_hz / shorter_s + if is_either_curved { BEND_HZ_PER_S } else { 0.0 };
         pause_s <= longest_pause_s
             && (drift - other_drift).abs() <= drift_uncertainty

@@ -8,10 +8,10 @@ use std::ops::Range;
 use num_complex::Complex32;
 use rustfft::FftPlanner;
 
-use super::spectrogram::TrackSpectrogram;
 use super::voltages::{Voltages, mix_down};
 use crate::science::filterbank::Image;
 use crate::science::tones::{Stamp, Track};
+use crate::science::tracking::TrackSpectrogram;
 
 /// The narrow band around one track, for some time.
 pub struct Zoom {
@@ -93,6 +93,8 @@ impl Zoom {
         let start_s = self.seconds.start + samples.start as f64 / rate_hz;
         let rows = ((samples.len() as f64 / rate_hz * bin_hz).round() as usize).clamp(1, samples.len().div_ceil(4));
         let row_len = samples.len() / rows;
+        // Rounding their length down can leave room for more.
+        let rows = samples.len() / row_len;
         let samples_of = |row: usize| samples.start + row * row_len..samples.start + (row + 1) * row_len;
         // Zero-padding puts the columns at most half a bin apart.
         let fft_len = (2 * row_len).next_power_of_two();
@@ -150,20 +152,17 @@ impl Zoom {
         let step_hz = channel_hz * (channels_in_bin / 2.0).floor().max(1.0);
         let half_width = (half_width_hz / step_hz).ceil().min(source.image.channels as f64) as i64;
 
-        let shifted_row = |(row, values): (usize, &[f32])| {
-            let track_hz = track.frequency_at(start_s + (row as f64 + 0.5) * row_s);
-            let bin_power = |column: i64| {
-                let middle_channel = (track_hz + column as f64 * step_hz - source.first_hz) / source.step_hz;
-                let channel_before = (middle_channel - channels_in_bin / 2.0).floor() as i64;
-                // What lies outside the image counts as noise.
-                let power =
-                    |step: i64| values.get(channel_before.saturating_add(step) as usize).copied().unwrap_or(1.0);
-                (1..=channels_in_bin as i64).map(power).sum::<f32>() / channels_in_bin as f32
-            };
-            (-half_width..=half_width).map(bin_power).collect()
+        let channel_in = |row: usize| {
+            (track.frequency_at(self.seconds.start + (row as f64 + 0.5) * row_s) - source.first_hz) / source.step_hz
         };
         TrackSpectrogram {
-            powers: source.image.each_row().skip(rows.start).take(rows.len()).enumerate().map(shifted_row).collect(),
+            powers: source.image.bins_along(
+                rows.clone(),
+                channel_in,
+                channels_in_bin,
+                step_hz / source.step_hz,
+                half_width,
+            ),
             live_shares: vec![1.0; rows.len()],
             start_s,
             row_s,

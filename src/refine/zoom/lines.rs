@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use super::band::Zoom;
-use super::spectrogram::TrackSpectrogram;
 use crate::science::filterbank::Noise;
-use crate::science::statistics::running_median;
+use crate::science::statistics::{interpolate_peak, running_median};
 use crate::science::tones::Track;
+use crate::science::tracking::TrackSpectrogram;
 
 /// A line is measured against the median of this many bins on each side, if that lies above the noise.
 const BACKGROUND_BINS: f64 = 16.0;
@@ -133,7 +133,9 @@ fn best_at_drift(spectrogram: &TrackSpectrogram, capped: &[Vec<f32>], drift: f64
     // The cap must not lower the measured power.
     let is_capped = spectrogram.powers.len() >= FEWEST_ROWS_FOR_CAP;
     let true_means = if is_capped { mean_along_drift(spectrogram, &spectrogram.powers, drift) } else { means };
-    let (offset_columns, power) = interpolate_peak(&true_means, top);
+    let (offset_columns, power) = interpolate_peak(
+        [top.saturating_sub(1), top, (top + 1).min(true_means.len() - 1)].map(|column| true_means[column]),
+    );
     FittedLine {
         time_s: spectrogram.middle_s(),
         hz: (top as f64 - middle as f64 + offset_columns) * spectrogram.step_hz,
@@ -159,14 +161,4 @@ fn mean_along_drift(spectrogram: &TrackSpectrogram, rows: &[Vec<f32>], drift: f6
         }
     }
     means
-}
-
-/// Lays a parabola through the amplitudes at and beside a peak. Returns its top's offset in columns, and its power.
-fn interpolate_peak(powers: &[f32], peak: usize) -> (f64, f64) {
-    let columns = [peak.saturating_sub(1), peak, (peak + 1).min(powers.len() - 1)];
-    let [left, middle, right] = columns.map(|column| f64::from(powers[column]).sqrt());
-    let curvature = left - 2.0 * middle + right;
-    let offset = if curvature < 0.0 { ((left - right) / (2.0 * curvature)).clamp(-0.5, 0.5) } else { 0.0 };
-    let amplitude = middle + offset * (right - left) / 2.0 + curvature * offset * offset / 2.0;
-    (offset, amplitude.powi(2))
 }

@@ -5,9 +5,10 @@
 
 mod band;
 mod lines;
-mod spectrogram;
+mod source;
 mod voltages;
 
 pub use band::{ChannelPowers, Zoom, ZoomContent};
 pub use lines::{FittedLine, SearchWindow};
+pub use source::{HeldBand, ZoomSource};
 pub use voltages::{Voltages, mix_down};

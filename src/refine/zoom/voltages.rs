@@ -7,6 +7,7 @@ use num_complex::Complex32;
 
 use crate::frontend::noise::{LOUD_RATIO, NARROWEST_BUMP_BINS, NoiseModel, Spectrogram};
 use crate::frontend::stft::{Stft, Window};
+use crate::science::mean;
 use crate::science::spectra::{narrow, turn};
 use crate::science::statistics::quantile;
 
@@ -42,6 +43,12 @@ impl Voltages {
             }
         }
         Self { rate, samples, live_shares }
+    }
+
+    /// Takes samples whose noise has a power of 1 already, and for each the share of the polarisations that have any.
+    pub fn of_normalised(rate: f64, samples: Vec<Vec<Complex32>>, live_shares: impl Iterator<Item = f64>) -> Self {
+        let mean = |shares: &[f64]| mean(shares) as f32;
+        Self { rate, samples, live_shares: Vec::from_iter(live_shares).chunks(FRAME_SAMPLES).map(mean).collect() }
     }
 
     /// The share of some samples that is no gap.

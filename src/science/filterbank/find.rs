@@ -1,21 +1,31 @@
 //! The top of the filterbank search. It takes the most significant line over the threshold, fits it, blanks it, and
 //! repeats, so that a strong tone is reported once and does not hide weaker ones. What is then left of the cells that
-//! are bright by themselves are tones that last only a few spectra.
+//! are bright by themselves are tones that last only a few spectra. Last, the tracker looks for faint tones that wander,
+//! bend, or come and go.
 
-use std::f64::consts::PI;
+use std::ops::ControlFlow;
 
+use super::curves::ImageSource;
+use super::figures::{MeasuredTone, measure_curve, measure_line};
 use super::image::DriftLine;
 use super::measure::{LineFitter, LineLimits};
 use super::quantised::QuantisedImage;
 use super::{Image, Paths};
-use crate::science::tones::{Stamp, Track};
-use crate::science::{Contest, Detection, mean, modulation_index};
+use crate::science::tones::Track;
+use crate::science::tracking::Tracker;
+use crate::science::{Contest, Detection};
 
-/// The most rows in a tone's stamp, which is the small picture of it that reports show.
-const STAMP_ROWS: usize = 32;
+/// A track that turns out to be raised noise is blanked this many cells wide.
+const REJECTED_CELLS: usize = 16;
 
-/// The number of columns on each side of the tone in its stamp.
-const STAMP_HALF_WIDTH: i32 = 16;
+/// −ln of the probability that one trial in noise passes.
+#[derive(Clone, Copy)]
+pub struct ImageThresholds {
+    /// A trial is a straight path.
+    pub of_lines: f64,
+    /// A trial is one of the tracker's zones.
+    pub of_tracks: f64,
+}
 
 /// A zone at one width of the ladder.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,117 +34,159 @@ struct ZonePlace {
     zone: usize,
 }
 
+struct ImageSearch<'a, Take> {
+    image: Image,
+    by_width: Vec<QuantisedImage<'a>>,
+    limits: LineLimits,
+    take: Take,
+}
+
 /// A score by which sums of different widths can be compared, or `None` for a sum under the threshold. It is the bits
 /// of −ln p, which sort as the number does.
 fn score_of(quantised: &QuantisedImage, sum: u16) -> Option<u64> {
     (sum >= quantised.threshold).then(|| quantised.minus_ln_p(sum).max(0.0).to_bits())
 }
 
-/// Gives `take` each line that noise would match with a probability under exp(−`minus_ln_p`), until `take` returns
-/// false. The `image` must have been divided by its bandpass, and `ladder` has the paths of each width. A detection's
-/// times count rows, from the start of the first.
+/// Gives `take` each tone over the thresholds, until `take` returns false. The `image` must have been divided by its
+/// bandpass, and `ladder` has the paths of each width. A detection's times count rows, from the start of the first.
 pub fn find_lines(
-    mut image: Image,
+    image: Image,
     ladder: &[Paths],
-    minus_ln_p: f64,
+    thresholds: ImageThresholds,
     limits: LineLimits,
-    mut take: impl FnMut(Detection) -> bool,
+    take: impl FnMut(Detection) -> bool,
 ) {
-    let mut by_width = quantise_at_each_width(&image, ladder, minus_ln_p);
-    let mut bounds = Vec::new();
-    for (width_index, quantised) in by_width.iter().enumerate() {
-        for (zone, sum) in quantised.zone_maxima().into_iter().enumerate() {
-            bounds.extend(score_of(quantised, sum).map(|score| (ZonePlace { width_index, zone }, score)));
-        }
-    }
-
-    let mut contest = Contest::new(bounds);
-    while let Some(ZonePlace { width_index, zone }) = contest.leader() {
-        let quantised = &by_width[width_index];
-        let best = quantised.best_path(zone);
-        if !contest.judge_leader(score_of(quantised, best.sum)) {
-            continue;
-        }
-
-        let fitter = LineFitter { image: &image, found_in: quantised, limits };
-        let (mut found, with_wings) = measure(&fitter, fitter.fit_path(best.line));
-        found.minus_ln_p = found.minus_ln_p.max(quantised.minus_ln_p(best.sum));
-        if !take(found) {
-            return;
-        }
-        image.blank(with_wings);
-        by_width.iter_mut().for_each(|quantised| quantised.blank(with_wings));
-        // A path that its own tone's blanking did not touch must not win for ever.
-        if by_width[width_index].best_path(zone) == best {
-            by_width[width_index].blank(DriftLine { width: best.line.width + 2, ..best.line });
-        }
-    }
-    find_short_tones(&mut image, &by_width, limits, take);
-}
-
-/// Gives `take` the tones of the bright cells that no blanking has reached.
-fn find_short_tones(
-    image: &mut Image,
-    by_width: &[QuantisedImage],
-    limits: LineLimits,
-    mut take: impl FnMut(Detection) -> bool,
-) {
-    let all_cells = by_width.iter().flat_map(|at_width| at_width.bright_cells.iter().map(move |cell| (at_width, cell)));
-    let cells = Vec::from_iter(all_cells);
-    let score_of = |image: &Image, index: usize| {
-        let (at_width, &cell): (&QuantisedImage, &DriftLine) = cells[index];
-        let excess = image.excess(cell).flatten().sum::<f64>();
-        (1.0 + excess > at_width.bright_power).then(|| (excess / at_width.noise.deviation()).to_bits())
-    };
-    let mut contest = Contest::new((0..cells.len()).filter_map(|index| Some((index, score_of(image, index)?))));
-    while let Some(index) = contest.leader() {
-        if !contest.judge_leader(score_of(image, index)) {
-            continue;
-        }
-        contest.withdraw_leader();
-        let (found_in, &cell) = cells[index];
-        let fitter = LineFitter { image, found_in, limits };
-        let (found, with_wings) = measure(&fitter, fitter.fit_cell(cell));
-        if !take(found) {
-            return;
-        }
-        image.blank(with_wings);
+    let by_width = quantise_at_each_width(&image, ladder, thresholds.of_lines);
+    let mut search = ImageSearch { image, by_width, limits, take };
+    if search.find_straight_tones().is_continue() && search.find_short_tones().is_continue() {
+        let _ = search.find_tracked_tones(thresholds.of_tracks);
     }
 }
 
-/// The figures of a fitted line, and the wider line that must be blanked for it. A tone that is on for part of the time
-/// starts and ends within a row, so one more is blanked at each end.
-fn measure(fitter: &LineFitter, line: DriftLine) -> (Detection, DriftLine) {
-    let (excess, live_rows) = fitter.excess(line);
-    let with_wings = fitter.with_wings(line);
-    let frequency_at = |time: usize| (time as f64, line.centre_in(time) - line.drift() / 2.0);
-    let track = Track(vec![frequency_at(line.rows().start), frequency_at(line.rows().end)]);
-    let line_width = line.width as f64;
-    // The tone's own width is what its drift within a row does not explain. Up to two channels, it is not resolved.
-    let intrinsic_width = line_width - line.drift().abs();
+impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
+    fn find_straight_tones(&mut self) -> ControlFlow<()> {
+        let mut bounds = Vec::new();
+        for (width_index, quantised) in self.by_width.iter().enumerate() {
+            for (zone, sum) in quantised.zone_maxima().into_iter().enumerate() {
+                bounds.extend(score_of(quantised, sum).map(|score| (ZonePlace { width_index, zone }, score)));
+            }
+        }
 
-    // The line with the best SNR lacks the tone's edges, which a wider one takes in. An FFT without a window leaks
-    // 1 / (π² h) of a tone beyond h channels from it.
-    let wider = DriftLine { width: line.width + 2 * line.width.div_ceil(8), ..line };
-    let (wider_excess, _) = fitter.excess(wider);
-    let leaked_share = 2.0 / (PI * PI * wider.width as f64);
-    let whole_power = (wider_excess * wider.width as f64).max(excess * line_width) / (1.0 - leaked_share);
-    let row_powers = Vec::from_iter(fitter.image.excess(wider).flatten());
+        let mut contest = Contest::new(bounds);
+        while let Some(ZonePlace { width_index, zone }) = contest.leader() {
+            let quantised = &self.by_width[width_index];
+            let best = quantised.best_path(zone);
+            if !contest.judge_leader(score_of(quantised, best.sum)) {
+                continue;
+            }
+            let tone = self.measure(width_index, self.fitter(width_index).fit_path(best.line));
+            self.report(tone, quantised.minus_ln_p(best.sum))?;
+            // A path that its own tone's blanking did not touch must not win for ever.
+            if self.by_width[width_index].best_path(zone) == best {
+                self.by_width[width_index].blank(DriftLine { width: best.line.width + 2, ..best.line });
+            }
+        }
+        ControlFlow::Continue(())
+    }
 
-    let image_rows = fitter.image.rows();
-    let detection = Detection {
-        minus_ln_p: fitter.noise_along(line, live_rows.max(1)).minus_ln_p(1.0 + excess),
-        snr: Some(fitter.snr(line)),
-        bin_width: line_width,
-        power: 1.0 + excess,
-        cn0: whole_power,
-        width: if intrinsic_width > 2.0 { intrinsic_width } else { 0.0 },
-        modulation_index: modulation_index(&row_powers, fitter.noise_along(wider, 1).shape),
-        hidden_half_width: with_wings.width as f64 / 2.0,
-        stamp: Some(stamp(fitter.image, line.in_rows(0..image_rows))),
-        ..Detection::along(track, image_rows as f64)
-    };
-    (detection, with_wings.in_rows(line.first_row.saturating_sub(1)..image_rows.min(line.rows().end + 1)))
+    /// Finds the tones of the bright cells that no blanking has reached.
+    fn find_short_tones(&mut self) -> ControlFlow<()> {
+        let widths = self.by_width.iter().enumerate();
+        let cells = Vec::from_iter(
+            widths.flat_map(|(index, at_width)| at_width.bright_cells.iter().map(move |&cell| (index, cell))),
+        );
+        let score_of = |search: &Self, index: usize| {
+            let (width_index, cell) = cells[index];
+            let at_width = &search.by_width[width_index];
+            let excess = search.image.excess(cell).flatten().sum::<f64>();
+            (1.0 + excess > at_width.bright_power).then(|| (excess / at_width.noise.deviation()).to_bits())
+        };
+        let mut contest = Contest::new((0..cells.len()).filter_map(|index| Some((index, score_of(self, index)?))));
+        while let Some(index) = contest.leader() {
+            if contest.judge_leader(score_of(self, index)) {
+                contest.withdraw_leader();
+                let (width_index, cell) = cells[index];
+                self.report(self.measure(width_index, self.fitter(width_index).fit_cell(cell)), 0.0)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn find_tracked_tones(&mut self, least_minus_ln_p: f64) -> ControlFlow<()> {
+        let trackers = self.by_width.iter().map(|quantised| quantised.tracker(least_minus_ln_p));
+        let trackers: Vec<Tracker> = trackers.collect::<Option<_>>().unwrap_or_default();
+        // All widths have the same rows, and so the same threshold.
+        let over_threshold = |score: u64| Some(score).filter(|&score| score > trackers[0].threshold);
+        let bound_of = |top: u16| over_threshold(if top == u16::MAX { u64::MAX } else { top.into() });
+        let mut bounds = Vec::new();
+        for (width_index, (tracker, quantised)) in trackers.iter().zip(&self.by_width).enumerate() {
+            let tops = tracker.scores(quantised.tracked_rows()).into_iter().enumerate();
+            bounds.extend(tops.filter_map(|(zone, top)| Some((ZonePlace { width_index, zone }, bound_of(top)?))));
+        }
+
+        let mut contest = Contest::new(bounds);
+        while let Some(ZonePlace { width_index, zone }) = contest.leader() {
+            let tracker = &trackers[width_index];
+            let rows = self.by_width[width_index].tracked_rows();
+            let (score, last_row) = tracker.score(rows, zone);
+            if contest.judge_leader(over_threshold(score)) {
+                contest.withdraw_leader();
+                let paths = self.by_width[width_index].paths;
+                let seed =
+                    tracker.trace(rows, zone, last_row).track().map(|row, cell| (row, paths.channel_of(cell)));
+                let margin = tracker.minus_ln_p(score) - least_minus_ln_p;
+                if let Some(tone) = self.measure_tracked(width_index, &seed, margin) {
+                    self.report(tone, tracker.minus_ln_p(score))?;
+                }
+                self.blank(&DriftLine::along(&seed, REJECTED_CELLS * paths.step()));
+            } else if score <= tracker.threshold {
+                // Its tone has been blanked, so the bounds of the zones around it are stale too.
+                let zones = tracker.cone_of(zone, rows.zones);
+                let tops = tracker.scores_of(rows, zones.clone());
+                let is_near = |place: ZonePlace| place.width_index == width_index && zones.contains(&place.zone);
+                contest.tighten(is_near, |place| bound_of(tops[place.zone - zones.start]));
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn fitter(&self, width_index: usize) -> LineFitter<'_> {
+        LineFitter { image: &self.image, found_in: &self.by_width[width_index], limits: self.limits }
+    }
+
+    fn source(&self) -> ImageSource<'_> {
+        ImageSource { image: &self.image, noise_shape: self.by_width[0].noise.shape }
+    }
+
+    /// Measures the tone of a fitted line, along its curve if it leaves that line.
+    fn measure(&self, width_index: usize, line: DriftLine) -> MeasuredTone {
+        let fitter = self.fitter(width_index);
+        match self.source().tracer(line.width.min(fitter.found_in.paths.width)).departure_from(&line.track()) {
+            Some(curve) => measure_curve(&fitter, &curve),
+            None => measure_line(&fitter, line),
+        }
+    }
+
+    /// Returns `None` if the tracker's score is only `margin` over its threshold, and owes more than that to raised noise.
+    fn measure_tracked(&self, width_index: usize, seed: &Track, margin: f64) -> Option<MeasuredTone> {
+        let fitter = self.fitter(width_index);
+        let curve = self.source().tracer(fitter.found_in.paths.width).complete(seed)?;
+        (curve.ln_ratio_from_flanks <= margin).then(|| measure_curve(&fitter, &curve))
+    }
+
+    /// Hands a tone over and blanks it. Its detector gave it some −ln p.
+    fn report(&mut self, MeasuredTone { mut detection, lifted }: MeasuredTone, minus_ln_p: f64) -> ControlFlow<()> {
+        detection.minus_ln_p = detection.minus_ln_p.max(minus_ln_p);
+        self.blank(&lifted);
+        if (self.take)(detection) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    fn blank(&mut self, lines: &[DriftLine]) {
+        for &line in lines {
+            self.image.blank(line);
+            self.by_width.iter_mut().for_each(|quantised| quantised.blank(line));
+        }
+    }
 }
 
 /// The widths are 1, 2, 4 and so on. Cells overlap by half, so each is the mean of two halves that lie side by side.
@@ -152,19 +204,4 @@ fn quantise_at_each_width<'a>(image: &Image, ladder: &'a [Paths], minus_ln_p: f6
         by_width.push(QuantisedImage::new(means.as_ref().unwrap_or(image), paths, channel_noise, minus_ln_p));
     }
     by_width
-}
-
-/// The powers along a line and its parallels, with the rows averaged down to at most [`STAMP_ROWS`].
-fn stamp(image: &Image, line: DriftLine) -> Stamp {
-    let excess_along = |column: i32| {
-        image.excess(line.shifted(f64::from(column) * line.width as f64)).map(Option::unwrap_or_default).collect()
-    };
-    let columns: Vec<Vec<f64>> = (-STAMP_HALF_WIDTH..=STAMP_HALF_WIDTH).map(excess_along).collect();
-    let rows_together = image.rows().div_ceil(STAMP_ROWS);
-    let stamp_row = |first_row: usize| {
-        let rows = first_row..image.rows().min(first_row + rows_together);
-        columns.iter().map(|column| (1.0 + mean(&column[rows.clone()])) as f32).collect()
-    };
-    let powers = (0..image.rows()).step_by(rows_together).map(stamp_row).collect();
-    Stamp { powers, step: line.width as f64, seconds: (0.0, image.rows() as f64) }
 }

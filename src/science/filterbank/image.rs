@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
+use crate::science::tones::Track;
+
 /// The values are laid out as [row][channel], with one row for each spectrum.
 #[derive(Default)]
 pub struct Image {
@@ -25,6 +27,20 @@ pub struct DriftLine {
 }
 
 impl DriftLine {
+    /// A line of some width for each row of a track, whose times count rows from the start of the first.
+    pub fn along(track: &Track, width: usize) -> Vec<Self> {
+        let (start, end) = track.span();
+        let in_row =
+            |row: usize| Self { ends: [track.frequency_at(row as f64 + 0.5); 2], width, first_row: row, row_count: 1 };
+        (start as usize..end as usize).map(in_row).collect()
+    }
+
+    /// Its track, from the start of its first row to the end of its last.
+    pub fn track(self) -> Track {
+        let point_at = |row: usize| (row as f64, self.centre_in(row) - self.drift() / 2.0);
+        Track(vec![point_at(self.rows().start), point_at(self.rows().end)])
+    }
+
     pub fn rows(self) -> Range<usize> {
         self.first_row..self.first_row + self.row_count
     }
@@ -90,6 +106,31 @@ impl Image {
             }
         });
         Self { channels: values.len() / self.rows(), values }
+    }
+
+    /// The means of some channels along a track, as [row][column]. `channel_in` gives the track's channel in a row. The
+    /// columns lie `step` channels apart, which may be negative, with `half_width` of them to each side of the track.
+    pub fn bins_along(
+        &self,
+        rows: Range<usize>,
+        channel_in: impl Fn(usize) -> f64,
+        channels_in_bin: f64,
+        step: f64,
+        half_width: i64,
+    ) -> Vec<Vec<f32>> {
+        let bins_of = |(row, values): (usize, &[f32])| {
+            let middle_channel = channel_in(row);
+            let bin_power = |column: i64| {
+                let channel_before = (middle_channel + column as f64 * step - channels_in_bin / 2.0).floor() as i64;
+                // What is dead or lies outside the image counts as noise.
+                let power = |nth: i64| {
+                    values.get(channel_before.saturating_add(nth) as usize).copied().filter(|power| !power.is_nan())
+                };
+                (1..=channels_in_bin as i64).map(|nth| power(nth).unwrap_or(1.0)).sum::<f32>() / channels_in_bin as f32
+            };
+            (-half_width..=half_width).map(bin_power).collect()
+        };
+        self.each_row().enumerate().take(rows.end).skip(rows.start).map(bins_of).collect()
     }
 
     fn clamp_channels(&self, channels: Range<i64>) -> Range<usize> {

@@ -207,7 +207,7 @@ impl LineFitter<'_> {
     }
 
     /// Moves each end and changes the width for as long as that raises the SNR, in ever smaller steps.
-    fn best_from(&self, start: DriftLine) -> DriftLine {
+    pub fn best_from(&self, start: DriftLine) -> DriftLine {
         let mut best =
             if self.is_drift_allowed(&start) { start } else { DriftLine { ends: [start.middle(); 2], ..start } };
         let mut best_snr = self.snr(best);

@@ -67,7 +67,12 @@ impl Paths {
 
     /// The channel at the middle of a cell.
     pub fn middle_of(&self, cell: usize) -> f64 {
-        (cell * self.step()) as f64 + (self.width - 1) as f64 / 2.0
+        self.channel_of(cell as f64)
+    }
+
+    /// The same for a place between cells.
+    pub fn channel_of(&self, cell: f64) -> f64 {
+        cell * self.step() as f64 + (self.width - 1) as f64 / 2.0
     }
 
     /// The line of a path whose middle is at a cell.

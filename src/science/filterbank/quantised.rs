@@ -16,6 +16,7 @@ use super::paths::{LANES, PathChange};
 use super::zone_maxima::{ZONE, zone_maxima};
 use super::{Image, Paths};
 use crate::science::statistics::{at_least, at_most, greatest_of, nearest};
+use crate::science::tracking::{CellRows, RATIO_ENTRIES, RatioTable, TRACKED_ZONE, TrackModel, Tracker};
 
 /// The measured variance of sums along time is believed once it is this many times what their rows explain.
 const LEAST_EXCESS_VARIANCE: f64 = 1.25;
@@ -116,6 +117,31 @@ impl<'a> QuantisedImage<'a> {
     /// −ln of the probability that one path through noise reaches a sum.
     pub fn minus_ln_p(&self, sum: u16) -> f64 {
         self.path_noise.minus_ln_p(self.floor + f64::from(sum) / self.scale())
+    }
+
+    /// The cells as the tracker takes them.
+    pub fn tracked_rows(&self) -> CellRows<'_> {
+        let full_cell = u16::MAX / self.paths.rows as u16;
+        let dropped_bits = (full_cell.ilog2() + 1).saturating_sub(RATIO_ENTRIES.ilog2());
+        let zones = self.cell_count.div_ceil(TRACKED_ZONE);
+        CellRows { values: &self.values[self.paths.margin..], pitch: self.pitch, zones, dropped_bits }
+    }
+
+    /// The tracker for these cells, if they have the rows for one. One zone of noise passes with probability
+    /// exp(−`least_minus_ln_p`).
+    pub fn tracker(&self, least_minus_ln_p: f64) -> Option<Tracker> {
+        let rows = self.paths.rows;
+        let model = TrackModel::for_rows(rows)?;
+        let CellRows { dropped_bits, .. } = self.tracked_rows();
+        let unit = rows as f64 / self.scale() / self.noise.mean;
+        // What makes sums along time scatter more must not make tracks either.
+        let shape = self.noise.shape.min(self.path_noise.shape / rows as f64);
+        let lowest = self.floor / self.noise.mean - unit / 2.0;
+        let mut ratios =
+            RatioTable::new(shape, rows, lowest, unit * f64::from(1 << dropped_bits), self.cap / self.noise.mean);
+        let cells = self.values.chunks(self.pitch).flat_map(|row| &row[self.paths.margin..][..self.cell_count]);
+        ratios.limit_mean(cells.map(|cell| (cell >> dropped_bits) as u8));
+        Some(Tracker::new(model, rows, ratios, least_minus_ln_p))
     }
 
     /// The greatest sum of each zone.

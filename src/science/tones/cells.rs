@@ -1,29 +1,19 @@
 //! The exact tone detector. It makes the spectrogram of a subband at one coarse drift rate, and finds the best path
 //! through a *zone* of it, which is 16 neighbouring cells at the middle row.
 //!
-//! It adds up each path plainly. The screens bound the same sums much faster, and name the zones that are worth this.
+//! It adds up each path exactly. The screens bound the same sums much faster, and name the zones that are worth this.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use num_complex::Complex64;
 use rustfft::{Fft, FftPlanner};
 
-use super::{CoherenceLevel, Detector, FULL_CELL, Mask, Subband, Track, ZONE};
+use super::paths::SPARE_VALUES;
+use super::second_stage::{Confirmer, FrameLine, SecondStage};
+use super::{CoherenceLevel, Detector, FULL_CELL, Mask, Path, Subband, Track, UNTRACKED_BITS};
 use crate::science::spectra::phasor;
-
-/// A blanked cell keeps up to this share of what a tone needs in each. Below a half, no path that runs
-/// partly through such cells passes more easily than one through noise.
-const LEFT_BY_BLANKING: f64 = 0.4;
-
-/// A path, and the sum of its cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Path {
-    pub sum: u64,
-    /// Its slope, as the index that [`super::tree::Tree::offsets`] takes.
-    pub index: usize,
-    /// Its position in row 0.
-    pub start: usize,
-}
+use crate::science::tracking::{CellRows, TrackedTone};
 
 /// The powers of every spectrum at one coarse rate, laid out as [`CoherenceLevel`] draws them.
 pub struct Cells<'a> {
@@ -88,8 +78,9 @@ impl<'a> Cells<'a> {
         let chirp = level.chirp(rate);
         let chirp = (0..level.fft_len).map(|n| phasor(chirp.phase(n))).collect();
         let fft = FftPlanner::new().plan_fft_inverse(2 * level.fft_len);
-        let mut values = vec![0; level.tree.rows * detector.width()];
-        fill(&RowMaker { subband, detector, rate, chirp, fft }, &mut values);
+        let len = level.tree.rows * detector.width();
+        let mut values = vec![0; len + SPARE_VALUES];
+        fill(&RowMaker { subband, detector, rate, chirp, fft }, &mut values[..len]);
         Self { subband, detector, rate, values }
     }
 
@@ -97,24 +88,44 @@ impl<'a> Cells<'a> {
     /// earliest wins a tie.
     pub fn best_path(&self, zone: usize) -> Path {
         let level = &self.detector.coherence_level;
-        let width = self.detector.width();
-        let parts = level.tree.parts();
-        let mut offsets = Vec::new();
-        let mut best = Path { sum: 0, index: level.indices.start * parts, start: 0 };
-        for index in level.indices.start * parts..level.indices.end * parts {
-            level.tree.offsets(index, &mut offsets);
-            let first = level.lead() + zone * ZONE - level.to_middle(index / parts);
-            let mut sums = [0u32; ZONE];
-            for (row, offset) in self.values.chunks(width).zip(&offsets) {
-                sums.iter_mut().zip(&row[first + offset..][..ZONE]).for_each(|(sum, &cell)| *sum += u32::from(cell));
+        let mut best = Path { sum: 0, index: level.indices.start * level.tree.parts(), start: 0 };
+        self.detector.each_path(&self.values, zone, |path| {
+            if path.sum > best.sum {
+                best = path;
             }
-            for (start, sum) in (first..).zip(sums.map(u64::from)) {
-                if sum > best.sum {
-                    best = Path { sum, index, start };
-                }
-            }
-        }
+            best.sum
+        });
         best
+    }
+
+    /// The line of a block's candidate for the second stage. That is its best path, unless this is over the threshold,
+    /// and so a tone by itself, or is too faint even for noise.
+    pub fn candidate_line(&self, block: usize) -> Option<FrameLine> {
+        let detector = self.detector;
+        let paths = SecondStage::zones_of(block, detector.zones.len()).map(|zone| self.best_path(zone));
+        let best = paths.min_by_key(|path| Reverse(path.sum))?;
+        let is_candidate = detector.second_stage.as_ref()?.least_sum < best.sum && best.sum <= detector.threshold;
+        detector.line_of(self.rate, best).filter(|_| is_candidate)
+    }
+
+    /// The second stage's score for a block, which is 0 if it has no candidate.
+    pub fn block_score(&self, block: usize, confirmer: &mut Confirmer) -> u64 {
+        self.candidate_line(block)
+            .map_or(0, |line| confirmer.confirm(&self.detector.coherence_level, line, |_| true).score)
+    }
+
+    pub fn tracked_rows(&self) -> CellRows<'_> {
+        self.detector.tracked_rows(&self.values, UNTRACKED_BITS)
+    }
+
+    /// The track of one of the tracker's tones, in samples and in turns a sample.
+    pub fn track_of(&self, tone: &TrackedTone) -> Track {
+        let level = &self.detector.coherence_level;
+        let sweep_cells = CoherenceLevel::sweep(self.rate) as f64;
+        // A cell holds the frequency at its spectrum's start, and the tracker's cells move by a sweep in each row.
+        let first_cell = (self.detector.first_cell(self.rate, 0) + level.tracked_position(0) as i64) as f64;
+        let fft_len = level.fft_len as f64;
+        tone.track().map(|row, cell| (row * fft_len, (first_cell + cell + row * sweep_cells) / (2.0 * fft_len)))
     }
 
     /// The straight line that a path stands for, in samples and in turns a sample.
@@ -144,37 +155,9 @@ impl<'a> Cells<'a> {
         Track(vec![end_point(-1.0), end_point(1.0)])
     }
 
-    /// Lowers the cells that a known tone lifts, to well under what a tone needs. No sum ever rises by this.
+    /// Lowers the cells that a known tone lifts, to well under what a tone needs. No score ever rises by this.
     pub fn blank(&mut self, mask: &Mask) {
-        let Detector { coherence_level: level, scale, noise_sum, threshold, .. } = self.detector;
-        let fft_len = level.fft_len as f64;
-        let cells_per_turn = (2 * level.fft_len) as f64;
-        let sweep_cells = CoherenceLevel::sweep(self.rate) as f64;
-        let needed_per_row = (*threshold as f64 / scale - noise_sum) / level.tree.rows as f64;
-        let half_width_cells = mask.reach(fft_len, needed_per_row) * cells_per_turn;
-        // Gaps lower the threshold, and so must lower this too.
-        let noise_per_row = (noise_sum / level.tree.rows as f64).min(self.subband.polarisations as f64);
-        let ceiling = (scale * (noise_per_row + LEFT_BY_BLANKING * needed_per_row)) as u16;
-
-        for (row, values) in self.values.chunks_mut(self.detector.width()).enumerate() {
-            // The dechirped tone is located at the start, the middle and the end of the spectrum.
-            let mut lowest_cell = f64::INFINITY;
-            let mut highest_cell = f64::NEG_INFINITY;
-            for share in [0.0, 0.5, 1.0] {
-                if let Some(frequency) = mask.track.near((row as f64 + share) * fft_len, fft_len) {
-                    let cell = frequency * cells_per_turn - share * sweep_cells;
-                    lowest_cell = lowest_cell.min(cell);
-                    highest_cell = highest_cell.max(cell);
-                }
-            }
-            let first_cell = self.detector.first_cell(self.rate, row) as f64;
-            let position = |cell: f64| ((cell - first_cell) as usize).min(values.len());
-            let start = position((lowest_cell - half_width_cells).ceil());
-            let end = position((highest_cell + half_width_cells).floor() + 1.0);
-            // The range runs backwards, and so covers nothing, in a row that the track does not come near.
-            for cell in values.get_mut(start..end).unwrap_or_default() {
-                *cell = ceiling.min(*cell);
-            }
-        }
+        let ceiling = self.detector.blanked_cell(self.subband.polarisations);
+        mask.lower_cells(self.detector, self.rate, &mut self.values, ceiling);
     }
 }

@@ -16,8 +16,10 @@
 
 use std::ops::Range;
 
+use super::ToneMethod;
 use super::tree::{RADIX, Tree};
 use crate::science::spectra::Chirp;
+use crate::science::tracking::TrackModel;
 
 /// The width of a zone in cells. The paths of one coarse rate whose middles lie in a zone are decided together.
 pub const ZONE: usize = 16;
@@ -25,6 +27,10 @@ pub const ZONE: usize = 16;
 /// The step from one coarse rate to the next, in cells a spectrum. The drift that is left smears a tone by at most a
 /// bin.
 const RATE_STEP: usize = 4;
+
+/// The nominal operations for one of the tracker's states in one row, and for the second stage in each cell.
+const STATE_COST: f64 = 2.0;
+const SECOND_STAGE_COST: f64 = 12.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CoherenceLevel {
@@ -105,6 +111,12 @@ impl CoherenceLevel {
         in_middle_row + Self::skew(rate) / 2 * half_rows_from_middle
     }
 
+    /// The position in a row at which the tracker's cells start. They move at just the coarse rate, and lie over the zones
+    /// in the middle row. The position is even, so that a device can read pairs of cells.
+    pub fn tracked_position(&self, row: usize) -> usize {
+        (self.lead() + 1 - self.tree.rows) / 2 * 2 + RATE_STEP / 2 * row
+    }
+
     /// The indices at a level of the tree that the searched paths are made of.
     pub fn indices_at(&self, level: u32) -> Range<usize> {
         let shrink = RADIX.pow(self.tree.levels - level);
@@ -120,11 +132,24 @@ impl CoherenceLevel {
         self.lead() + zones * ZONE + (level..=self.tree.levels).map(greatest_offset).sum::<usize>()
     }
 
-    /// A nominal count of operations for one subband, on the scale of `Plan::cost`.
-    pub fn cost(&self, polarisations: usize) -> f64 {
+    /// A nominal count of operations for one subband's transforms and tree, on the scale of `Plan::cost`.
+    pub fn cost(&self, polarisations: usize, has_tree: bool) -> f64 {
         let transform_per_cell = polarisations as f64 * (10.0 + 5.0 * f64::from((2 * self.fft_len).ilog2()));
-        let sums = (self.tree.levels as usize * RADIX + self.tree.parts()) * self.indices.len();
+        let sums = (self.tree.levels as usize * RADIX + self.tree.parts()) * self.indices.len() * usize::from(has_tree);
         let per_cell = transform_per_cell + 0.6 * sums as f64 / self.tree.part_rows() as f64;
-        per_cell * (self.rate_count() * self.tree.rows * 2 * self.fft_len) as f64
+        per_cell * self.cell_count()
+    }
+
+    /// The same for some methods.
+    pub fn cost_with(&self, polarisations: usize, uses: impl Fn(ToneMethod) -> bool) -> f64 {
+        let slopes =
+            TrackModel::for_rows(self.tree.rows).filter(|_| uses(ToneMethod::Tracker)).map_or(0, TrackModel::slopes);
+        let second_stage = if uses(ToneMethod::SecondStage) { SECOND_STAGE_COST * polarisations as f64 } else { 0.0 };
+        self.cost(polarisations, uses(ToneMethod::Tree))
+            + (STATE_COST * slopes as f64 + second_stage) * self.cell_count()
+    }
+
+    fn cell_count(&self) -> f64 {
+        (self.rate_count() * self.tree.rows * 2 * self.fft_len) as f64
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::Track;
+use super::{CoherenceLevel, Detector, Track};
 
 /// Power that leaks from a tone is harmless once it is this share of what a tone needs in each cell.
 const HARMLESS_SHARE: f64 = 0.15;
@@ -48,6 +48,36 @@ impl Mask {
         match self.skirt.iter().find(|band| band.excess < harmless).or(self.skirt.last()) {
             Some(quiet) => as_lorentzian.min(reach_of(sidelobes).max(quiet.from + 1.0 / fft_len)),
             None => as_lorentzian,
+        }
+    }
+
+    /// Lowers the cells that the tone lifts to a `ceiling`. `rows` are those of one of a detector's rates.
+    pub fn lower_cells(&self, detector: &Detector, rate: i64, rows: &mut [u16], ceiling: u16) {
+        let level = &detector.coherence_level;
+        let fft_len = level.fft_len as f64;
+        let cells_per_turn = 2.0 * fft_len;
+        let sweep_cells = CoherenceLevel::sweep(rate) as f64;
+        let half_width_cells = self.reach(fft_len, detector.needed_per_row()) * cells_per_turn;
+
+        for (row, values) in rows.chunks_mut(detector.width()).take(level.tree.rows).enumerate() {
+            // The dechirped tone is located at the start, the middle and the end of the spectrum.
+            let mut lowest_cell = f64::INFINITY;
+            let mut highest_cell = f64::NEG_INFINITY;
+            for share in [0.0, 0.5, 1.0] {
+                if let Some(frequency) = self.track.near((row as f64 + share) * fft_len, fft_len) {
+                    let cell = frequency * cells_per_turn - share * sweep_cells;
+                    lowest_cell = lowest_cell.min(cell);
+                    highest_cell = highest_cell.max(cell);
+                }
+            }
+            let first_cell = detector.first_cell(rate, row) as f64;
+            let position = |cell: f64| ((cell - first_cell) as usize).min(values.len());
+            let start = position((lowest_cell - half_width_cells).ceil());
+            let end = position((highest_cell + half_width_cells).floor() + 1.0);
+            // The range runs backwards, and so covers nothing, in a row that the track does not come near.
+            for cell in values.get_mut(start..end).unwrap_or_default() {
+                *cell = ceiling.min(*cell);
+            }
         }
     }
 }

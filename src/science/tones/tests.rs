@@ -16,7 +16,8 @@ fn subband(rows: usize, frequency: f64, drift: f64) -> Subband {
     let samples =
         (0..rows * FFT_LEN).map(|n| sample(n as f64)).map(|x| [x.re.round() as i8, x.im.round() as i8]).collect();
     let coherence_level = CoherenceLevel::new(FFT_LEN, rows * FFT_LEN, 1.1 * drift.abs());
-    let detector = Detector::new(coherence_level, &(0.3..0.7), 1, (rows * FFT_LEN) as f64, 20.0);
+    let detector =
+        Detector::new(coherence_level, &(0.3..0.7), 1, (rows * FFT_LEN) as f64, PerMethod([Some(20.0), None, None]));
     Subband { samples, polarisations: 1, detectors: vec![detector] }
 }
 

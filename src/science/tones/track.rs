@@ -10,6 +10,13 @@ use std::ops::Range;
 pub struct Track(pub Vec<(f64, f64)>);
 
 impl Track {
+    /// A track with points at most `step` apart.
+    pub fn sampled(times: &Range<f64>, step: f64, frequency_at: impl Fn(f64) -> f64) -> Self {
+        let steps = ((times.end - times.start) / step).ceil().max(1.0) as usize;
+        let time_of = |index: usize| times.start + (times.end - times.start) * index as f64 / steps as f64;
+        Self((0..=steps).map(time_of).map(|time| (time, frequency_at(time))).collect())
+    }
+
     /// The frequency at a time, and its slope. Beyond either end the track goes straight on.
     #[inline]
     pub fn at(&self, time: f64) -> (f64, f64) {
@@ -30,6 +37,10 @@ impl Track {
     pub fn drift_at(&self, time: f64) -> f64 {
         let (_frequency, drift) = self.at(time);
         drift
+    }
+
+    pub fn is_straight(&self) -> bool {
+        self.0.len() == 2
     }
 
     /// The greatest drift rate anywhere on it, whatever its sign.

@@ -48,6 +48,14 @@ impl Tree {
         RADIX.pow(self.levels)
     }
 
+    /// For each row of one of the last sum's parts, how far the path with this index in the part lies from its start.
+    pub fn offsets_in_part(self, index: usize, out: &mut Vec<usize>) {
+        match self.levels.checked_sub(1) {
+            Some(levels) => Self { rows: self.part_rows(), levels }.offsets(index, out),
+            None => *out = vec![0],
+        }
+    }
+
     /// For each row, how far the whole path with this index lies from its start.
     pub fn offsets(self, index: usize, out: &mut Vec<usize>) {
         let last_parts = self.parts();

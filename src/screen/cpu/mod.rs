@@ -24,6 +24,8 @@ mod simd;
 mod spectra;
 mod strip;
 mod task;
+mod tone_blocks;
+mod tone_rows;
 mod tone_tree;
 mod tones;
 mod vector;
@@ -37,7 +39,7 @@ use rayon::prelude::*;
 
 use super::coarse_pass::{CoarsePass, CoarsePeak, CoarseReport};
 use super::gaussian_limits::ScoreTable;
-use super::tones::ToneReport;
+use super::tones::{LevelTops, ToneReport};
 use super::{Fault, Profile, Report, Screen, ScreenRequest, Stage};
 use crate::cancel::{CancelToken, Cancelled};
 use crate::science::tones::Subband;
@@ -47,7 +49,8 @@ use spectra::Transforms;
 use task::{CandidateList, PairTask};
 use tones::ToneScreen;
 
-pub use tones::screen_cells;
+pub use tone_blocks::loosest_block_bound;
+pub use tones::{loosest_track_bound, screen_blanked_tracks, screen_cells};
 
 pub struct CpuScreen {
     pool: Arc<ThreadPool>,
@@ -88,8 +91,9 @@ impl CpuScreen {
         report: &mut ToneReport,
         cancel: &CancelToken,
     ) -> Result<(), Fault> {
-        report.tops.resize(subband.detectors.len(), Vec::new());
-        for (coherence_level, tops) in report.tops.iter_mut().enumerate().filter(|(_, tops)| tops.is_empty()) {
+        report.tops.resize(subband.detectors.len(), LevelTops::default());
+        let is_missing = |tops: &LevelTops| tops.0.iter().all(Vec::is_empty);
+        for (coherence_level, tops) in report.tops.iter_mut().enumerate().filter(|(_, tops)| is_missing(tops)) {
             *tops = self.pool.install(|| self.tones.screen(subband, coherence_level, &mut report.profile, cancel))?;
         }
         Ok(())

@@ -226,9 +226,9 @@ impl OpenClScreen {
         let detectors = subband.detectors.iter();
         let layouts: Vec<_> = detectors.map(|detector| ToneLayout::new(subband, detector, &self.limits)).collect();
         let launches = ToneLaunches { subband, layouts: &layouts, cancel };
-        let samples_checksum = launches.launch(&mut self.queue, &mut self.buffers)?;
+        let uploads_checksum = launches.launch(&mut self.queue, &mut self.buffers)?;
         let (tally, profile) = finish(&mut self.queue, &self.buffers, cancel)?;
-        let tops = launches.collect(&self.queue.context, &self.buffers, &tally, samples_checksum)?;
+        let tops = launches.collect(&self.queue.context, &self.buffers, &tally, uploads_checksum)?;
 
         let not_on_device = subband.detectors.iter().zip(&layouts).filter(|(_, layout)| layout.is_none());
         let left_to_cpu = not_on_device.map(|(detector, _)| detector.coherence_level.fft_len).collect();

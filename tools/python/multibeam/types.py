@@ -91,6 +91,9 @@ class Hit(TypedDict):
     duration_s: float | None
     modulation_index: float | None
     polarisation_degree: float | None
+    curvature_hz_per_s2: float | None
+    wander_hz: float | None
+    coherence_s: float | None
 
 
 class TrackPoint(TypedDict):

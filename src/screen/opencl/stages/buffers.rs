@@ -38,7 +38,10 @@ pub struct WorkingBuffers {
     pub coarse_peaks: Buffer<RawCoarsePeak>,
     /// The samples of the tone search.
     pub subband: Buffer<u8>,
-    /// The greatest sum of each zone of the tone search.
+    /// The tables of its tracker and its second stage, and the short spectra of that.
+    pub tone_tables: Buffer<u32>,
+    pub short_spectra: Buffer<u32>,
+    /// The answer for each place of the tone search.
     pub tops: Buffer<u32>,
     pub tally: TallyBuffer,
 }
@@ -57,6 +60,8 @@ impl WorkingBuffers {
             records: context.buffer(0)?,
             coarse_peaks: context.buffer(0)?,
             subband: context.buffer(0)?,
+            tone_tables: context.buffer(0)?,
+            short_spectra: context.buffer(0)?,
             tops: context.buffer(0)?,
             tally: TallyBuffer::new(context)?,
         })

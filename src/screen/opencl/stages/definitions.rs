@@ -9,13 +9,14 @@ use std::fmt::Write;
 use super::fold_tables::FoldTable;
 use super::recipe::{ProgramKind, Recipe, TransformPurpose};
 use super::shared_structs::{
-    PairRecord, RawCoarsePeak, RowSkew, ShortlistedSeries, StripLayout, StripMeans, TreeLevel,
+    BlockSearch, PairRecord, RawCoarsePeak, RowSkew, ShortlistedSeries, StripLayout, StripMeans, TrackChunk, TreeLevel,
 };
 use super::sieve::{MOST_SUM_LIMITS, SieveTable, SieveTier, TIERS};
 use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, POINTS_PER_ITEM, SHORTLISTED_AT_ONCE, STRIP, WHOLE_SHARE};
 use super::tally::Tally;
 use crate::science::Kind;
-use crate::science::tones::{RADIX, ZONE};
+use crate::science::tones::{RADIX, ZONE, second_stage};
+use crate::science::tracking::{MOST_SHIFT, RATIO_ENTRIES, SCORE_STEPS, TrackModel};
 use crate::screen::Stage;
 use crate::screen::candidate::RawCandidate;
 use crate::screen::coarse_pass::{CELLS_BESIDE, POINTS_IN_CELL};
@@ -23,8 +24,8 @@ use crate::screen::fixed_point::{BLOCK_DEPTH, GREATEST_FLOOR, GREATEST_POWER, PA
 use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
 use crate::screen::margin::{FAINT_MARGIN, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, KernelFile, with_includes};
-use crate::screen::shared::{Float2, Uint4};
-use crate::screen::tones::GREATEST_CELL;
+use crate::screen::shared::{Float2, Uint2, Uint4};
+use crate::screen::tones::{GREATEST_CELL, MOST_CLOSE_PATHS, TOPS_PER_TOLERANCE, UNTRACKED_SCREEN_BITS};
 
 /// Builds files of `kernels/` into the executable.
 macro_rules! kernel_files {
@@ -56,7 +57,10 @@ pub const KERNEL_FILES: &[KernelFile] = kernel_files![
     "detect/segments.cl",
     "detect/trees.cl",
     "detect/pulses.cl",
-    "detect/tones.cl"
+    "detect/tree_paths.cl",
+    "detect/tones.cl",
+    "detect/tracks.cl",
+    "detect/second_stage.cl"
 ];
 
 impl Compilable for Recipe {
@@ -101,6 +105,8 @@ fn main_file(program: ProgramKind) -> (&'static str, &'static str) {
         ProgramKind::Segments => ("detect/", "segments"),
         ProgramKind::Pulses { .. } => ("detect/", "pulses"),
         ProgramKind::ToneSums { .. } => ("detect/", "tones"),
+        ProgramKind::Tracks { .. } => ("detect/", "tracks"),
+        ProgramKind::SecondStage { .. } => ("detect/", "second_stage"),
     }
 }
 
@@ -120,6 +126,8 @@ fn common_definitions() -> String {
         FoldTable::typedef(),
         TreeLevel::typedef(),
         RowSkew::typedef(),
+        TrackChunk::typedef(),
+        BlockSearch::typedef(),
     ];
     let mut text = typedefs.concat();
 
@@ -202,7 +210,44 @@ impl ProgramDefinitions {
                 self.define("ZONE", ZONE);
                 self.count_local_array::<u32>(&["GROUP"]);
             }
+            ProgramKind::Tracks { period, cells } => self.define_for_tracks(period, cells),
+            ProgramKind::SecondStage { native_sine } => self.define_for_second_stage(native_sine),
         }
+    }
+
+    fn define_for_tracks(&mut self, period: usize, cells: usize) {
+        let model = TrackModel { period, turn: 0.0 };
+        let moved_after = |row| (0..model.slopes()).map(|slope| model.shift(slope, row).unsigned_abs() as usize).sum();
+        self.define("EXCHANGED", (0..period).map(moved_after).max().unwrap_or(0));
+        self.define("PERIOD", period);
+        self.define("CELLS", cells);
+        self.define("MOST_SHIFT", MOST_SHIFT);
+        self.define("ZONE", ZONE);
+        self.define("RATIO_ENTRIES", RATIO_ENTRIES);
+        self.define("UNTRACKED_BITS", UNTRACKED_SCREEN_BITS as usize);
+        self.define("SCORE_STEPS", SCORE_STEPS as usize);
+        self.count_local_array::<f32>(&["RATIO_ENTRIES"]);
+        self.count_local_array::<f32>(&["EXCHANGED", "GROUP"]);
+    }
+
+    fn define_for_second_stage(&mut self, native_sine: bool) {
+        self.define("NATIVE_SINE", native_sine.into());
+        self.define("ZONE", ZONE);
+        self.define("ZONES_PER_BLOCK", second_stage::ZONES_PER_BLOCK);
+        self.define("SAMPLES_PER_ROW", second_stage::SAMPLES_PER_ROW);
+        self.define("SEGMENT_LEN", second_stage::SEGMENT_LEN);
+        self.define("FINE_CELLS", second_stage::FINE_CELLS);
+        self.define("FREQUENCIES", second_stage::FREQUENCIES);
+        self.define("MOST_DRIFTS", second_stage::MOST_DRIFTS);
+        self.define("MOST_TEMPLATES", second_stage::MOST_TEMPLATES);
+        self.define("MOST_POLARISATIONS", 2);
+        self.define("MOST_CLOSE_PATHS", MOST_CLOSE_PATHS);
+        self.define("TOPS_PER_TOLERANCE", TOPS_PER_TOLERANCE.into());
+        self.count_local_array::<Float2>(&["MOST_POLARISATIONS", "MOST_DRIFTS", "SEGMENT_LEN"]);
+        self.count_local_array::<Float2>(&["MOST_POLARISATIONS", "SEGMENT_LEN"]);
+        self.count_local_array::<f32>(&["MOST_DRIFTS", "FINE_CELLS"]);
+        self.count_local_array::<Uint2>(&["MOST_CLOSE_PATHS"]);
+        self.count_local_array::<u32>(&["ZONES_PER_BLOCK"]);
     }
 
     /// Defines what `lib/fft.cl` needs. Its tile has padding, which spreads each access over all the memory banks.

@@ -6,7 +6,9 @@
 use num_complex::Complex32;
 
 use super::fold_tables::FoldTable;
-use super::shared_structs::{PairRecord, RawCoarsePeak, RowSkew, StoredPoint, StripLayout, StripMeans, TreeLevel};
+use super::shared_structs::{
+    BlockSearch, PairRecord, RawCoarsePeak, RowSkew, StoredPoint, StripLayout, StripMeans, TrackChunk, TreeLevel,
+};
 use super::sieve::SieveTable;
 use crate::screen::gaussian_limits::GaussianLimits;
 use crate::screen::opencl::runtime::{Global, Kernel, KernelArguments, KernelParameter, kernel_arguments};
@@ -190,6 +192,31 @@ kernel_arguments! {
         skew: RowSkew,
         level: TreeLevel,
         cells: Global<'a, u16>,
+    }
+
+    ShortRowsArgs = Stage::ShortRows.name() => {
+        scratch: Global<'a, StoredPoint>,
+        spectra: Global<'a, StoredPoint>,
+    }
+
+    // kernels/detect/tracks.cl
+    TracksArgs = Stage::Tracks.name() => {
+        cell_pairs: Global<'a, u32>,
+        ratio_table: Global<'a, f32>,
+        chunk: TrackChunk,
+        all_states: Global<'a, f32>,
+        tops: Global<'a, u32>,
+    }
+
+    // kernels/detect/second_stage.cl
+    SecondStageArgs = Stage::SecondStage.name() => {
+        parts: Global<'a, u16>,
+        below: TreeLevel,
+        skew: RowSkew,
+        spectra: Global<'a, u32>,
+        tables: Global<'a, u32>,
+        search: BlockSearch,
+        tops: Global<'a, u32>,
     }
 
     // kernels/detect/tones.cl

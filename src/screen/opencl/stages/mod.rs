@@ -4,7 +4,7 @@
 //! - The contract with the kernels is in `kernels`, `shared_structs`, `sizes`, `recipe` and `definitions`.
 //! - What fits a device is worked out in `limits`, `transform_choice`, `layout` and `tone_layout`.
 //! - What lies on the device is in `uploaded_search`, `spec_tables`, `fold_tables` and `buffers`.
-//! - The launches are made by `request` with `batch` and `sieve`, by `coarse_pass`, by `tones` and by `measure`.
+//! - The launches are made by `request` with `batch` and `sieve`, by `coarse_pass`, by `tones` with `tone_batch`, and by `measure`.
 //! - The checks for a faulty device are in `tally`, `checksum`, `checksum_launch` and `parseval`.
 
 mod batch;
@@ -28,6 +28,7 @@ mod spec_tables;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod tone_batch;
 mod tone_layout;
 mod tones;
 mod transform_choice;

@@ -59,6 +59,15 @@ pub enum ProgramKind {
         /// The number of parts in the last sum.
         parts: usize,
     },
+    /// Runs the tone search's tracker.
+    Tracks {
+        /// The period of the model of tracks.
+        period: usize,
+        /// The number of cells that a work-item takes: 4 or 8.
+        cells: usize,
+    },
+    /// Confirms the candidates of the tone search's second stage.
+    SecondStage { native_sine: bool },
 }
 
 /// What an FFT in two passes is for. All but `Powers` store 16-bit floats between the passes.

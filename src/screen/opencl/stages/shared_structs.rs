@@ -119,3 +119,59 @@ shared_struct! {
         pub per_row_and_rate: i32,
     }
 }
+
+shared_struct! {
+    /// Some rows of the tracker's search, at all the drift rates of a batch. `kernels/detect/tracks.cl` draws them.
+    pub struct TrackChunk {
+        pub first_row: u32,
+        /// This is a multiple of the model's period, and so may lie beyond `rows`.
+        pub end_row: u32,
+        pub rows: u32,
+        pub zones: u32,
+        /// The cells by which a work-group overlaps each of its neighbours.
+        pub halo: u32,
+        /// Where the tracker's cells start in a rate's rows, and the distance to those of the next row and the next rate.
+        pub first_position: u32,
+        pub pitch: u32,
+        pub rate_pitch: u32,
+        /// Where the states are read and written.
+        pub before: u32,
+        pub after: u32,
+        pub first_ratio: u32,
+        pub first_top: u32,
+        pub edge_weight: f32,
+        /// The probability of a turn, one over that, and the odds of keeping a slope.
+        pub turn: f32,
+        pub inverse_turn: f32,
+        pub odds: f32,
+    }
+}
+
+shared_struct! {
+    /// The second stage's search of the blocks of a batch of drift rates. `kernels/detect/second_stage.cl` describes it.
+    pub struct BlockSearch {
+        /// The sizes of the Taylor tree.
+        pub rows: u32,
+        pub parts: u32,
+        pub part_rows: u32,
+        pub zones: u32,
+        pub polarisations: u32,
+        /// The number of cells in a short spectrum, and of short spectra in a sample of the narrow band.
+        pub frame_cells: u32,
+        pub frames_per_sample: u32,
+        pub drifts: u32,
+        pub templates: u32,
+        /// Where the chirps and the templates' places start in the tables.
+        pub first_chirp: u32,
+        pub first_place: u32,
+        /// Where the tree's answers start, and where those of the blocks go.
+        pub first_zone_top: u32,
+        pub first_top: u32,
+        /// These three are the fields of `BlockLimits`.
+        pub least_top: u32,
+        pub most_top: u32,
+        pub rounding: u32,
+        /// The factor from a template's sum to its score.
+        pub gain: f32,
+    }
+}

@@ -9,6 +9,7 @@ use super::recipe::{ProgramKind, Recipe, TransformPurpose};
 use super::shared_structs::TreeLevel;
 use super::transform_choice::two_passes;
 use crate::science::tones::{CoherenceLevel, Detector, Subband, ZONE};
+use crate::science::tracking::TrackModel;
 
 /// The size of a complex number in 16-bit floats.
 const STORED_POINT_BYTES: usize = 4;
@@ -19,17 +20,32 @@ const OVERREAD_CELLS: usize = 4;
 /// Rows start at multiples of this many cells, because whole cache lines are written fastest.
 const ALIGNMENT_CELLS: usize = 64;
 
+/// The tracker needs many registers, and smaller work-groups leave fewer of a compute unit's unused.
+const TRACKS_GROUP_SIZE: usize = 128;
+
+/// The tracker and the second stage need work-groups of at least this size.
+const SMALLEST_GROUP_SIZE: usize = 32;
+
 #[derive(Clone, Copy)]
 pub struct ToneLayout {
     /// The program that makes the spectrograms.
     pub spectra: Recipe,
     /// The program that sums the tree, and computes checksums.
     pub sums: Recipe,
+    /// The tracker's program, if the level has a tracker.
+    pub tracks: Option<Recipe>,
+    pub second_stage: Option<SecondStagePrograms>,
     /// What one drift rate takes of the large working buffer.
     pub large_bytes_per_rate: usize,
     /// What one drift rate takes of the small working buffer.
     pub small_bytes_per_rate: usize,
     pub rates_at_once: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct SecondStagePrograms {
+    pub short_spectra: Recipe,
+    pub confirming: Recipe,
 }
 
 impl ToneLayout {
@@ -41,7 +57,12 @@ impl ToneLayout {
 
         let mut large_bytes_per_rate = STORED_POINT_BYTES * polarisations * tree.rows * padded_len;
         let mut small_bytes_per_rate = 0;
-        for height in 0..=tree.levels {
+        if let Some(tracker) = &detector.tracker {
+            // The tracker's states are kept twice over, between its launches.
+            let states = 2 * tracker.model.slopes() * detector.zones.len() * ZONE;
+            large_bytes_per_rate = large_bytes_per_rate.max(size_of::<f32>() * states);
+        }
+        for height in 0..=if detector.has_tree { tree.levels } else { 0 } {
             let level_bytes = size_of::<u16>() * tree_level(detector, height).rate_pitch as usize;
             let bytes = if is_in_small_buffer(height) { &mut small_bytes_per_rate } else { &mut large_bytes_per_rate };
             *bytes = level_bytes.max(*bytes);
@@ -52,9 +73,42 @@ impl ToneLayout {
         let sums_for = |group_size| (group_size >= ZONE).then_some(ProgramKind::ToneSums { parts: tree.parts() });
         let sums = limits.largest_fitting(usize::MAX, sums_for)?;
         let spectra = two_passes(limits, padded_len, TransformPurpose::Tones { polarisations })?;
+        let tracks = match &detector.tracker {
+            Some(tracker) => Some(tracks_recipe(tracker.model, limits)?),
+            None => None,
+        };
+        let second_stage = match &detector.second_stage {
+            Some(stage) => Some(second_stage_programs(stage.frame_len, polarisations, limits)?),
+            None => None,
+        };
         let fits = rates_at_once > 0 && size_of_val(&subband.samples[..]) <= limits.buffer;
-        fits.then_some(Self { spectra, sums, large_bytes_per_rate, small_bytes_per_rate, rates_at_once })
+        fits.then_some(Self {
+            spectra,
+            sums,
+            tracks,
+            second_stage,
+            large_bytes_per_rate,
+            small_bytes_per_rate,
+            rates_at_once,
+        })
     }
+}
+
+/// A work-item holds about a hundred states, or more if the work-group is too small for its halos otherwise.
+fn tracks_recipe(model: TrackModel, limits: &Limits) -> Option<Recipe> {
+    limits.largest_fitting(TRACKS_GROUP_SIZE, |group_size| {
+        let cells = if model.period > 2 && group_size == TRACKS_GROUP_SIZE { 4 } else { 8 };
+        (group_size >= SMALLEST_GROUP_SIZE).then_some(ProgramKind::Tracks { period: model.period, cells })
+    })
+}
+
+fn second_stage_programs(frame_len: usize, polarisations: usize, limits: &Limits) -> Option<SecondStagePrograms> {
+    let program = ProgramKind::SecondStage { native_sine: limits.native_sine };
+    Some(SecondStagePrograms {
+        short_spectra: two_passes(limits, 2 * frame_len, TransformPurpose::Tones { polarisations })?,
+        confirming: limits
+            .largest_fitting(usize::MAX, |group_size| (group_size >= SMALLEST_GROUP_SIZE).then_some(program))?,
+    })
 }
 
 /// Whether the tree's level at some height lies in the small working buffer, or else in the large one.

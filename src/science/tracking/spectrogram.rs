@@ -1,5 +1,7 @@
 //! A de-Dopplered spectrogram: powers whose columns count from a track, so that a signal on the track runs straight
 //! down the middle. It has the same form whether it was made from voltages or from a filterbank.
+//!
+//! The units are named as seconds and hertz here, but any others do as well.
 
 use crate::science::tones::{Stamp, Track};
 

@@ -1,0 +1,95 @@
+//! Finds the whole track of a tone that a detector has found a part of, well enough to cut out its narrow band.
+//!
+//! A strong tone is first located in the waterfall's single frames. The tracker then traces it, strong or faint, if it
+//! does not keep to a straight line. Times are in the subband's samples, and frequencies in turns per sample.
+
+use super::waterfall::{RidgeShape, Waterfall};
+use super::zoom::ZoomSource;
+use crate::science::tones::{ToneMethod, ToneSignal, Track};
+use crate::science::tracking::{Curve, CurveTracer};
+
+/// The fit of a tone from the second stage starts with spectra that are this many times as long as the first stage's.
+const SECOND_STAGE_FACTOR: usize = 4;
+
+/// A tone may fade for this share of the time, and still be one tone.
+const FADE_SHARE: f64 = 0.07;
+
+pub struct RoughTrack {
+    pub track: Track,
+    /// The track is good enough for spectra of this length.
+    pub fft_len: usize,
+    pub shape: TrackShape,
+    /// Whether single frames show the tone.
+    pub is_strong: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TrackShape {
+    /// The track runs through the whole time, and bends by less than one of the search's bins.
+    Straight,
+    /// The tracker has traced a curve, for just the time in which the tone is on.
+    Traced,
+    /// The curve is that of a ridge in single frames, which is too broad or too erratic to be traced.
+    Ridge,
+}
+
+/// The search's longest spectra have `longest_len` of the subband's `sample_count` samples. Returns `None` if the
+/// tracker's find is only raised noise.
+pub fn rough_track(
+    waterfall: &Waterfall,
+    signal: &ToneSignal,
+    longest_len: usize,
+    sample_count: usize,
+) -> Option<RoughTrack> {
+    let cut = Box::new(|guide: &Track, times: &_, half_width| waterfall.zoom(guide, times, half_width));
+    let mut source = ZoomSource::new(cut, &waterfall.known_tones, None);
+    let times = 0.0..sample_count as f64;
+    let first_bin = 1.0 / signal.fft_len as f64;
+    let mut tracer = CurveTracer {
+        source: &mut source,
+        times,
+        first_bin,
+        narrowest_bin: 1.0 / longest_len as f64,
+        longest_fade: FADE_SHARE * sample_count as f64,
+        widest_bin_in_fade: first_bin,
+    };
+    let straight = |track: &Track, fft_len| RoughTrack {
+        track: track.clone(),
+        fft_len,
+        shape: TrackShape::Straight,
+        is_strong: false,
+    };
+    let traced = |curve: Curve| {
+        let fft_len = curve.bin.recip() as usize;
+        if curve.track.is_straight() {
+            let ends = [0.0, sample_count as f64].map(|time| (time, curve.track.frequency_at(time)));
+            straight(&Track(ends.into()), fft_len)
+        } else {
+            RoughTrack { track: curve.track, fft_len, shape: TrackShape::Traced, is_strong: false }
+        }
+    };
+
+    let frame_len = signal.fft_len.min(waterfall.bins / 2);
+    Some(match signal.method {
+        ToneMethod::SecondStage => straight(&signal.track, SECOND_STAGE_FACTOR * signal.fft_len),
+        ToneMethod::Tracker => {
+            let stands_out = |curve: &Curve| signal.minus_ln_p - curve.ln_ratio_from_flanks >= signal.least_minus_ln_p;
+            traced(tracer.complete(&signal.track).filter(stands_out)?)
+        }
+        ToneMethod::Tree => match waterfall.ridge_along(&signal.track) {
+            RidgeShape::Faint => {
+                tracer.departure_from(&signal.track).map_or_else(|| straight(&signal.track, signal.fft_len), traced)
+            }
+            RidgeShape::Straight(line) => {
+                let rough = tracer.departure_from(&line).map_or_else(|| straight(&line, frame_len), traced);
+                RoughTrack { is_strong: true, ..rough }
+            }
+            RidgeShape::Curved(ridge) => {
+                tracer.first_bin = first_bin.max(1.0 / waterfall.bins as f64);
+                let curve = tracer.complete(&ridge);
+                let as_ridge = || RoughTrack { shape: TrackShape::Ridge, ..straight(&ridge, frame_len) };
+                RoughTrack { is_strong: true, ..curve.map_or_else(as_ridge, traced) }
+            }
+        },
+    })
+}

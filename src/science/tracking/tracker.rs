@@ -1,0 +1,304 @@
+//! The tracking detector. Its score for a *zone* of 16 cells is the logarithm of a Bayes factor: the likelihood ratio
+//! of all the tracks that end in the zone, summed with their prior weights.
+//!
+//! It keeps that sum for each *state*, which is a slope and a cell. In each row it
+//!
+//! 1. adds the weight of a track that starts now, in the first row of each period,
+//! 2. multiplies by the cell's likelihood ratio,
+//! 3. adds the states to their zone's total, for the tracks that end now, in the last row of each period,
+//! 4. shares each state out among its own slope and the two beside it, and
+//! 5. moves each state along its slope.
+//!
+//! Most tones last throughout, so starting in the first row and ending in the last both get a greater weight.
+//!
+//! The arithmetic is in `f32` and in one fixed order, without fused operations, so every processor gives the same bits.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
+
+use super::posterior::{Ending, follow};
+use super::{MOST_SHIFT, RatioTable, TrackModel, smoothed_at};
+use crate::science::tones::Track;
+
+/// The number of cells in a zone, which is also the number of lanes in a vector.
+pub const TRACKED_ZONE: usize = 16;
+
+/// A score counts in steps of 1 / this of a natural logarithm.
+pub const SCORE_STEPS: f32 = 256.0;
+
+/// A zone whose sum has overflowed scores this much, and more the sooner that happened.
+const OVERFLOWED_SCORE: u64 = 1 << 16;
+
+/// The weight of the first and of the last row, as a share of the number of rows.
+const EDGE_SHARE: f32 = 0.4;
+
+/// In noise, a Bayes factor has a mean of 1, so it exceeds any x with a probability under 1 / x. That bound is too
+/// high by about this much in −ln p, as measured in noise.
+const SLACK_OF_BOUND: f64 = 3.0;
+
+/// The recursion takes this many zones at a time through all rows, so that their states stay in the first-level cache.
+const ZONES_PER_PASS: usize = 24;
+
+/// A track that was traced back is smoothed over this many rows to each side.
+const SMOOTHING_ROWS: f64 = 8.0;
+
+/// Rows of cells, whose top bits index a [`RatioTable`].
+#[derive(Clone, Copy)]
+pub struct CellRows<'a> {
+    /// These start with the first cell of zone 0 in row 0.
+    pub values: &'a [u16],
+    /// The distance from a cell to the one that a track of slope 0 reaches in the next row.
+    pub pitch: usize,
+    pub zones: usize,
+    /// The number of low bits that a cell's index leaves out.
+    pub dropped_bits: u32,
+}
+
+/// The detector for spectrograms of one size.
+#[derive(Clone, Debug)]
+pub struct Tracker {
+    pub model: TrackModel,
+    pub rows: usize,
+    pub ratios: RatioTable,
+    /// A zone's score must exceed this.
+    pub threshold: u64,
+}
+
+/// The track that gave a zone its score.
+pub struct TrackedTone {
+    pub first_row: usize,
+    /// Its cell in each row from that one on.
+    pub cells: Vec<f64>,
+}
+
+impl CellRows<'_> {
+    /// The cells of some zones in one row.
+    pub fn row(&self, row: usize, zones: &Range<usize>) -> &[u16] {
+        &self.values[row * self.pitch..][zones.start * TRACKED_ZONE..zones.end * TRACKED_ZONE]
+    }
+}
+
+impl TrackedTone {
+    /// The smoothed track. Its times count rows from the start of row 0, and its frequencies count cells.
+    pub fn track(&self) -> Track {
+        let points = Vec::from_iter((self.first_row..).zip(&self.cells).map(|(row, &cell)| (row as f64 + 0.5, cell)));
+        let rows = self.first_row as f64..(self.first_row + self.cells.len()) as f64;
+        Track::sampled(&rows, 1.0, |row| smoothed_at(&points, row, SMOOTHING_ROWS).at(row))
+    }
+}
+
+impl Tracker {
+    /// The score of the greatest sum that does not overflow.
+    pub const GREATEST_SCORE: f32 = f32::MAX_EXP as f32 * std::f32::consts::LN_2 * SCORE_STEPS;
+
+    /// One zone of noise passes with probability exp(−`least_minus_ln_p`).
+    pub fn new(model: TrackModel, rows: usize, ratios: RatioTable, least_minus_ln_p: f64) -> Self {
+        let tracker = Self { model, rows, ratios, threshold: 0 };
+        let ln_threshold = tracker.ln_mean_in_noise() + least_minus_ln_p - SLACK_OF_BOUND;
+        Self { threshold: (ln_threshold * f64::from(SCORE_STEPS)) as u64, ..tracker }
+    }
+
+    /// The rows are filled up to a whole number of periods, with ratios of 1.
+    pub fn padded_rows(&self) -> usize {
+        self.rows.next_multiple_of(self.model.period)
+    }
+
+    pub fn edge_weight(&self) -> f32 {
+        EDGE_SHARE * self.rows as f32
+    }
+
+    /// The weight of ending in a row that is the last of a period.
+    fn end_weight(&self, row: usize) -> f32 {
+        self.model.period as f32 + if row + 1 == self.padded_rows() { self.edge_weight() } else { 0.0 }
+    }
+
+    fn ln_mean_in_noise(&self) -> f64 {
+        let end_rows = (self.model.period - 1..self.padded_rows()).step_by(self.model.period);
+        let of_row = |row: usize| f64::from(self.end_weight(row) * (self.edge_weight() + (row + 1) as f32));
+        libm::log(end_rows.map(of_row).sum::<f64>() * (self.model.slopes() * TRACKED_ZONE) as f64)
+    }
+
+    /// −ln of the chance that one zone of noise has such a score.
+    pub fn minus_ln_p(&self, score: u64) -> f64 {
+        score as f64 / f64::from(SCORE_STEPS) - self.ln_mean_in_noise() + SLACK_OF_BOUND
+    }
+
+    /// The score of every zone, or `u16::MAX` where the sum has overflowed.
+    pub fn scores(&self, cells: CellRows) -> Vec<u16> {
+        self.scores_of(cells, 0..cells.zones)
+    }
+
+    /// The zones from which a track can reach one, among so many in all.
+    pub fn cone_of(&self, zone: usize, zones: usize) -> Range<usize> {
+        let half_width = (MOST_SHIFT * self.padded_rows()).div_ceil(TRACKED_ZONE);
+        zone.saturating_sub(half_width)..zones.min(zone + half_width + 1)
+    }
+
+    /// As [`Self::scores`], for only some zones.
+    pub fn scores_of(&self, cells: CellRows, zones: Range<usize>) -> Vec<u16> {
+        let cone = self.cone_of(zones.start, cells.zones).start..self.cone_of(zones.end - 1, cells.zones).end;
+        let mut totals = vec![[0.0; TRACKED_ZONE]; zones.len()];
+        self.run(cells, cone, |_, zone, ends| {
+            if let Some(total) = totals.get_mut(zone.wrapping_sub(zones.start)) {
+                add_lanes(total, ends);
+            }
+        });
+        totals.iter().map(|total| (libm::logf(total.iter().sum()) * SCORE_STEPS) as u16).collect()
+    }
+
+    /// The score of one zone, and the row in which most of its tracks end.
+    pub fn score(&self, cells: CellRows, zone: usize) -> (u64, usize) {
+        let mut total = [0.0; TRACKED_ZONE];
+        let mut best_row = 0;
+        let mut best_sum = 0.0;
+        self.run(cells, self.cone_of(zone, cells.zones), |row, at, ends| {
+            if at == zone {
+                add_lanes(&mut total, ends);
+                let sum: f32 = ends.iter().sum();
+                if sum > best_sum {
+                    best_row = row.min(self.rows - 1);
+                    best_sum = sum;
+                }
+            }
+        });
+        let sum: f32 = total.iter().sum();
+        // An overflow spreads to other zones in later rows, so the zone in which it began must win.
+        let overflowed_score = OVERFLOWED_SCORE + (self.rows - best_row) as u64;
+        (if sum.is_finite() { (libm::logf(sum) * SCORE_STEPS) as u64 } else { overflowed_score }, best_row)
+    }
+
+    /// Traces the tracks that pass through a zone in some row, back to where they most likely start and on to where they end.
+    pub fn trace(&self, cells: CellRows, zone: usize, row: usize) -> TrackedTone {
+        let ratio_at = |row: usize, cell: i64| {
+            let is_inside = (0..(cells.zones * TRACKED_ZONE) as i64).contains(&cell);
+            let value = if is_inside { cells.values[row * cells.pitch + cell as usize] } else { 0 };
+            self.ratios.0[usize::from((value >> cells.dropped_bits) as u8)]
+        };
+        let first_cell = (zone * TRACKED_ZONE) as i64;
+        let ending = Ending::Likeliest { fade_rows: self.rows, least_per_row: 0.0 };
+        let backwards = |steps: usize, cell: i64| ratio_at(row - steps, cell);
+        let earlier = follow(self.model, backwards, row + 1, first_cell..first_cell + TRACKED_ZONE as i64, ending).cells;
+
+        // A sum that has overflowed no longer shows where its tone ends, so the tone is followed again from its start.
+        let first_row = row + 1 - earlier.len();
+        let start_cell = earlier[earlier.len() - 1].round() as i64;
+        let forwards = |steps: usize, cell: i64| ratio_at(first_row + steps, cell);
+        let ending = Ending::Likeliest { fade_rows: earlier.len() / 2, least_per_row: 0.0 };
+        let whole = follow(self.model, forwards, self.rows - first_row, start_cell - 1..start_cell + 2, ending).cells;
+        let passes_zone = whole.get(row - first_row).is_some_and(|cell| (cell - earlier[0]).abs() <= TRACKED_ZONE as f64);
+        TrackedTone { first_row, cells: if passes_zone { whole } else { earlier.into_iter().rev().collect() } }
+    }
+
+    /// Runs the recursion over the tracks that stay within some zones. `take` gets a row, a zone, and the weighted sum of
+    /// the tracks that end in each of its cells. It gets each zone's rows in order.
+    fn run(&self, cells: CellRows, zones: Range<usize>, take: impl FnMut(usize, usize, [f32; TRACKED_ZONE])) {
+        dispatch!(Level::new(), simd => self.run_with(simd, cells, zones, take))
+    }
+
+    #[inline(always)]
+    fn run_with<S: Simd>(
+        &self,
+        simd: S,
+        cells: CellRows,
+        zones: Range<usize>,
+        mut take: impl FnMut(usize, usize, [f32; TRACKED_ZONE]),
+    ) {
+        let model = self.model;
+        let rows = self.padded_rows();
+        // A state keeps its place in memory as it moves, so each slope sees the cells slide past. The spare zone keeps
+        // the slopes in different sets of the cache.
+        let margin = (MOST_SHIFT * rows).next_multiple_of(TRACKED_ZONE);
+        let width = zones.len() * TRACKED_ZONE;
+        let pitch = (((width + 2 * margin) / TRACKED_ZONE) | 1) * TRACKED_ZONE;
+        let mut states = vec![0.0; model.slopes() * pitch];
+        states.chunks_mut(pitch).for_each(|of_slope| of_slope[margin..][..width].fill(self.edge_weight()));
+        let start_of = |slope: usize, row: usize| ((slope * pitch + margin) as i64 - model.offset(slope, row)) as usize;
+        let starts =
+            Vec::from_iter((0..rows).flat_map(|row| (0..model.slopes()).map(move |slope| start_of(slope, row))));
+
+        // The ratios carry the probability of a turn, which saves a product for each state.
+        let ratios = self.ratios.0.map(|ratio| ratio * model.turn);
+        let odds = f32x16::splat(simd, model.odds_of_keeping_slope());
+        let start_weight = f32x16::splat(simd, model.period as f32);
+        let mut pass_ratios = [0.0; ZONES_PER_PASS * TRACKED_ZONE];
+        // Each row of a pass lies a zone lower than the one before, so all that it needs has been done.
+        for pass_start in (0..zones.len() + rows).step_by(ZONES_PER_PASS) {
+            for row in (pass_start + 1).saturating_sub(zones.len())..rows.min(pass_start + ZONES_PER_PASS) {
+                let pass_zones = pass_start.saturating_sub(row)..zones.len().min(pass_start + ZONES_PER_PASS - row);
+                let pass_ratios = &mut pass_ratios[..pass_zones.len() * TRACKED_ZONE];
+                if row < self.rows {
+                    let values = &cells.values[row * cells.pitch + (zones.start + pass_zones.start) * TRACKED_ZONE..];
+                    for (ratio, value) in pass_ratios.iter_mut().zip(values) {
+                        *ratio = ratios[usize::from((value >> cells.dropped_bits) as u8)];
+                    }
+                } else {
+                    pass_ratios.fill(model.turn);
+                }
+                let starts = &starts[row * model.slopes()..][..model.slopes()];
+                let is_start = row % model.period == 0;
+                let is_end = (row + 1) % model.period == 0;
+                let end_weight = self.end_weight(row) / model.turn;
+                for (zone, ratios) in pass_zones.zip(pass_ratios.as_chunks().0) {
+                    let ratios = f32x16::load_array_ref(simd, ratios);
+                    let step = ZoneStep { simd, starts, start_weight, ratios, odds };
+                    let states = &mut states[zone * TRACKED_ZONE..];
+                    let sums = match (is_start, is_end) {
+                        (false, false) => step.advance::<false, false>(states),
+                        (true, false) => step.advance::<true, false>(states),
+                        (false, true) => step.advance::<false, true>(states),
+                        (true, true) => step.advance::<true, true>(states),
+                    };
+                    if is_end {
+                        take(row, zones.start + zone, (sums * end_weight).into());
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The step that takes the states of one zone through a row.
+struct ZoneStep<'a, S: Simd> {
+    simd: S,
+    /// Where each slope's states lie.
+    starts: &'a [usize],
+    start_weight: f32x16<S>,
+    ratios: f32x16<S>,
+    odds: f32x16<S>,
+}
+
+impl<S: Simd> ZoneStep<'_, S> {
+    /// Tracks start in this row if `STARTS`. If `ENDS`, this returns the states' sum over the slopes before they turn.
+    #[inline(always)]
+    fn advance<const STARTS: bool, const ENDS: bool>(&self, states: &mut [f32]) -> f32x16<S> {
+        let mut below = f32x16::splat(self.simd, 0.0);
+        let mut start = self.starts[0];
+        let mut current = self.weighed::<STARTS>(&states[start..start + TRACKED_ZONE]);
+        let mut sum = current;
+        for &next_start in &self.starts[1..] {
+            let above = self.weighed::<STARTS>(&states[next_start..next_start + TRACKED_ZONE]);
+            (current * self.odds + (below + above)).store_slice(&mut states[start..start + TRACKED_ZONE]);
+            if ENDS {
+                sum += above;
+            }
+            below = current;
+            current = above;
+            start = next_start;
+        }
+        (current * self.odds + below).store_slice(&mut states[start..start + TRACKED_ZONE]);
+        sum
+    }
+
+    #[inline(always)]
+    fn weighed<const STARTS: bool>(&self, states: &[f32]) -> f32x16<S> {
+        let states = f32x16::from_slice(self.simd, states);
+        (if STARTS { states + self.start_weight } else { states }) * self.ratios
+    }
+}
+
+#[inline(always)]
+fn add_lanes(totals: &mut [f32; TRACKED_ZONE], values: [f32; TRACKED_ZONE]) {
+    totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+}

@@ -1,0 +1,283 @@
+//! The launches of the tone search for some coarse drift rates of one coherence level.
+//!
+//! `kernels/transform/tone_spectra.cl` makes a spectrogram for each rate, `kernels/detect/tracks.cl` runs the tracker on
+//! it, `kernels/detect/tones.cl` sums it along the paths of a Taylor tree, and `kernels/detect/second_stage.cl` confirms
+//! the best of those.
+
+use super::buffers::WorkingBuffers;
+use super::kernels::{
+    JoinRowsArgs, LastSumsArgs, SecondStageArgs, ShortRowsArgs, ToneColumnsArgs, ToneRowsArgs, TracksArgs,
+};
+use super::recipe::{ProgramKind, Recipe};
+use super::shared_structs::{BlockSearch, RowSkew, TrackChunk};
+use super::sizes::POINTS_PER_ITEM;
+use super::tone_layout::{ToneLayout, is_in_small_buffer, tree_level};
+use crate::cancel::CancelToken;
+use crate::science::tones::second_stage::{POWER_STEPS, SAMPLES_PER_ROW};
+use crate::science::tones::{CoherenceLevel, Detector, NOISE_AMPLITUDE, PerMethod, Subband, ToneMethod, ZONE};
+use crate::science::tracking::MOST_SHIFT;
+use crate::screen::opencl::runtime::{Global, Launch, LaunchQueue};
+use crate::screen::tones::BlockLimits;
+use crate::screen::{Fault, Stage, tones};
+
+/// How many indices of the level below one work-item joins. The lowest level has no more, and there they all read the
+/// same cells.
+const INDICES_PER_ITEM: u32 = 4;
+
+/// The tracker takes at most this many rows in one launch. More need wider halos, and fewer move its states more often.
+const ROWS_PER_TRACKS_LAUNCH: usize = 32;
+
+/// Where one level's tables start in their buffer, in words.
+#[derive(Clone, Copy)]
+pub struct TableStarts {
+    pub ratios: usize,
+    pub chirps: usize,
+    pub places: usize,
+}
+
+/// With this scale, noise has a power of about 1 between the passes, which suits 16-bit floats.
+fn sample_scale(fft_len: usize) -> f32 {
+    1.0 / (NOISE_AMPLITUDE * (fft_len as f32).sqrt())
+}
+
+/// As many coarse drift rates of one coherence level as the working buffers hold.
+pub struct ToneRateBatch<'a> {
+    pub subband: &'a Subband,
+    pub buffers: &'a WorkingBuffers,
+    pub detector: &'a Detector,
+    pub layout: ToneLayout,
+    pub first_rate: i64,
+    pub rates: usize,
+    pub cancel: &'a CancelToken,
+}
+
+impl ToneRateBatch<'_> {
+    /// Queues the two passes of the FFTs, which leave the tree's level at height 0.
+    pub fn make_spectrograms(&self, queue: &mut LaunchQueue<Recipe>) -> Result<(), Fault> {
+        let coherence_level = &self.detector.coherence_level;
+        let fft_len = coherence_level.fft_len;
+        let recipe = self.layout.spectra;
+        let chirps = [self.first_rate, 1].map(|rate| coherence_level.chirp(rate).0);
+        let tiles = self.transform_columns(queue, recipe, fft_len, chirps, self.rates)?;
+
+        let rows = ToneRowsArgs {
+            scratch: self.buffers.large.global_as(),
+            gain: tones::gain(self.detector) / sample_scale(fft_len).powi(2),
+            skew: self.row_skew(),
+            level: tree_level(self.detector, 0),
+            cells: self.level_buffer(0),
+        };
+        let polarisations = self.subband.polarisations;
+        let launch = Launch {
+            work_per_item: polarisations,
+            ..Launch::new(Stage::ToneRows, recipe, fft_len, tiles / polarisations)
+        };
+        queue.run(&launch, &self.buffers.tally.global(), &rows, self.cancel)
+    }
+
+    /// Queues the second stage's short spectra, which serve all of the level's rates.
+    pub fn make_short_spectra(&self, queue: &mut LaunchQueue<Recipe>) -> Result<(), Fault> {
+        let Some((stage, programs)) = self.detector.second_stage.as_ref().zip(self.layout.second_stage) else {
+            return Ok(());
+        };
+        let tiles = self.transform_columns(queue, programs.short_spectra, stage.frame_len, [0, 0], 1)?;
+        let rows =
+            ShortRowsArgs { scratch: self.buffers.large.global_as(), spectra: self.buffers.short_spectra.global_as() };
+        let launch = Launch::new(Stage::ShortRows, programs.short_spectra, stage.frame_len, tiles);
+        queue.run(&launch, &self.buffers.tally.global(), &rows, self.cancel)
+    }
+
+    /// Queues the first pass at some rates, and returns the number of tiles that it leaves in the large buffer.
+    fn transform_columns(
+        &self,
+        queue: &mut LaunchQueue<Recipe>,
+        recipe: Recipe,
+        fft_len: usize,
+        [first_chirp, chirp_step]: [u64; 2],
+        rates: usize,
+    ) -> Result<usize, Fault> {
+        let coherence_level = &self.detector.coherence_level;
+        let samples = coherence_level.tree.rows * coherence_level.fft_len;
+        let columns = ToneColumnsArgs {
+            samples: self.buffers.subband.global_as(),
+            samples_len: self.subband.len() as u32,
+            first_chirp,
+            chirp_step,
+            rates: rates as u32,
+            rows: (samples / fft_len) as u32,
+            sample_scale: sample_scale(fft_len),
+            scratch: self.buffers.large.global_as(),
+        };
+        let tiles = rates * self.subband.polarisations * 2 * samples / (POINTS_PER_ITEM * recipe.group);
+        let launch = Launch::new(Stage::ToneColumns, recipe, fft_len, tiles);
+        queue.run(&launch, &self.buffers.tally.global(), &columns, self.cancel)?;
+        Ok(tiles)
+    }
+
+    /// Queues the tracker, which stores its tops from `first_top` on. It needs the spectrograms, which the tree overwrites.
+    pub fn run_tracker(
+        &self,
+        queue: &mut LaunchQueue<Recipe>,
+        tables: TableStarts,
+        first_top: usize,
+    ) -> Result<(), Fault> {
+        let Some((tracker, recipe)) = self.detector.tracker.as_ref().zip(self.layout.tracks) else { return Ok(()) };
+        let ProgramKind::Tracks { period, cells } = recipe.program else { return Ok(()) };
+        let coherence_level = &self.detector.coherence_level;
+        let zones = self.detector.zones.len();
+        let rows = tracker.padded_rows();
+        let launches = rows.div_ceil(ROWS_PER_TRACKS_LAUNCH);
+        let rows_per_launch = rows.div_ceil(launches).next_multiple_of(period);
+        let halo = (MOST_SHIFT * rows_per_launch).next_multiple_of(ZONE);
+        let groups = self.rates * (zones * ZONE).div_ceil(recipe.group * cells - 2 * halo);
+        let states = self.rates * tracker.model.slopes() * zones * ZONE;
+        let level = tree_level(self.detector, 0);
+        let first_position = coherence_level.tracked_position(0);
+
+        for (number, first_row) in (0..rows).step_by(rows_per_launch).enumerate() {
+            let end_row = rows.min(first_row + rows_per_launch);
+            let chunk = TrackChunk {
+                first_row: first_row as u32,
+                end_row: end_row as u32,
+                rows: tracker.rows as u32,
+                zones: zones as u32,
+                halo: halo as u32,
+                first_position: first_position as u32,
+                pitch: level.block_pitch + (coherence_level.tracked_position(1) - first_position) as u32,
+                rate_pitch: level.rate_pitch,
+                before: (number % 2 * states) as u32,
+                after: ((number + 1) % 2 * states) as u32,
+                first_ratio: tables.ratios as u32,
+                first_top: first_top as u32,
+                edge_weight: tracker.edge_weight(),
+                turn: tracker.model.turn,
+                inverse_turn: tracker.model.turn.recip(),
+                odds: tracker.model.odds_of_keeping_slope(),
+            };
+            let arguments = TracksArgs {
+                cell_pairs: self.level_buffer(0),
+                ratio_table: self.buffers.tone_tables.global_as(),
+                chunk,
+                all_states: self.buffers.large.global_as(),
+                tops: self.buffers.tops.global(),
+            };
+            let launch = Launch {
+                work_per_item: (end_row - first_row) * cells * tracker.model.slopes(),
+                ..Launch::new(Stage::Tracks, recipe, coherence_level.fft_len, groups)
+            };
+            queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)?;
+        }
+        Ok(())
+    }
+
+    /// Queues the second stage, which needs the tree's top level and its tops. `first_tops` are those of this batch.
+    pub fn confirm_blocks(
+        &self,
+        queue: &mut LaunchQueue<Recipe>,
+        tables: TableStarts,
+        first_tops: PerMethod<usize>,
+    ) -> Result<(), Fault> {
+        let Some((stage, programs)) = self.detector.second_stage.as_ref().zip(self.layout.second_stage) else {
+            return Ok(());
+        };
+        let CoherenceLevel { fft_len, tree, .. } = self.detector.coherence_level;
+        let limits = BlockLimits::of(self.detector);
+        let search = BlockSearch {
+            rows: tree.rows as u32,
+            parts: tree.parts() as u32,
+            part_rows: tree.part_rows() as u32,
+            zones: self.detector.zones.len() as u32,
+            polarisations: self.subband.polarisations as u32,
+            frame_cells: 2 * stage.frame_len as u32,
+            frames_per_sample: (fft_len / stage.frame_len / SAMPLES_PER_ROW) as u32,
+            drifts: stage.templates.chirps.len() as u32,
+            templates: stage.templates.count() as u32,
+            first_chirp: tables.chirps as u32,
+            first_place: tables.places as u32,
+            first_zone_top: first_tops[ToneMethod::Tree] as u32,
+            first_top: first_tops[ToneMethod::SecondStage] as u32,
+            least_top: (*limits.tops.start()).into(),
+            most_top: (*limits.tops.end()).into(),
+            rounding: limits.rounding.into(),
+            gain: (stage.templates.gain * POWER_STEPS) as f32,
+        };
+        let arguments = SecondStageArgs {
+            parts: self.level_buffer(tree.levels),
+            below: tree_level(self.detector, tree.levels),
+            skew: self.row_skew(),
+            spectra: self.buffers.short_spectra.global(),
+            tables: self.buffers.tone_tables.global(),
+            search,
+            tops: self.buffers.tops.global(),
+        };
+        let groups = self.rates * self.detector.places_per_rate(ToneMethod::SecondStage);
+        let launch = Launch {
+            work_per_item: tree.rows * self.subband.polarisations,
+            ..Launch::new(Stage::SecondStage, programs.confirming, fft_len, groups)
+        };
+        queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)
+    }
+
+    fn row_skew(&self) -> RowSkew {
+        let first_cell_at = |rate| self.detector.first_cell(rate, 0) as i32;
+        RowSkew {
+            first_cell: first_cell_at(self.first_rate),
+            per_rate: first_cell_at(self.first_rate + 1) - first_cell_at(self.first_rate),
+            per_row: CoherenceLevel::skew(self.first_rate) as i32,
+            per_row_and_rate: (CoherenceLevel::skew(1) - CoherenceLevel::skew(0)) as i32,
+        }
+    }
+
+    /// Queues the sums that make each level of the tree from the one below.
+    pub fn join_levels(&self, queue: &mut LaunchQueue<Recipe>) -> Result<(), Fault> {
+        let CoherenceLevel { fft_len, tree, .. } = self.detector.coherence_level;
+        let recipe = self.layout.sums;
+        for height in 0..tree.levels {
+            let below = tree_level(self.detector, height);
+            let above = tree_level(self.detector, height + 1);
+            let arguments = JoinRowsArgs {
+                parts: self.level_buffer(height),
+                below,
+                joined: self.level_buffer(height + 1),
+                above,
+                indices_per_item: INDICES_PER_ITEM,
+            };
+            // A work-item takes two positions.
+            let position_chunks = (above.width as usize).div_ceil(2 * recipe.group);
+            let index_chunks = below.indices.div_ceil(INDICES_PER_ITEM) as usize;
+            let groups = self.rates * above.blocks as usize * position_chunks * index_chunks;
+            let launch = Launch::new(Stage::JoinRows, recipe, fft_len, groups);
+            queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)?;
+        }
+        Ok(())
+    }
+
+    /// Queues the sums of whole paths, which store their tops from `first_top` on.
+    pub fn make_last_sums(&self, queue: &mut LaunchQueue<Recipe>, first_top: usize) -> Result<(), Fault> {
+        let coherence_level = &self.detector.coherence_level;
+        let tree = coherence_level.tree;
+        let recipe = self.layout.sums;
+        let zones = self.detector.zones.len();
+        let arguments = LastSumsArgs {
+            parts: self.level_buffer(tree.levels),
+            below: tree_level(self.detector, tree.levels),
+            rows: tree.rows as u32,
+            part_rows: tree.part_rows() as u32,
+            zones: zones as u32,
+            tops: self.buffers.tops.global(),
+            first_top: first_top as u32,
+        };
+        // A work-item takes two cells.
+        let groups = self.rates * (zones * ZONE).div_ceil(2 * recipe.group);
+        let launch = Launch {
+            work_per_item: coherence_level.indices.len() * tree.parts().pow(2),
+            ..Launch::new(Stage::LastSums, recipe, coherence_level.fft_len, groups)
+        };
+        queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)
+    }
+
+    /// The buffer that holds the tree's level at some height.
+    fn level_buffer<T>(&self, height: u32) -> Global<'_, T> {
+        if is_in_small_buffer(height) { self.buffers.small.global_as() } else { self.buffers.large.global_as() }
+    }
+}
