@@ -1,17 +1,19 @@
-// The second stage of the tone search, as src/science/tones/second_stage defines it. A work-group takes one *block* of
-// zones at one coarse drift rate, once detect/tones.cl has found each zone's greatest sum.
+// The second stage of the tone search, as src/science/tones/second_stage defines it. In both kernels a work-group takes
+// one *block* of zones at one coarse drift rate, and work-groups are numbered [rate][block].
 //
-// Those sums are not exact, so the group lists every path that comes close to the block's best. For each, it cuts the
-// narrow band out of the short spectra, one *segment* at a time. It transforms the segment at a few drift rates, and adds
-// the powers to the sum of each template at each frequency. The answer is the greatest of all those sums.
+// The tree's sums are not exact, so `close_paths` lists every path that comes close to the block's best. For each of those,
+// `second_stage` cuts the narrow band out of the short spectra, one *segment* at a time. It transforms the segment at a few
+// drift rates, and adds the powers to the sum of each template at each frequency. The answer is the greatest of those sums.
 //
-//   parts    [rate][block][index][position]  the top level of the Taylor tree
-//   spectra  [frame][polarisation][cell]     complex numbers in 16-bit floats, with a noise power of 1
+//   parts    [rate][block of rows][index][position]  the top level of the Taylor tree
+//   lists    [rate][block][LIST_LEN]                 the number of close paths, and then each one's index and position
+//   spectra  [frame][polarisation][cell]             complex numbers in 16-bit floats, with a noise power of 1
 //   tables   the chirps as [drift][sample], and the templates' places as [segment][template]
 
 #include "detect/tree_paths.cl"
 #include "lib/phasor.cl"
 
+#define LIST_LEN (MOST_CLOSE_PATHS + 1)
 #define SUMS_PER_ITEM ((MOST_TEMPLATES * FREQUENCIES + GROUP - 1) / GROUP)
 
 // A straight line in a frame's cells, with 32 bits after the point.
@@ -52,27 +54,57 @@ INLINE float2 narrow_sample(BlockSearch search, global const half *spectra, Fram
 }
 
 // Lists each path of a zone whose last sum is at least `least`, as its index and its position in row 0.
-INLINE void list_paths(BlockSearch search, global const ushort *parts, TreeLevel below, uint zone, uint least,
-                       local uint2 *paths, local uint *count) {
+INLINE void list_paths(BlockSearch search, global const ushort *restrict parts, TreeLevel below, uint zone, uint least,
+                       global uint2 *restrict paths, local uint *count) {
     const uint lead_in = to_middle(below.first_index + below.indices - 1, search.rows, search.part_rows);
-    for (uint job = ID; job < below.indices * search.parts * ZONE; job += GROUP) {
-        const uint path = job / ZONE % search.parts;
-        const uint nth = job / ZONE / search.parts;
-        const uint index = below.first_index + nth;
+    // A job is one index and one cell. Its paths read the same few cells, which stay in cache.
+    for (uint job = ID; job < below.indices * ZONE; job += GROUP) {
+        const uint index = below.first_index + job / ZONE;
         const uint position = lead_in + zone * ZONE + job % ZONE - to_middle(index, search.rows, search.part_rows);
-        global const ushort *first = parts + nth * below.index_pitch + position;
-        uint sum = 0;
-        // This is extra_step(), without a division for each part.
-        uint extra = 0, remainder = search.parts;
-        for (uint part = 0; part < search.parts; part++) {
-            sum += first[part * (below.block_pitch + index) + extra];
-            remainder += 2 * path + 1;
-            if (remainder >= 2 * search.parts) remainder -= 2 * search.parts, extra++;
+        global const ushort *first = parts + job / ZONE * below.index_pitch + position;
+        ROLLED for (uint path = 0; path < search.parts; path++) {
+            uint sum = 0;
+            // This is extra_step(), without a division for each part.
+            uint extra = 0, remainder = search.parts;
+            UNROLL for (uint part = 0; part < MOST_PARTS; part++) {
+                const bool is_there = part < search.parts;
+                sum += is_there * first[is_there ? part * (below.block_pitch + index) + extra : 0];
+                remainder += 2 * path + 1;
+                if (remainder >= 2 * search.parts) remainder -= 2 * search.parts, extra++;
+            }
+            if (sum < least) continue;
+            const uint slot = atomic_inc(count);
+            if (slot < MOST_CLOSE_PATHS) paths[slot] = (uint2)(index * search.parts + path, position);
         }
-        if (sum < least) continue;
-        const uint slot = atomic_inc(count);
-        if (slot < MOST_CLOSE_PATHS) paths[slot] = (uint2)(index * search.parts + path, position);
     }
+}
+
+// Takes a batch of rates, whose tops start at `first_zone_top` and whose lists at `first_list`.
+KERNEL close_paths(uint first_group, global Tally *tally, global const ushort *restrict parts, TreeLevel below,
+                   BlockSearch search, global const uint *restrict tops, uint first_zone_top,
+                   global uint2 *restrict lists, uint first_list) {
+    local uint close_zones[ZONES_PER_BLOCK];
+    local uint top, zone_count, path_count;
+    const uint group = begin_group(first_group, tally, CLOSE_PATHS);
+    const uint rate = group / search.blocks;
+    const uint first_zone = group % search.blocks * ZONES_PER_BLOCK;
+    const uint end_zone = min(search.zones, first_zone + ZONES_PER_BLOCK);
+    tops += first_zone_top + rate * search.zones;
+    lists += (first_list + group) * LIST_LEN;
+
+    if (ID == 0) top = zone_count = path_count = 0;
+    SYNC;
+    for (uint zone = first_zone + ID; zone < end_zone; zone += GROUP) atomic_max(&top, tops[zone]);
+    SYNC;
+    const uint least = top - min(top, search.rounding + top / TOPS_PER_TOLERANCE);
+    for (uint zone = first_zone + ID; zone < end_zone; zone += GROUP)
+        if (top >= search.least_top && top <= search.most_top && tops[zone] >= least)
+            close_zones[atomic_inc(&zone_count)] = zone;
+    SYNC;
+    for (uint nth = 0; nth < zone_count; nth++)
+        list_paths(search, parts + rate * below.rate_pitch, below, close_zones[nth], least, lists + 1, &path_count);
+    SYNC;
+    if (ID == 0) lists[0] = (uint2)(path_count, 0);
 }
 
 // The powers of two fine cells that lie half the band apart, by Horner's rule. They share the sums of the even and of the
@@ -89,40 +121,25 @@ INLINE float2 powers_at(local const float2 *samples, float2 rotation) {
     return (float2)(dot(even + odd, even + odd), dot(even - odd, even - odd));
 }
 
-// Work-groups are numbered [rate][block].
-KERNEL second_stage(uint first_group, global Tally *tally, global const ushort *restrict parts, TreeLevel below,
-                    RowSkew skew, global const uint *restrict spectra, global const uint *restrict tables,
-                    BlockSearch search, global uint *tops) {
+// Takes all of a level's rates, and stores its answers from `first_top` on.
+KERNEL second_stage(uint first_group, global Tally *tally, global const uint2 *restrict lists, RowSkew skew,
+                    global const uint *restrict spectra, global const uint *restrict tables, BlockSearch search,
+                    global uint *restrict tops, uint first_top) {
     local float2 dechirped[MOST_POLARISATIONS][MOST_DRIFTS][SEGMENT_LEN];
     local float2 samples[MOST_POLARISATIONS][SEGMENT_LEN];
     local float powers[MOST_DRIFTS][FINE_CELLS];
-    local uint2 paths[MOST_CLOSE_PATHS];
-    local uint zone_tops[ZONES_PER_BLOCK];
-    local uint path_count, greatest;
+    local uint greatest;
     const uint group = begin_group(first_group, tally, SECOND_STAGE);
-    const uint blocks = (search.zones + ZONES_PER_BLOCK - 1) / ZONES_PER_BLOCK;
-    const uint rate = group / blocks;
-    const uint first_zone = group % blocks * ZONES_PER_BLOCK;
-    const uint zones = min((uint)ZONES_PER_BLOCK, search.zones - first_zone);
-
-    if (ID == 0) path_count = greatest = 0;
-    for (uint zone = ID; zone < zones; zone += GROUP)
-        zone_tops[zone] = tops[search.first_zone_top + rate * search.zones + first_zone + zone];
-    SYNC;
-    uint top = 0;
-    for (uint zone = 0; zone < zones; zone++) top = max(top, zone_tops[zone]);
-    const uint least = top - min(top, search.rounding + top / TOPS_PER_TOLERANCE);
-    if (top >= search.least_top && top <= search.most_top)
-        for (uint zone = 0; zone < zones; zone++)
-            if (zone_tops[zone] >= least)
-                list_paths(search, parts + rate * below.rate_pitch, below, first_zone + zone, least, paths, &path_count);
+    const uint rate = group / search.blocks;
+    global const uint2 *paths = lists + group * LIST_LEN + 1;
+    const uint path_count = lists[group * LIST_LEN].x;
+    if (ID == 0) greatest = 0;
     SYNC;
 
-    const uint close_paths = path_count;
     const uint segments = (search.rows * SAMPLES_PER_ROW + SEGMENT_LEN - 1) / SEGMENT_LEN;
     global const float *chirps = (global const float *)(tables + search.first_chirp);
     float best = 0;
-    ROLLED for (uint listed = 0; listed < (close_paths <= MOST_CLOSE_PATHS ? close_paths : 0); listed++) {
+    ROLLED for (uint listed = 0; listed < (path_count <= MOST_CLOSE_PATHS ? close_paths : 0); listed++) {
         const FrameLine line = line_of(search, skew, rate, paths[listed].x, paths[listed].y);
         float sums[SUMS_PER_ITEM] = {0};
         ROLLED for (uint segment = 0; segment < segments; segment++) {
@@ -160,5 +177,5 @@ KERNEL second_stage(uint first_group, global Tally *tally, global const ushort *
 
     atomic_max(&greatest, convert_uint_sat(best * search.gain));
     SYNC;
-    if (ID == 0) tops[search.first_top + group] = close_paths <= MOST_CLOSE_PATHS ? min(greatest, 0xFFFFu) : 0xFFFF;
+    if (ID == 0) tops[first_top + group] = path_count <= MOST_CLOSE_PATHS ? min(greatest, 0xFFFFu) : 0xFFFF;
 }

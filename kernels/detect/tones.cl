@@ -80,24 +80,26 @@ KERNEL join_rows(uint first_group, global Tally *tally, global const uint *restr
 }
 
 // Makes the last sums, and keeps the greatest of each *zone*: the paths whose middles lie in ZONE neighbouring cells.
-// A work-item takes all the paths whose middles lie at two cells. Work-groups are numbered [rate][2 · GROUP cells], and
-// GROUP must be at least ZONE.
+// A work-item takes the paths whose middles lie at two cells, for every `slices`th index. More slices keep a device busy
+// when the cells are few. Work-items are numbered [slice][two cells], and work-groups [rate][2 · GROUP / slices cells].
+// A work-group must have at least a zone.
 //
 //   tops  [rate][zone]  the greatest sum, from `first_top` on
 KERNEL last_sums(uint first_group, global Tally *tally, global const uint *restrict parts, TreeLevel below, uint rows,
-                 uint part_rows, uint zones, global uint *restrict tops, uint first_top) {
+                 uint part_rows, uint zones, uint slices, global uint *restrict tops, uint first_top) {
     local uint greatest[GROUP];
     const uint group = begin_group(first_group, tally, LAST_SUMS);
-    const uint groups_per_rate = (zones * ZONE + 2 * GROUP - 1) / (2 * GROUP);
+    const uint slice_items = GROUP / slices;
+    const uint groups_per_rate = (zones * ZONE + 2 * slice_items - 1) / (2 * slice_items);
     const uint rate = group / groups_per_rate;
-    const uint middle = 2 * (group % groups_per_rate * GROUP + ID);
+    const uint middle = 2 * (group % groups_per_rate * slice_items + ID % slice_items);
     // The rows start this many cells before the first zone, which leaves room for the steepest path.
     const uint lead_in = to_middle(below.first_index + below.indices - 1, rows, part_rows);
     const uint middle_cell = rate * below.rate_pitch + lead_in + min(middle, zones * ZONE - 2);
 
     // The greatest sum is kept in the high half, where it decides the comparison of whole words.
     uint top = 0;
-    ROLLED for (uint nth = 0; nth < below.indices; nth++) {
+    ROLLED for (uint nth = ID / slice_items; nth < below.indices; nth += slices) {
         const uint index = below.first_index + nth;
         TwoCells sums[PARTS];
         sum_paths(sums, parts, middle_cell + nth * below.index_pitch - to_middle(index, rows, part_rows),
@@ -107,7 +109,8 @@ KERNEL last_sums(uint first_group, global Tally *tally, global const uint *restr
 
     greatest[ID] = top;
     SYNC;
-    if (middle % ZONE != 0 || middle >= zones * ZONE) return;
-    for (uint i = 1; i < ZONE / 2; i++) top = max(top, greatest[ID + i]);
+    if (ID >= slice_items || middle % ZONE != 0 || middle >= zones * ZONE) return;
+    for (uint first = ID; first < GROUP; first += slice_items)
+        for (uint i = 0; i < ZONE / 2; i++) top = max(top, greatest[first + i]);
     tops[first_top + rate * zones + middle / ZONE] = top >> 16;
 }

@@ -13,7 +13,7 @@ use super::waterfall::{FEWEST_SAMPLES, Waterfall};
 use crate::frontend::steady::SubtractedSinusoid;
 use crate::frontend::whiten::{POWER_LIMIT, Whitener};
 use crate::science::Detection;
-use crate::science::tones::{Mask, ToneSignal, Track};
+use crate::science::tones::{Mask, ToneMethod, ToneSignal, Track};
 
 /// Longer spectra are used for as long as they keep this share of the best −ln p.
 const STILL_COHERENT_SHARE: f64 = 0.9;
@@ -31,29 +31,28 @@ const MISLEADING_POWER: f64 = 1.5;
 /// A traced curve may be off by this many of its bins, where the tone is faint.
 const CURVE_ERROR_BINS: f64 = 2.0;
 
-/// A track that was only raised noise is blanked for this many bins to each side.
-const REJECTED_BINS: f64 = 4.0;
-
 /// A straight track that has been given a sag becomes this many pieces.
 const SAG_PIECES: f64 = 16.0;
 
 /// A tone's figures, and what the search needs to know of it to go on.
 pub struct Measurement {
-    /// There is none if the detector had found only raised noise.
-    pub tone: Option<Detection>,
-    /// Whether it is strong or curved, and so may be found best in a subband that does not own its middle.
+    pub tone: Detection,
+    /// Whether it is strong or need not be straight, and so may be found best in a subband that does not own its middle.
     pub is_widespread: bool,
     /// What the search must blank, so as not to find it again.
     pub mask: Mask,
 }
 
 /// Measures the tone of a detector's signal, in a subband of `sample_count` samples whose longest spectra have
-/// `longest_len`. The waterfall then knows the tone, and a strong one is erased from it.
-pub fn measure(waterfall: &mut Waterfall, signal: &ToneSignal, longest_len: usize, sample_count: usize) -> Measurement {
-    let Some(rough) = rough_track(waterfall, signal, longest_len, sample_count) else {
-        let mask = Mask { core: REJECTED_BINS / signal.fft_len as f64, ..Mask::along(signal.track.clone()) };
-        return Measurement { tone: None, is_widespread: false, mask };
-    };
+/// `longest_len`. The waterfall then knows the tone, and a strong one is erased from it. Returns `None` if the detector has
+/// found only raised noise.
+pub fn measure(
+    waterfall: &mut Waterfall,
+    signal: &ToneSignal,
+    longest_len: usize,
+    sample_count: usize,
+) -> Option<Measurement> {
+    let rough = rough_track(waterfall, signal, longest_len, sample_count)?;
     let is_curved = rough.shape != TrackShape::Straight;
     let mut baseband = waterfall.baseband(&rough.track, rough.fft_len);
 
@@ -124,7 +123,8 @@ pub fn measure(waterfall: &mut Waterfall, signal: &ToneSignal, longest_len: usiz
         stamp: Some(baseband.stamp(shortest_len.max(coherent_len.min(len / 24)))),
         ..along
     };
-    Measurement { tone: Some(tone), is_widespread: rough.is_strong || is_curved, mask }
+    let is_widespread = rough.is_strong || is_curved || signal.method == ToneMethod::Tracker;
+    Some(Measurement { tone, is_widespread, mask })
 }
 
 /// The outcome of fitting a tone's track in its baseband.

@@ -6,13 +6,17 @@
 use super::waterfall::{RidgeShape, Waterfall};
 use super::zoom::ZoomSource;
 use crate::science::tones::{ToneMethod, ToneSignal, Track};
-use crate::science::tracking::{Curve, CurveTracer};
+use crate::science::tracking::{Curve, CurveTracer, FADE_SHARE, Parabola};
 
 /// The fit of a tone from the second stage starts with spectra that are this many times as long as the first stage's.
 const SECOND_STAGE_FACTOR: usize = 4;
 
-/// A tone may fade for this share of the time, and still be one tone.
-const FADE_SHARE: f64 = 0.07;
+/// A curve is nearly straight if it strays from a line by less than this, as a root mean square.
+const NEARLY_STRAIGHT_BINS: f64 = 1.5;
+
+/// A ridge is traced from this many of the search's rows. The result must last for the second figure's share of the ridge.
+const SEED_ROWS: f64 = 6.0;
+const LEAST_SHARE_OF_RIDGE: f64 = 0.8;
 
 pub struct RoughTrack {
     pub track: Track,
@@ -73,8 +77,12 @@ pub fn rough_track(
     Some(match signal.method {
         ToneMethod::SecondStage => straight(&signal.track, SECOND_STAGE_FACTOR * signal.fft_len),
         ToneMethod::Tracker => {
-            let stands_out = |curve: &Curve| signal.minus_ln_p - curve.ln_ratio_from_flanks >= signal.least_minus_ln_p;
-            traced(tracer.complete(&signal.track).filter(stands_out)?)
+            let curve = tracer.complete(&signal.track).filter(|curve| curve.ln_ratio_from_flanks <= signal.margin())?;
+            // Noise makes a faint track wander a little, so one that is nearly straight must show that it is not.
+            let fit = Parabola::of_track(&curve.track, curve.track.span());
+            let line = Track([0.0, sample_count as f64].map(|time| (time, fit.line_at(time))).into());
+            let is_line = fit.wander < NEARLY_STRAIGHT_BINS * first_bin && tracer.departure_from(&line).is_none();
+            if is_line { straight(&line, signal.fft_len) } else { traced(curve) }
         }
         ToneMethod::Tree => match waterfall.ridge_along(&signal.track) {
             RidgeShape::Faint => {
@@ -84,9 +92,19 @@ pub fn rough_track(
                 let rough = tracer.departure_from(&line).map_or_else(|| straight(&line, frame_len), traced);
                 RoughTrack { is_strong: true, ..rough }
             }
-            RidgeShape::Curved(ridge) => {
-                tracer.first_bin = first_bin.max(1.0 / waterfall.bins as f64);
-                let curve = tracer.complete(&ridge);
+            RidgeShape::Curved { ridge, clearest_time } => {
+                let (start, end) = ridge.span();
+                let half_len = SEED_ROWS / 2.0 * signal.fft_len as f64;
+                let seed_times = start.max(clearest_time - half_len)..end.min(clearest_time + half_len);
+                let seed = Track::sampled(&seed_times, waterfall.bins as f64, |time| ridge.frequency_at(time));
+                let is_long_enough = |curve: &Curve| {
+                    let (curve_start, curve_end) = curve.track.span();
+                    curve_end - curve_start >= LEAST_SHARE_OF_RIDGE * (end - start)
+                };
+                let curve = tracer.trace_from(&seed).filter(is_long_enough).or_else(|| {
+                    tracer.first_bin = first_bin.max(1.0 / waterfall.bins as f64);
+                    tracer.complete(&ridge)
+                });
                 let as_ridge = || RoughTrack { shape: TrackShape::Ridge, ..straight(&ridge, frame_len) };
                 RoughTrack { is_strong: true, ..curve.map_or_else(as_ridge, traced) }
             }

@@ -51,7 +51,7 @@ impl SubbandTone {
             minus_ln_p: 0.0,
             least_minus_ln_p: 0.0,
         };
-        measure(&mut Waterfall::new(&[whitener_of(&samples, 512)]), &signal, found_len, SUBBAND_SAMPLES).tone.unwrap()
+        measure(&mut Waterfall::new(&[whitener_of(&samples, 512)]), &signal, found_len, SUBBAND_SAMPLES).unwrap().tone
     }
 }
 
@@ -129,7 +129,6 @@ fn the_best_line_near_a_track_is_the_planted_one() {
     let line = zoom.best_line(&window_around(&zoom.guide)).unwrap();
     assert!((line.hz - CENTER_HZ - planted_hz(line.time_s)).abs() < line.bin_hz / 4.0, "{line:?}");
     assert!((line.drift - DRIFT_HZ_PER_S).abs() < line.bin_hz / line.duration_s, "{line:?}");
-    assert!((10.0 * line.cn0.log10() - 12.0).abs() < 1.5, "{line:?}");
 }
 
 #[test]

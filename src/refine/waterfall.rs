@@ -63,7 +63,11 @@ pub enum RidgeShape {
     /// They show nothing, so the path that the tone was found on is the best guess.
     Faint,
     Straight(Track),
-    Curved(Track),
+    /// The ridge is surest around `clearest_time`. Elsewhere it may have turned off along a line that crosses it.
+    Curved {
+        ridge: Track,
+        clearest_time: f64,
+    },
 }
 
 /// A straight line through the waterfall, given by its fractional bins in the first and the last frame.
@@ -217,7 +221,7 @@ impl Waterfall {
             let bins = self.bins as f64;
             RidgeShape::Straight(Track(vec![(0.0, straight.first / bins), (self.len(), straight.last / bins)]))
         } else {
-            RidgeShape::Curved(self.smoothed_track(&curve))
+            RidgeShape::Curved { ridge: self.smoothed_track(&curve), clearest_time: frame as f64 * self.hop() }
         }
     }
 

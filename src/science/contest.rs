@@ -23,6 +23,11 @@ impl<Place: Copy + Ord, Score: Copy + Ord> Contest<Place, Score> {
         self.bounds.last().map(|&(_, Reverse(place))| place)
     }
 
+    /// The same, if that bound is above some score.
+    pub fn leader_above(&self, score: Score) -> Option<Place> {
+        self.bounds.last().filter(|&&(bound, _)| bound > score).map(|&(_, Reverse(place))| place)
+    }
+
     /// Replaces the leader's bound by its exact score, which is `None` if that lies under the threshold. Returns
     /// whether it has won. A winner stays in the contest, since its place may hold another tone.
     pub fn judge_leader(&mut self, score: Option<Score>) -> bool {

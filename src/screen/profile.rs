@@ -6,6 +6,7 @@ use std::time::Instant;
 /// A part of the work that is timed by itself. The device's stages come first, and each is one of the kernels that
 /// `docs/architecture.md` lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(clippy::enum_variant_names, reason = "`SecondStage` has the name of its kernel")]
 pub enum Stage {
     Spectra,
     Columns,
@@ -33,7 +34,9 @@ pub enum Stage {
     Tracks,
     /// Finishes the short spectra of the tone search's second stage.
     ShortRows,
-    /// On the CPU, this includes making the short spectra.
+    /// Lists the paths that the second stage confirms.
+    ClosePaths,
+    /// On the CPU, this includes the two before it.
     SecondStage,
     Checksum,
     /// The CPU's dechirping, transform and powers.
@@ -50,7 +53,7 @@ pub enum Stage {
 
 impl Stage {
     /// The stages that are kernels, each at the index of its own number.
-    pub const ON_DEVICE: [Self; 23] = [
+    pub const ON_DEVICE: [Self; 24] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
@@ -72,6 +75,7 @@ impl Stage {
         Self::LastSums,
         Self::Tracks,
         Self::ShortRows,
+        Self::ClosePaths,
         Self::SecondStage,
         Self::Checksum,
     ];
@@ -100,6 +104,7 @@ impl Stage {
             Self::LastSums => "last_sums",
             Self::Tracks => "tracks",
             Self::ShortRows => "short_rows",
+            Self::ClosePaths => "close_paths",
             Self::SecondStage => "second_stage",
             Self::Checksum => "checksum",
             Self::Fft => "fft",

@@ -14,6 +14,7 @@ mod filterbanks;
 mod interference;
 mod masks;
 mod memory;
+mod moving_tones;
 mod outputs;
 mod project_scripts;
 mod real_bands;

@@ -21,7 +21,9 @@ fn stored() -> Folder {
 fn rows(folder: &Folder, name: &str) -> Vec<Row> {
     let mut rows = table(folder, name);
     for row in &mut rows {
-        row.retain(|column, _| !["modulation_index", "polarisation_degree"].contains(&column.as_str()));
+        let new_columns =
+            ["modulation_index", "polarisation_degree", "curvature_hz_per_s2", "wander_hz", "coherence_s"];
+        row.retain(|column, _| !new_columns.contains(&column.as_str()));
     }
     rows.sort_by_key(|row| (row.get("kind").cloned(), row["frequency_hz"].clone()));
     assert!(!rows.is_empty(), "{name} is empty");

@@ -180,8 +180,11 @@ fn device_faults_change_no_hit() {
         ("launch:zero FAULT_AT=1 FAULT_LASTS=1 FAULT_BUFFER=2", "computed wrong values"),
         ("skip:tone_rows", "computed wrong values"),
         ("skip:join_rows", "computed wrong values"),
-        ("gain:0.97", "the tone search summed"),
-        ("gain:1.03", "the tone search summed"),
+        ("skip:tracks", "computed wrong values"),
+        ("skip:short_rows", "computed wrong values"),
+        ("skip:close_paths", "computed wrong values"),
+        ("gain:0.97", "the tone search's tree scored"),
+        ("gain:1.03", "the tone search's tree scored"),
     ];
     for (fault, message) in faults {
         small_search(&folder, "--device 0").driver(&format!("FAULT={fault}")).succeeds().says(message);

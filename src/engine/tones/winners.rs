@@ -10,11 +10,12 @@ use super::exact_cells::exact_cells;
 use super::screening::BoundedPlace;
 use crate::cancel::{CancelToken, Cancelled};
 use crate::science::Contest;
+use crate::science::gamma::exceeded_with;
 use crate::science::tones::{Cells, Mask, Subband, ToneMethod, ToneSignal};
-use crate::screen::cpu::{screen_blanked_tracks, screen_cells};
+use crate::screen::cpu::{screen_blanked, screen_cells};
 use crate::screen::tones::bound;
 
-/// The cells of this many rates are kept.
+/// A tree keeps the cells of this many rates. A tracker keeps those of one, since all levels' trackers work at once.
 const CACHED_RATES: usize = 4;
 
 /// Screening all the zones of a rate costs about as much as deciding one in this many of them.
@@ -33,9 +34,9 @@ struct CachedRate<'a> {
 
 pub struct Winner {
     /// The number of the place, counted by rate and zone.
-    pub place: usize,
+    place: usize,
     /// Tells the place's paths or tracks apart.
-    pub path: (usize, usize),
+    path: (usize, usize),
     pub signal: ToneSignal,
 }
 
@@ -49,6 +50,10 @@ pub struct WinnerFinder<'a> {
     cache: Vec<CachedRate<'a>>,
     /// For each rate that was screened again without its exact cells, how many masks there were then.
     rescreened_masks: BTreeMap<usize, usize>,
+    /// Whether another method has had its turn since the bounds were given.
+    has_waited: bool,
+    /// How often each path of each place has been tried.
+    tries: BTreeMap<(usize, (usize, usize)), u32>,
     /// The reference back end uses no screen, even here.
     may_screen: bool,
 }
@@ -63,21 +68,46 @@ impl<'a> WinnerFinder<'a> {
         may_screen: bool,
     ) -> Self {
         let contest = Contest::new(places.iter().map(|named| (named.place, named.bound)));
-        Self { subband, level_index, method, contest, cache: Vec::new(), rescreened_masks: BTreeMap::new(), may_screen }
+        Self {
+            subband,
+            level_index,
+            method,
+            contest,
+            cache: Vec::new(),
+            rescreened_masks: BTreeMap::new(),
+            tries: BTreeMap::new(),
+            has_waited: method == ToneMethod::Tracker,
+            may_screen,
+        }
     }
 
-    /// The place with the greatest score over the threshold, once `masks` are blanked. Masks may only be added from one
-    /// call to the next. The winner stays in the contest.
-    pub fn next_winner(&mut self, masks: &[Mask], cancel: &CancelToken) -> Result<Option<Winner>, Cancelled> {
+    /// The sum of a tree's path whose −ln p lies some `margin` above the threshold.
+    pub fn sum_with_margin(&self, margin: f64) -> u64 {
+        let detector = &self.subband.detectors[self.level_index];
+        let sum = exceeded_with(detector.noise_sum, detector.minus_ln_p(detector.threshold) + margin);
+        if margin > 0.0 { (sum * detector.scale) as u64 } else { detector.threshold }
+    }
+
+    /// The place with the greatest score over the threshold and over `least_score`, once `masks` are blanked. Masks may only
+    /// be added from one call to the next. The winner stays in the contest.
+    pub fn next_winner(
+        &mut self,
+        masks: &[Mask],
+        least_score: u64,
+        cancel: &CancelToken,
+    ) -> Result<Option<Winner>, Cancelled> {
         let detector = &self.subband.detectors[self.level_index];
         let zones = detector.zones.len();
-        while let Some(place) = self.contest.leader() {
+        while let Some(place) = self.contest.leader_above(least_score) {
             cancel.check()?;
             let rate_index = place / zones;
             let rate_number = detector.coherence_level.rates.start + rate_index as i64;
             if self.is_worth_screening_first(rate_index, rate_number, masks) {
                 self.rescreened_masks.insert(rate_index, masks.len());
-                self.tighten_bounds(rate_index, &screen_blanked_tracks(self.subband, detector, rate_number, masks));
+                self.tighten_bounds(
+                    rate_index,
+                    &screen_blanked(self.subband, detector, self.method, rate_number, masks),
+                );
                 continue;
             }
             let mut rate = self.take_rate(rate_number, masks);
@@ -95,11 +125,21 @@ impl<'a> WinnerFinder<'a> {
             let winner = self.judge(&rate.cells, place);
             rate.losses += usize::from(winner.is_none());
             self.cache.push(rate);
-            if winner.is_some() {
+            if winner.is_some() && self.contest.leader_above(least_score).is_some() {
                 return Ok(winner);
             }
         }
         Ok(None)
+    }
+
+    pub fn tries_of(&mut self, winner: &Winner) -> &mut u32 {
+        self.tries.entry((winner.place, winner.path)).or_default()
+    }
+
+    /// Frees the cells that are kept, for as long as others are searched.
+    pub fn free_cells(&mut self) {
+        self.cache.clear();
+        self.has_waited = true;
     }
 
     /// Takes the place that has just won out of the contest.
@@ -107,10 +147,11 @@ impl<'a> WinnerFinder<'a> {
         self.contest.withdraw_leader();
     }
 
-    /// Most of the tracker's candidates are tones that the tree has found since. A screen shows that in a third of the
+    /// Most candidates that have waited are of tones that have been found since, and most beside strong tones
+    /// only cross those. A screen shows that in a fraction of the
     /// time that exact cells take.
     fn is_worth_screening_first(&self, rate_index: usize, rate: i64, masks: &[Mask]) -> bool {
-        self.method == ToneMethod::Tracker
+        (self.has_waited || masks.iter().any(|mask| mask.core > 0.0))
             && self.may_screen
             && masks.len() > self.rescreened_masks.get(&rate_index).copied().unwrap_or(0)
             && self.cache.iter().all(|cached| cached.cells.rate != rate)
@@ -146,7 +187,8 @@ impl<'a> WinnerFinder<'a> {
     fn take_rate(&mut self, rate: i64, masks: &[Mask]) -> CachedRate<'a> {
         let known =
             self.cache.iter().position(|cached| cached.cells.rate == rate).map(|index| self.cache.remove(index));
-        self.cache.drain(..self.cache.len().saturating_sub(CACHED_RATES - 1));
+        let cached_rates = if self.method == ToneMethod::Tree { CACHED_RATES } else { 1 };
+        self.cache.drain(..self.cache.len().saturating_sub(cached_rates - 1));
         let mut cached = known.unwrap_or_else(|| CachedRate {
             cells: exact_cells(self.subband, self.level_index, rate),
             blanked_masks: 0,

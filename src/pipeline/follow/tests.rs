@@ -95,3 +95,40 @@ fn a_line_in_a_filterbank_is_followed() {
         "{points:?}"
     );
 }
+
+#[test]
+fn a_steady_tone_has_no_fade_and_its_true_strength() {
+    for seed in 0..3 {
+        let steady = recording(200.0, seed, &[(6.0, &|time| Some(1000.0 + 0.3 * time))]);
+        let points = followed(&steady, &FollowOptions { max_drift: 1.0, ..FollowOptions::new(1030.0, 100.0) });
+        let mean_power =
+            points.iter().map(|point| point.duration_s * 10f64.powf(point.cn0_db_hz / 10.0)).sum::<f64>() / 200.0;
+        assert!(track::fades(&points).count() == 0 && (10.0 * mean_power.log10() - 6.0).abs() < 0.7, "{points:?}");
+        assert_eq!(points.iter().map(|point| point.duration_s).sum::<f64>(), 200.0);
+    }
+}
+
+#[test]
+fn a_pass_of_10_db_hz_is_followed_through_its_closest_approach() {
+    let curve = |time: f64| 1.5 * doppler(80.0)(time);
+    for (seed, at_s) in [(1, 10.0), (2, 120.0), (3, 200.0)] {
+        let points = followed(
+            &recording(240.0, seed, &[(10.0, &|time| Some(curve(time)))]),
+            &FollowOptions::new(curve(at_s), at_s),
+        );
+        let covered_s = points.iter().map(|point| point.duration_s).sum::<f64>();
+        let error_hz = rms(points.iter().map(|point| point.frequency_hz - curve(point.time_s)));
+        assert!(covered_s >= 236.0 && error_hz < 0.3, "from {at_s} s: {covered_s} s, {error_hz} Hz");
+    }
+}
+
+#[test]
+fn a_tone_that_only_the_search_can_find_is_followed() {
+    let curve = |time: f64| 500.0 + 110.0 * (time / 150.0 - 1.0).powi(2);
+    let mut samples = noise(300 * 2000, 5);
+    add_tone(&mut samples, 2000.0, 0.5, |time| Some(curve(time)));
+    let faint = Recording::from_samples("bent", samples, 2000.0, 0.0).unwrap();
+    let points = followed(&faint, &FollowOptions { max_drift: 2.0, ..FollowOptions::new(curve(60.0), 60.0) });
+    assert!(points.iter().map(|point| point.duration_s).sum::<f64>() >= 250.0, "{points:?}");
+    assert!(rms(points.iter().map(|point| point.frequency_hz - curve(point.time_s))) < 0.5, "{points:?}");
+}

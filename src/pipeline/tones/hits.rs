@@ -40,23 +40,17 @@ pub fn outcome_of(
     let mut waterfall = None;
     confirm(&subband, candidates, cancel, |signal| {
         let waterfall = waterfall.get_or_insert_with(|| Waterfall::new(&whiteners));
-        let Measurement { tone, is_widespread, mask } =
-            measure(waterfall, signal, layout.longest().fft_len, layout.samples);
+        let measurement = measure(waterfall, signal, layout.longest().fft_len, layout.samples);
         if std::env::var("MB_EASE").is_ok() {
-            eprintln!(
-                "FOUND {:?} {} {:.2} {}",
-                signal.method,
-                signal.fft_len,
-                signal.minus_ln_p - signal.least_minus_ln_p,
-                tone.is_some()
-            );
+            eprintln!("FOUND {:?} {} {:.2} {}", signal.method, signal.fft_len, signal.margin(), measurement.is_some());
         }
+        let Measurement { tone, is_widespread, mask } = measurement?;
         let uncertainty_turns = UNCERTAINTY_BINS / signal.fft_len as f64;
         let reported_turns = place.owned_turns.start - uncertainty_turns..place.owned_turns.end + uncertainty_turns;
         if is_widespread || reported_turns.contains(&mask.track.frequency_at(layout.samples as f64 / 2.0)) {
-            hits.extend(tone.map(|tone| hit_of(stretch, recording, place.lowest_hz, tone)));
+            hits.push(hit_of(stretch, recording, place.lowest_hz, tone));
         }
-        mask
+        Some(mask)
     })?;
     Ok(JobOutcome { hits, blind, levels })
 }

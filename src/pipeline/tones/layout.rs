@@ -256,3 +256,19 @@ fn place_subbands(size: &SubbandSize, input_rate: f64, band_hz: &Range<f64>) -> 
     };
     (0..count as usize).map(place).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spectra_that_are_too_long_for_the_drift_range_are_left_to_the_second_stage() {
+        let options = SearchOptions::builder().coherence(30.0).build().unwrap();
+        let layout = SubbandLayout::new(12e3, 3_600_000, -6e3..6e3, &options).unwrap();
+        let with_second_stage = layout.levels.iter().filter(|level| level.uses[ToneMethod::SecondStage]);
+        assert_eq!(
+            Vec::from_iter(with_second_stage.map(|level| (level.spectra.fft_len as f64 / layout.rate * 4.0).round())),
+            [60.0, 15.0]
+        );
+    }
+}

@@ -83,13 +83,14 @@ impl PlannedLevel {
     }
 }
 
-/// How the false tones that a search may have are shared out. The longest spectra find the faintest tones, and get most.
+/// How the false tones that a search may have are shared out. Doubling a share finds tones about 0.07 dB fainter. The
+/// tracker gets most, since it serves the most sorts of tone.
 fn weight_of(halvings: u32, method: ToneMethod) -> f64 {
     match (method, halvings) {
-        (ToneMethod::Tree, 0) => 3.0,
-        (ToneMethod::Tree, _) => 1.5,
-        (_, 0) => 5.0,
-        (_, _) => 2.0,
+        (ToneMethod::Tree | ToneMethod::SecondStage, 0) => 2.0,
+        (ToneMethod::Tree | ToneMethod::SecondStage, _) => 1.0,
+        (ToneMethod::Tracker, 0) => 6.0,
+        (ToneMethod::Tracker, _) => 4.0,
     }
 }
 

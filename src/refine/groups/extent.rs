@@ -21,16 +21,14 @@ const MOST_WANDER_HZ: f64 = 2.0;
 /// The pieces of a wandering tone differ in strength by no more than this.
 const SAME_STRENGTH_DB: f32 = 3.0;
 
-/// A track counts as straight if it strays from a line by less than this share of the band that its tone hides.
-const SAGGING_SHARE: f64 = 0.25;
+/// A track counts as straight if it strays from a line by less than this, as one that the Earth's turning bends does.
+const MOST_SAGGING_HZ: f32 = 0.1;
 
 pub struct HitExtent {
     track: Track,
     half_width_hz: f64,
     /// Whether it is a line with one drift rate, which has been measured.
     is_straight: bool,
-    /// Whether it is a line whose drift rate has been seen to change.
-    is_curved: bool,
     /// How far a tone may have wandered from its track just beyond the ends. It is 0 for a pure tone.
     wander_hz: f32,
     cn0_db_hz: f32,
@@ -42,13 +40,11 @@ impl HitExtent {
         let ends_s = [hit.time_s - half_span_s, hit.time_s + half_span_s];
         let from_drift_rate = || Track(ends_s.map(|time_s| (time_s, hit.frequency_at(time_s))).into());
         let bins_hz = if hit.kind == HitKind::Tone { 0.0 } else { 2.0 * hit.bin_width_hz };
-        let hidden_hz = hit.footprint.removed_hz.unwrap_or(0.0);
-        let is_only_sagging = hit.wander_hz.is_some_and(|wander_hz| f64::from(wander_hz) < SAGGING_SHARE * hidden_hz);
+        let is_only_sagging = hit.wander_hz.is_some_and(|wander_hz| wander_hz < MOST_SAGGING_HZ);
         Self {
             track: hit.footprint.track.clone().unwrap_or_else(from_drift_rate),
-            half_width_hz: hidden_hz + bins_hz,
+            half_width_hz: hit.footprint.removed_hz.unwrap_or(0.0) + bins_hz,
             is_straight: hit.footprint.track.as_ref().is_some_and(|track| track.is_straight() || is_only_sagging),
-            is_curved: hit.footprint.track.as_ref().is_some_and(|track| !track.is_straight() && !is_only_sagging),
             wander_hz: (WANDER_WIDTHS * hit.width_hz.unwrap_or(0.0)).min(MOST_WANDER_HZ) as f32,
             cn0_db_hz: hit.cn0_db_hz.unwrap_or(f64::NAN) as f32,
         }
@@ -79,8 +75,9 @@ impl HitExtent {
     pub fn share_together(&self, other: &Self, seconds: Range<f64>) -> f64 {
         let near_hz = self.half_width_hz + other.half_width_hz;
         let duration_s = seconds.end - seconds.start;
-        let drift_difference = self.track.drift_at(seconds.start) - other.track.drift_at(seconds.start);
-        if self.is_straight && other.is_straight && drift_difference.abs() * duration_s > near_hz / 2.0 {
+        let rise_hz = |track: &Track| track.frequency_at(seconds.end) - track.frequency_at(seconds.start);
+        if self.is_straight && other.is_straight && (rise_hz(&self.track) - rise_hz(&other.track)).abs() > near_hz / 2.0
+        {
             return 0.0;
         }
         let are_near = |&time_s: &f64| match (self.track.near(time_s, 1.0), other.track.near(time_s, 1.0)) {
@@ -110,7 +107,7 @@ impl HitExtent {
         let wander_hz = if do_wander { f64::from(self.wander_hz + other.wander_hz) } else { 0.0 };
         let longest_pause_s = if do_wander { LONGEST_PAUSE_S.max(shorter_s) } else { LONGEST_PAUSE_S };
         let near_hz = self.half_width_hz + other.half_width_hz + wander_hz;
-        let is_either_curved = self.is_curved || other.is_curved;
+        let is_either_curved = !(self.track.is_straight() && other.track.is_straight());
         let drift_uncertainty = 2.0 * near_hz / shorter_s + if is_either_curved { BEND_HZ_PER_S } else { 0.0 };
         pause_s <= longest_pause_s
             && (drift - other_drift).abs() <= drift_uncertainty

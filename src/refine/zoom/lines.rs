@@ -46,8 +46,6 @@ pub struct FittedLine {
     pub minus_ln_p: f64,
     /// The same after trials: −ln of the chance that noise does so anywhere in the window.
     pub evidence: f64,
-    /// The signal's power, over one polarisation's noise in 1 Hz.
-    pub cn0: f64,
     pub bin_hz: f64,
     pub duration_s: f64,
     /// The share of the expected track that other signals cover.
@@ -130,10 +128,10 @@ fn best_at_drift(spectrogram: &TrackSpectrogram, capped: &[Vec<f32>], drift: f64
     let noise = Noise { mean: 1.0, shape: spectrogram.noise_shape * spectrogram.live_rows() };
     let minus_ln_p = noise.minus_ln_p(height(top).into());
 
-    // The cap must not lower the measured power.
+    // The cap would flatten the peak whose place is measured.
     let is_capped = spectrogram.powers.len() >= FEWEST_ROWS_FOR_CAP;
     let true_means = if is_capped { mean_along_drift(spectrogram, &spectrogram.powers, drift) } else { means };
-    let (offset_columns, power) = interpolate_peak(
+    let (offset_columns, _) = interpolate_peak(
         [top.saturating_sub(1), top, (top + 1).min(true_means.len() - 1)].map(|column| true_means[column]),
     );
     FittedLine {
@@ -142,7 +140,6 @@ fn best_at_drift(spectrogram: &TrackSpectrogram, capped: &[Vec<f32>], drift: f64
         drift,
         minus_ln_p,
         evidence: 0.0,
-        cn0: (power - 1.0).max(1e-9) * spectrogram.polarisations * spectrogram.bin_hz,
         bin_hz: spectrogram.bin_hz,
         duration_s: spectrogram.duration_s(),
         covered: 0.0,

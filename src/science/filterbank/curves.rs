@@ -8,13 +8,10 @@ use std::ops::Range;
 use super::Image;
 use super::image::DriftLine;
 use crate::science::tones::Track;
-use crate::science::tracking::{CurveTracer, SpectrogramSource, TrackSpectrogram};
+use crate::science::tracking::{CurveTracer, FADE_SHARE, SpectrogramSource, TrackSpectrogram};
 
 /// A tone is traced in bins down to this share of the width at which it was found.
 const NARROWEST_SHARE: f64 = 0.25;
-
-/// A tone may fade for this share of the time, and still be one tone.
-const FADE_SHARE: f64 = 0.07;
 
 /// A straightened image reaches this many channels to each side, and the second figure more for each channel of the
 /// bins that hold the tone.

@@ -132,8 +132,7 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
             if contest.judge_leader(over_threshold(score)) {
                 contest.withdraw_leader();
                 let paths = self.by_width[width_index].paths;
-                let seed =
-                    tracker.trace(rows, zone, last_row).track().map(|row, cell| (row, paths.channel_of(cell)));
+                let seed = tracker.trace(rows, zone, last_row).track().map(|row, cell| (row, paths.channel_of(cell)));
                 let margin = tracker.minus_ln_p(score) - least_minus_ln_p;
                 if let Some(tone) = self.measure_tracked(width_index, &seed, margin) {
                     self.report(tone, tracker.minus_ln_p(score))?;

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use fearless_simd::{Level, dispatch};
 use num_complex::Complex64;
 use rustfft::{Fft, FftPlanner};
 
@@ -38,8 +39,13 @@ pub struct RowMaker<'a> {
 }
 
 impl RowMaker<'_> {
-    /// Fills some whole rows from `first` on.
+    /// Fills some whole rows of zeros from `first` on.
     pub fn fill(&self, first: usize, rows: &mut [u16]) {
+        dispatch!(Level::new(), _ => self.fill_inline(first, rows))
+    }
+
+    #[inline(always)]
+    fn fill_inline(&self, first: usize, rows: &mut [u16]) {
         let fft_len = self.chirp.len();
         let gain = self.detector.gain();
         // Padding with as many zeros as samples gives two cells to a bin.
@@ -57,9 +63,11 @@ impl RowMaker<'_> {
                 self.fft.process_with_scratch(&mut values, &mut scratch);
                 powers.iter_mut().zip(&values).for_each(|(power, value)| *power += value.norm_sqr());
             }
-            for (cell, number) in cells.iter_mut().zip(self.detector.first_cell(self.rate, row)..) {
-                let power = powers.get(number as usize).copied().unwrap_or(0.0);
-                *cell = ((power * gain + 0.5) as u16).min(FULL_CELL);
+            // The cells that lie beyond the subband stay 0.
+            let first_cell = self.detector.first_cell(self.rate, row);
+            let inside = cells.get_mut((-first_cell).max(0) as usize..).unwrap_or_default();
+            for (cell, power) in inside.iter_mut().zip(powers.get(first_cell.max(0) as usize..).unwrap_or_default()) {
+                *cell = (power * gain + 0.5).min(FULL_CELL.into()) as u16;
             }
         }
     }

@@ -29,4 +29,4 @@ pub use signal::ToneSignal;
 pub use stamp::Stamp;
 pub use subband::{Detector, FULL_CELL, NOISE_AMPLITUDE, Subband, UNTRACKED_BITS};
 pub use track::Track;
-pub use tree::{RADIX, step};
+pub use tree::{MOST_PARTS, RADIX, step};

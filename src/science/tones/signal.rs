@@ -13,3 +13,10 @@ pub struct ToneSignal {
     pub minus_ln_p: f64,
     pub least_minus_ln_p: f64,
 }
+
+impl ToneSignal {
+    /// How far its −ln p lies above the threshold.
+    pub fn margin(&self) -> f64 {
+        self.minus_ln_p - self.least_minus_ln_p
+    }
+}

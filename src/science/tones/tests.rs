@@ -73,3 +73,60 @@ fn the_best_path_is_the_tones_and_blanking_takes_it_away() {
         assert!((best_sum(&cells) as f64) < halfway);
     }
 }
+
+#[test]
+fn paths_that_share_their_parts_have_their_plain_sums() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for rows in [1, 5, 12, 13, 75, 130] {
+        let subband = subband(rows, 0.5, 2.0 / (FFT_LEN * FFT_LEN) as f64);
+        let detector = &subband.detectors[0];
+        let level = &detector.coherence_level;
+        let cells = Cells::new(&subband, 0, 0, |_, values| values.fill_with(|| random.u16(..)));
+        let mut offsets = Vec::new();
+        let mut visited = 0;
+        detector.each_path(&cells.values, detector.zones.len() - 1, |path| {
+            level.tree.offsets(path.index, &mut offsets);
+            let cell_in = |row: usize| u64::from(cells.values[row * detector.width() + path.start + offsets[row]]);
+            assert_eq!(path.sum, (0..rows).map(cell_in).sum::<u64>(), "{rows} rows: {path:?}");
+            visited += 1;
+            0
+        });
+        assert_eq!(visited, ZONE * level.indices.len() * level.tree.parts());
+    }
+}
+
+#[test]
+fn the_second_stage_keeps_most_of_a_bent_tones_energy_and_finds_its_track() {
+    const LEN: usize = 2048;
+    const AMPLITUDE: f64 = 1.0;
+    for (rows, cells_per_row, sag_cells) in [(75, 9.3, 1.0), (75, -21.7, -0.6), (30, 0.4, 0.0), (6, 3.1, 0.0)] {
+        let len = (rows * LEN) as f64;
+        let cell = 0.5 / LEN as f64;
+        let frequency_at = |n: f64| {
+            0.4567 + cell * (cells_per_row * (n - len / 2.0) / LEN as f64 + sag_cells * (2.0 * n / len - 1.0).powi(2))
+        };
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut turns = 0.0;
+        // Dithering lets whole numbers carry so faint a tone.
+        let samples = Vec::from_iter((0..rows * LEN).map(|n| {
+            let value = Complex64::from_polar(AMPLITUDE, -TAU * turns);
+            turns += frequency_at(n as f64 + 0.5);
+            [value.re, value.im].map(|part| (part + random.f64()).floor() as i8)
+        }));
+        let level = CoherenceLevel::new(LEN, rows * LEN, 24.0 * cell / LEN as f64);
+        let detector = Detector::new(level.clone(), &(0.4..0.5), 1, len, PerMethod([Some(20.0), None, Some(20.0)]));
+        let subband =
+            Subband { samples, polarisations: 1, detectors: vec![Detector { threshold: u64::MAX, ..detector }] };
+        let cells = Cells::new(&subband, 0, (cells_per_row / 4.0).round() as i64, |maker, rows| maker.fill(0, rows));
+
+        let stage = subband.detectors[0].second_stage.as_ref().unwrap();
+        let spectra = subband.short_spectra(0).unwrap();
+        let line = cells.candidate_line(0).unwrap();
+        let confirmation = second_stage::Confirmer::new(stage, &spectra).confirm(&level, line, |_| true);
+        let energy = len * (AMPLITUDE / f64::from(NOISE_AMPLITUDE)).powi(2);
+        let share = confirmation.score as f64 / second_stage::POWER_STEPS / energy;
+        assert!((0.78..1.02).contains(&share), "{rows} rows keep {share} of the energy");
+        let Track(points) = stage.track(&level, line, confirmation);
+        assert!(points.iter().all(|&(n, frequency)| (frequency - frequency_at(n)).abs() < 0.35 * cell), "{rows} rows");
+    }
+}

@@ -9,7 +9,7 @@
 pub const RADIX: usize = 8;
 
 /// The most parts of the last sum. Twelve 12-bit values fit 16 bits.
-const MOST_PARTS: usize = 12;
+pub const MOST_PARTS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tree {

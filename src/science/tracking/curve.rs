@@ -18,6 +18,9 @@ use super::evidence::{GuidedCells, TracedPoints};
 use super::smoothing::{Parabola, smoothed_at, thinned};
 use crate::science::tones::Track;
 
+/// A tone that a search finds may fade for this share of the time searched, and still be one tone.
+pub const FADE_SHARE: f64 = 0.07;
+
 /// The strip reaches this many bins to each side of its guide.
 const STRIP_BINS: f64 = 12.0;
 
@@ -137,7 +140,8 @@ struct Look {
 impl Look {
     /// Whether the tone does clearly better than one that keeps to the guide, which has some log-likelihood ratio.
     fn leaves_guide(&self, ln_ratio_on_guide: f64) -> bool {
-        self.traced.ln_ratio > ln_ratio_on_guide + LEAST_GAIN_OVER_LINE && self.traced.rms_offset() > STRAIGHT_BINS * self.cells.bin
+        self.traced.ln_ratio > ln_ratio_on_guide + LEAST_GAIN_OVER_LINE
+            && self.traced.rms_offset() > STRAIGHT_BINS * self.cells.bin
     }
 }
 
@@ -169,7 +173,8 @@ impl CurveTracer<'_> {
     pub fn departure_from(&mut self, line: &Track) -> Option<Curve> {
         let first = self.first_look(line)?;
         let (times_on_line, mut ln_ratio_on_line) = first.cells.best_run_on_guide();
-        let lasts_throughout = times_on_line.end - times_on_line.start >= WHOLE_TIME_SHARE * (self.times.end - self.times.start);
+        let lasts_throughout =
+            times_on_line.end - times_on_line.start >= WHOLE_TIME_SHARE * (self.times.end - self.times.start);
         if lasts_throughout && !first.leaves_guide(ln_ratio_on_line) {
             return None;
         }
@@ -183,7 +188,9 @@ impl CurveTracer<'_> {
         let track = if leaves_line {
             best.cells.smoothed(&best.traced, &best.traced.times)
         } else {
-            Track::sampled(Some(&times_on_line).filter(|times| !times.is_empty())?, best.cells.row_len, |time| line.frequency_at(time))
+            Track::sampled(Some(&times_on_line).filter(|times| !times.is_empty())?, best.cells.row_len, |time| {
+                line.frequency_at(time)
+            })
         };
         let rough = self.extended(track, &best);
         if !leaves_line && rough.gain < CONVINCING_GAIN {
@@ -211,9 +218,17 @@ impl CurveTracer<'_> {
         self.strip(guide, times, bin, merged_rows, STRIP_BINS)
     }
 
-    fn strip(&mut self, guide: &Track, times: &Range<f64>, bin: f64, merged_rows: usize, half_width_bins: f64) -> Option<GuidedCells> {
+    fn strip(
+        &mut self,
+        guide: &Track,
+        times: &Range<f64>,
+        bin: f64,
+        merged_rows: usize,
+        half_width_bins: f64,
+    ) -> Option<GuidedCells> {
         let times = times.start.max(self.times.start)..times.end.min(self.times.end);
-        let spectrogram = (!times.is_empty()).then(|| self.source.along(guide, &times, bin, half_width_bins * bin))??;
+        let spectrogram =
+            (!times.is_empty()).then(|| self.source.along(guide, &times, bin, half_width_bins * bin))??;
         Some(GuidedCells::new(&spectrogram, guide, merged_rows)).filter(|cells| cells.rows() >= FEWEST_ROWS)
     }
 
@@ -239,7 +254,11 @@ impl CurveTracer<'_> {
         let bin = first.cells.bin;
         let mut looks = Vec::new();
         if first.cells.is_faint() {
-            looks.extend(WIDE_LOOKS.into_iter().filter_map(|(factor, half_width_bins)| self.look(seed, factor * bin, 1, half_width_bins)));
+            looks.extend(
+                WIDE_LOOKS
+                    .into_iter()
+                    .filter_map(|(factor, half_width_bins)| self.look(seed, factor * bin, 1, half_width_bins)),
+            );
         }
         if first.traced.ln_ratio < FAINT_LN_RATIO_PER_ROW * first.cells.rows() as f64 {
             looks.extend(self.look(seed, bin, MERGED_ROWS, 2.0 * STRIP_BINS));
@@ -251,7 +270,13 @@ impl CurveTracer<'_> {
     /// Extends both ends of a track, which was followed as in some look.
     fn extended(&mut self, track: Track, look: &Look) -> RoughCurve {
         let first_row_len = look.cells.row_len;
-        let mut rough = RoughCurve { track, merged_rows: look.merged_rows, row_len: first_row_len, widest_bin: look.cells.bin, gain: 0.0 };
+        let mut rough = RoughCurve {
+            track,
+            merged_rows: look.merged_rows,
+            row_len: first_row_len,
+            widest_bin: look.cells.bin,
+            gain: 0.0,
+        };
         for direction in [1.0, -1.0] {
             let mut end_row_len = first_row_len;
             while let Some(extension) = self.best_extension(&rough, direction, end_row_len) {
@@ -290,7 +315,14 @@ impl CurveTracer<'_> {
 
     /// Follows the tone further into the future if `direction` is 1, or into the past if it is −1. That end was followed with
     /// rows of `end_row_len`. Returns `None` if this gains nothing.
-    fn extension(&mut self, rough: &RoughCurve, direction: f64, end_row_len: f64, bin: f64, fade: f64) -> Option<Extension> {
+    fn extension(
+        &mut self,
+        rough: &RoughCurve,
+        direction: f64,
+        end_row_len: f64,
+        bin: f64,
+        fade: f64,
+    ) -> Option<Extension> {
         let is_forwards = direction > 0.0;
         let known = times_of(&rough.track);
         let (reached, limit) = if is_forwards { (known.end, self.times.end) } else { (known.start, self.times.start) };
@@ -362,8 +394,9 @@ impl CurveTracer<'_> {
         let holds_tone = |cells: &GuidedCells| cells.power_on_guide() >= least_power;
         while let Some(finer_bin) = halved(bin)
             && let Some(finer) = self.cells(&track, &times, finer_bin, merged_rows)
-            && let Some(corrected) =
-                self.corrected(&finer, &finer.follow_both_ways(true), &times, finer_bin, merged_rows).filter(|(_, cells)| holds_tone(cells))
+            && let Some(corrected) = self
+                .corrected(&finer, &finer.follow_both_ways(true), &times, finer_bin, merged_rows)
+                .filter(|(_, cells)| holds_tone(cells))
         {
             bin = finer_bin;
             (track, cells) = corrected;
@@ -384,7 +417,9 @@ impl CurveTracer<'_> {
     /// Corrects the guide of some cells, and returns it with the cells along it.
     fn corrected(
         &mut self,
-        cells: &GuidedCells, traced: &TracedPoints, times: &Range<f64>,
+        cells: &GuidedCells,
+        traced: &TracedPoints,
+        times: &Range<f64>,
         bin: f64,
         merged_rows: usize,
     ) -> Option<(Track, GuidedCells)> {

@@ -206,7 +206,9 @@ impl GuidedCells {
             let slope = (cells[SLOPE_ROWS] - cells[0]) / SLOPE_ROWS as f64;
             cells[SLOPE_ROWS].abs() > STRAYING_SHARE * half_width || slope.abs() > STRAYING_SHARE * MOST_SHIFT as f64
         };
-        if let (Ending::Likeliest { .. }, Some(first)) = (ending, followed.cells.windows(SLOPE_ROWS + 1).position(is_straying)) {
+        if let (Ending::Likeliest { .. }, Some(first)) =
+            (ending, followed.cells.windows(SLOPE_ROWS + 1).position(is_straying))
+        {
             followed.cells.truncate(first + SLOPE_ROWS);
             followed.ln_ratios.truncate(first + SLOPE_ROWS);
         }

@@ -21,7 +21,7 @@ mod tracker;
 #[cfg(test)]
 mod tests;
 
-pub use curve::{Curve, CurveTracer, SpectrogramSource};
+pub use curve::{Curve, CurveTracer, FADE_SHARE, SpectrogramSource};
 pub use model::{MOST_SHIFT, TrackModel};
 pub use ratios::{RATIO_ENTRIES, RatioTable, ln_likelihood_ratio};
 pub use smoothing::{Parabola, smoothed_at};

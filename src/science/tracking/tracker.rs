@@ -15,6 +15,7 @@
 
 use std::ops::Range;
 
+use aligned_vec::avec;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
@@ -36,7 +37,7 @@ const EDGE_SHARE: f32 = 0.4;
 
 /// In noise, a Bayes factor has a mean of 1, so it exceeds any x with a probability under 1 / x. That bound is too
 /// high by about this much in −ln p, as measured in noise.
-const SLACK_OF_BOUND: f64 = 3.0;
+const SLACK_OF_BOUND: f64 = 4.3;
 
 /// The recursion takes this many zones at a time through all rows, so that their states stay in the first-level cache.
 const ZONES_PER_PASS: usize = 24;
@@ -179,7 +180,8 @@ impl Tracker {
         let first_cell = (zone * TRACKED_ZONE) as i64;
         let ending = Ending::Likeliest { fade_rows: self.rows, least_per_row: 0.0 };
         let backwards = |steps: usize, cell: i64| ratio_at(row - steps, cell);
-        let earlier = follow(self.model, backwards, row + 1, first_cell..first_cell + TRACKED_ZONE as i64, ending).cells;
+        let earlier =
+            follow(self.model, backwards, row + 1, first_cell..first_cell + TRACKED_ZONE as i64, ending).cells;
 
         // A sum that has overflowed no longer shows where its tone ends, so the tone is followed again from its start.
         let first_row = row + 1 - earlier.len();
@@ -187,7 +189,8 @@ impl Tracker {
         let forwards = |steps: usize, cell: i64| ratio_at(first_row + steps, cell);
         let ending = Ending::Likeliest { fade_rows: earlier.len() / 2, least_per_row: 0.0 };
         let whole = follow(self.model, forwards, self.rows - first_row, start_cell - 1..start_cell + 2, ending).cells;
-        let passes_zone = whole.get(row - first_row).is_some_and(|cell| (cell - earlier[0]).abs() <= TRACKED_ZONE as f64);
+        let passes_zone =
+            whole.get(row - first_row).is_some_and(|cell| (cell - earlier[0]).abs() <= TRACKED_ZONE as f64);
         TrackedTone { first_row, cells: if passes_zone { whole } else { earlier.into_iter().rev().collect() } }
     }
 
@@ -207,16 +210,18 @@ impl Tracker {
     ) {
         let model = self.model;
         let rows = self.padded_rows();
-        // A state keeps its place in memory as it moves, so each slope sees the cells slide past. The spare zone keeps
+        // Each row stores a zone's states before they move, one zone lower in memory than the row before. The next row moves
+        // them as it loads them. So all stores are aligned, and none overwrites what is still needed. An odd pitch keeps
         // the slopes in different sets of the cache.
-        let margin = (MOST_SHIFT * rows).next_multiple_of(TRACKED_ZONE);
-        let width = zones.len() * TRACKED_ZONE;
-        let pitch = (((width + 2 * margin) / TRACKED_ZONE) | 1) * TRACKED_ZONE;
-        let mut states = vec![0.0; model.slopes() * pitch];
-        states.chunks_mut(pitch).for_each(|of_slope| of_slope[margin..][..width].fill(self.edge_weight()));
-        let start_of = |slope: usize, row: usize| ((slope * pitch + margin) as i64 - model.offset(slope, row)) as usize;
-        let starts =
-            Vec::from_iter((0..rows).flat_map(|row| (0..model.slopes()).map(move |slope| start_of(slope, row))));
+        let pitch = ((zones.len() + rows + 2) | 1) * TRACKED_ZONE;
+        let mut states = avec![[64]| 0.0; model.slopes() * pitch];
+        for of_slope in states.chunks_mut(pitch) {
+            of_slope[(rows + 1) * TRACKED_ZONE..][..zones.len() * TRACKED_ZONE].fill(self.edge_weight());
+        }
+        let shift_before = |slope, row: usize| row.checked_sub(1).map_or(0, |row| model.shift(slope, row));
+        let load_offsets = Vec::from_iter((0..rows).flat_map(|row| {
+            (0..model.slopes()).map(move |slope| (TRACKED_ZONE as i64 - shift_before(slope, row)) as u8)
+        }));
 
         // The ratios carry the probability of a turn, which saves a product for each state.
         let ratios = self.ratios.0.map(|ratio| ratio * model.turn);
@@ -236,14 +241,14 @@ impl Tracker {
                 } else {
                     pass_ratios.fill(model.turn);
                 }
-                let starts = &starts[row * model.slopes()..][..model.slopes()];
+                let load_offsets = &load_offsets[row * model.slopes()..][..model.slopes()];
                 let is_start = row % model.period == 0;
                 let is_end = (row + 1) % model.period == 0;
                 let end_weight = self.end_weight(row) / model.turn;
-                for (zone, ratios) in pass_zones.zip(pass_ratios.as_chunks().0) {
+                for (zone, ratios) in pass_zones.clone().zip(pass_ratios.as_chunks().0) {
                     let ratios = f32x16::load_array_ref(simd, ratios);
-                    let step = ZoneStep { simd, starts, start_weight, ratios, odds };
-                    let states = &mut states[zone * TRACKED_ZONE..];
+                    let step = ZoneStep { simd, pitch, load_offsets, start_weight, ratios, odds };
+                    let states = &mut states[(zone + rows - row) * TRACKED_ZONE..];
                     let sums = match (is_start, is_end) {
                         (false, false) => step.advance::<false, false>(states),
                         (true, false) => step.advance::<true, false>(states),
@@ -254,6 +259,11 @@ impl Tracker {
                         take(row, zones.start + zone, (sums * end_weight).into());
                     }
                 }
+                // No track comes in from beyond the last zone.
+                if pass_zones.end == zones.len() {
+                    let beyond = (zones.len() + rows - row) * TRACKED_ZONE;
+                    states.chunks_mut(pitch).for_each(|of_slope| of_slope[beyond..][..TRACKED_ZONE].fill(0.0));
+                }
             }
         }
     }
@@ -262,8 +272,9 @@ impl Tracker {
 /// The step that takes the states of one zone through a row.
 struct ZoneStep<'a, S: Simd> {
     simd: S,
-    /// Where each slope's states lie.
-    starts: &'a [usize],
+    /// The distance from one slope's states to the next's, and how far beyond where they are stored each slope's are loaded.
+    pitch: usize,
+    load_offsets: &'a [u8],
     start_weight: f32x16<S>,
     ratios: f32x16<S>,
     odds: f32x16<S>,
@@ -274,26 +285,26 @@ impl<S: Simd> ZoneStep<'_, S> {
     #[inline(always)]
     fn advance<const STARTS: bool, const ENDS: bool>(&self, states: &mut [f32]) -> f32x16<S> {
         let mut below = f32x16::splat(self.simd, 0.0);
-        let mut start = self.starts[0];
-        let mut current = self.weighed::<STARTS>(&states[start..start + TRACKED_ZONE]);
+        let mut start = 0;
+        let mut current = self.weighed::<STARTS>(states, self.load_offsets[0].into());
         let mut sum = current;
-        for &next_start in &self.starts[1..] {
-            let above = self.weighed::<STARTS>(&states[next_start..next_start + TRACKED_ZONE]);
+        for &offset in &self.load_offsets[1..] {
+            let above = self.weighed::<STARTS>(states, start + self.pitch + usize::from(offset));
             (current * self.odds + (below + above)).store_slice(&mut states[start..start + TRACKED_ZONE]);
             if ENDS {
                 sum += above;
             }
             below = current;
             current = above;
-            start = next_start;
+            start += self.pitch;
         }
         (current * self.odds + below).store_slice(&mut states[start..start + TRACKED_ZONE]);
         sum
     }
 
     #[inline(always)]
-    fn weighed<const STARTS: bool>(&self, states: &[f32]) -> f32x16<S> {
-        let states = f32x16::from_slice(self.simd, states);
+    fn weighed<const STARTS: bool>(&self, states: &[f32], start: usize) -> f32x16<S> {
+        let states = f32x16::from_slice(self.simd, &states[start..start + TRACKED_ZONE]);
         (if STARTS { states + self.start_weight } else { states }) * self.ratios
     }
 }

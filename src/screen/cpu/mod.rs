@@ -50,7 +50,7 @@ use task::{CandidateList, PairTask};
 use tones::ToneScreen;
 
 pub use tone_blocks::loosest_block_bound;
-pub use tones::{loosest_track_bound, screen_blanked_tracks, screen_cells};
+pub use tones::{loosest_track_bound, screen_blanked, screen_cells};
 
 pub struct CpuScreen {
     pool: Arc<ThreadPool>,

@@ -103,14 +103,22 @@ pub fn screen_cells(cells: &Cells, method: ToneMethod) -> Vec<u16> {
     }
 }
 
-/// The tracker's tops at one rate, once some masks are blanked.
-pub fn screen_blanked_tracks(subband: &Subband, detector: &Detector, rate: i64, masks: &[Mask]) -> Vec<u16> {
-    let Some(tracker) = &detector.tracker else { return Vec::new() };
+/// The tree's or the tracker's tops at one rate, once some masks are blanked.
+pub fn screen_blanked(
+    subband: &Subband,
+    detector: &Detector,
+    method: ToneMethod,
+    rate: i64,
+    masks: &[Mask],
+) -> Vec<u16> {
     let mut rows = Vec::new();
     make_rows(subband, detector, rate, &mut rows);
-    let ceiling = detector.blanked_cell(subband.polarisations) / COARSENESS;
+    let ceiling = detector.blanked_cell(subband.polarisations).div_ceil(COARSENESS);
     masks.iter().for_each(|mask| mask.lower_cells(detector, rate, &mut rows, ceiling));
-    tracker.scores(detector.tracked_rows(&rows, UNTRACKED_SCREEN_BITS))
+    match (method, &detector.tracker) {
+        (ToneMethod::Tracker, Some(tracker)) => tracker.scores(detector.tracked_rows(&rows, UNTRACKED_SCREEN_BITS)),
+        _ => tree_tops(detector, &rows, &mut Vec::new()),
+    }
 }
 
 /// The greatest bound that a sound screen gives for one of the tracker's zones.

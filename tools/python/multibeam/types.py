@@ -30,6 +30,7 @@ class FileOptions(TypedDict, total=False):
     antenna: int
     swap_iq: bool
     fine_channels: int
+    site: tuple[float, float, float]
 
 
 class RunOptions(TypedDict, total=False):

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use multibeam::{CancelToken, CompletenessOptions, Error, FollowOptions, Monitor, OpenOptions};
+use multibeam::{CancelToken, CompletenessOptions, Error, FollowOptions, Monitor, OpenOptions, Site};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -109,6 +109,20 @@ impl Recording {
     fn warnings(&self) -> Vec<&str> {
         self.0.warnings().collect()
     }
+
+    /// This recording without the changes of a frequency that is known at some times, in seconds and hertz.
+    fn steadied_by(&self, times_s: Vec<f64>, frequencies_hz: Vec<f64>) -> PyResult<Self> {
+        if times_s.len() != frequencies_hz.len() {
+            return Err(OptionError::new_err("the Doppler table: expected as many frequencies as times"));
+        }
+        Self::wrap(self.0.clone().steadied_by(&Vec::from_iter(times_s.into_iter().zip(frequencies_hz))), None)
+    }
+
+    /// This recording without a satellite's Doppler shift, given the text of its two-line elements.
+    #[pyo3(signature = (elements, carrier_hz=None))]
+    fn steadied_for_satellite(&self, elements: &str, carrier_hz: Option<f64>) -> PyResult<Self> {
+        Self::wrap(self.0.clone().steadied_for_satellite(elements, carrier_hz), None)
+    }
 }
 
 #[pyfunction]
@@ -126,6 +140,12 @@ fn open(py: Python, path: PathBuf, start: Option<f64>, keywords: Bound<PyDict>) 
     options.start = start_time(start)?;
     options.swap_iq = keywords.take("swap_iq")?.unwrap_or(false);
     options.fine_channels = keywords.take("fine_channels")?;
+    let site = |[latitude_degrees, longitude_degrees, height_m]: [f64; 3]| Site {
+        latitude_degrees,
+        longitude_degrees,
+        height_m,
+    };
+    options.site = keywords.take("site")?.map(site);
     keywords.finish()?;
     Recording::wrap(py.detach(|| multibeam::Recording::open_with(path, &options)), None)
 }

@@ -20,8 +20,8 @@ use crate::science::gamma::{exceeded_with, minus_ln_p};
 pub use short_spectra::{FrameLine, ShortSpectra};
 pub use templates::{FREQUENCIES, MOST_DRIFTS, MOST_TEMPLATES, Templates};
 
-/// The number of zones that share one candidate. At the default drift range that makes one for every 2 Hz.
-pub const ZONES_PER_BLOCK: usize = 64;
+/// The number of zones that share one candidate. At the default drift range that makes one for every 8 Hz.
+pub const ZONES_PER_BLOCK: usize = 256;
 
 /// The narrow band has this many samples in a row, and a segment has this many rows.
 pub const SAMPLES_PER_ROW: usize = 4;
@@ -48,7 +48,7 @@ const LEAST_DEVIATIONS: f64 = 2.0;
 
 /// Templates overlap, and most lie near no candidate. So noise passes less often than their number implies, by about
 /// this much in −ln p, as measured in noise.
-const SLACK_OF_TRIALS: f64 = 2.0;
+const SLACK_OF_TRIALS: f64 = 2.7;
 
 /// One coherence level's second stage in one subband.
 #[derive(Clone, Debug)]

@@ -41,6 +41,8 @@ pub struct WorkingBuffers {
     /// The tables of its tracker and its second stage, and the short spectra of that.
     pub tone_tables: Buffer<u32>,
     pub short_spectra: Buffer<u32>,
+    /// The paths that the second stage confirms.
+    pub close_paths: Buffer<Uint2>,
     /// The answer for each place of the tone search.
     pub tops: Buffer<u32>,
     pub tally: TallyBuffer,
@@ -62,6 +64,7 @@ impl WorkingBuffers {
             subband: context.buffer(0)?,
             tone_tables: context.buffer(0)?,
             short_spectra: context.buffer(0)?,
+            close_paths: context.buffer(0)?,
             tops: context.buffer(0)?,
             tally: TallyBuffer::new(context)?,
         })

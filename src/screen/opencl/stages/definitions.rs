@@ -15,7 +15,7 @@ use super::sieve::{MOST_SUM_LIMITS, SieveTable, SieveTier, TIERS};
 use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, POINTS_PER_ITEM, SHORTLISTED_AT_ONCE, STRIP, WHOLE_SHARE};
 use super::tally::Tally;
 use crate::science::Kind;
-use crate::science::tones::{RADIX, ZONE, second_stage};
+use crate::science::tones::{MOST_PARTS, RADIX, ZONE, second_stage};
 use crate::science::tracking::{MOST_SHIFT, RATIO_ENTRIES, SCORE_STEPS, TrackModel};
 use crate::screen::Stage;
 use crate::screen::candidate::RawCandidate;
@@ -24,7 +24,7 @@ use crate::screen::fixed_point::{BLOCK_DEPTH, GREATEST_FLOOR, GREATEST_POWER, PA
 use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
 use crate::screen::margin::{FAINT_MARGIN, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, KernelFile, with_includes};
-use crate::screen::shared::{Float2, Uint2, Uint4};
+use crate::screen::shared::{Float2, Uint4};
 use crate::screen::tones::{GREATEST_CELL, MOST_CLOSE_PATHS, TOPS_PER_TOLERANCE, UNTRACKED_SCREEN_BITS};
 
 /// Builds files of `kernels/` into the executable.
@@ -241,13 +241,12 @@ impl ProgramDefinitions {
         self.define("MOST_DRIFTS", second_stage::MOST_DRIFTS);
         self.define("MOST_TEMPLATES", second_stage::MOST_TEMPLATES);
         self.define("MOST_POLARISATIONS", 2);
+        self.define("MOST_PARTS", MOST_PARTS);
         self.define("MOST_CLOSE_PATHS", MOST_CLOSE_PATHS);
         self.define("TOPS_PER_TOLERANCE", TOPS_PER_TOLERANCE.into());
         self.count_local_array::<Float2>(&["MOST_POLARISATIONS", "MOST_DRIFTS", "SEGMENT_LEN"]);
         self.count_local_array::<Float2>(&["MOST_POLARISATIONS", "SEGMENT_LEN"]);
         self.count_local_array::<f32>(&["MOST_DRIFTS", "FINE_CELLS"]);
-        self.count_local_array::<Uint2>(&["MOST_CLOSE_PATHS"]);
-        self.count_local_array::<u32>(&["ZONES_PER_BLOCK"]);
     }
 
     /// Defines what `lib/fft.cl` needs. Its tile has padding, which spreads each access over all the memory banks.

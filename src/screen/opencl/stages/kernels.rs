@@ -209,14 +209,24 @@ kernel_arguments! {
     }
 
     // kernels/detect/second_stage.cl
-    SecondStageArgs = Stage::SecondStage.name() => {
+    ClosePathsArgs = Stage::ClosePaths.name() => {
         parts: Global<'a, u16>,
         below: TreeLevel,
+        search: BlockSearch,
+        tops: Global<'a, u32>,
+        first_zone_top: u32,
+        lists: Global<'a, Uint2>,
+        first_list: u32,
+    }
+
+    SecondStageArgs = Stage::SecondStage.name() => {
+        lists: Global<'a, Uint2>,
         skew: RowSkew,
         spectra: Global<'a, u32>,
         tables: Global<'a, u32>,
         search: BlockSearch,
         tops: Global<'a, u32>,
+        first_top: u32,
     }
 
     // kernels/detect/tones.cl
@@ -234,6 +244,7 @@ kernel_arguments! {
         rows: u32,
         part_rows: u32,
         zones: u32,
+        slices: u32,
         tops: Global<'a, u32>,
         first_top: u32,
     }

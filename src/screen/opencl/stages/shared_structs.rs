@@ -148,13 +148,15 @@ shared_struct! {
 }
 
 shared_struct! {
-    /// The second stage's search of the blocks of a batch of drift rates. `kernels/detect/second_stage.cl` describes it.
+    /// The second stage's search of one coherence level. `kernels/detect/second_stage.cl` describes it.
     pub struct BlockSearch {
         /// The sizes of the Taylor tree.
         pub rows: u32,
         pub parts: u32,
         pub part_rows: u32,
+        /// The numbers of zones and of blocks at each rate.
         pub zones: u32,
+        pub blocks: u32,
         pub polarisations: u32,
         /// The number of cells in a short spectrum, and of short spectra in a sample of the narrow band.
         pub frame_cells: u32,
@@ -164,9 +166,6 @@ shared_struct! {
         /// Where the chirps and the templates' places start in the tables.
         pub first_chirp: u32,
         pub first_place: u32,
-        /// Where the tree's answers start, and where those of the blocks go.
-        pub first_zone_top: u32,
-        pub first_top: u32,
         /// These three are the fields of `BlockLimits`.
         pub least_top: u32,
         pub most_top: u32,

@@ -58,6 +58,7 @@ fn every_kernel_takes_what_the_host_passes() {
         KernelSignature::passed_by_host::<ToneRowsArgs>(),
         KernelSignature::passed_by_host::<ShortRowsArgs>(),
         KernelSignature::passed_by_host::<TracksArgs>(),
+        KernelSignature::passed_by_host::<ClosePathsArgs>(),
         KernelSignature::passed_by_host::<SecondStageArgs>(),
         KernelSignature::passed_by_host::<JoinRowsArgs>(),
         KernelSignature::passed_by_host::<LastSumsArgs>(),

@@ -6,7 +6,8 @@
 
 use super::buffers::WorkingBuffers;
 use super::kernels::{
-    JoinRowsArgs, LastSumsArgs, SecondStageArgs, ShortRowsArgs, ToneColumnsArgs, ToneRowsArgs, TracksArgs,
+    ClosePathsArgs, JoinRowsArgs, LastSumsArgs, SecondStageArgs, ShortRowsArgs, ToneColumnsArgs, ToneRowsArgs,
+    TracksArgs,
 };
 use super::recipe::{ProgramKind, Recipe};
 use super::shared_structs::{BlockSearch, RowSkew, TrackChunk};
@@ -14,7 +15,7 @@ use super::sizes::POINTS_PER_ITEM;
 use super::tone_layout::{ToneLayout, is_in_small_buffer, tree_level};
 use crate::cancel::CancelToken;
 use crate::science::tones::second_stage::{POWER_STEPS, SAMPLES_PER_ROW};
-use crate::science::tones::{CoherenceLevel, Detector, NOISE_AMPLITUDE, PerMethod, Subband, ToneMethod, ZONE};
+use crate::science::tones::{CoherenceLevel, Detector, NOISE_AMPLITUDE, Subband, ToneMethod, ZONE};
 use crate::science::tracking::MOST_SHIFT;
 use crate::screen::opencl::runtime::{Global, Launch, LaunchQueue};
 use crate::screen::tones::BlockLimits;
@@ -26,6 +27,10 @@ const INDICES_PER_ITEM: u32 = 4;
 
 /// The tracker takes at most this many rows in one launch. More need wider halos, and fewer move its states more often.
 const ROWS_PER_TRACKS_LAUNCH: usize = 32;
+
+/// The last sums are cut into slices until they have about this many work-items, but a slice has at least the second number.
+const BUSY_ITEMS: usize = 1 << 21;
+const NARROWEST_SLICE: usize = 16;
 
 /// Where one level's tables start in their buffer, in words.
 #[derive(Clone, Copy)]
@@ -170,23 +175,65 @@ impl ToneRateBatch<'_> {
         Ok(())
     }
 
-    /// Queues the second stage, which needs the tree's top level and its tops. `first_tops` are those of this batch.
+    /// Queues the listing of each block's paths for the second stage. It needs the tree's top level, and its tops from
+    /// `first_zone_top` on.
+    pub fn list_close_paths(
+        &self,
+        queue: &mut LaunchQueue<Recipe>,
+        tables: TableStarts,
+        first_zone_top: usize,
+    ) -> Result<(), Fault> {
+        let Some((search, programs)) = self.block_search(tables).zip(self.layout.second_stage) else { return Ok(()) };
+        let CoherenceLevel { fft_len, tree, ref rates, .. } = self.detector.coherence_level;
+        let arguments = ClosePathsArgs {
+            parts: self.level_buffer(tree.levels),
+            below: tree_level(self.detector, tree.levels),
+            search,
+            tops: self.buffers.tops.global(),
+            first_zone_top: first_zone_top as u32,
+            lists: self.buffers.close_paths.global(),
+            first_list: (self.first_rate - rates.start) as u32 * search.blocks,
+        };
+        let launch = Launch::new(Stage::ClosePaths, programs.confirming, fft_len, self.rates * search.blocks as usize);
+        queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)
+    }
+
+    /// Queues the second stage, which stores its tops from `first_top` on. The batch must have all of the level's rates, since
+    /// fewer would leave most of a device idle.
     pub fn confirm_blocks(
         &self,
         queue: &mut LaunchQueue<Recipe>,
         tables: TableStarts,
-        first_tops: PerMethod<usize>,
+        first_top: usize,
     ) -> Result<(), Fault> {
-        let Some((stage, programs)) = self.detector.second_stage.as_ref().zip(self.layout.second_stage) else {
-            return Ok(());
+        let Some((search, programs)) = self.block_search(tables).zip(self.layout.second_stage) else { return Ok(()) };
+        let arguments = SecondStageArgs {
+            lists: self.buffers.close_paths.global(),
+            skew: self.row_skew(),
+            spectra: self.buffers.short_spectra.global(),
+            tables: self.buffers.tone_tables.global(),
+            search,
+            tops: self.buffers.tops.global(),
+            first_top: first_top as u32,
         };
+        let fft_len = self.detector.coherence_level.fft_len;
+        let launch = Launch {
+            work_per_item: (search.rows * search.polarisations) as usize,
+            ..Launch::new(Stage::SecondStage, programs.confirming, fft_len, self.rates * search.blocks as usize)
+        };
+        queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)
+    }
+
+    fn block_search(&self, tables: TableStarts) -> Option<BlockSearch> {
+        let stage = self.detector.second_stage.as_ref()?;
         let CoherenceLevel { fft_len, tree, .. } = self.detector.coherence_level;
         let limits = BlockLimits::of(self.detector);
-        let search = BlockSearch {
+        Some(BlockSearch {
             rows: tree.rows as u32,
             parts: tree.parts() as u32,
             part_rows: tree.part_rows() as u32,
             zones: self.detector.zones.len() as u32,
+            blocks: self.detector.places_per_rate(ToneMethod::SecondStage) as u32,
             polarisations: self.subband.polarisations as u32,
             frame_cells: 2 * stage.frame_len as u32,
             frames_per_sample: (fft_len / stage.frame_len / SAMPLES_PER_ROW) as u32,
@@ -194,28 +241,11 @@ impl ToneRateBatch<'_> {
             templates: stage.templates.count() as u32,
             first_chirp: tables.chirps as u32,
             first_place: tables.places as u32,
-            first_zone_top: first_tops[ToneMethod::Tree] as u32,
-            first_top: first_tops[ToneMethod::SecondStage] as u32,
             least_top: (*limits.tops.start()).into(),
             most_top: (*limits.tops.end()).into(),
             rounding: limits.rounding.into(),
             gain: (stage.templates.gain * POWER_STEPS) as f32,
-        };
-        let arguments = SecondStageArgs {
-            parts: self.level_buffer(tree.levels),
-            below: tree_level(self.detector, tree.levels),
-            skew: self.row_skew(),
-            spectra: self.buffers.short_spectra.global(),
-            tables: self.buffers.tone_tables.global(),
-            search,
-            tops: self.buffers.tops.global(),
-        };
-        let groups = self.rates * self.detector.places_per_rate(ToneMethod::SecondStage);
-        let launch = Launch {
-            work_per_item: tree.rows * self.subband.polarisations,
-            ..Launch::new(Stage::SecondStage, programs.confirming, fft_len, groups)
-        };
-        queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)
+        })
     }
 
     fn row_skew(&self) -> RowSkew {
@@ -258,19 +288,23 @@ impl ToneRateBatch<'_> {
         let tree = coherence_level.tree;
         let recipe = self.layout.sums;
         let zones = self.detector.zones.len();
+        // A work-item takes two cells.
+        let items = self.rates * zones * ZONE / 2;
+        let most_slices = (recipe.group / NARROWEST_SLICE).clamp(1, coherence_level.indices.len());
+        let slices = 1 << (BUSY_ITEMS / items).clamp(1, most_slices).ilog2();
         let arguments = LastSumsArgs {
             parts: self.level_buffer(tree.levels),
             below: tree_level(self.detector, tree.levels),
             rows: tree.rows as u32,
             part_rows: tree.part_rows() as u32,
             zones: zones as u32,
+            slices: slices as u32,
             tops: self.buffers.tops.global(),
             first_top: first_top as u32,
         };
-        // A work-item takes two cells.
-        let groups = self.rates * (zones * ZONE).div_ceil(2 * recipe.group);
+        let groups = self.rates * (zones * ZONE).div_ceil(2 * recipe.group / slices);
         let launch = Launch {
-            work_per_item: coherence_level.indices.len() * tree.parts().pow(2),
+            work_per_item: coherence_level.indices.len() * tree.parts().pow(2) / slices,
             ..Launch::new(Stage::LastSums, recipe, coherence_level.fft_len, groups)
         };
         queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)

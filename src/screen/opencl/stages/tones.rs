@@ -14,7 +14,7 @@ use crate::science::spectra::narrow;
 use crate::science::tones::{Detector, PerMethod, Subband, ToneMethod};
 use crate::screen::Fault;
 use crate::screen::opencl::runtime::{Context, LaunchQueue};
-use crate::screen::tones::LevelTops;
+use crate::screen::tones::{LevelTops, MOST_CLOSE_PATHS};
 
 pub struct ToneLaunches<'a> {
     pub subband: &'a Subband,
@@ -53,23 +53,24 @@ impl<'a> ToneLaunches<'a> {
                 next_top - top_count(detector, method)
             });
             let all_rates = &detector.coherence_level.rates;
+            let Self { subband, cancel, .. } = *self;
+            let rates = detector.coherence_level.rate_count();
+            let whole =
+                ToneRateBatch { subband, buffers, detector, layout, first_rate: all_rates.start, rates, cancel };
+            whole.make_short_spectra(queue)?;
             for (rates_before, first_rate) in all_rates.clone().enumerate().step_by(layout.rates_at_once) {
-                let rates = layout.rates_at_once.min((all_rates.end - first_rate) as usize);
-                let Self { subband, cancel, .. } = *self;
-                let batch = ToneRateBatch { subband, buffers, detector, layout, first_rate, rates, cancel };
-                let first_tops =
-                    PerMethod::from_fn(|method| first_tops[method] + rates_before * detector.places_per_rate(method));
-                if rates_before == 0 {
-                    batch.make_short_spectra(queue)?;
-                }
+                let batch =
+                    ToneRateBatch { first_rate, rates: layout.rates_at_once.min(rates - rates_before), ..whole };
+                let first_top_of = |method| first_tops[method] + rates_before * detector.places_per_rate(method);
                 batch.make_spectrograms(queue)?;
-                batch.run_tracker(queue, starts, first_tops[ToneMethod::Tracker])?;
+                batch.run_tracker(queue, starts, first_top_of(ToneMethod::Tracker))?;
                 if detector.has_tree {
                     batch.join_levels(queue)?;
-                    batch.make_last_sums(queue, first_tops[ToneMethod::Tree])?;
-                    batch.confirm_blocks(queue, starts, first_tops)?;
+                    batch.make_last_sums(queue, first_top_of(ToneMethod::Tree))?;
+                    batch.list_close_paths(queue, starts, first_top_of(ToneMethod::Tree))?;
                 }
             }
+            whole.confirm_blocks(queue, starts, first_tops[ToneMethod::SecondStage])?;
         }
 
         let checked = [
@@ -102,7 +103,10 @@ impl<'a> ToneLaunches<'a> {
         context.grow(&mut buffers.subband, samples.len())?;
         context.grow(&mut buffers.tops, self.total_tops())?;
         context.grow(&mut buffers.tone_tables, tables.len())?;
-        if self.on_device().any(|(_, layout)| layout.second_stage.is_some()) {
+        let blocks =
+            self.on_device().map(|(detector, _)| top_count(detector, ToneMethod::SecondStage)).max().unwrap_or(0);
+        if blocks > 0 {
+            context.grow(&mut buffers.close_paths, blocks * (MOST_CLOSE_PATHS + 1))?;
             // Padding gives two cells for each sample.
             context.grow(&mut buffers.short_spectra, 2 * self.subband.samples.len())?;
         }

@@ -1,0 +1,220 @@
+//! Tones that wander, bend or come and go, pure tones below the tree's threshold, and known motion.
+
+use serde_json::Value;
+
+use crate::campaigns::units;
+use crate::signals::{number, search};
+use crate::support::Folder;
+use crate::synthetic::{KnownTone, Spectra, Voltages, cell, table};
+
+const SECONDS: f64 = 300.0;
+
+/// A tone's frequency at each time, and when it is on.
+struct MovingTone {
+    hz_at: fn(f64) -> f64,
+    on_s: (f64, f64),
+    /// The tree alone finds hardly any such tones at this strength.
+    faint_db_hz: f64,
+}
+
+const TONES: [MovingTone; 5] = [
+    MovingTone {
+        hz_at: |time_s| -700.0 + 0.4 * time_s + 1.4 * (time_s / 35.0).sin(),
+        on_s: (0.0, SECONDS),
+        faint_db_hz: -2.6,
+    },
+    MovingTone {
+        hz_at: |time_s| -350.0 - 0.3 * time_s + 7.0 * (time_s / 45.0).cos(),
+        on_s: (0.0, SECONDS),
+        faint_db_hz: -0.8,
+    },
+    MovingTone { hz_at: |time_s| -100.0 + 30.0 * (-time_s / 120.0).exp(), on_s: (0.0, SECONDS), faint_db_hz: -2.4 },
+    MovingTone {
+        hz_at: |time_s| 200.0 + 110.0 * (time_s / 150.0 - 1.0).powi(2),
+        on_s: (0.0, SECONDS),
+        faint_db_hz: 0.5,
+    },
+    MovingTone { hz_at: |time_s| 600.0 + 0.7 * time_s, on_s: (100.0, 160.0), faint_db_hz: 1.0 },
+];
+
+fn add_curve(voltages: &mut Voltages, cn0_db_hz: f64, (start_s, end_s): (f64, f64), hz_at: impl Fn(f64) -> f64) {
+    let rate = voltages.rate;
+    let mut turns = vec![0.0];
+    (0..voltages.samples.len()).for_each(|n| turns.push(turns[n] + hz_at((n as f64 + 0.5) / rate) / rate));
+    let envelope = |time_s: f64| f64::from((start_s..end_s).contains(&time_s));
+    voltages.add_signal(cn0_db_hz, envelope, |time_s| turns[(time_s * rate).round() as usize]);
+}
+
+fn with_moving_tones(strength_of: impl Fn(&MovingTone) -> f64) -> Voltages {
+    let mut voltages = Voltages::noise(2000.0, SECONDS, &mut fastrand::Rng::with_seed(1));
+    TONES.iter().for_each(|tone| add_curve(&mut voltages, strength_of(tone), tone.on_s, tone.hz_at));
+    voltages
+}
+
+/// The one row that lies on a curve, and the errors of its points in `tracks.csv`, from the least up.
+#[track_caller]
+fn row_on<'a>(folder: &Folder, hits: &'a [Value], hz_at: impl Fn(f64) -> f64) -> (&'a Value, Vec<f64>) {
+    let is_near =
+        |&(_, hit): &(usize, &Value)| (number(hit, "frequency_hz") - hz_at(number(hit, "time_s"))).abs() < 10.0;
+    let [(index, hit)] = Vec::from_iter(hits.iter().enumerate().filter(is_near))[..] else { panic!("{hits:#?}") };
+    let points = table(folder, "out/tracks.csv").into_iter().filter(|point| cell(point, "hit") == (index + 1) as f64);
+    let mut errors_hz =
+        Vec::from_iter(points.map(|point| (cell(&point, "frequency_hz") - hz_at(cell(&point, "time_s"))).abs()));
+    errors_hz.sort_by(f64::total_cmp);
+    (hit, errors_hz)
+}
+
+#[test]
+fn a_strong_tone_of_each_sort_is_one_row_whose_track_is_right_to_a_bin() {
+    let folder = Folder::new();
+    for cn0_db_hz in [10.0, 28.0] {
+        let hits = with_moving_tones(|_| cn0_db_hz).search(&folder, "--kinds tone --max-drift 2");
+        assert_eq!(hits.len(), TONES.len(), "{hits:#?}");
+        for tone in TONES {
+            let (hit, errors_hz) = row_on(&folder, &hits, tone.hz_at);
+            assert!(errors_hz[errors_hz.len() - 1] < 0.25, "{hit}: {errors_hz:?}");
+            assert!((number(hit, "duration_s") - (tone.on_s.1 - tone.on_s.0)).abs() < 5.0, "{hit}");
+            assert!((number(hit, "cn0_db_hz") - cn0_db_hz).abs() < 0.7, "{hit}");
+        }
+        let (bent, _) = row_on(&folder, &hits, TONES[3].hz_at);
+        assert!(
+            (number(bent, "curvature_hz_per_s2") - 0.00978).abs() < 5e-5 && number(bent, "wander_hz") == 32.8,
+            "{bent}"
+        );
+    }
+}
+
+#[test]
+fn faint_moving_tones_are_found_alike_by_every_back_end_and_by_a_campaign() {
+    let folder = Folder::new();
+    let mut voltages = with_moving_tones(|tone| tone.faint_db_hz);
+    let pure_hz_at = |time_s: f64| 50.0 - 0.1 * time_s + 0.12 * (time_s / 150.0 - 1.0).powi(2);
+    add_curve(&mut voltages, -6.5, (0.0, SECONDS), pure_hz_at);
+    let words = format!("{} --kinds tone --max-drift 1.5", voltages.write(&folder));
+    let hits = search(&folder, &words);
+    for tone in TONES {
+        let (hit, errors_hz) = row_on(&folder, &hits, tone.hz_at);
+        assert!(errors_hz[errors_hz.len() / 2] < 0.5, "{hit}: {errors_hz:?}");
+    }
+    let (pure, errors_hz) = row_on(&folder, &hits, pure_hz_at);
+    assert!(errors_hz[errors_hz.len() - 1] < 0.02 && number(pure, "coherence_s") > 100.0, "{pure}: {errors_hz:?}");
+
+    let [expected_hits, expected_tracks] = ["hits", "tracks"].map(|name| folder.text(&format!("out/{name}.csv")));
+    let on_device = folder.multibeam(&format!("search {words} -o opencl --backend opencl")).succeeds();
+    assert!(!on_device.stderr.contains("Repeating"), "{}", on_device.stderr);
+    folder.multibeam(&format!("split {words} -o campaign")).succeeds();
+    for unit in units(&folder, "campaign") {
+        folder.multibeam(&format!("run campaign/{unit}.wu -o {unit}.result --backend cpu")).succeeds();
+        let result = folder.text(&format!("{unit}.result"));
+        assert!(result.contains("\"tracker\"") && result.contains("\"second_stage\""), "{result}");
+        folder.multibeam(&format!("collect campaign {unit}.result -o collected")).succeeds();
+    }
+    for output in ["opencl", "collected"] {
+        assert_eq!(folder.text(&format!("{output}/hits.csv")), expected_hits, "{output}");
+        assert_eq!(folder.text(&format!("{output}/tracks.csv")), expected_tracks, "{output}");
+    }
+}
+
+#[test]
+fn a_satellites_pass_is_one_row() {
+    let folder = Folder::new();
+    let hz_at = |time_s: f64| -45.6 * (time_s - 50.0) / ((time_s - 50.0) / 80.0).hypot(1.0);
+    for cn0_db_hz in [10.0, 30.0] {
+        let mut voltages = Voltages::noise(4500.0, 100.0, &mut fastrand::Rng::with_seed(2));
+        add_curve(&mut voltages, cn0_db_hz, (0.0, 100.0), hz_at);
+        let hits = voltages.search(&folder, "--kinds tone --max-drift 50 --coherence 1");
+        let (hit, errors_hz) = row_on(&folder, &hits, hz_at);
+        assert!(number(hit, "duration_s") > 98.0 && errors_hz[errors_hz.len() - 1] < 1.0, "{hit}: {errors_hz:?}");
+    }
+}
+
+#[test]
+fn a_wandering_tone_is_one_group_across_stretches() {
+    let mut voltages = Voltages::noise(500.0, 600.0, &mut fastrand::Rng::with_seed(3));
+    add_curve(&mut voltages, 8.0, (0.0, 600.0), |time_s| 80.0 + 3.0 * (time_s / 30.0).sin());
+    let hits = voltages.search(&Folder::new(), "--kinds tone --max-drift 0.3 --integration 150");
+    let groups =
+        hits.iter().filter(|hit| (number(hit, "frequency_hz") - 80.0).abs() < 5.0).map(|hit| number(hit, "group"));
+    assert_eq!(Vec::from_iter(groups), [1.0; 4], "{hits:#?}");
+}
+
+#[test]
+fn a_bent_tone_in_a_filterbank_is_one_row_even_if_no_straight_line_shows_it() {
+    let folder = Folder::new();
+    let curve_from =
+        |first_channel: f64| move |time_s: f64| Spectra::hz_at(first_channel) + 30.0 * (time_s / 146.0 - 1.0).powi(2);
+    let tones = [(curve_from(1000.0), 15.0), (curve_from(3000.0), 3.2)];
+    let mut spectra = Spectra::noise(4096, &mut fastrand::Rng::with_seed(4));
+    for (hz_at, cn0_db_hz) in tones {
+        for row in 0..16 {
+            let [start_s, end_s] = [row, row + 1].map(|edge| edge as f64 * Spectra::SPECTRUM_S);
+            let drift = (hz_at(end_s) - hz_at(start_s)) / Spectra::SPECTRUM_S;
+            spectra.add_in(row..row + 1, KnownTone { hz: hz_at(start_s) - drift * start_s, drift, cn0_db_hz });
+        }
+    }
+    let hits = spectra.search(&folder, "--max-drift 0.5");
+    assert_eq!(hits.len(), 2, "{hits:#?}");
+    for (hz_at, cn0_db_hz) in tones {
+        let (hit, errors_hz) = row_on(&folder, &hits, hz_at);
+        assert!(
+            errors_hz[errors_hz.len() * 3 / 4] < Spectra::STEP_HZ && number(hit, "duration_s") > 230.0,
+            "{hit}: {errors_hz:?}"
+        );
+        assert!((number(hit, "cn0_db_hz") - cn0_db_hz).abs() < 1.5 && number(hit, "wander_hz") > 5.0, "{hit}");
+    }
+}
+
+#[test]
+fn a_reference_carriers_track_steadies_a_receiver() {
+    let folder = Folder::new();
+    let error_hz = |time_s: f64| 12.0 * (time_s / 14.0).sin() + 40.0 * (-time_s / 60.0).exp();
+    let mut voltages = Voltages::noise(2000.0, 200.0, &mut fastrand::Rng::with_seed(5));
+    add_curve(&mut voltages, 30.0, (0.0, 200.0), |time_s| 500.0 + error_hz(time_s));
+    let faint_hz_at = |time_s: f64| -300.0 + 0.2 * time_s + error_hz(100.0);
+    add_curve(&mut voltages, -3.0, (0.0, 200.0), |time_s| faint_hz_at(time_s) - error_hz(100.0) + error_hz(time_s));
+    let recording = voltages.write(&folder);
+    assert_eq!(search(&folder, &format!("{recording} --kinds tone --max-drift 1")).len(), 1);
+
+    folder.multibeam(&format!("follow {recording} --near 540 --at 0 -o reference")).succeeds();
+    let hits = search(&folder, &format!("{recording} --kinds tone --max-drift 1 --doppler reference/track.csv"));
+    let (faint, errors_hz) = row_on(&folder, &hits, faint_hz_at);
+    assert!(hits.len() == 2 && errors_hz[errors_hz.len() - 1] < 0.1, "{faint}: {errors_hz:?}");
+
+    // The search's folder remembers the curve.
+    folder.multibeam("follow out --hit 2 -o faint").succeeds();
+    let points = table(&folder, "faint/track.csv");
+    let is_on_line = |point| (cell(point, "frequency_hz") - faint_hz_at(cell(point, "time_s"))).abs() < 0.1;
+    assert!(!points.is_empty() && points.iter().all(is_on_line), "{points:?}");
+}
+
+#[test]
+fn a_satellite_is_found_at_the_frequency_that_it_sends() {
+    let folder = Folder::new();
+    // Skyfield gives these shifts every 15 s. The tone follows the polynomial through them.
+    let shifts_hz = [1895.46, 1524.4, 1079.76, 571.1, 23.69, -525.32, -1038.26, -1488.61, -1865.56];
+    let shift_at = |time_s: f64| {
+        let weight_of = |node: i32| {
+            (0..9)
+                .filter(|&other| other != node)
+                .map(|other| (time_s / 15.0 - f64::from(other)) / f64::from(node - other))
+                .product::<f64>()
+        };
+        (0..).zip(shifts_hz).map(|(node, hz)| weight_of(node) * hz).sum::<f64>()
+    };
+    let mut voltages = Voltages::noise(5000.0, 120.0, &mut fastrand::Rng::with_seed(6));
+    add_curve(&mut voltages, 1.0, (0.0, 120.0), |time_s| 300.0 + shift_at(time_s));
+    voltages.write(&folder);
+    folder.write(
+        "sat.tle",
+        "SAT\n1 99001U 26001A   26060.50000000  .00002000  00000-0  20000-3 0  9994\n\
+         2 99001  97.8000 120.0000 0012000  80.0000 280.0000 14.90000000 10004\n",
+    );
+    let words =
+        "a.cf32 --rate 5k --center 146M --kinds tone --max-drift 0.2 --tle sat.tle --start-time 2026-03-01T21:52:06Z";
+    let hits = search(&folder, &format!("{words} --site 48.1N,11.6W,520"));
+    assert!(
+        (number(&hits[0], "frequency_hz") - 146_000_300.0).abs() < 0.5 && number(&hits[0], "duration_s") > 110.0,
+        "{hits:#?}"
+    );
+    folder.multibeam(&format!("search -o out {words}")).exits(2).says("--site");
+}
