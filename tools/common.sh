@@ -11,7 +11,7 @@ peers=('numpy<2.3' turbo_seti==2.3.2 'setuptools<81' baseband setigen sigmf)
 
 # The modules of tests/end_to_end that take minutes, and that only a change to the search of work units can break.
 # shellcheck disable=SC2034
-worker_tests=(boinc:: crashes:: devices:: real_units:: sweep::)
+worker_tests=(boinc:: crashes:: devices:: faults:: real_units:: restarts:: sweep::)
 
 fail() {
     echo "$*" >&2

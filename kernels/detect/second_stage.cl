@@ -62,17 +62,21 @@ INLINE void list_paths(BlockSearch search, global const ushort *restrict parts, 
         const uint index = below.first_index + job / ZONE;
         const uint position = lead_in + zone * ZONE + job % ZONE - to_middle(index, search.rows, search.part_rows);
         global const ushort *first = parts + job / ZONE * below.index_pitch + position;
-        ROLLED for (uint path = 0; path < search.parts; path++) {
-            uint sum = 0;
+        // All sums are made before any is listed, so that no read waits for another.
+        uint sums[MOST_PARTS];
+        UNROLL for (uint path = 0; path < MOST_PARTS; path++) {
             // This is extra_step(), without a division for each part.
             uint extra = 0, remainder = search.parts;
+            sums[path] = 0;
             UNROLL for (uint part = 0; part < MOST_PARTS; part++) {
-                const bool is_there = part < search.parts;
-                sum += is_there * first[is_there ? part * (below.block_pitch + index) + extra : 0];
+                const bool is_there = max(part, path) < search.parts;
+                sums[path] += is_there * first[is_there ? part * (below.block_pitch + index) + extra : 0];
                 remainder += 2 * path + 1;
                 if (remainder >= 2 * search.parts) remainder -= 2 * search.parts, extra++;
             }
-            if (sum < least) continue;
+        }
+        UNROLL for (uint path = 0; path < MOST_PARTS; path++) {
+            if (path >= search.parts || sums[path] < least) continue;
             const uint slot = atomic_inc(count);
             if (slot < MOST_CLOSE_PATHS) paths[slot] = (uint2)(index * search.parts + path, position);
         }
@@ -139,7 +143,7 @@ KERNEL second_stage(uint first_group, global Tally *tally, global const uint2 *r
     const uint segments = (search.rows * SAMPLES_PER_ROW + SEGMENT_LEN - 1) / SEGMENT_LEN;
     global const float *chirps = (global const float *)(tables + search.first_chirp);
     float best = 0;
-    ROLLED for (uint listed = 0; listed < (path_count <= MOST_CLOSE_PATHS ? close_paths : 0); listed++) {
+    ROLLED for (uint listed = 0; listed < (path_count <= MOST_CLOSE_PATHS ? path_count : 0); listed++) {
         const FrameLine line = line_of(search, skew, rate, paths[listed].x, paths[listed].y);
         float sums[SUMS_PER_ITEM] = {0};
         ROLLED for (uint segment = 0; segment < segments; segment++) {

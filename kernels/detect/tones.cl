@@ -35,12 +35,14 @@ INLINE void sum_paths(TwoCells *sums, global const TwoCells *cells, uint first_c
                       uint parts_present) {
     UNROLL for (uint path = 0; path < parts; path++) sums[path] = 0;
     UNROLL for (uint part = 0; part < parts; part++) {
-        if (part >= parts_present) break;
-        const uint start = first_cell + part * stride;
+        // A missing part is read and then ignored, because a branch would make each part's reads wait for the last's.
+        const bool is_there = part < parts_present;
+        const uint start = first_cell + (is_there ? part * stride : 0);
         const uint word_count = (part + 1) / 2 + 1;
         global const TwoCells *words = cells + start / 2;
         TwoCells loaded[(PARTS + RADIX) / 2 + 2];
-        UNROLL for (uint i = 0; i < word_count; i++) loaded[i] = cells_at(words[i], words[i + 1], start % 2);
+        UNROLL for (uint i = 0; i < word_count; i++)
+            loaded[i] = is_there * cells_at(words[i], words[i + 1], start % 2);
         UNROLL for (uint path = 0; path < parts; path++) {
             const uint offset = extra_step(path, part, parts);
             sums[path] += offset % 2 ? cells_at(loaded[offset / 2], loaded[offset / 2 + 1], 1) : loaded[offset / 2];

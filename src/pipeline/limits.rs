@@ -19,8 +19,8 @@ use crate::science::tones::{ToneMethod, Track};
 const SCALLOPING_LOSS: f64 = 1.1;
 
 /// The same in the second stage, and the factor for a path's becoming a candidate. Both come from planted tones.
-const SECOND_STAGE_LOSS: f64 = 1.2;
-const CANDIDATE_LOSS: f64 = 1.2;
+const SECOND_STAGE_LOSS: f64 = 1.3;
+const CANDIDATE_LOSS: f64 = 1.15;
 
 /// A filterbank's limit is given at the slowest drift rate, and at this many drift rates that each lie a factor of √2 under the next.
 const DRIFT_RATES: i32 = 24;

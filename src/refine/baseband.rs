@@ -20,7 +20,7 @@ use crate::science::tones::Stamp;
 const PARTS_IN_SPECTRUM: usize = 8;
 
 /// A track is bent only if that gains this much power, in units of the noise, so that noise seldom bends a straight one.
-const LEAST_GAIN_FROM_SAG: f64 = 3.0;
+const LEAST_GAIN_FROM_SAG: f64 = 4.0;
 
 /// A sag moves most of a track less than a tilt does, so it is tried in steps that are this much greater.
 const SAG_STEP_FACTOR: f64 = 1.5;
@@ -198,36 +198,37 @@ impl ToneBaseband {
             power
         };
 
-        // Three ever finer grids are searched, each centred on the best point so far.
-        let mut best = Correction::NONE;
-        let mut best_power = power_with(best);
-        for (steps_each_side, step_bins) in [(2, 0.4), (1, 0.15), (1, 0.05)] {
-            let centre = best;
-            let offsets =
-                (-steps_each_side..=steps_each_side).map(|steps| f64::from(steps) * step_bins / fft_len as f64);
-            for at_start in offsets.clone() {
-                for at_end in offsets.clone() {
-                    let correction = centre + Correction { at_start, at_end, sag: 0.0 };
-                    let power = power_with(correction);
-                    if power > best_power {
-                        best = correction;
-                        best_power = power;
-                    }
-                }
-            }
-            let centre = best;
-            let mut needed_power = best_power + LEAST_GAIN_FROM_SAG * fft_len as f64;
-            for sag in offsets.map(|offset| SAG_STEP_FACTOR * offset) {
-                let correction = centre + Correction { sag, ..Correction::NONE };
-                let power = power_with(correction);
-                if power > needed_power {
-                    best = correction;
-                    best_power = power;
-                    needed_power = power;
+        // Ever finer grids are searched, each centred on the best point so far. A point must gain some power to be taken.
+        let mut best = (Correction::NONE, power_with(Correction::NONE));
+        let mut improve = |steps: Vec<Correction>, least_gain: f64| {
+            let (centre, power) = best;
+            let tried = steps.into_iter().map(|step| (centre + step, power_with(centre + step)));
+            let better = tried.filter(|&(_, new_power)| new_power > power + least_gain);
+            let winner = better.reduce(|winner, next| if next.1 > winner.1 { next } else { winner });
+            best = winner.unwrap_or(best);
+            winner.is_some()
+        };
+        let grids = [(2, 0.4), (1, 0.15), (1, 0.05)].map(|(steps_each_side, step_bins)| {
+            (-steps_each_side..=steps_each_side).map(move |steps| f64::from(steps) * step_bins / fft_len as f64)
+        });
+        let lines_on = |grid: usize| {
+            let from = |at_start| grids[grid].clone().map(move |at_end| Correction { at_start, at_end, sag: 0.0 });
+            Vec::from_iter(grids[grid].clone().flat_map(from))
+        };
+        for grid in 0..grids.len() {
+            improve(lines_on(grid), 0.0);
+        }
+        // Only now is a sag tried, since it could otherwise make up for a line that is not yet the best.
+        for (grid, offsets) in grids.iter().enumerate() {
+            let sags = offsets.clone().map(|offset| Correction { sag: SAG_STEP_FACTOR * offset, ..Correction::NONE });
+            if improve(sags.collect(), LEAST_GAIN_FROM_SAG * fft_len as f64) {
+                for finer in (grid + 1).min(grids.len() - 1)..grids.len() {
+                    improve(lines_on(finer), 0.0);
                 }
             }
         }
-        best
+        let (correction, _) = best;
+        correction
     }
 
     /// The range of samples in which the tone is most likely on, as spectra of some length show it.

@@ -63,7 +63,9 @@ pub fn measure(
     let fit = fit_track(&mut baseband, shortest_len);
     let (start, end) = rough.track.span();
     let corrected = |time: f64| rough.track.frequency_at(time) + fit.correction.at(time / waterfall.len()) / decimation;
-    let track = if rough.track.is_straight() && fit.correction.sag != 0.0 {
+    // Sags that cancel leave a rounding error.
+    let has_sag = fit.correction.sag.abs() * len as f64 > 1e-6;
+    let track = if rough.track.is_straight() && has_sag {
         Track::sampled(&(start..end), (end - start) / SAG_PIECES, corrected)
     } else {
         rough.track.map(|time, _| (time, corrected(time)))

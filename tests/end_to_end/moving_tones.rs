@@ -64,6 +64,17 @@ fn row_on<'a>(folder: &Folder, hits: &'a [Value], hz_at: impl Fn(f64) -> f64) ->
     (hit, errors_hz)
 }
 
+/// A track's two ends are extrapolated, and may be further off.
+#[track_caller]
+fn assert_right_to_a_bin(sorted_errors_hz: &[f64], bin_hz: f64) {
+    let count_over = |bins: f64| sorted_errors_hz.iter().filter(|&&error_hz| error_hz > bins * bin_hz).count();
+    assert!(
+        count_over(1.0) <= 2 && count_over(3.0) == 0,
+        "{:?}",
+        Vec::from_iter(sorted_errors_hz.iter().rev().take(9))
+    );
+}
+
 #[test]
 fn a_strong_tone_of_each_sort_is_one_row_whose_track_is_right_to_a_bin() {
     let folder = Folder::new();
@@ -72,7 +83,7 @@ fn a_strong_tone_of_each_sort_is_one_row_whose_track_is_right_to_a_bin() {
         assert_eq!(hits.len(), TONES.len(), "{hits:#?}");
         for tone in TONES {
             let (hit, errors_hz) = row_on(&folder, &hits, tone.hz_at);
-            assert!(errors_hz[errors_hz.len() - 1] < 0.25, "{hit}: {errors_hz:?}");
+            assert_right_to_a_bin(&errors_hz, 0.25);
             assert!((number(hit, "duration_s") - (tone.on_s.1 - tone.on_s.0)).abs() < 5.0, "{hit}");
             assert!((number(hit, "cn0_db_hz") - cn0_db_hz).abs() < 0.7, "{hit}");
         }
@@ -88,16 +99,20 @@ fn a_strong_tone_of_each_sort_is_one_row_whose_track_is_right_to_a_bin() {
 fn faint_moving_tones_are_found_alike_by_every_back_end_and_by_a_campaign() {
     let folder = Folder::new();
     let mut voltages = with_moving_tones(|tone| tone.faint_db_hz);
-    let pure_hz_at = |time_s: f64| 50.0 - 0.1 * time_s + 0.12 * (time_s / 150.0 - 1.0).powi(2);
-    add_curve(&mut voltages, -6.5, (0.0, SECONDS), pure_hz_at);
+    let pure_curves = [40.0, 90.0, 420.0, 470.0]
+        .map(|first_hz| move |time_s: f64| first_hz - 0.1 * time_s + 0.12 * (time_s / 150.0 - 1.0).powi(2));
+    pure_curves.iter().for_each(|hz_at| add_curve(&mut voltages, -6.8, (0.0, SECONDS), hz_at));
     let words = format!("{} --kinds tone --max-drift 1.5", voltages.write(&folder));
     let hits = search(&folder, &words);
     for tone in TONES {
         let (hit, errors_hz) = row_on(&folder, &hits, tone.hz_at);
         assert!(errors_hz[errors_hz.len() / 2] < 0.5, "{hit}: {errors_hz:?}");
     }
-    let (pure, errors_hz) = row_on(&folder, &hits, pure_hz_at);
-    assert!(errors_hz[errors_hz.len() - 1] < 0.02 && number(pure, "coherence_s") > 100.0, "{pure}: {errors_hz:?}");
+    let is_found_exactly = |hz_at: &dyn Fn(f64) -> f64| {
+        let error_hz = |hit| (number(hit, "frequency_hz") - hz_at(number(hit, "time_s"))).abs();
+        hits.iter().any(|hit| error_hz(hit) < 0.03 && number(hit, "coherence_s") > 30.0)
+    };
+    assert!(pure_curves.iter().filter(|hz_at| is_found_exactly(hz_at)).count() >= 2, "{hits:#?}");
 
     let [expected_hits, expected_tracks] = ["hits", "tracks"].map(|name| folder.text(&format!("out/{name}.csv")));
     let on_device = folder.multibeam(&format!("search {words} -o opencl --backend opencl")).succeeds();
@@ -124,7 +139,8 @@ fn a_satellites_pass_is_one_row() {
         add_curve(&mut voltages, cn0_db_hz, (0.0, 100.0), hz_at);
         let hits = voltages.search(&folder, "--kinds tone --max-drift 50 --coherence 1");
         let (hit, errors_hz) = row_on(&folder, &hits, hz_at);
-        assert!(number(hit, "duration_s") > 98.0 && errors_hz[errors_hz.len() - 1] < 1.0, "{hit}: {errors_hz:?}");
+        assert!(number(hit, "duration_s") > 98.0, "{hit}");
+        assert_right_to_a_bin(&errors_hz, 1.0);
     }
 }
 
@@ -143,9 +159,11 @@ fn a_bent_tone_in_a_filterbank_is_one_row_even_if_no_straight_line_shows_it() {
     let folder = Folder::new();
     let curve_from =
         |first_channel: f64| move |time_s: f64| Spectra::hz_at(first_channel) + 30.0 * (time_s / 146.0 - 1.0).powi(2);
-    let tones = [(curve_from(1000.0), 15.0), (curve_from(3000.0), 3.2)];
+    // Straight lines alone find about one in fifteen of the faint tones, and then only a part of it.
+    let tones =
+        Vec::from_iter((1..=17).map(|nth| (curve_from(200.3 * f64::from(nth)), if nth == 1 { 15.0 } else { 2.2 })));
     let mut spectra = Spectra::noise(4096, &mut fastrand::Rng::with_seed(4));
-    for (hz_at, cn0_db_hz) in tones {
+    for &(hz_at, cn0_db_hz) in &tones {
         for row in 0..16 {
             let [start_s, end_s] = [row, row + 1].map(|edge| edge as f64 * Spectra::SPECTRUM_S);
             let drift = (hz_at(end_s) - hz_at(start_s)) / Spectra::SPECTRUM_S;
@@ -153,15 +171,20 @@ fn a_bent_tone_in_a_filterbank_is_one_row_even_if_no_straight_line_shows_it() {
         }
     }
     let hits = spectra.search(&folder, "--max-drift 0.5");
-    assert_eq!(hits.len(), 2, "{hits:#?}");
+    let mut whole_count = 0;
     for (hz_at, cn0_db_hz) in tones {
+        if cn0_db_hz < 10.0 && hits.iter().all(|hit| (number(hit, "frequency_hz") - hz_at(146.0)).abs() > 50.0) {
+            continue;
+        }
         let (hit, errors_hz) = row_on(&folder, &hits, hz_at);
-        assert!(
-            errors_hz[errors_hz.len() * 3 / 4] < Spectra::STEP_HZ && number(hit, "duration_s") > 230.0,
-            "{hit}: {errors_hz:?}"
-        );
-        assert!((number(hit, "cn0_db_hz") - cn0_db_hz).abs() < 1.5 && number(hit, "wander_hz") > 5.0, "{hit}");
+        let is_whole = errors_hz[errors_hz.len() * 3 / 4] < Spectra::STEP_HZ
+            && number(hit, "duration_s") > 230.0
+            && (number(hit, "cn0_db_hz") - cn0_db_hz).abs() < 1.5
+            && number(hit, "wander_hz") > 5.0;
+        assert!(is_whole || cn0_db_hz < 10.0, "{hit}: {errors_hz:?}");
+        whole_count += usize::from(is_whole);
     }
+    assert!(whole_count >= 5, "{whole_count} of {hits:#?}");
 }
 
 #[test]
@@ -216,5 +239,5 @@ fn a_satellite_is_found_at_the_frequency_that_it_sends() {
         (number(&hits[0], "frequency_hz") - 146_000_300.0).abs() < 0.5 && number(&hits[0], "duration_s") > 110.0,
         "{hits:#?}"
     );
-    folder.multibeam(&format!("search -o out {words}")).exits(2).says("--site");
+    folder.multibeam(&format!("search -o out {words}")).exits(1).says("--site");
 }

@@ -262,16 +262,16 @@ fn a_filterbanks_stated_limit_is_where_half_are_found() {
 fn half_of_the_tones_are_found_at_the_headline_strength() {
     let random = &mut Rng::with_seed(1);
     let mut voltages = Voltages::noise(12_000.0, 300.0, random);
-    // The documents give −5.7 dB-Hz.
+    // The documents give −7.3 dB-Hz.
     let tone =
-        |nth| KnownTone { hz: -4700.0 + 200.0 * f64::from(nth), drift: between(random, -4.0..4.0), cn0_db_hz: -5.5 };
+        |nth| KnownTone { hz: -4700.0 + 200.0 * f64::from(nth), drift: between(random, -4.0..4.0), cn0_db_hz: -7.1 };
     let tones = Vec::from_iter((0..48).map(tone));
     tones.iter().for_each(|&tone| voltages.add(tone));
     let folder = Folder::new();
     let hits = voltages.search(&folder, "--kinds tone");
     let found = tones.iter().filter(|tone| hits.iter().any(|hit| tone.has_row(hit, 1.0))).count();
     assert!(
-        found >= 20 && (stated_limit(&folder, 0.0) + 5.7).abs() < 0.3,
+        found >= 20 && (stated_limit(&folder, 0.0) + 7.3).abs() < 0.3,
         "{found} of 48, {}",
         stated_limit(&folder, 0.0)
     );

@@ -20,7 +20,7 @@ use crate::format::saved::{Fingerprint, Saved};
 use crate::model::Hit;
 use crate::monitor::Monitor;
 use crate::pipeline::cutter::Cutter;
-use crate::pipeline::job::{JobExtent, JobOutcome};
+use crate::pipeline::job::{Job, JobExtent, JobOutcome};
 use crate::pipeline::manifest::{have_one_plan, manifest, revision_of};
 use crate::pipeline::plan::SearchPlan;
 use crate::pipeline::preface::Preface;
@@ -41,7 +41,8 @@ const COLUMNS: [&str; 9] =
 /// The memory of a task on one CPU thread: a fixed part, and a part for each byte of its unit. That is about half as
 /// much again as tasks were measured to take.
 const HOST_BYTES: usize = 32 << 20;
-const HOST_BYTES_PER_UNIT_BYTE: usize = 16;
+const HOST_BYTES_PER_TILE_BYTE: usize = 10;
+const HOST_BYTES_PER_SUBBAND_BYTE: usize = 16;
 
 /// How much was written.
 pub struct Totals {
@@ -224,7 +225,9 @@ impl Splitter<'_> {
         let rows = jobs.filter(|(_, (_, done))| done.unit_bytes > 0).map(|(number, (job, done))| {
             let texts = [self.names.unit(number), job.kind_name().into()].map(Field::Text);
             let operations = self.plan.cost_of(job).ceil() as usize;
-            let memory_bytes = HOST_BYTES + HOST_BYTES_PER_UNIT_BYTE * done.unit_bytes;
+            let per_byte =
+                if matches!(job, Job::Tile(_)) { HOST_BYTES_PER_TILE_BYTE } else { HOST_BYTES_PER_SUBBAND_BYTE };
+            let memory_bytes = HOST_BYTES + per_byte * done.unit_bytes;
             let counts = [operations, done.unit_bytes, memory_bytes].map(Field::Count);
             let JobExtent { start_s, end_s, low_hz, high_hz } = self.plan.extent_of(job);
             let extent = [start_s, end_s, low_hz, high_hz].map(|edge| Field::rounded(Some(edge), 1e3));

@@ -170,8 +170,7 @@ impl FilterbankPlan {
         let zones = (cells * self.stretches.len() / TRACKED_ZONE) as f64;
         ImageThresholds {
             of_lines: self.minus_ln_p - (1.0 - tracks_share).ln(),
-            of_tracks: (zones.max(FEWEST_TRIALS) / (TRACKS_SHARE * FALSE_HITS)).ln()
-                - std::env::var("MB_EASE").map_or(0.0, |ease| ease.parse().unwrap()),
+            of_tracks: (zones.max(FEWEST_TRIALS) / (TRACKS_SHARE * FALSE_HITS)).ln(),
         }
     }
 

@@ -171,6 +171,8 @@ fn trace(
         let curve = if seed.is_whole { tracer.complete(&seed.track) } else { tracer.trace_from(&seed.track) };
         let (track, bin_hz) =
             curve.map_or((seed.track, seed.bin_hz.max(narrowest_bin)), |curve| (curve.track, curve.bin));
+        // A line that lies between two of a filterbank's channels has half of its power in each.
+        let bin_hz = recording.filterbank().map_or(bin_hz, |source| bin_hz.max(2.0 * source.step_hz.abs()));
         let points = PointMeter { source: &mut source, track: &track, bin_hz, slot_s }.points();
         FollowedSignal { track, bin_hz, points }
     });

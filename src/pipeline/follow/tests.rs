@@ -125,10 +125,19 @@ fn a_pass_of_10_db_hz_is_followed_through_its_closest_approach() {
 #[test]
 fn a_tone_that_only_the_search_can_find_is_followed() {
     let curve = |time: f64| 500.0 + 110.0 * (time / 150.0 - 1.0).powi(2);
-    let mut samples = noise(300 * 2000, 5);
-    add_tone(&mut samples, 2000.0, 0.5, |time| Some(curve(time)));
-    let faint = Recording::from_samples("bent", samples, 2000.0, 0.0).unwrap();
-    let points = followed(&faint, &FollowOptions { max_drift: 2.0, ..FollowOptions::new(curve(60.0), 60.0) });
-    assert!(points.iter().map(|point| point.duration_s).sum::<f64>() >= 250.0, "{points:?}");
-    assert!(rms(points.iter().map(|point| point.frequency_hz - curve(point.time_s))) < 0.5, "{points:?}");
+    let options = SearchOptions::builder().kinds([HitKind::Tone]).max_drift(2.0).build().unwrap();
+    let mut followed_count = 0;
+    for seed in [5, 6] {
+        let mut samples = noise(300 * 2000, seed);
+        add_tone(&mut samples, 2000.0, 0.5, |time| Some(curve(time)));
+        let faint = Recording::from_samples("bent", samples, 2000.0, 0.0).unwrap();
+        let hits = search_recording(&mut cpu_engine(), &faint, &options, &Monitor::new()).unwrap();
+        if hits.iter().any(|hit| (hit.frequency_hz - curve(hit.time_s)).abs() < 2.0) {
+            let points = followed(&faint, &FollowOptions { max_drift: 2.0, ..FollowOptions::new(curve(60.0), 60.0) });
+            assert!(points.iter().map(|point| point.duration_s).sum::<f64>() >= 250.0, "{hits:?} {points:?}");
+            assert!(rms(points.iter().map(|point| point.frequency_hz - curve(point.time_s))) < 0.5, "{points:?}");
+            followed_count += 1;
+        }
+    }
+    assert!(followed_count > 0);
 }

@@ -41,9 +41,6 @@ pub fn outcome_of(
     confirm(&subband, candidates, cancel, |signal| {
         let waterfall = waterfall.get_or_insert_with(|| Waterfall::new(&whiteners));
         let measurement = measure(waterfall, signal, layout.longest().fft_len, layout.samples);
-        if std::env::var("MB_EASE").is_ok() {
-            eprintln!("FOUND {:?} {} {:.2} {}", signal.method, signal.fft_len, signal.margin(), measurement.is_some());
-        }
         let Measurement { tone, is_widespread, mask } = measurement?;
         let uncertainty_turns = UNCERTAINTY_BINS / signal.fft_len as f64;
         let reported_turns = place.owned_turns.start - uncertainty_turns..place.owned_turns.end + uncertainty_turns;

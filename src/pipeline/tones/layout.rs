@@ -266,9 +266,8 @@ mod tests {
         let options = SearchOptions::builder().coherence(30.0).build().unwrap();
         let layout = SubbandLayout::new(12e3, 3_600_000, -6e3..6e3, &options).unwrap();
         let with_second_stage = layout.levels.iter().filter(|level| level.uses[ToneMethod::SecondStage]);
-        assert_eq!(
-            Vec::from_iter(with_second_stage.map(|level| (level.spectra.fft_len as f64 / layout.rate * 4.0).round())),
-            [60.0, 15.0]
-        );
+        let spectra_s = Vec::from_iter(with_second_stage.map(|level| level.spectra.fft_len as f64 / layout.rate));
+        let segment_s = spectra_s[0] * ROWS_PER_SEGMENT as f64;
+        assert!(spectra_s.len() == 2 && spectra_s[0] < 30.0 && segment_s >= 30.0, "{spectra_s:?}");
     }
 }

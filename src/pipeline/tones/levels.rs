@@ -106,11 +106,7 @@ impl ToneThresholds {
         let total_weight: f64 = trials.keys().map(|&(halvings, method)| weight_of(halvings, method)).sum();
         let threshold_of = |((halvings, method), trials): ((u32, ToneMethod), f64)| {
             let false_tones = FALSE_HITS * weight_of(halvings, method) / total_weight;
-            (
-                (halvings, method),
-                (trials.max(FEWEST_TRIALS) / false_tones).ln()
-                    - std::env::var("MB_EASE").map_or(0.0, |ease| ease.parse().unwrap()),
-            )
+            ((halvings, method), (trials.max(FEWEST_TRIALS) / false_tones).ln())
         };
         Self(trials.into_iter().map(threshold_of).collect())
     }

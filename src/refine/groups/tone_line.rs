@@ -33,7 +33,10 @@ impl<'a> ToneLine<'a> {
             let half_span_s = hit.footprint.span_s / 2.0;
             let of_fit = hit.bin_width_hz * (0.25 + 4.0 / hit.footprint.minus_ln_p.max(1.0).sqrt());
             // A curve is followed from frame to frame, and its measured width comes from the errors of that.
-            let uncertainty_hz = of_fit + hit.width_hz.unwrap_or(0.0) / 2.0;
+            let of_width = hit.width_hz.unwrap_or(0.0) / 2.0;
+            // Noise may have bent a straight track by up to about a bin.
+            let of_bend = f64::from(hit.wander_hz.unwrap_or(0.0)).min(hit.bin_width_hz);
+            let uncertainty_hz = of_fit + of_width + of_bend;
             Some(Self {
                 index,
                 hit,

@@ -177,7 +177,7 @@ impl Subband {
     /// The spectra from which a level's second stage cuts its narrow bands, if it has one.
     pub fn short_spectra(&self, level_index: usize) -> Option<ShortSpectra> {
         let stage = self.detectors[level_index].second_stage.as_ref()?;
-        Some(ShortSpectra::new(&self.samples, self.polarisations, stage.frame_len))
+        Some(ShortSpectra::new(&self.samples, self.polarisations, NOISE_AMPLITUDE, stage.frame_len))
     }
 
     pub fn spectrum_samples(&self, polarisation: usize, row: usize, fft_len: usize) -> &[[i8; 2]] {

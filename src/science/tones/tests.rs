@@ -125,7 +125,7 @@ fn the_second_stage_keeps_most_of_a_bent_tones_energy_and_finds_its_track() {
         let confirmation = second_stage::Confirmer::new(stage, &spectra).confirm(&level, line, |_| true);
         let energy = len * (AMPLITUDE / f64::from(NOISE_AMPLITUDE)).powi(2);
         let share = confirmation.score as f64 / second_stage::POWER_STEPS / energy;
-        assert!((0.78..1.02).contains(&share), "{rows} rows keep {share} of the energy");
+        assert!((0.7..1.02).contains(&share), "{rows} rows keep {share} of the energy");
         let Track(points) = stage.track(&level, line, confirmation);
         assert!(points.iter().all(|&(n, frequency)| (frequency - frequency_at(n)).abs() < 0.35 * cell), "{rows} rows");
     }

@@ -67,6 +67,9 @@ const GOOD_GAIN: f64 = 40.0;
 /// The curvature of an end is trusted if the curve has at least this many rows.
 const FEWEST_ROWS_FOR_CURVATURE: f64 = 8.0;
 
+/// A part that was followed well is not corrected in bins that are over this many times as wide.
+const SETTLED_FACTOR: f64 = 1.5;
+
 /// Narrower bins must keep this share of the tone's power.
 const KEPT_SHARE: f64 = 0.6;
 
@@ -112,11 +115,14 @@ struct RoughCurve {
     track: Track,
     /// How many of the source's rows are averaged.
     merged_rows: usize,
-    /// The shortest rows and the widest bins with which any part was followed.
-    row_len: f64,
+    /// The length of the rows with which its start and its end were followed.
+    end_row_lens: [f64; 2],
+    /// The widest bins with which any part was followed.
     widest_bin: f64,
     /// The log-likelihood ratio that its extensions have added.
     gain: f64,
+    /// The times through which it was followed well, each with the width of the bins.
+    sure_parts: Vec<(Range<f64>, f64)>,
 }
 
 /// A new end for a rough curve.
@@ -153,12 +159,17 @@ impl RoughCurve {
     fn append(&mut self, extension: Extension, direction: f64) {
         let Range { start, end } = times_of(&extension.track);
         let joint = if direction > 0.0 { start } else { end };
+        if extension.is_good {
+            let doubtful_len = DOUBTFUL_ROWS * extension.row_len;
+            let sure = if direction > 0.0 { start..end - doubtful_len } else { start + doubtful_len..end };
+            self.sure_parts.push((sure, extension.bin));
+        }
         let Track(points) = &mut self.track;
         points.retain(|&(time, _)| direction * (joint - time) > extension.row_len / 8.0);
         let position = if direction > 0.0 { points.len() } else { 0 };
         points.splice(position..position, extension.track.0);
         self.widest_bin = self.widest_bin.max(extension.bin);
-        self.row_len = self.row_len.min(extension.row_len);
+        self.end_row_lens[usize::from(direction > 0.0)] = extension.row_len;
         self.gain += extension.gain;
     }
 }
@@ -269,18 +280,16 @@ impl CurveTracer<'_> {
 
     /// Extends both ends of a track, which was followed as in some look.
     fn extended(&mut self, track: Track, look: &Look) -> RoughCurve {
-        let first_row_len = look.cells.row_len;
         let mut rough = RoughCurve {
             track,
             merged_rows: look.merged_rows,
-            row_len: first_row_len,
+            end_row_lens: [look.cells.row_len; 2],
             widest_bin: look.cells.bin,
             gain: 0.0,
+            sure_parts: Vec::new(),
         };
         for direction in [1.0, -1.0] {
-            let mut end_row_len = first_row_len;
-            while let Some(extension) = self.best_extension(&rough, direction, end_row_len) {
-                end_row_len = extension.row_len;
+            while let Some(extension) = self.best_extension(&rough, direction) {
                 rough.append(extension, direction);
             }
         }
@@ -289,7 +298,7 @@ impl CurveTracer<'_> {
 
     /// Takes the narrowest bins in which the tone is followed well, or else the bins that gain most. It is sought beyond a
     /// fade only if nothing else helps.
-    fn best_extension(&mut self, rough: &RoughCurve, direction: f64, end_row_len: f64) -> Option<Extension> {
+    fn best_extension(&mut self, rough: &RoughCurve, direction: f64) -> Option<Extension> {
         let widest_bin = (WIDEST_FACTOR * self.narrowest_bin).max(2.0 * self.first_bin);
         let doubled = |&bin: &f64| (bin < 0.75 * widest_bin).then_some(2.0 * bin);
         let bins = Vec::from_iter(std::iter::successors(Some(self.narrowest_bin.max(self.first_bin / 2.0)), doubled));
@@ -300,7 +309,7 @@ impl CurveTracer<'_> {
                 if may_fade && fade == 0.0 {
                     continue;
                 }
-                let Some(extension) = self.extension(rough, direction, end_row_len, bin, fade) else { continue };
+                let Some(extension) = self.extension(rough, direction, bin, fade) else { continue };
                 if extension.is_good {
                     return Some(extension);
                 }
@@ -313,18 +322,12 @@ impl CurveTracer<'_> {
         None
     }
 
-    /// Follows the tone further into the future if `direction` is 1, or into the past if it is −1. That end was followed with
-    /// rows of `end_row_len`. Returns `None` if this gains nothing.
-    fn extension(
-        &mut self,
-        rough: &RoughCurve,
-        direction: f64,
-        end_row_len: f64,
-        bin: f64,
-        fade: f64,
-    ) -> Option<Extension> {
+    /// Follows the tone further into the future if `direction` is 1, or into the past if it is −1. Returns
+    /// `None` if this gains nothing.
+    fn extension(&mut self, rough: &RoughCurve, direction: f64, bin: f64, fade: f64) -> Option<Extension> {
         let is_forwards = direction > 0.0;
         let known = times_of(&rough.track);
+        let end_row_len = rough.end_row_lens[usize::from(is_forwards)];
         let (reached, limit) = if is_forwards { (known.end, self.times.end) } else { (known.start, self.times.start) };
         let row_len = rough.merged_rows as f64 * self.source.row_len(bin);
         if direction * (limit - reached) < row_len.max(end_row_len) {
@@ -344,12 +347,14 @@ impl CurveTracer<'_> {
         let extrapolated = |time: f64| if shows_curvature { parabola.at(time) } else { parabola.line_at(time) };
         let offset = rough.track.frequency_at(near) - extrapolated(near);
         let guide = Track::sampled(&times, row_len / 4.0, |time| extrapolated(time) + offset);
-        let cells = self.cells(&guide, &times, bin, rough.merged_rows)?;
+        let mut cells = self.cells(&guide, &times, bin, rough.merged_rows)?;
+        cells.blank_stronger_lines(&(near.min(trusted)..near.max(trusted)));
         let (traced, gain) = cells.follow_on(is_forwards, trusted, reached, fade);
         let new_end = if is_forwards { traced.times.end } else { traced.times.start };
         let new_rows = direction * (new_end - reached) / cells.row_len;
         let is_to_limit = direction * (limit - new_end) < cells.row_len;
-        let least_gain = if is_to_limit && new_rows <= DOUBTFUL_ROWS { f64::MIN } else { LEAST_GAIN_OF_EXTENSION };
+        let is_last_step = is_to_limit && new_rows <= DOUBTFUL_ROWS;
+        let least_gain = if is_last_step { f64::MIN } else { LEAST_GAIN_OF_EXTENSION };
         // The new part takes over in the middle of the overlap, where both are good.
         let joint = (near + trusted) / 2.0;
         (new_rows > 0.5 && gain >= least_gain).then(|| Extension {
@@ -357,30 +362,45 @@ impl CurveTracer<'_> {
             bin: cells.bin,
             row_len: cells.row_len,
             gain,
-            is_good: (is_to_limit || new_rows >= GOOD_ROWS) && gain >= GOOD_GAIN,
+            is_good: (is_to_limit || new_rows >= GOOD_ROWS)
+                && gain >= if is_last_step { LEAST_GAIN_OF_EXTENSION } else { GOOD_GAIN },
         })
     }
 
     /// Follows the whole curve again, in the narrowest bins that hold the tone.
     fn refined(&mut self, rough: RoughCurve) -> Option<Curve> {
-        let RoughCurve { mut track, merged_rows, row_len, widest_bin, .. } = rough;
+        let RoughCurve {
+            mut track,
+            merged_rows,
+            end_row_lens: [first_row_len, last_row_len],
+            widest_bin,
+            sure_parts,
+            ..
+        } = rough;
         // The rows seldom fill the time exactly.
         let (start, end) = track.span();
-        let start = if start - self.times.start < row_len { self.times.start } else { start };
-        let end = if self.times.end - end < row_len { self.times.end } else { end };
+        let start = if start - self.times.start < first_row_len { self.times.start } else { start };
+        let end = if self.times.end - end < last_row_len { self.times.end } else { end };
         let times = start..end;
 
         // Bins that are twice as wide as any that were needed hold all of the tone's power, and may show where the curve
-        // has cut a corner. A track that turns off to another tone would leave the strip, so that is no danger here. A faint
-        // tone is clearer in narrower bins, if its curve is good enough for them.
+        // has cut a corner. A faint tone is clearer in narrower bins, if its curve is good enough for them.
         let narrowest_bin = self.narrowest_bin;
         let halved = |bin: f64| Some(bin / 2.0).filter(|&half| half > 0.75 * narrowest_bin);
         let mut bin = 2.0 * widest_bin;
-        let mut cells = self.cells(&track, &times, bin, merged_rows)?;
+        let strip = |tracer: &mut Self, track: &Track, bin: f64| {
+            let mut cells = tracer.cells(track, &times, bin, merged_rows)?;
+            // In bins that are much wider than a part needed, a stronger line could draw its track away.
+            let settled = sure_parts.iter().filter(|&&(_, sure_bin)| bin > SETTLED_FACTOR * sure_bin);
+            settled.for_each(|(part, _)| cells.keep_to_guide(part));
+            cells.blank_stronger_lines(&times);
+            Some(cells)
+        };
+        let mut cells = strip(self, &track, bin)?;
         let mut least_power = KEPT_SHARE * cells.power_on_guide();
         let mut traced = cells.follow_both_ways(true);
         while let Some(finer_bin) = halved(bin)
-            && let Some(finer) = self.cells(&track, &times, finer_bin, merged_rows)
+            && let Some(finer) = strip(self, &track, finer_bin)
         {
             let finer_traced = finer.follow_both_ways(true);
             if finer_traced.ln_ratio < traced.ln_ratio && traced.ln_ratio > CONVINCING_GAIN {
@@ -393,7 +413,7 @@ impl CurveTracer<'_> {
 
         let holds_tone = |cells: &GuidedCells| cells.power_on_guide() >= least_power;
         while let Some(finer_bin) = halved(bin)
-            && let Some(finer) = self.cells(&track, &times, finer_bin, merged_rows)
+            && let Some(finer) = strip(self, &track, finer_bin)
             && let Some(corrected) = self
                 .corrected(&finer, &finer.follow_both_ways(true), &times, finer_bin, merged_rows)
                 .filter(|(_, cells)| holds_tone(cells))

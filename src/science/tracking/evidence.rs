@@ -1,10 +1,11 @@
 //! What a spectrogram along a guide says for a tone whose strength is not known, and the track that it shows.
 
+use std::f32::consts::FRAC_2_PI;
 use std::ops::Range;
 
 use super::posterior::{Ending, FollowedTrack, follow};
 use super::{MOST_SHIFT, TrackModel, TrackSpectrogram, smoothed_at};
-use crate::science::statistics::{interpolate_peak, quantile};
+use crate::science::statistics::{interpolate_peak, quantile, runs_of};
 use crate::science::tones::Track;
 
 /// How a track may move about its guide.
@@ -16,6 +17,13 @@ const MANY_ROWS: usize = 200;
 /// away. The limit is never below the second figure.
 const MOST_OVER_TONE: f32 = 2.0;
 const LEAST_LIMIT: f32 = 10.0;
+
+/// A cell belongs to a stronger line if it has this many times the tone's usual power, and at least the second figure.
+const STRONGER_LINE_FACTOR: f32 = 4.0;
+const LEAST_OF_STRONGER_LINE: f32 = 20.0;
+
+/// A tone shows beside such a line if a cell has half of its usual power, and at least this much.
+const LEAST_BESIDE_LINE: f32 = 5.0;
 
 /// The row from which a tone is followed is the middle of the best run of this many rows.
 const ANCHOR_ROWS: usize = 8;
@@ -44,6 +52,9 @@ const GAP_RATIO: f32 = 0.8;
 /// A peak with this power gives a better frequency than the tracker does.
 const CLEAR_PEAK_POWER: f32 = 10.0;
 
+/// Such a tone has faded in the rows that have less than this share of its usual power.
+const FADED_SHARE: f32 = 0.25;
+
 /// A tone with a log-likelihood ratio of 1 in each row is smoothed over the first number of rows to each side. None is
 /// smoothed over fewer than the second.
 const SMOOTHING_ROWS: f64 = 6.0;
@@ -65,6 +76,8 @@ pub struct GuidedCells {
     /// [row][cell]. The noise has a mean and a standard deviation of 1, and a gap holds that mean.
     powers: Vec<Vec<f32>>,
     limit: f32,
+    /// Whether the tone is known to lie on the guide, for each row.
+    is_on_guide: Vec<bool>,
     start: f64,
     pub row_len: f64,
     cell_width: f64,
@@ -113,6 +126,7 @@ impl GuidedCells {
             guide: guide.clone(),
             powers: rows.map(merged).collect(),
             limit: f32::INFINITY,
+            is_on_guide: vec![false; spectrogram.powers.len() / merged_rows],
             start: spectrogram.start_s,
             row_len: spectrogram.row_s * merged_rows as f64,
             cell_width,
@@ -127,6 +141,38 @@ impl GuidedCells {
 
     pub fn rows(&self) -> usize {
         self.powers.len()
+    }
+
+    /// Makes the tone follow the guide during some time, whatever lies beside that.
+    pub fn keep_to_guide(&mut self, times: &Range<f64>) {
+        for row in 0..self.rows() {
+            self.is_on_guide[row] |= times.contains(&self.middle_of(row));
+        }
+    }
+
+    /// Blanks every line that is much stronger than the tone, which lies on the guide during some time. A row is left alone
+    /// if nothing else shows in it, since the tone itself may have become brighter.
+    pub fn blank_stronger_lines(&mut self, times_on_guide: &Range<f64>) {
+        let rows_on_guide = (0..self.rows()).filter(|&row| times_on_guide.contains(&self.middle_of(row)));
+        let mut near_guide = Vec::from_iter(
+            rows_on_guide.map(|row| (-1..=1).filter_map(|cell| self.true_power(row, cell)).fold(0.0, f32::max)),
+        );
+        if near_guide.is_empty() {
+            return;
+        }
+        let tone_power = quantile(&mut near_guide, 0.5).max(1.0);
+        let least_of_line = LEAST_OF_STRONGER_LINE.max(STRONGER_LINE_FACTOR * tone_power);
+        for powers in self.powers.iter_mut().filter(|powers| powers.iter().any(|&power| power > least_of_line)) {
+            let mut blanked = powers.clone();
+            for (cell, power) in powers.iter().enumerate().filter(|&(_, &power)| power > least_of_line) {
+                // Beyond this, the line's sidelobes have less than half of the tone's power.
+                let skirt_cells = (FRAC_2_PI * (2.0 * power / tone_power).sqrt()).ceil() as usize;
+                blanked[cell.saturating_sub(skirt_cells)..powers.len().min(cell + skirt_cells + 1)].fill(1.0);
+            }
+            if blanked.iter().any(|&power| power > LEAST_BESIDE_LINE.max(tone_power / 2.0)) {
+                *powers = blanked;
+            }
+        }
     }
 
     /// Many rows are short ones, in each of which a track changes little.
@@ -146,6 +192,10 @@ impl GuidedCells {
 
     fn start_of(&self, row: usize) -> f64 {
         self.start + row as f64 * self.row_len
+    }
+
+    fn middle_of(&self, row: usize) -> f64 {
+        self.start_of(row) + self.row_len / 2.0
     }
 
     /// The log-likelihood ratio of the best cell within some distance of the guide.
@@ -196,6 +246,7 @@ impl GuidedCells {
         let in_gap = GAP_RATIO * libm::exp(ending.least_per_row()) as f32;
         // Only a gap, or a cell that was blanked, has exactly the mean power.
         let ratio_at = |step: usize, cell: i64| match self.true_power(rows[step], cell) {
+            _ if cell != 0 && self.is_on_guide[rows[step]] => ratio_of(0.0),
             Some(1.0) => in_gap,
             _ => ratio_of(self.power(rows[step], cell)),
         };
@@ -220,18 +271,43 @@ impl GuidedCells {
         let power_in = |cell: i64| self.true_power(row, cell).unwrap_or(0.0);
         let nearest = cell.round() as i64;
         let peak = (nearest - 1..=nearest + 1).max_by(|&a, &b| power_in(a).total_cmp(&power_in(b))).unwrap_or(nearest);
-        let cell = if (CLEAR_PEAK_POWER..=self.limit).contains(&power_in(peak)) {
+        let cell = if self.is_on_guide[row] {
+            0.0
+        } else if (CLEAR_PEAK_POWER..=self.limit).contains(&power_in(peak)) {
             let (offset, _) = interpolate_peak([-1, 0, 1].map(|side| power_in(peak + side).max(0.0)));
             peak as f64 + offset
         } else {
             cell
         };
-        (self.start_of(row) + self.row_len / 2.0, cell * self.cell_width)
+        (self.middle_of(row), cell * self.cell_width)
+    }
+
+    /// Where a strong tone has faded or is hidden, its track has followed noise. That part is replaced by a smooth curve.
+    fn bridge_fades(&self, cells: &[(usize, f64)], offsets: &mut [(f64, f64)]) {
+        let powers = Vec::from_iter(cells.iter().map(|&(row, cell)| self.power(row, cell.round() as i64)));
+        let usual_power = quantile(&mut powers.clone(), 0.5);
+        if usual_power < CLEAR_PEAK_POWER {
+            return;
+        }
+        let is_shown = |index: usize| powers[index] >= FADED_SHARE * usual_power;
+        let shown = offsets.iter().enumerate().filter(|&(index, _)| is_shown(index));
+        let shown = Vec::from_iter(shown.map(|(_, &(time, offset))| (time, self.guide.frequency_at(time) + offset)));
+        let fades = runs_of((0..offsets.len()).map(|index| !is_shown(index)));
+        for fade in fades.into_iter().filter(|fade| fade.start > 0 && fade.end < cells.len()) {
+            let [(first_time, _), (last_time, _)] = [offsets[fade.start], offsets[fade.end - 1]];
+            let half_width = (fade.len() as f64 + LEAST_SMOOTHING_ROWS) * self.row_len;
+            let bridge = smoothed_at(&shown, (first_time + last_time) / 2.0, half_width);
+            for (time, offset) in &mut offsets[fade] {
+                *offset = bridge.at(*time) - self.guide.frequency_at(*time);
+            }
+        }
     }
 
     fn points_of(&self, cells: impl Iterator<Item = (usize, f64)>, ln_ratio: f64) -> TracedPoints {
-        let mut offsets = Vec::from_iter(cells.map(|(row, cell)| self.offset_in(row, cell)));
-        offsets.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        let mut cells = Vec::from_iter(cells);
+        cells.sort_by_key(|&(row, _)| row);
+        let mut offsets = Vec::from_iter(cells.iter().map(|&(row, cell)| self.offset_in(row, cell)));
+        self.bridge_fades(&cells, &mut offsets);
         let (first_time, _) = offsets[0];
         let start = first_time - self.row_len / 2.0;
         TracedPoints { times: start..start + offsets.len() as f64 * self.row_len, offsets, ln_ratio }
@@ -259,9 +335,7 @@ impl GuidedCells {
     /// `trusted`. Also returns the log-likelihood ratio of the rows beyond the time `reached`.
     pub fn follow_on(&self, is_forwards: bool, trusted: f64, reached: f64, fade: f64) -> (TracedPoints, f64) {
         let rows = Vec::from_iter((0..self.rows()).map(|step| if is_forwards { step } else { self.rows() - 1 - step }));
-        let rows_until = |time: f64| {
-            rows.partition_point(|&row| (self.start_of(row) + self.row_len / 2.0 < time) == is_forwards).max(1)
-        };
+        let rows_until = |time: f64| rows.partition_point(|&row| (self.middle_of(row) < time) == is_forwards).max(1);
         let known_rows = rows_until(reached);
         let followed = self.follow_through(&rows, 2, self.ending(&rows[..rows_until(trusted)], fade));
         let ln_ratio = followed.ln_ratio();

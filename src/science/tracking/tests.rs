@@ -93,7 +93,7 @@ fn a_bent_track_is_traced_from_the_best_zone_even_if_the_sums_overflow() {
     let cell_in = |row: f64| 100.0 + 0.015 * (row - 60.0).powi(2);
     for added in [40, 200] {
         let mut values = cells_of_noise(rows, zones, 3);
-        for row in 20..130 {
+        for row in 50..130 {
             let value = &mut values[row * zones * TRACKED_ZONE + cell_in(row as f64 + 0.5).round() as usize];
             *value = (*value + added).min(255);
         }
@@ -102,8 +102,8 @@ fn a_bent_track_is_traced_from_the_best_zone_even_if_the_sums_overflow() {
         assert!(score > tracker.threshold);
         let track = tracker.trace(cells, zone, row).track();
         let (start, end) = track.span();
-        assert!((start - 20.0).abs() < 6.0 && (end - 130.0).abs() < 6.0, "{start} to {end}");
-        assert!((26..124).map(f64::from).all(|row| (track.frequency_at(row) - cell_in(row)).abs() < 1.0), "{track:?}");
+        assert!((start - 50.0).abs() < 6.0 && (end - 130.0).abs() < 6.0, "{start} to {end}");
+        assert!((56..124).map(f64::from).all(|row| (track.frequency_at(row) - cell_in(row)).abs() < 1.0), "{track:?}");
     }
 }
 

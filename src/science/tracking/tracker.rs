@@ -14,6 +14,7 @@
 //! The arithmetic is in `f32` and in one fixed order, without fused operations, so every processor gives the same bits.
 
 use std::ops::Range;
+use std::slice::ChunksExactMut;
 
 use aligned_vec::avec;
 use fearless_simd::prelude::*;
@@ -247,8 +248,9 @@ impl Tracker {
                 let end_weight = self.end_weight(row) / model.turn;
                 for (zone, ratios) in pass_zones.clone().zip(pass_ratios.as_chunks().0) {
                     let ratios = f32x16::load_array_ref(simd, ratios);
-                    let step = ZoneStep { simd, pitch, load_offsets, start_weight, ratios, odds };
-                    let states = &mut states[(zone + rows - row) * TRACKED_ZONE..];
+                    let stored_at = (zone + rows - row) * TRACKED_ZONE;
+                    let step = ZoneStep { simd, stored_at, load_offsets, start_weight, ratios, odds };
+                    let states = states.chunks_exact_mut(pitch);
                     let sums = match (is_start, is_end) {
                         (false, false) => step.advance::<false, false>(states),
                         (true, false) => step.advance::<true, false>(states),
@@ -272,8 +274,8 @@ impl Tracker {
 /// The step that takes the states of one zone through a row.
 struct ZoneStep<'a, S: Simd> {
     simd: S,
-    /// The distance from one slope's states to the next's, and how far beyond where they are stored each slope's are loaded.
-    pitch: usize,
+    /// Where the zone is stored among each slope's states, and how far beyond that each slope's are loaded.
+    stored_at: usize,
     load_offsets: &'a [u8],
     start_weight: f32x16<S>,
     ratios: f32x16<S>,
@@ -283,28 +285,32 @@ struct ZoneStep<'a, S: Simd> {
 impl<S: Simd> ZoneStep<'_, S> {
     /// Tracks start in this row if `STARTS`. If `ENDS`, this returns the states' sum over the slopes before they turn.
     #[inline(always)]
-    fn advance<const STARTS: bool, const ENDS: bool>(&self, states: &mut [f32]) -> f32x16<S> {
+    fn advance<const STARTS: bool, const ENDS: bool>(&self, by_slope: ChunksExactMut<f32>) -> f32x16<S> {
+        let windows = by_slope.map(|states| &mut states[self.stored_at..][..3 * TRACKED_ZONE]);
+        let mut windows = windows.zip(self.load_offsets);
         let mut below = f32x16::splat(self.simd, 0.0);
-        let mut start = 0;
-        let mut current = self.weighed::<STARTS>(states, self.load_offsets[0].into());
+        let Some((mut window, &offset)) = windows.next() else { return below };
+        let mut current = self.weighed::<STARTS>(window, offset);
         let mut sum = current;
-        for &offset in &self.load_offsets[1..] {
-            let above = self.weighed::<STARTS>(states, start + self.pitch + usize::from(offset));
-            (current * self.odds + (below + above)).store_slice(&mut states[start..start + TRACKED_ZONE]);
+        for (window_above, &offset) in windows {
+            let above = self.weighed::<STARTS>(window_above, offset);
+            (current * self.odds + (below + above)).store_slice(&mut window[..TRACKED_ZONE]);
             if ENDS {
                 sum += above;
             }
             below = current;
             current = above;
-            start += self.pitch;
+            window = window_above;
         }
-        (current * self.odds + below).store_slice(&mut states[start..start + TRACKED_ZONE]);
+        (current * self.odds + below).store_slice(&mut window[..TRACKED_ZONE]);
         sum
     }
 
     #[inline(always)]
-    fn weighed<const STARTS: bool>(&self, states: &[f32], start: usize) -> f32x16<S> {
-        let states = f32x16::from_slice(self.simd, &states[start..start + TRACKED_ZONE]);
+    fn weighed<const STARTS: bool>(&self, window: &[f32], offset: u8) -> f32x16<S> {
+        // The remainder changes no offset. It spares the innermost loop a check of its bounds.
+        let start = usize::from(offset) % (2 * TRACKED_ZONE);
+        let states = f32x16::from_slice(self.simd, &window[start..start + TRACKED_ZONE]);
         (if STARTS { states + self.start_weight } else { states }) * self.ratios
     }
 }

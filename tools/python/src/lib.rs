@@ -113,7 +113,7 @@ impl Recording {
     /// This recording without the changes of a frequency that is known at some times, in seconds and hertz.
     fn steadied_by(&self, times_s: Vec<f64>, frequencies_hz: Vec<f64>) -> PyResult<Self> {
         if times_s.len() != frequencies_hz.len() {
-            return Err(OptionError::new_err("the Doppler table: expected as many frequencies as times"));
+            return Err(exceptions::OptionError::new_err("the Doppler table: expected as many frequencies as times"));
         }
         Self::wrap(self.0.clone().steadied_by(&Vec::from_iter(times_s.into_iter().zip(frequencies_hz))), None)
     }

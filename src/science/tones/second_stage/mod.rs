@@ -18,18 +18,12 @@ use rustfft::{Fft, FftPlanner};
 use super::{CoherenceLevel, Track, ZONE};
 use crate::science::gamma::{exceeded_with, minus_ln_p};
 pub use short_spectra::{FrameLine, ShortSpectra};
-pub use templates::{FREQUENCIES, MOST_DRIFTS, MOST_TEMPLATES, Templates};
+pub use templates::{
+    FINE_CELLS, FREQUENCIES, MOST_DRIFTS, MOST_TEMPLATES, ROWS_PER_SEGMENT, SAMPLES_PER_ROW, SEGMENT_LEN, Templates,
+};
 
 /// The number of zones that share one candidate. At the default drift range that makes one for every 8 Hz.
 pub const ZONES_PER_BLOCK: usize = 256;
-
-/// The narrow band has this many samples in a row, and a segment has this many rows.
-pub const SAMPLES_PER_ROW: usize = 4;
-pub const ROWS_PER_SEGMENT: usize = 8;
-pub const SEGMENT_LEN: usize = SAMPLES_PER_ROW * ROWS_PER_SEGMENT;
-
-/// A segment is padded with as many zeros as it has samples, so its *fine cells* are an eighth of a cell apart.
-pub const FINE_CELLS: usize = 2 * SEGMENT_LEN;
 
 /// A score counts in steps of 1 / this of one polarisation's mean noise power.
 pub const POWER_STEPS: f64 = 64.0;
@@ -46,9 +40,10 @@ const SHORTEST_FRAME: usize = 128;
 /// A candidate's sum must lie this many standard deviations above the mean. In noise, the best of a block always does.
 const LEAST_DEVIATIONS: f64 = 2.0;
 
-/// Templates overlap, and most lie near no candidate. So noise passes less often than their number implies, by about
-/// this much in −ln p, as measured in noise.
-const SLACK_OF_TRIALS: f64 = 2.7;
+/// Templates overlap, and most lie near no candidate. So noise passes less often than their number implies. These are two
+/// numbers of rows, each with that slack in −ln p as measured in noise. Within one segment, a good template is nearly
+/// always a candidate too.
+const SLACK_OF_TRIALS: [(usize, f64); 2] = [(ROWS_PER_SEGMENT, -0.3), (75, 2.7)];
 
 /// One coherence level's second stage in one subband.
 #[derive(Clone, Debug)]
@@ -113,7 +108,11 @@ impl SecondStage {
     /// template passes with probability exp(−`least_minus_ln_p`).
     pub fn needed_and_noise_sums(rows: usize, path_noise_sum: f64, least_minus_ln_p: f64) -> (f64, f64) {
         let noise_sum = Self::noise_sum_of(rows, path_noise_sum);
-        (exceeded_with(noise_sum, least_minus_ln_p - SLACK_OF_TRIALS), noise_sum)
+        let [(few_rows, least_slack), (many_rows, most_slack)] = SLACK_OF_TRIALS;
+        let ln_over_few = |rows: usize| libm::log(rows as f64 / few_rows as f64);
+        let share = (ln_over_few(rows) / ln_over_few(many_rows)).clamp(0.0, 1.0);
+        let slack = least_slack + share * (most_slack - least_slack);
+        (exceeded_with(noise_sum, least_minus_ln_p - slack), noise_sum)
     }
 
     fn noise_sum_of(rows: usize, path_noise_sum: f64) -> f64 {

@@ -9,7 +9,7 @@ use num_complex::Complex64;
 use rustfft::FftPlanner;
 
 use crate::science::spectra::phasor;
-use crate::science::tones::{CoherenceLevel, NOISE_AMPLITUDE};
+use crate::science::tones::CoherenceLevel;
 
 /// The rms amplitude of the noise in a cell. Cells are whole numbers, like those of the first stage.
 const CELL_AMPLITUDE: f64 = 256.0;
@@ -58,9 +58,9 @@ impl FrameLine {
 
 impl ShortSpectra {
     /// `samples` are [polarisation][sample], and each polarisation fills whole frames.
-    pub fn new(samples: &[[i8; 2]], polarisations: usize, frame_len: usize) -> Self {
+    pub fn new(samples: &[[i8; 2]], polarisations: usize, noise_amplitude: f32, frame_len: usize) -> Self {
         let fft = FftPlanner::new().plan_fft_inverse(2 * frame_len);
-        let gain = CELL_AMPLITUDE / (f64::from(NOISE_AMPLITUDE) * (frame_len as f64).sqrt());
+        let gain = CELL_AMPLITUDE / (f64::from(noise_amplitude) * (frame_len as f64).sqrt());
         let mut values = Vec::with_capacity(2 * samples.len());
         let mut spectrum = Vec::new();
         let mut scratch = vec![Complex64::ZERO; fft.get_inplace_scratch_len()];

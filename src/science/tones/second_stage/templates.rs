@@ -6,8 +6,15 @@
 
 use num_complex::Complex64;
 
-use super::{FINE_CELLS, ROWS_PER_SEGMENT, SAMPLES_PER_ROW, SEGMENT_LEN};
 use crate::science::spectra::turn;
+
+/// The narrow band has this many samples in a row, and a segment has this many rows.
+pub const SAMPLES_PER_ROW: usize = 4;
+pub const ROWS_PER_SEGMENT: usize = 8;
+pub const SEGMENT_LEN: usize = SAMPLES_PER_ROW * ROWS_PER_SEGMENT;
+
+/// A segment is padded with as many zeros as it has samples, so its *fine cells* are an eighth of a cell apart.
+pub const FINE_CELLS: usize = 2 * SEGMENT_LEN;
 
 /// Each template is tried at this many neighbouring fine cells.
 pub const FREQUENCIES: usize = 24;
