@@ -11,7 +11,7 @@ use crate::science::tones::{Stamp, Track};
 /// Draws a hit's stamp as SVG pictures. A track that bends gets a picture too.
 pub fn draw(hit: &Hit, stamp: &Stamp, track: &Track) -> Vec<String> {
     let is_bent = hit.wander_hz.is_some_and(|wander_hz| f64::from(wander_hz) > hit.bin_width_hz);
-    let bent_track = hit.footprint.track.as_ref().filter(|_| is_bent).map(|track| track_shape(hit, track));
+    let bent_track = is_bent.then(|| track_shape(hit, track));
     let plots = [waterfall(stamp), power_on_track(stamp), mean_spectrum(stamp)];
     plots.iter().chain(&bent_track).map(Plot::svg).collect()
 }
