@@ -99,6 +99,9 @@ impl FileArgs {
             return Err(Error::about(path)("this needs a file, which can be read more than once"));
         }
         let recording = if path.is_dir() { recording_of(path)? } else { Recording::open_with(path, &self.options()?)? };
+        if !recording.doppler_curves.is_empty() && self.motion != DopplerArgs::default() {
+            return Err(Error::about(path)("its search has taken a motion out already; leave out --doppler and --tle"));
+        }
         let recording = self.motion.read()?.take_out_of(recording)?;
         show_warnings(&recording, &format!("{}: ", recording.name()));
         Ok(recording)

@@ -15,7 +15,7 @@ use super::values::{Drift, not_negative_s, positive, quantity};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::input::Recording;
-use crate::pipeline::{FollowOptions, TRACK_PAGE, TRACKS, follow, has_changed_since, recording_of};
+use crate::pipeline::{FollowOptions, TRACK_PAGE, TRACKS, follow, has_changed_since, has_known_motion, recording_of};
 use crate::report::track;
 
 #[derive(clap::Args)]
@@ -95,6 +95,11 @@ pub fn main(arguments: &Arguments) -> CommandResult {
     let engine = Engine::new()?;
     let search_folder = arguments.search_folder();
     let recording = arguments.open_recording()?;
+    if arguments.hit.is_some() && has_known_motion(search_folder) == recording.doppler_curves.is_empty() {
+        return Err(Failure::new(
+            "--hit: give the same --doppler or --tle as its search had, since they move its hits",
+        ));
+    }
     if arguments.hit.is_some() && has_changed_since(search_folder, &recording, engine.pool())? {
         let cause = "it has changed since its search, whose hits are of other samples";
         return Err(Error::about(&recording.path)(cause).into());

@@ -62,6 +62,11 @@ pub fn recording_of(folder: &Path) -> Result<Recording, Error> {
     reopen(&read(folder)?.manifest.file)
 }
 
+/// Whether the search in a folder has taken a known motion out of its recording.
+pub fn has_known_motion(folder: &Path) -> bool {
+    read(folder).is_ok_and(|finished| !finished.manifest.file.given.doppler_curves.is_empty())
+}
+
 /// Whether a recording is the one that was searched in a folder, and is known to hold other samples now.
 pub fn has_changed_since(folder: &Path, recording: &Recording, pool: &ThreadPool) -> Result<bool, Error> {
     let Ok(FinishedV2 { manifest, .. }) = read(folder) else { return Ok(false) };

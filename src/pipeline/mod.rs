@@ -63,7 +63,7 @@ mod tones;
 mod tests;
 
 pub use facts::facts;
-pub use finished::{has_changed_since, recording_of};
+pub use finished::{has_changed_since, has_known_motion, recording_of};
 pub use follow::{FollowOptions, TRACK_PAGE, follow};
 pub use options::{SearchBuilder, SearchOptions};
 pub use outputs::{REPORT, TRACKS, unlink_samples};

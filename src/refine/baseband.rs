@@ -19,6 +19,15 @@ use crate::science::tones::Stamp;
 /// moves within one.
 const PARTS_IN_SPECTRUM: usize = 8;
 
+/// A tone that lasts has at least this log-likelihood ratio, even with its powers capped.
+const LEAST_LN_RATIO_OF_TONE: f64 = 6.0;
+
+/// A blip has at least this ratio without the cap.
+const LEAST_LN_RATIO_OF_BLIP: f64 = 25.0;
+
+/// It is sought with this many short spectra in place of each.
+const BLIP_SPECTRA: usize = 4;
+
 /// A track is bent only if that gains this much power, in units of the noise, so that noise seldom bends a straight one.
 const LEAST_GAIN_FROM_SAG: f64 = 4.0;
 
@@ -233,8 +242,19 @@ impl ToneBaseband {
 
     /// The range of samples in which the tone is most likely on, as spectra of some length show it.
     pub fn presence(&self, fft_len: usize) -> Range<usize> {
+        let (present, ln_ratio) = self.likeliest_presence(fft_len, POWER_CAP);
+        if ln_ratio >= PART_TIME_PENALTY + LEAST_LN_RATIO_OF_TONE {
+            return present;
+        }
+        // The cap keeps a crossing line from passing for the tone. But if nothing is left then, the tone is a short blip.
+        let (blip, ln_ratio) = self.likeliest_presence(fft_len.div_ceil(BLIP_SPECTRA), f64::INFINITY);
+        if ln_ratio >= LEAST_LN_RATIO_OF_BLIP { blip } else { present }
+    }
+
+    /// Also returns the log-likelihood ratio, with the whole time's advantage. No spectrum counts for more than a cap.
+    fn likeliest_presence(&self, fft_len: usize, power_cap: f64) -> (Range<usize>, f64) {
         let interval_len = fft_len * self.len().div_ceil(fft_len * PRESENCE_INTERVALS);
-        let cap = POWER_CAP * self.samples.len() as f64;
+        let cap = power_cap * self.samples.len() as f64;
         // These are running sums over all intervals before each one.
         let mut power_before = vec![0.0];
         let mut noise_before = vec![0.0];
@@ -263,7 +283,7 @@ impl ToneBaseband {
                 }
             }
         }
-        best.start * interval_len..self.len().min(best.end * interval_len)
+        (best.start * interval_len..self.len().min(best.end * interval_len), best_ratio)
     }
 
     /// Fits a Lorentzian line to a range of samples. The wider a line is, the less of it a long spectrum keeps in one

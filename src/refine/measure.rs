@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use super::baseband::{Correction, ToneBaseband, kept_in_bin};
-use super::rough_track::{TrackShape, rough_track};
+use super::rough_track::{SearchedSamples, TrackShape, rough_track};
 use super::waterfall::{FEWEST_SAMPLES, Waterfall};
 use crate::frontend::steady::SubtractedSinusoid;
 use crate::frontend::whiten::{POWER_LIMIT, Whitener};
@@ -43,16 +43,11 @@ pub struct Measurement {
     pub mask: Mask,
 }
 
-/// Measures the tone of a detector's signal, in a subband of `sample_count` samples whose longest spectra have
-/// `longest_len`. The waterfall then knows the tone, and a strong one is erased from it. Returns `None` if the detector has
-/// found only raised noise.
-pub fn measure(
-    waterfall: &mut Waterfall,
-    signal: &ToneSignal,
-    longest_len: usize,
-    sample_count: usize,
-) -> Option<Measurement> {
-    let rough = rough_track(waterfall, signal, longest_len, sample_count)?;
+/// Measures the tone of a detector's signal. The waterfall then knows the tone, and a strong one is erased from it. Returns
+/// `None` if the detector has found only raised noise.
+pub fn measure(waterfall: &mut Waterfall, signal: &ToneSignal, samples: SearchedSamples) -> Option<Measurement> {
+    let sample_count = samples.count;
+    let rough = rough_track(waterfall, signal, samples)?;
     let is_curved = rough.shape != TrackShape::Straight;
     let mut baseband = waterfall.baseband(&rough.track, rough.fft_len);
 

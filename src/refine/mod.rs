@@ -11,7 +11,7 @@ pub mod bursts;
 pub mod downconverter;
 pub mod groups;
 pub mod measure;
-mod rough_track;
+pub mod rough_track;
 pub mod waterfall;
 pub mod zoom;
 

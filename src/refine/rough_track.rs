@@ -14,9 +14,22 @@ const SECOND_STAGE_FACTOR: usize = 4;
 /// A curve is nearly straight if it strays from a line by less than this, as a root mean square.
 const NEARLY_STRAIGHT_BINS: f64 = 1.5;
 
-/// A ridge is traced from this many of the search's rows. The result must last for the second figure's share of the ridge.
+/// A ridge is traced from this many of the search's rows.
 const SEED_ROWS: f64 = 6.0;
+
+/// The traced curve must last for this share of the ridge.
 const LEAST_SHARE_OF_RIDGE: f64 = 0.8;
+
+/// A strong tone is traced in spectra of no more than this length, since longer ones would smear its bends.
+const LONGEST_TRACED_S: f64 = 4.5;
+
+/// The samples of a subband, and the length of the search's longest spectra in them.
+#[derive(Clone, Copy)]
+pub struct SearchedSamples {
+    pub count: usize,
+    pub rate_hz: f64,
+    pub longest_len: usize,
+}
 
 pub struct RoughTrack {
     pub track: Track,
@@ -37,23 +50,22 @@ pub enum TrackShape {
     Ridge,
 }
 
-/// The search's longest spectra have `longest_len` of the subband's `sample_count` samples. Returns `None` if the
-/// tracker's find is only raised noise.
-pub fn rough_track(
-    waterfall: &Waterfall,
-    signal: &ToneSignal,
-    longest_len: usize,
-    sample_count: usize,
-) -> Option<RoughTrack> {
+/// Returns `None` if the tracker's find is only raised noise.
+pub fn rough_track(waterfall: &Waterfall, signal: &ToneSignal, samples: SearchedSamples) -> Option<RoughTrack> {
+    let sample_count = samples.count;
+    let ridge = (signal.method == ToneMethod::Tree).then(|| waterfall.ridge_along(&signal.track));
+    let is_strong = !matches!(ridge, None | Some(RidgeShape::Faint));
+    let least_bin = if is_strong { (LONGEST_TRACED_S * samples.rate_hz).recip() } else { 0.0 };
     let cut = Box::new(|guide: &Track, times: &_, half_width| waterfall.zoom(guide, times, half_width));
     let mut source = ZoomSource::new(cut, &waterfall.known_tones, None);
     let times = 0.0..sample_count as f64;
-    let first_bin = 1.0 / signal.fft_len as f64;
+    let first_bin = least_bin.max(1.0 / signal.fft_len as f64);
     let mut tracer = CurveTracer {
         source: &mut source,
         times,
         first_bin,
-        narrowest_bin: 1.0 / longest_len as f64,
+        narrowest_bin: least_bin.max(1.0 / samples.longest_len as f64),
+        most_widening: f64::INFINITY,
         longest_fade: FADE_SHARE * sample_count as f64,
         widest_bin_in_fade: first_bin,
     };
@@ -84,7 +96,7 @@ pub fn rough_track(
             let is_line = fit.wander < NEARLY_STRAIGHT_BINS * first_bin && tracer.departure_from(&line).is_none();
             if is_line { straight(&line, signal.fft_len) } else { traced(curve) }
         }
-        ToneMethod::Tree => match waterfall.ridge_along(&signal.track) {
+        ToneMethod::Tree => match ridge? {
             RidgeShape::Faint => {
                 tracer.departure_from(&signal.track).map_or_else(|| straight(&signal.track, signal.fft_len), traced)
             }
@@ -94,9 +106,11 @@ pub fn rough_track(
             }
             RidgeShape::Curved { ridge, clearest_time } => {
                 let (start, end) = ridge.span();
-                let half_len = SEED_ROWS / 2.0 * signal.fft_len as f64;
+                let half_len = SEED_ROWS / 2.0 / first_bin;
                 let seed_times = start.max(clearest_time - half_len)..end.min(clearest_time + half_len);
-                let seed = Track::sampled(&seed_times, waterfall.bins as f64, |time| ridge.frequency_at(time));
+                let seed = Track::sampled(&seed_times, first_bin.recip().min(waterfall.bins as f64), |time| {
+                    ridge.frequency_at(time)
+                });
                 let is_long_enough = |curve: &Curve| {
                     let (curve_start, curve_end) = curve.track.span();
                     curve_end - curve_start >= LEAST_SHARE_OF_RIDGE * (end - start)

@@ -8,6 +8,7 @@ use rayon::ThreadPoolBuilder;
 
 use super::downconverter::Downconverter;
 use super::measure::measure;
+use super::rough_track::SearchedSamples;
 use super::waterfall::Waterfall;
 use super::zoom::{SearchWindow, Zoom, ZoomContent};
 use crate::cancel::CancelToken;
@@ -51,7 +52,9 @@ impl SubbandTone {
             minus_ln_p: 0.0,
             least_minus_ln_p: 0.0,
         };
-        measure(&mut Waterfall::new(&[whitener_of(&samples, 512)]), &signal, found_len, SUBBAND_SAMPLES).unwrap().tone
+        let searched =
+            SearchedSamples { count: SUBBAND_SAMPLES, rate_hz: found_len as f64 / 4.0, longest_len: found_len };
+        measure(&mut Waterfall::new(&[whitener_of(&samples, 512)]), &signal, searched).unwrap().tone
     }
 }
 

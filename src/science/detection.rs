@@ -52,6 +52,8 @@ impl Detection {
         let time = start + duration / 2.0;
         let (frequency, drift) = track.at(time);
         let fit = (!track.is_straight()).then(|| Parabola::of_track(&track, (start, start + duration)));
+        // Rounding errors are no bend.
+        let fit = fit.filter(|fit| fit.wander > 1e-11 * frequency.abs().max(1.0));
         let (curvature, wander) = fit.map_or((0.0, 0.0), |fit| (fit.curvature, fit.wander));
         Self { time, duration, frequency, drift, curvature, wander, track: Some(track), ..Self::default() }
     }

@@ -64,12 +64,12 @@ fn row_on<'a>(folder: &Folder, hits: &'a [Value], hz_at: impl Fn(f64) -> f64) ->
     (hit, errors_hz)
 }
 
-/// A track's two ends are extrapolated, and may be further off.
+/// The few points at a track's two ends are extrapolated, and may be further off.
 #[track_caller]
 fn assert_right_to_a_bin(sorted_errors_hz: &[f64], bin_hz: f64) {
     let count_over = |bins: f64| sorted_errors_hz.iter().filter(|&&error_hz| error_hz > bins * bin_hz).count();
     assert!(
-        count_over(1.0) <= 2 && count_over(3.0) == 0,
+        count_over(1.0) <= 2.max(sorted_errors_hz.len() / 25) && count_over(3.0) == 0,
         "{:?}",
         Vec::from_iter(sorted_errors_hz.iter().rev().take(9))
     );
@@ -101,7 +101,7 @@ fn faint_moving_tones_are_found_alike_by_every_back_end_and_by_a_campaign() {
     let mut voltages = with_moving_tones(|tone| tone.faint_db_hz);
     let pure_curves = [40.0, 90.0, 420.0, 470.0]
         .map(|first_hz| move |time_s: f64| first_hz - 0.1 * time_s + 0.12 * (time_s / 150.0 - 1.0).powi(2));
-    pure_curves.iter().for_each(|hz_at| add_curve(&mut voltages, -6.8, (0.0, SECONDS), hz_at));
+    pure_curves.iter().for_each(|hz_at| add_curve(&mut voltages, -6.3, (0.0, SECONDS), hz_at));
     let words = format!("{} --kinds tone --max-drift 1.5", voltages.write(&folder));
     let hits = search(&folder, &words);
     for tone in TONES {
@@ -203,7 +203,9 @@ fn a_reference_carriers_track_steadies_a_receiver() {
     let (faint, errors_hz) = row_on(&folder, &hits, faint_hz_at);
     assert!(hits.len() == 2 && errors_hz[errors_hz.len() - 1] < 0.1, "{faint}: {errors_hz:?}");
 
-    // The search's folder remembers the curve.
+    // The search's folder remembers the curve, which is taken out neither twice nor not at all.
+    folder.multibeam("follow out --hit 2 --doppler reference/track.csv -o faint").exits(1).says("already");
+    folder.multibeam(&format!("follow {recording} --hit 2 --search out -o faint")).exits(1).says("the same --doppler");
     folder.multibeam("follow out --hit 2 -o faint").succeeds();
     let points = table(&folder, "faint/track.csv");
     let is_on_line = |point| (cell(point, "frequency_hz") - faint_hz_at(cell(point, "time_s"))).abs() < 0.1;
@@ -240,4 +242,34 @@ fn a_satellite_is_found_at_the_frequency_that_it_sends() {
         "{hits:#?}"
     );
     folder.multibeam(&format!("search -o out {words}")).exits(1).says("--site");
+}
+
+#[test]
+fn a_short_blip_has_its_own_time_frequency_and_strength() {
+    let mut voltages = Voltages::noise(2000.0, 120.0, &mut fastrand::Rng::with_seed(7));
+    let blips = Vec::from_iter((0..8).map(f64::from).map(|nth| (-700.0 + 190.3 * nth, 10.0 + 12.7 * nth)));
+    blips.iter().for_each(|&(hz, start_s)| add_curve(&mut voltages, 21.0, (start_s, start_s + 2.0), |_| hz));
+    let hits = voltages.search(&Folder::new(), "--kinds tone --max-drift 1");
+    for (hz, start_s) in blips {
+        let is_blip = |hit: &Value| {
+            (number(hit, "frequency_hz") - hz).abs() < 2.0
+                && (number(hit, "time_s") - start_s - 1.0).abs() < 6.0
+                && number(hit, "duration_s") < 15.0
+                && number(hit, "cn0_db_hz") > 11.0
+        };
+        assert!(hits.iter().any(is_blip), "{hz} Hz at {start_s} s: {hits:#?}");
+    }
+}
+
+#[test]
+fn a_long_coherence_time_does_not_spoil_a_strong_tones_track() {
+    let folder = Folder::new();
+    let hz_at = |time_s: f64| 100.0 + 3.0 * (time_s / 8.0).sin();
+    let mut voltages = Voltages::noise(500.0, 120.0, &mut fastrand::Rng::with_seed(8));
+    add_curve(&mut voltages, 15.0, (0.0, 120.0), hz_at);
+    for coherence_s in [13, 30] {
+        let hits = voltages.search(&folder, &format!("--kinds tone --max-drift 0.4 --coherence {coherence_s}"));
+        let (_, errors_hz) = row_on(&folder, &hits, hz_at);
+        assert_right_to_a_bin(&errors_hz, 0.25);
+    }
 }

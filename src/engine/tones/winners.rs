@@ -26,8 +26,8 @@ struct CachedRate<'a> {
     cells: Cells<'a>,
     /// How many of the masks are blanked in the cells.
     blanked_masks: usize,
-    /// How many were when the cells were last screened.
-    screened_masks: usize,
+    /// How many were when the cells were last screened, if they have been.
+    screened_masks: Option<usize>,
     /// How many of the rate's places have been decided since then without winning.
     losses: usize,
 }
@@ -112,13 +112,9 @@ impl<'a> WinnerFinder<'a> {
             }
             let mut rate = self.take_rate(rate_number, masks);
 
-            // Once the places that lost have cost as much as a screening, the rate's stale bounds are all renewed. The
-            // tracker scores a whole rate exactly in the time that a screen would take.
-            let is_tracker = self.method == ToneMethod::Tracker;
-            let is_stale = rate.screened_masks != masks.len() && (is_tracker || (self.may_screen && !masks.is_empty()));
-            if is_stale && (is_tracker || rate.losses * SCREENING_SPEEDUP >= zones) {
+            if self.is_worth_screening_again(&rate, masks) {
                 self.tighten_bounds(rate_index, &screen_cells(&rate.cells, self.method));
-                self.cache.push(CachedRate { screened_masks: masks.len(), losses: 0, ..rate });
+                self.cache.push(CachedRate { screened_masks: Some(masks.len()), losses: 0, ..rate });
                 continue;
             }
 
@@ -147,14 +143,29 @@ impl<'a> WinnerFinder<'a> {
         self.contest.withdraw_leader();
     }
 
-    /// Most candidates that have waited are of tones that have been found since, and most beside strong tones
-    /// only cross those. A screen shows that in a fraction of the
+    /// Whether a rate's candidates have probably lost their scores to the blanking. That is so if they have waited while other
+    /// levels found tones, or if a strong tone is known, which many paths only cross. A screen shows it in a fraction of the
     /// time that exact cells take.
     fn is_worth_screening_first(&self, rate_index: usize, rate: i64, masks: &[Mask]) -> bool {
         (self.has_waited || masks.iter().any(|mask| mask.core > 0.0))
             && self.may_screen
             && masks.len() > self.rescreened_masks.get(&rate_index).copied().unwrap_or(0)
             && self.cache.iter().all(|cached| cached.cells.rate != rate)
+    }
+
+    /// Whether to renew all of a rate's bounds from its exact cells.
+    fn is_worth_screening_again(&self, rate: &CachedRate, masks: &[Mask]) -> bool {
+        if rate.screened_masks == Some(masks.len()) {
+            return false;
+        }
+        // The tracker scores a whole rate exactly in the time that a screen would take.
+        if self.method == ToneMethod::Tracker {
+            return true;
+        }
+        // Screening costs little beside making new cells, or beside deciding many places that then lose.
+        let has_paid =
+            rate.screened_masks.is_none() || rate.losses * SCREENING_SPEEDUP >= rate.cells.detector.zones.len();
+        self.may_screen && !masks.is_empty() && has_paid
     }
 
     /// Gives the leading place its exact score, and returns it if it has won.
@@ -192,9 +203,8 @@ impl<'a> WinnerFinder<'a> {
         let mut cached = known.unwrap_or_else(|| CachedRate {
             cells: exact_cells(self.subband, self.level_index, rate),
             blanked_masks: 0,
-            // Making cells costs far more than screening them, so these two have new ones screened at once.
-            screened_masks: usize::MAX,
-            losses: 1 << 32,
+            screened_masks: None,
+            losses: 0,
         });
         for mask in &masks[cached.blanked_masks..] {
             cached.cells.blank(mask);

@@ -1,13 +1,16 @@
 //! A frequency shift that is known at some times, as a smooth curve with its phase.
 //!
-//! Between two points it is the cubic that has their values and slopes, and each point's slope is that of the parabola
-//! through it and its neighbours. Beyond each end it goes straight on for as long as the nearest step, since a point
-//! stands for the time around it. After that it is held.
+//! Between two points it is the cubic that has their values and slopes. Each of those slopes is that of the parabola
+//! through both points and the next one beyond. Beyond each end it goes straight on for half of the nearest step, since a
+//! point stands for the time around it. After that it is held.
 
 use std::ops::Range;
 
 /// No curve has more points than this.
 const MOST_POINTS: usize = 1 << 22;
+
+/// A point helps to shape a step only if it lies at least this share of the step away. A nearer one's error would be magnified.
+const NEAREST_SHARE: f64 = 0.2;
 
 /// No time or frequency lies further from 0 than this.
 const LARGEST_VALUE: f64 = 1e14;
@@ -56,16 +59,18 @@ impl ShiftCurve {
         if let Some(index) = steps_s.iter().position(|&step_s| step_s < 1e-9) {
             return Err(format!("its times must rise, but {} s follows {} s", points[index + 1].0, points[index].0));
         }
-        let chords =
-            Vec::from_iter(points.windows(2).zip(&steps_s).map(|(pair, step_s)| (pair[1].1 - pair[0].1) / step_s));
-        let slope_at = |index: usize| {
-            if chords.len() == 1 {
-                return chords[0];
-            }
-            // The parabola is centred on the nearest point that has two neighbours.
-            let middle = index.clamp(1, chords.len() - 1);
-            let half_curvature = (chords[middle] - chords[middle - 1]) / (steps_s[middle] + steps_s[middle - 1]);
-            chords[middle - 1] + half_curvature * (steps_s[middle - 1] + 2.0 * (points[index].0 - points[middle].0))
+        let chord_of =
+            |(start_s, start_hz): (f64, f64), (end_s, end_hz): (f64, f64)| (end_hz - start_hz) / (end_s - start_s);
+        // The slopes at the start and at the end of one step.
+        let slopes_of = |index: usize| {
+            let [start, end] = [points[index], points[index + 1]];
+            let (chord, step_s) = (chord_of(start, end), steps_s[index]);
+            let earlier_count = points.partition_point(|&(time_s, _)| time_s <= start.0 - NEAREST_SHARE * step_s);
+            let later_index = points.partition_point(|&(time_s, _)| time_s < end.0 + NEAREST_SHARE * step_s);
+            let bend_with = |&other: &(f64, f64)| (chord_of(end, other) - chord) / (other.0 - start.0) * step_s;
+            let earlier_bend = points[..earlier_count.min(index)].last().map(bend_with);
+            let later_bend = points.get(later_index.max(index + 2)).map(bend_with);
+            [chord - earlier_bend.or(later_bend).unwrap_or(0.0), chord + later_bend.or(earlier_bend).unwrap_or(0.0)]
         };
 
         let mut pieces: Vec<CubicPiece> = Vec::with_capacity(points.len() + 3);
@@ -74,24 +79,27 @@ impl ShiftCurve {
             pieces.push(CubicPiece { start_s, start_turns, coefficients });
         };
         let (first_s, first_hz) = points[0];
-        let held_hz = first_hz - slope_at(0) * steps_s[0];
-        push(first_s - steps_s[0], [held_hz, 0.0, 0.0, 0.0]);
-        push(first_s - steps_s[0], [held_hz, slope_at(0), 0.0, 0.0]);
-        for (index, (&(start_s, hz), (&step_s, chord))) in points.iter().zip(steps_s.iter().zip(&chords)).enumerate() {
-            let [slope, next_slope] = [index, index + 1].map(slope_at);
-            let quadratic = (3.0 * chord - 2.0 * slope - next_slope) / step_s;
-            push(start_s, [hz, slope, quadratic, (slope + next_slope - 2.0 * chord) / (step_s * step_s)]);
+        let ([first_slope, _], lead_s) = (slopes_of(0), steps_s[0] / 2.0);
+        let held_hz = first_hz - first_slope * lead_s;
+        push(first_s - lead_s, [held_hz, 0.0, 0.0, 0.0]);
+        push(first_s - lead_s, [held_hz, first_slope, 0.0, 0.0]);
+        for (index, (&(start_s, hz), &step_s)) in points.iter().zip(&steps_s).enumerate() {
+            let chord = chord_of(points[index], points[index + 1]);
+            let [slope, end_slope] = slopes_of(index);
+            let quadratic = (3.0 * chord - 2.0 * slope - end_slope) / step_s;
+            push(start_s, [hz, slope, quadratic, (slope + end_slope - 2.0 * chord) / (step_s * step_s)]);
         }
-        let last = chords.len();
-        let (last_s, last_hz) = points[last];
-        push(last_s, [last_hz, slope_at(last), 0.0, 0.0]);
-        push(last_s + steps_s[last - 1], [last_hz + slope_at(last) * steps_s[last - 1], 0.0, 0.0, 0.0]);
+        let last_step = steps_s.len() - 1;
+        let (last_s, last_hz) = points[last_step + 1];
+        let ([_, last_slope], tail_s) = (slopes_of(last_step), steps_s[last_step] / 2.0);
+        push(last_s, [last_hz, last_slope, 0.0, 0.0]);
+        push(last_s + tail_s, [last_hz + last_slope * tail_s, 0.0, 0.0, 0.0]);
         Ok(Self { points, pieces })
     }
 
-    /// The time outside of which it is held.
+    /// The time from its first point to its last.
     pub fn seconds(&self) -> Range<f64> {
-        self.pieces[0].start_s..self.pieces[self.pieces.len() - 1].start_s
+        self.points[0].0..self.points[self.points.len() - 1].0
     }
 
     fn piece_at(&self, time_s: f64) -> &CubicPiece {

@@ -19,17 +19,22 @@ pub use curve::ShiftCurve;
 use orbit::Orbit;
 use shifted::{ShiftedPowers, ShiftedVoltages};
 
-/// A table may leave this share of the recording uncovered without a warning.
-const UNCOVERED_SHARE: f64 = 0.05;
+/// No real frequency changes by more than this share of itself, so a table that does holds shifts.
+const MOST_RELATIVE_CHANGE: f64 = 1e-3;
 
-/// A satellite's shift is worked out this often, and no more often than the second figure allows.
+/// A table may leave this share of the recording uncovered without a warning.
+const UNCOVERED_SHARE: f64 = 0.1;
+
+/// A satellite's shift is worked out this often.
 const ORBIT_STEP_S: f64 = 2.0;
+
+/// It is worked out at no more times than this, however long the recording is.
 const MOST_ORBIT_STEPS: f64 = 1e6;
 
 /// Elements that are older or younger than this predict a pass too poorly to go without a warning.
 const FRESH_DAYS: f64 = 14.0;
 
-/// So does a shift that is off by this much at the band's edge.
+/// A warning is given if a signal at the band's edge is left moving by more than this.
 const NOTABLE_HZ: f64 = 1.0;
 
 impl Recording {
@@ -58,11 +63,14 @@ impl Recording {
         }
         let middle_hz = curve.hz_at(duration_s / 2.0);
         let band = self.band();
-        let is_in_band = |unit_hz: f64| band.start > 0.0 && band.contains(&(middle_hz * unit_hz));
+        let holds_frequencies = points.iter().all(|&(_, hz)| (hz - middle_hz).abs() < MOST_RELATIVE_CHANGE * middle_hz);
+        let is_in_band = |unit_hz: f64| holds_frequencies && band.start > 0.0 && band.contains(&(middle_hz * unit_hz));
         if let Some((unit, _)) =
             [("MHz", 1e6), ("kHz", 1e3)].into_iter().find(|&(_, hz)| is_in_band(hz) && !is_in_band(1.0))
         {
-            return Err(wrong(format!("its frequencies seem to be in {unit}, and are taken for hertz")));
+            return Err(wrong(format!(
+                "its frequencies seem to be in {unit}; give them in hertz, or head their column \"frequency ({unit})\""
+            )));
         }
         if covered_s < (1.0 - UNCOVERED_SHARE) * duration_s {
             let covered = format!("{:.1} to {:.1} s", first_s.max(0.0), last_s.min(duration_s));
@@ -117,6 +125,11 @@ impl Recording {
                 "the satellite is below the horizon throughout; are the site and the start time right?".into(),
                 None,
             );
+        }
+        if let Some((carrier_hz, centre_hz)) =
+            carrier_hz.zip(centre_hz).filter(|(hz, centre_hz)| (hz / centre_hz - 1.0).abs() > 0.1)
+        {
+            self.warn(format!("the carrier of {carrier_hz:.0} Hz lies far from the band at {centre_hz:.0} Hz"), None);
         }
         let shifts_hz = curve.hull(&(0.0..duration_s));
         let left_hz = (shifts_hz.end - shifts_hz.start) * (band.end - band.start) / 2.0 / reference_hz;

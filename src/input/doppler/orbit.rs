@@ -8,6 +8,8 @@ use time::OffsetDateTime;
 
 use crate::model::Site;
 
+const LINE_LEN: usize = 69;
+
 const LIGHT_KM_PER_S: f64 = 299_792.458;
 const EARTH_RADIANS_PER_S: f64 = 7.292_115e-5;
 
@@ -46,6 +48,11 @@ fn sets_in(text: &str) -> Result<Vec<Elements>, String> {
     let lines = Vec::from_iter(text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()));
     let pairs = lines.windows(2).filter(|pair| pair[0].starts_with("1 ") && pair[1].starts_with("2 "));
     let parse = |pair: &[&str]| {
+        if let Some(len) = pair.iter().map(|line| line.chars().count()).find(|&len| len != LINE_LEN) {
+            return Err(format!(
+                "a line has {len} characters and needs {LINE_LEN}; were spaces lost when it was pasted?"
+            ));
+        }
         Elements::from_tle(None, pair[0].as_bytes(), pair[1].as_bytes()).map_err(|error| error.to_string())
     };
     pairs.map(parse).collect()

@@ -40,6 +40,7 @@ fn elements_that_cannot_be_right_are_refused_or_warned_of() {
     for (elements, cause) in [
         ("ISS", "no two-line elements"),
         (&ELEMENTS.replace("97.8", "97.9"), "hecksum"),
+        (&ELEMENTS.replace("  ", " "), "were spaces lost"),
         (&(ELEMENTS.to_owned() + &another), "several satellites"),
     ] {
         let refusal = during_pass(0).steadied_for_satellite(elements, None).err().unwrap().to_string();
@@ -107,4 +108,16 @@ fn a_table_that_does_not_fit_the_recording_is_refused() {
         let refusal = during_pass(0).steadied_by(points).err().unwrap().to_string();
         assert!(refusal.contains(cause), "{refusal}");
     }
+}
+
+#[test]
+fn a_curve_keeps_near_its_points_across_a_long_step_and_beyond_its_ends() {
+    let curve = super::ShiftCurve::through(vec![(0.0, 0.0), (0.01, 1.0), (100.0, 1.0), (102.0, 2.0)]).unwrap();
+    assert!((1..100).all(|time_s| (curve.hz_at(time_s.into()) - 1.0).abs() < 0.01));
+    assert!((2.4..2.6).contains(&curve.hz_at(500.0)));
+}
+
+#[test]
+fn shifts_that_look_like_the_band_in_megahertz_are_taken_for_shifts() {
+    assert!(during_pass(0).steadied_by(&[(0.0, 140.0), (120.0, 152.0)]).is_ok());
 }

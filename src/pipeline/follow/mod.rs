@@ -59,9 +59,12 @@ const SLOT_S: f64 = 1.0;
 /// A signal is taken up again after a fade of up to this length.
 const LONGEST_FADE_S: f64 = 20.0;
 
-/// A signal is traced in bins down to this share of those that showed it, and never in narrower ones than the second figure.
+/// A signal is traced in bins down to this share of those that showed it, but no narrower than `NARROWEST_BIN_HZ`.
 const NARROWEST_SHARE: f64 = 1.0 / 16.0;
 const NARROWEST_BIN_HZ: f64 = 1.0 / 32.0;
+
+/// A signal is followed on in bins up to this many times as wide as those that last held it. Wider ones reach other signals.
+const MOST_WIDENING: f64 = 4.0;
 
 /// Each band is cut this much wider than it is needed, since reading the recording again costs far more than that.
 const SPARE_HZ: f64 = 100.0;
@@ -98,7 +101,7 @@ pub fn follow(
     let claim = |folder| OutputFolder::claim(folder, &OUTPUTS, &recording.paths());
     let mut folder = options.folder.as_deref().map(claim).transpose()?;
     let downconverter = Downconverter::new(recording, engine.pool(), MEMORY_BYTES, &monitor.cancel);
-    let signal = trace(&downconverter, recording, options, monitor)?.filter(|signal| !signal.points.is_empty());
+    let signal = trace(engine, &downconverter, recording, options, monitor)?.filter(|signal| !signal.points.is_empty());
     let points = signal.as_ref().map_or(&[][..], |signal| &signal.points);
     if let Some(folder) = &mut folder {
         // The page's rows are short, so its bins are no narrower than a slot allows.
@@ -119,6 +122,7 @@ pub fn follow(
 
 /// Returns `None` if there is no signal to pick up.
 fn trace(
+    engine: &Engine,
     downconverter: &Downconverter,
     recording: &Recording,
     options: &FollowOptions,
@@ -148,10 +152,11 @@ fn trace(
     let slot_s = slot_s.min(duration_s);
     let of_hit =
         options.track.clone().zip(options.known).map(|(track, (_, bin_hz))| Seed { track, bin_hz, is_whole: true });
+    let of_hit = of_hit.filter(|seed| seed.is_seen_in(&mut source));
     let mut seed =
         of_hit.or_else(|| LinePicker { source: &mut source, options, duration_s, shortest_window_s: slot_s }.pick_up());
     if seed.is_none() && failure.borrow().is_none() {
-        seed = seed_from_search(recording, options, &monitor.cancel)?;
+        seed = seed_from_search(recording, options, engine.pool().current_num_threads(), &monitor.cancel)?;
     }
 
     let signal = seed.map(|seed| {
@@ -165,6 +170,7 @@ fn trace(
             times: 0.0..duration_s,
             first_bin: seed.bin_hz.max(narrowest_bin),
             narrowest_bin,
+            most_widening: MOST_WIDENING,
             longest_fade: LONGEST_FADE_S,
             widest_bin_in_fade: f64::INFINITY,
         };

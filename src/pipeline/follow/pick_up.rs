@@ -16,7 +16,9 @@ use crate::model::{Hit, HitKind};
 use crate::monitor::Monitor;
 use crate::pipeline::{SearchOptions, search_recording};
 use crate::refine::zoom::{FittedLine, SearchWindow, ZoomSource};
+use crate::science::filterbank::Noise;
 use crate::science::tones::Track;
+use crate::science::tracking::SpectrogramSource;
 
 const EVIDENCE_TO_PICK_UP: f64 = 14.0;
 
@@ -31,6 +33,12 @@ const MOST_DRIFT_RATES: f64 = 300.0;
 
 /// A line's seed lasts for twice its window, and for at least this many of the shortest windows.
 const FEWEST_SEED_WINDOWS: f64 = 8.0;
+
+/// Noise gives a search a tone of up to this −ln p, which is 7.5 sigma.
+const DOUBTFUL_MINUS_LN_P: f64 = 31.0;
+
+/// A hit's track must have this −ln p in the recording in which it is followed.
+const LEAST_MINUS_LN_P_OF_HIT: f64 = 6.0;
 
 /// The search takes this much time around the signal.
 const SEARCHED_S: f64 = 300.0;
@@ -53,6 +61,19 @@ pub struct LinePicker<'a, 'b> {
     /// The length of the recording.
     pub duration_s: f64,
     pub shortest_window_s: f64,
+}
+
+impl Seed {
+    /// Whether there is power along its track.
+    pub fn is_seen_in(&self, source: &mut ZoomSource) -> bool {
+        let (start_s, end_s) = self.track.span();
+        source.along(&self.track, &(start_s..end_s), self.bin_hz, 0.0).is_some_and(|spectrogram| {
+            let live_rows = spectrogram.live_rows();
+            let mean_power = spectrogram.powers.iter().map(|row| f64::from(row[0])).sum::<f64>() / live_rows;
+            let noise = Noise { mean: 1.0, shape: spectrogram.noise_shape * live_rows };
+            live_rows > 0.0 && noise.minus_ln_p(mean_power) >= LEAST_MINUS_LN_P_OF_HIT
+        })
+    }
 }
 
 impl LinePicker<'_, '_> {
@@ -110,6 +131,7 @@ impl LinePicker<'_, '_> {
 pub fn seed_from_search(
     recording: &Recording,
     options: &FollowOptions,
+    threads: usize,
     cancel: &CancelToken,
 ) -> Result<Option<Seed>, Error> {
     let start_s = (options.at_s - SEARCHED_S / 2.0).min(recording.duration_s() - SEARCHED_S).max(0.0);
@@ -117,7 +139,7 @@ pub fn seed_from_search(
         let hz = hit.footprint.track.as_ref().and_then(|track| track.near(options.at_s, SEARCHED_S / 10.0));
         hz.is_some_and(|hz| (hz - options.near_hz).abs() <= options.within_hz + 2.0 * hit.bin_width_hz)
     };
-    let mut engine = Engine::builder().backend(Backend::Cpu).build()?;
+    let mut engine = Engine::builder().backend(Backend::Cpu).threads(threads).build()?;
     let monitor = Monitor::new().cancelled_by(cancel);
     let mut searched_drift = -1.0;
     for (coherence_s, widest_drift) in SEARCHES {
@@ -136,12 +158,15 @@ pub fn seed_from_search(
             .build()?;
         let hits = match search_recording(&mut engine, recording, &search_options, &monitor) {
             // The recording is too short or too narrow for such a search.
-            Err(Error::Option(_)) => continue,
+            Err(Error::Option(_) | Error::Content { .. }) => continue,
             searched => searched?,
         };
         let best =
             hits.into_iter().filter(is_there).max_by(|a, b| a.footprint.minus_ln_p.total_cmp(&b.footprint.minus_ln_p));
         if let Some(Hit { footprint, bin_width_hz, .. }) = best {
+            if footprint.minus_ln_p < DOUBTFUL_MINUS_LN_P {
+                log::warn!("warning: the signal is so faint that noise may have made it");
+            }
             return Ok(footprint.track.map(|track| Seed { track, bin_hz: bin_width_hz, is_whole: true }));
         }
     }

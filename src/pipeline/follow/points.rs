@@ -138,11 +138,11 @@ fn presence(powers: &[MeasuredPower]) -> Vec<bool> {
         }
         let sides = [slot.saturating_sub(NEARBY_SLOTS)..slot + 1, slot..powers.len().min(slot + NEARBY_SLOTS)];
         let nearby_excess = sides.map(|side| mean_excess(&powers[side])).into_iter().fold(0.0, f64::max);
-        ln_likelihood_ratio(
-            1.0 + excess,
-            (TESTED_SHARE * nearby_excess).min(MOST_TESTED_DEVIATIONS / shape.sqrt()),
-            shape,
-        )
+        let likely_excess = TESTED_SHARE * nearby_excess;
+        let tested_excess = likely_excess.min(MOST_TESTED_DEVIATIONS / shape.sqrt());
+        // A strong signal seldom falls as low as that, so noise must not pass for it at the edge of a fade.
+        let ln_prior = if likely_excess > tested_excess { (tested_excess / likely_excess).ln() } else { 0.0 };
+        ln_likelihood_ratio(1.0 + excess, tested_excess, shape) + ln_prior
     };
     // The lead is by how much the best history that ends present beats the best that ends faded.
     let mut leads = Vec::with_capacity(powers.len());
@@ -160,7 +160,7 @@ fn presence(powers: &[MeasuredPower]) -> Vec<bool> {
     presence
 }
 
-/// How many slots the point that starts at one of them needs. It is a power of two.
+/// How many slots the point that starts at one of them needs. It is a power of two, and leaves room for a second point.
 fn slots_needed(powers: &[MeasuredPower], start: usize) -> usize {
     let is_enough = |&count: &usize| {
         let half_width = NEARBY_SLOTS.max(count);
@@ -168,7 +168,7 @@ fn slots_needed(powers: &[MeasuredPower], start: usize) -> usize {
             mean_excess(&powers[start.saturating_sub(half_width)..powers.len().min(start + count + half_width)]);
         // Noise scatters by itself, and through its beat with the signal.
         let variance = (1.0 + 2.0 * excess) / (powers[start].shape * count as f64);
-        count >= powers.len() || (excess > 0.0 && variance <= (POWER_UNCERTAINTY * excess).powi(2))
+        3 * count > powers.len() || (excess > 0.0 && variance <= (POWER_UNCERTAINTY * excess).powi(2))
     };
     (0..usize::BITS - 1).map(|bits| 1 << bits).find(is_enough).unwrap_or(1)
 }

@@ -141,3 +141,24 @@ fn a_tone_that_only_the_search_can_find_is_followed() {
     }
     assert!(followed_count > 0);
 }
+
+#[test]
+fn a_keyed_signal_is_not_joined_to_its_neighbours() {
+    let keyed = |time: f64| (time % 30.0 < 10.0).then_some(-230.0);
+    let crowd = recording(120.0, 3, &[(15.0, &keyed), (15.0, &|_| Some(-380.0)), (15.0, &|_| Some(-90.0))]);
+    for at_s in [5.0, 22.0] {
+        let options = FollowOptions { within_hz: 20.0, max_drift: 1.0, ..FollowOptions::new(-230.0, at_s) };
+        let points = followed(&crowd, &options);
+        assert!(points.len() >= 5 && points.iter().all(|point| (point.frequency_hz + 230.0).abs() < 3.0), "{points:?}");
+    }
+}
+
+#[test]
+fn a_hit_gives_no_track_in_a_recording_that_lacks_its_signal() {
+    let options = SearchOptions::builder().kinds([HitKind::Tone]).max_drift(0.1).build().unwrap();
+    let on_source = recording(30.0, 1, &[(10.0, &|_| Some(700.0))]);
+    let hits = search_recording(&mut cpu_engine(), &on_source, &options, &Monitor::new()).unwrap();
+    let options = FollowOptions { max_drift: 0.1, ..FollowOptions::of_hit(&hits[0]) };
+    assert!(!followed(&on_source, &options).is_empty());
+    assert_eq!(followed(&recording(30.0, 2, &[]), &options), []);
+}

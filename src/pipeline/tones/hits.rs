@@ -11,6 +11,7 @@ use crate::input::Recording;
 use crate::model::{Axes, Hit, HitKind};
 use crate::pipeline::job::JobOutcome;
 use crate::refine::measure::{Measurement, measure, subtracted_tones};
+use crate::refine::rough_track::SearchedSamples;
 use crate::refine::waterfall::Waterfall;
 use crate::science::Detection;
 
@@ -36,12 +37,13 @@ pub fn outcome_of(
             hits.push(hit_of(stretch, recording, place.lowest_hz, tone));
         }
     }
+    let samples =
+        SearchedSamples { count: layout.samples, rate_hz: layout.rate, longest_len: layout.longest().fft_len };
     // Most subbands have no tone, so the waterfall is made only for the first.
     let mut waterfall = None;
     confirm(&subband, candidates, cancel, |signal| {
         let waterfall = waterfall.get_or_insert_with(|| Waterfall::new(&whiteners));
-        let measurement = measure(waterfall, signal, layout.longest().fft_len, layout.samples);
-        let Measurement { tone, is_widespread, mask } = measurement?;
+        let Measurement { tone, is_widespread, mask } = measure(waterfall, signal, samples)?;
         let uncertainty_turns = UNCERTAINTY_BINS / signal.fft_len as f64;
         let reported_turns = place.owned_turns.start - uncertainty_turns..place.owned_turns.end + uncertainty_turns;
         if is_widespread || reported_turns.contains(&mask.track.frequency_at(layout.samples as f64 / 2.0)) {

@@ -15,6 +15,9 @@ const FEWEST_TEETH: usize = 4;
 /// The second tooth is sought among this many of the lines that lie nearest to the first.
 const NEIGHBOURS: usize = 10;
 
+/// The first two teeth lie up to this many of the grid's places apart.
+const MOST_DIVISIONS: u32 = 24;
+
 /// A comb must be expected by chance in less than this share of searches.
 const MOST_CHANCE: f64 = 1e-3;
 
@@ -42,13 +45,16 @@ pub(super) fn links(hits: &[Hit], is_explained: &HashSet<usize>) -> Vec<Link> {
             continue;
         }
         let neighbours = outwards(&lines, first).take(NEIGHBOURS).filter(|&neighbour| !is_tooth[neighbour]);
-        let combs = neighbours.filter_map(|second| Comb::grown_from(&lines, first, second));
+        let combs = neighbours.filter_map(|second| Comb::grown_from(&lines, first, second, 1));
         let likeliest = combs.max_by(|a, b| a.ln_odds.total_cmp(&b.ln_odds));
         let Some(comb) = likeliest.filter(|comb| comb.ln_odds >= least_ln_odds && comb.teeth.len() >= FEWEST_TEETH)
         else {
             continue;
         };
-        for tooth in comb.teeth {
+        // The places between the first two teeth may be empty, so a finer grid may hold more.
+        let finer = (2..=MOST_DIVISIONS).filter_map(|number| Comb::grown_from(&lines, first, comb.teeth[1], number));
+        let finest = finer.max_by(|a, b| a.ln_odds.total_cmp(&b.ln_odds)).filter(|finer| finer.ln_odds > comb.ln_odds);
+        for tooth in finest.unwrap_or(comb).teeth {
             is_tooth[tooth] = true;
             links.push(Link { cause: lines[first].index, effect: lines[tooth].index, note: Note::Comb });
         }
@@ -64,11 +70,12 @@ struct Comb {
 }
 
 impl Comb {
-    /// The likeliest comb in which two given lines are neighbouring teeth, if they drift together.
-    fn grown_from(lines: &[ToneLine], first: usize, second: usize) -> Option<Self> {
+    /// The likeliest comb in which two given lines lie some places apart, if they drift together.
+    fn grown_from(lines: &[ToneLine], first: usize, second: usize, places_apart: u32) -> Option<Self> {
         let mut grid = Grid { origin: &lines[first], moment: 0.0, weight: 0.0 };
-        grid.add(&lines[second], 1.0);
-        let is_too_fine = 2.0 * grid.tolerance_hz(&lines[second], 1.0) > MOST_COINCIDENCE * grid.spacing_hz().abs();
+        grid.add(&lines[second], places_apart.into());
+        let is_too_fine =
+            2.0 * grid.tolerance_hz(&lines[second], places_apart.into()) > MOST_COINCIDENCE * grid.spacing_hz().abs();
         if is_too_fine || !grid.is_parallel(&lines[second]) {
             return None;
         }

@@ -13,7 +13,7 @@ use crate::science::tracking::{CurveTracer, FADE_SHARE, SpectrogramSource, Track
 /// A tone is traced in bins down to this share of the width at which it was found.
 const NARROWEST_SHARE: f64 = 0.25;
 
-/// A straightened image reaches this many channels to each side, and the second figure more for each channel of the
+/// A straightened image reaches this many channels to each side, and `MARGIN_PER_BIN` more for each channel of the
 /// bins that hold the tone.
 const MARGIN_CHANNELS: usize = 32;
 const MARGIN_PER_BIN: usize = 24;
@@ -54,7 +54,15 @@ impl ImageSource<'_> {
         let narrowest_bin = (NARROWEST_SHARE * width as f64).max(1.0);
         let first_bin = width as f64;
         let longest_fade = FADE_SHARE * times.end;
-        CurveTracer { source: self, times, first_bin, narrowest_bin, longest_fade, widest_bin_in_fade: first_bin }
+        CurveTracer {
+            source: self,
+            times,
+            first_bin,
+            narrowest_bin,
+            most_widening: f64::INFINITY,
+            longest_fade,
+            widest_bin_in_fade: first_bin,
+        }
     }
 }
 

@@ -10,7 +10,7 @@
 //! - `posterior` follows one track from a known place, and [`CurveTracer`] uses it to find a tone's whole curve.
 
 mod curve;
-mod evidence;
+mod guided_cells;
 mod model;
 mod posterior;
 mod ratios;

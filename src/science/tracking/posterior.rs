@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use super::{MOST_SHIFT, TrackModel};
 
-/// A cell is dropped once it is this much less likely than the likeliest, or lies this far from it.
+/// A cell is dropped once it is this much less likely than the likeliest, or lies this far from it. In a stretch of noise the
+/// likeliest cell can run far from a faint tone's.
 const NEGLIGIBLE_SHARE: f32 = 1e-7;
-const MOST_CELLS_BESIDE: usize = 96;
+const MOST_CELLS_BESIDE: usize = 400;
 
 /// A tone is not given up before the log-likelihood ratio has fallen by this much.
 const LEAST_FALL: f64 = 14.0;

@@ -144,6 +144,7 @@ impl ToneInNoise {
             times: SECONDS,
             first_bin: 0.25,
             narrowest_bin: 0.25,
+            most_widening: f64::INFINITY,
             longest_fade: 20.0,
             widest_bin_in_fade: 0.25,
         };

@@ -20,7 +20,7 @@ use aligned_vec::avec;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
-use super::posterior::{Ending, follow};
+use super::posterior::{Ending, FollowedTrack, follow};
 use super::{MOST_SHIFT, RatioTable, TrackModel, smoothed_at};
 use crate::science::tones::Track;
 
@@ -45,6 +45,12 @@ const ZONES_PER_PASS: usize = 24;
 
 /// A track that was traced back is smoothed over this many rows to each side.
 const SMOOTHING_ROWS: f64 = 8.0;
+
+/// The rows of a tail have less than this share of the log-likelihood ratio that those in a track's middle have.
+const TAIL_SHARE: f64 = 0.25;
+
+/// A tail is cut off if it falls short of that by this much in all.
+const LEAST_LOSS_OF_TAIL: f64 = 8.0;
 
 /// Rows of cells, whose top bits index a [`RatioTable`].
 #[derive(Clone, Copy)]
@@ -181,18 +187,23 @@ impl Tracker {
         let first_cell = (zone * TRACKED_ZONE) as i64;
         let ending = Ending::Likeliest { fade_rows: self.rows, least_per_row: 0.0 };
         let backwards = |steps: usize, cell: i64| ratio_at(row - steps, cell);
-        let earlier =
-            follow(self.model, backwards, row + 1, first_cell..first_cell + TRACKED_ZONE as i64, ending).cells;
+        let FollowedTrack { cells: mut earlier, ln_ratios } =
+            follow(self.model, backwards, row + 1, first_cell..first_cell + TRACKED_ZONE as i64, ending);
+        earlier.truncate(rows_with_tone(&ln_ratios).end);
 
         // A sum that has overflowed no longer shows where its tone ends, so the tone is followed again from its start.
         let first_row = row + 1 - earlier.len();
         let start_cell = earlier[earlier.len() - 1].round() as i64;
         let forwards = |steps: usize, cell: i64| ratio_at(first_row + steps, cell);
         let ending = Ending::Likeliest { fade_rows: earlier.len() / 2, least_per_row: 0.0 };
-        let whole = follow(self.model, forwards, self.rows - first_row, start_cell - 1..start_cell + 2, ending).cells;
+        let whole = follow(self.model, forwards, self.rows - first_row, start_cell - 1..start_cell + 2, ending);
         let passes_zone =
-            whole.get(row - first_row).is_some_and(|cell| (cell - earlier[0]).abs() <= TRACKED_ZONE as f64);
-        TrackedTone { first_row, cells: if passes_zone { whole } else { earlier.into_iter().rev().collect() } }
+            whole.cells.get(row - first_row).is_some_and(|cell| (cell - earlier[0]).abs() <= TRACKED_ZONE as f64);
+        if !passes_zone {
+            return TrackedTone { first_row, cells: earlier.into_iter().rev().collect() };
+        }
+        let rows = rows_with_tone(&whole.ln_ratios);
+        TrackedTone { first_row: first_row + rows.start, cells: whole.cells[rows].to_vec() }
     }
 
     /// Runs the recursion over the tracks that stay within some zones. `take` gets a row, a zone, and the weighted sum of
@@ -269,6 +280,24 @@ impl Tracker {
             }
         }
     }
+}
+
+/// The rows of a track without any long tail that shows far less of the tone than its middle does. Among so many tracks,
+/// one through noise costs almost nothing. `ln_ratios` has the log-likelihood ratio up to each row.
+fn rows_with_tone(ln_ratios: &[f64]) -> Range<usize> {
+    let rows = ln_ratios.len();
+    let total = ln_ratios[rows - 1];
+    let rows_until = |share: f64| ln_ratios.iter().position(|&ln_ratio| ln_ratio >= share * total).unwrap_or(0);
+    let per_middle_row = total / 2.0 / (rows_until(0.75).saturating_sub(rows_until(0.25)) + 1) as f64;
+    let least_per_row = TAIL_SHARE * per_middle_row.max(0.0);
+    // This is the ratio of the rows before one, if each must have its least.
+    let excess_before =
+        |row: usize| row.checked_sub(1).map_or(0.0, |last| ln_ratios[last]) - least_per_row * row as f64;
+    let by_excess = |&a: &usize, &b: &usize| excess_before(a).total_cmp(&excess_before(b));
+    let middle = rows_until(0.5);
+    let start = (0..=middle).min_by(by_excess).filter(|&start| excess_before(start) < -LEAST_LOSS_OF_TAIL);
+    let is_far_better = |&end: &usize| excess_before(end) > excess_before(rows) + LEAST_LOSS_OF_TAIL;
+    start.unwrap_or(0)..(middle + 1..=rows).max_by(by_excess).filter(is_far_better).unwrap_or(rows)
 }
 
 /// The step that takes the states of one zone through a row.

@@ -28,7 +28,7 @@ const INDICES_PER_ITEM: u32 = 4;
 /// The tracker takes at most this many rows in one launch. More need wider halos, and fewer move its states more often.
 const ROWS_PER_TRACKS_LAUNCH: usize = 32;
 
-/// The last sums are cut into slices until they have about this many work-items, but a slice has at least the second number.
+/// The last sums are cut into slices until they have about this many work-items, but a slice has at least `NARROWEST_SLICE`.
 const BUSY_ITEMS: usize = 1 << 21;
 const NARROWEST_SLICE: usize = 16;
 

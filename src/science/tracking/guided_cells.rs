@@ -14,11 +14,11 @@ const MODEL_OF_MANY_ROWS: TrackModel = TrackModel { period: 4, turn: 0.1 };
 const MANY_ROWS: usize = 200;
 
 /// A cell counts for no more than this many times the tone's own power, so that a stronger line does not draw the track
-/// away. The limit is never below the second figure.
+/// away. The limit is never below `LEAST_LIMIT`.
 const MOST_OVER_TONE: f32 = 2.0;
 const LEAST_LIMIT: f32 = 10.0;
 
-/// A cell belongs to a stronger line if it has this many times the tone's usual power, and at least the second figure.
+/// A cell belongs to a stronger line if it has this many times the tone's usual power, and at least `LEAST_OF_STRONGER_LINE`.
 const STRONGER_LINE_FACTOR: f32 = 4.0;
 const LEAST_OF_STRONGER_LINE: f32 = 20.0;
 
@@ -29,7 +29,7 @@ const LEAST_BESIDE_LINE: f32 = 5.0;
 const ANCHOR_ROWS: usize = 8;
 
 /// A tone is still on while its rows have this share of the log-likelihood ratio by which it is above a faint tone, whose
-/// best cells have the second figure.
+/// best cells have `FAINT_TONE_LN_RATIO`.
 const STILL_ON_SHARE: f64 = 0.3;
 const FAINT_TONE_LN_RATIO: f64 = 3.0;
 
@@ -46,6 +46,9 @@ const SLOPE_ROWS: usize = 4;
 /// A tone may always fade for this many rows.
 const LEAST_FADE_ROWS: usize = 3;
 
+/// A cell that lies in a gap or was blanked has exactly the noise's mean power, as no real cell does.
+const MISSING: f32 = 1.0;
+
 /// A cell that shows nothing counts for this share of what a tone needs to be still on.
 const GAP_RATIO: f32 = 0.8;
 
@@ -55,8 +58,8 @@ const CLEAR_PEAK_POWER: f32 = 10.0;
 /// Such a tone has faded in the rows that have less than this share of its usual power.
 const FADED_SHARE: f32 = 0.25;
 
-/// A tone with a log-likelihood ratio of 1 in each row is smoothed over the first number of rows to each side. None is
-/// smoothed over fewer than the second.
+/// A tone with a log-likelihood ratio of 1 in each row is smoothed over this many rows to each side. A stronger one is
+/// smoothed over fewer, down to `LEAST_SMOOTHING_ROWS`.
 const SMOOTHING_ROWS: f64 = 6.0;
 const LEAST_SMOOTHING_ROWS: f64 = 3.0;
 
@@ -167,7 +170,7 @@ impl GuidedCells {
             for (cell, power) in powers.iter().enumerate().filter(|&(_, &power)| power > least_of_line) {
                 // Beyond this, the line's sidelobes have less than half of the tone's power.
                 let skirt_cells = (FRAC_2_PI * (2.0 * power / tone_power).sqrt()).ceil() as usize;
-                blanked[cell.saturating_sub(skirt_cells)..powers.len().min(cell + skirt_cells + 1)].fill(1.0);
+                blanked[cell.saturating_sub(skirt_cells)..powers.len().min(cell + skirt_cells + 1)].fill(MISSING);
             }
             if blanked.iter().any(|&power| power > LEAST_BESIDE_LINE.max(tone_power / 2.0)) {
                 *powers = blanked;
@@ -244,10 +247,9 @@ impl GuidedCells {
     /// Follows a tone through some rows, in the first of which it lies within `slack_cells` of the guide.
     fn follow_through(&self, rows: &[usize], slack_cells: i64, ending: Ending) -> FollowedTrack {
         let in_gap = GAP_RATIO * libm::exp(ending.least_per_row()) as f32;
-        // Only a gap, or a cell that was blanked, has exactly the mean power.
         let ratio_at = |step: usize, cell: i64| match self.true_power(rows[step], cell) {
             _ if cell != 0 && self.is_on_guide[rows[step]] => ratio_of(0.0),
-            Some(1.0) => in_gap,
+            Some(MISSING) => in_gap,
             _ => ratio_of(self.power(rows[step], cell)),
         };
         let mut followed = follow(self.model(), ratio_at, rows.len(), -slack_cells..slack_cells + 1, ending);
