@@ -62,21 +62,17 @@ INLINE void list_paths(BlockSearch search, global const ushort *restrict parts, 
         const uint index = below.first_index + job / ZONE;
         const uint position = lead_in + zone * ZONE + job % ZONE - to_middle(index, search.rows, search.part_rows);
         global const ushort *first = parts + job / ZONE * below.index_pitch + position;
-        // All sums are made before any is listed, so that no read waits for another.
-        uint sums[MOST_PARTS];
-        UNROLL for (uint path = 0; path < MOST_PARTS; path++) {
+        ROLLED for (uint path = 0; path < search.parts; path++) {
+            uint sum = 0;
             // This is extra_step(), without a division for each part.
             uint extra = 0, remainder = search.parts;
-            sums[path] = 0;
             UNROLL for (uint part = 0; part < MOST_PARTS; part++) {
-                const bool is_there = max(part, path) < search.parts;
-                sums[path] += is_there * first[is_there ? part * (below.block_pitch + index) + extra : 0];
+                const bool is_there = part < search.parts;
+                sum += is_there * first[is_there ? part * (below.block_pitch + index) + extra : 0];
                 remainder += 2 * path + 1;
                 if (remainder >= 2 * search.parts) remainder -= 2 * search.parts, extra++;
             }
-        }
-        UNROLL for (uint path = 0; path < MOST_PARTS; path++) {
-            if (path >= search.parts || sums[path] < least) continue;
+            if (sum < least) continue;
             const uint slot = atomic_inc(count);
             if (slot < MOST_CLOSE_PATHS) paths[slot] = (uint2)(index * search.parts + path, position);
         }

@@ -19,14 +19,14 @@ use crate::science::tones::Stamp;
 /// moves within one.
 const PARTS_IN_SPECTRUM: usize = 8;
 
-/// A tone that lasts has at least this log-likelihood ratio, even with its powers capped.
-const LEAST_LN_RATIO_OF_TONE: f64 = 6.0;
-
-/// A blip has at least this ratio without the cap.
+/// A blip has at least this log-likelihood ratio, if its powers are not capped.
 const LEAST_LN_RATIO_OF_BLIP: f64 = 25.0;
 
-/// It is sought with this many short spectra in place of each.
-const BLIP_SPECTRA: usize = 4;
+/// It is sought in spectra that are these many times shorter, since a long track seldom meets it exactly.
+const BLIP_DIVISIONS: [usize; 2] = [4, 16];
+
+/// A tone that lasts has this −ln p even without its brightest moment.
+const LEAST_MINUS_LN_P_BESIDE_BLIP: f64 = 9.0;
 
 /// A track is bent only if that gains this much power, in units of the noise, so that noise seldom bends a straight one.
 const LEAST_GAIN_FROM_SAG: f64 = 4.0;
@@ -242,13 +242,18 @@ impl ToneBaseband {
 
     /// The range of samples in which the tone is most likely on, as spectra of some length show it.
     pub fn presence(&self, fft_len: usize) -> Range<usize> {
-        let (present, ln_ratio) = self.likeliest_presence(fft_len, POWER_CAP);
-        if ln_ratio >= PART_TIME_PENALTY + LEAST_LN_RATIO_OF_TONE {
-            return present;
-        }
-        // The cap keeps a crossing line from passing for the tone. But if nothing is left then, the tone is a short blip.
-        let (blip, ln_ratio) = self.likeliest_presence(fft_len.div_ceil(BLIP_SPECTRA), f64::INFINITY);
-        if ln_ratio >= LEAST_LN_RATIO_OF_BLIP { blip } else { present }
+        let (present, _) = self.likeliest_presence(fft_len, POWER_CAP);
+        // The cap keeps a crossing line from passing for the tone. But if all the rest is noise, the tone is a short blip.
+        let [(blip, ln_ratio), (wider_blip, wider_ln_ratio)] =
+            BLIP_DIVISIONS.map(|division| self.likeliest_presence(fft_len.div_ceil(division), f64::INFINITY));
+        let blip = if ln_ratio >= wider_ln_ratio { blip } else { wider_blip };
+        let others = [0..blip.start, blip.end..self.len()];
+        let noise: f64 = others.iter().map(|range| self.expected_noise(range.clone(), fft_len)).sum();
+        let power: f64 = others.into_iter().flat_map(|range| self.powers(range, fft_len)).sum();
+        let is_blip = ln_ratio.max(wider_ln_ratio) >= LEAST_LN_RATIO_OF_BLIP
+            && 2 * blip.len() < present.len()
+            && minus_ln_p(noise.max(1.0), power) < LEAST_MINUS_LN_P_BESIDE_BLIP;
+        if is_blip { blip } else { present }
     }
 
     /// Also returns the log-likelihood ratio, with the whole time's advantage. No spectrum counts for more than a cap.

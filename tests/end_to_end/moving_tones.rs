@@ -99,9 +99,9 @@ fn a_strong_tone_of_each_sort_is_one_row_whose_track_is_right_to_a_bin() {
 fn faint_moving_tones_are_found_alike_by_every_back_end_and_by_a_campaign() {
     let folder = Folder::new();
     let mut voltages = with_moving_tones(|tone| tone.faint_db_hz);
-    let pure_curves = [40.0, 90.0, 420.0, 470.0]
-        .map(|first_hz| move |time_s: f64| first_hz - 0.1 * time_s + 0.12 * (time_s / 150.0 - 1.0).powi(2));
-    pure_curves.iter().for_each(|hz_at| add_curve(&mut voltages, -6.3, (0.0, SECONDS), hz_at));
+    let pure_curves = [(40.0, -0.1), (-50.0, 0.6), (480.0, -0.4), (400.0, 0.25)]
+        .map(|(first_hz, drift)| move |time_s: f64| first_hz + drift * time_s + 0.08 * (time_s / 150.0 - 1.0).powi(2));
+    pure_curves.iter().for_each(|hz_at| add_curve(&mut voltages, -6.5, (0.0, SECONDS), hz_at));
     let words = format!("{} --kinds tone --max-drift 1.5", voltages.write(&folder));
     let hits = search(&folder, &words);
     for tone in TONES {

@@ -27,7 +27,7 @@ use crate::refine::downconverter::Downconverter;
 use crate::refine::zoom::{HeldBand, Zoom, ZoomContent, ZoomSource};
 use crate::report::{TrackPoint, track};
 use crate::science::tones::Track;
-use crate::science::tracking::CurveTracer;
+use crate::science::tracking::{Curve, CurveTracer};
 use crate::system::output_folder::{OutputFolder, OutputNames};
 pub use options::FollowOptions;
 use pick_up::{FINEST_BIN_HZ, LinePicker, Seed, seed_from_search};
@@ -175,6 +175,12 @@ fn trace(
             widest_bin_in_fade: f64::INFINITY,
         };
         let curve = if seed.is_whole { tracer.complete(&seed.track) } else { tracer.trace_from(&seed.track) };
+        // A curve that has turned off to another signal no longer passes the place that was asked for.
+        let near_hz = options.within_hz + 2.0 * seed.bin_hz;
+        let has_left = |curve: &Curve| {
+            curve.track.near(options.at_s, 0.0).is_some_and(|hz| (hz - options.near_hz).abs() > 2.0 * near_hz)
+        };
+        let curve = curve.filter(|curve| seed.is_whole || !has_left(curve));
         let (track, bin_hz) =
             curve.map_or((seed.track, seed.bin_hz.max(narrowest_bin)), |curve| (curve.track, curve.bin));
         // A line that lies between two of a filterbank's channels has half of its power in each.

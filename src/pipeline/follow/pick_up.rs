@@ -25,8 +25,11 @@ const EVIDENCE_TO_PICK_UP: f64 = 14.0;
 const LONGEST_WINDOW_S: f64 = 1024.0;
 pub const FINEST_BIN_HZ: f64 = 0.25;
 
-/// A signal is looked for in bins that are this many times as wide as the finest. Of equal lines, the last wins.
+/// A signal is looked for in bins that are this many times as wide as the finest.
 const BIN_FACTORS: [f64; 3] = [16.0, 4.0, 1.0];
+
+/// Narrower bins are preferred if they keep this share of the evidence, since wide ones reach other signals.
+const KEPT_EVIDENCE_SHARE: f64 = 0.4;
 
 /// At most this many drift rates are tried to each side.
 const MOST_DRIFT_RATES: f64 = 300.0;
@@ -96,7 +99,7 @@ impl LinePicker<'_, '_> {
         start_s..(start_s + window_s).min(self.duration_s)
     }
 
-    /// The line with the most evidence in one window, over all widths of bin, if it has enough.
+    /// The best line in one window, over all widths of bin, if it has enough evidence.
     fn best_line_in(&mut self, seconds: Range<f64>) -> Option<FittedLine> {
         let options = self.options;
         let window_s = seconds.end - seconds.start;
@@ -120,7 +123,7 @@ impl LinePicker<'_, '_> {
             let sought = SearchWindow { track, seconds: seconds.clone(), bin_hz, within_hz, within_drift, others: &[] };
             let needed_hz = within_hz + within_drift * window_s / 2.0 + 20.0 * bin_hz;
             let line = self.source.hold(track, &seconds, needed_hz)?.best_line(&sought);
-            let least_evidence = best.map_or(EVIDENCE_TO_PICK_UP, |best| best.evidence);
+            let least_evidence = best.map_or(0.0, |best| KEPT_EVIDENCE_SHARE * best.evidence).max(EVIDENCE_TO_PICK_UP);
             best = line.filter(|line| is_near(line) && line.evidence >= least_evidence).or(best);
         }
         best
