@@ -49,7 +49,8 @@ class Motion:
 
 
 def turning_earth(times_s: Floats, random: np.random.Generator) -> Floats:
-    return random.uniform(-1, 1) * EARTH_CURVATURE_HZ_PER_S2 / 2 * (times_s - times_s.mean()) ** 2
+    hz: Floats = random.uniform(-1, 1) * EARTH_CURVATURE_HZ_PER_S2 / 2 * (times_s - times_s.mean()) ** 2
+    return hz
 
 
 def wandering(rms_hz: float, times_s: Floats, random: np.random.Generator) -> Floats:
@@ -64,13 +65,15 @@ def warming(times_s: Floats, _: np.random.Generator) -> Floats:
 
 
 def bending(times_s: Floats, random: np.random.Generator) -> Floats:
-    return float(random.choice([-110, 110])) * (times_s / times_s.mean() - 1) ** 2
+    hz: Floats = float(random.choice([-110, 110])) * (times_s / times_s.mean() - 1) ** 2
+    return hz
 
 
 def passing(times_s: Floats, random: np.random.Generator) -> Floats:
     """A satellite at 146 MHz flies straight past at 7.56 km/s, and is 600 km away within 3 s of the middle."""
     along_m = 7560 * (times_s - times_s.mean() - random.uniform(-3, 3))
-    return -146e6 / LIGHT_M_PER_S * 7560 * along_m / np.hypot(600e3, along_m)
+    hz: Floats = -146e6 / LIGHT_M_PER_S * 7560 * along_m / np.hypot(600e3, along_m)
+    return hz
 
 
 MOTIONS = {

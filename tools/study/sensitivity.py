@@ -99,7 +99,8 @@ def plant_and_search(
                 hits = turbo.search(case, samples, spectra, Path(folder))
                 near_hz = NEAR_HZ + 2 * spectra / case.seconds
                 recovery.turbo_snrs[spectra] = [
-                    max((snr for hit, snr in hits if track.is_near(hit, case, near_hz)), default=0.0) for track in tracks
+                    max((snr for hit, snr in hits if track.is_near(hit, case, near_hz)), default=0.0)
+                    for track in tracks
                 ]
     return recovery
 
@@ -168,7 +169,9 @@ def measure_alone(study: Study) -> None:
 
 def moving_cases() -> list[tuple[Case, float]]:
     """Each sort of tone that is not straight, with the strength at which about half are found."""
-    return [(Case(max_drift=motion.searched_drift, motion=name), motion.target_db_hz) for name, motion in MOTIONS.items()]
+    return [
+        (Case(max_drift=motion.searched_drift, motion=name), motion.target_db_hz) for name, motion in MOTIONS.items()
+    ]
 
 
 def measure_moving(study: Study) -> None:
@@ -211,7 +214,13 @@ def compare_with_turbo(study: Study) -> None:
 
 
 def main() -> None:
-    parts = {"alone": measure_alone, "moving": measure_moving, "strong": check_strong_tracks, "noise": count_false_tones, "turboseti": compare_with_turbo}
+    parts = {
+        "alone": measure_alone,
+        "moving": measure_moving,
+        "strong": check_strong_tracks,
+        "noise": count_false_tones,
+        "turboseti": compare_with_turbo,
+    }
     parser = argparse.ArgumentParser(prog="tools/sensitivity", epilog="Other options go to multibeam search.")
     parser.add_argument("--only", choices=parts, help="one part [default: all]")
     parser.add_argument("--tones", type=int, default=300, help="planted for each case [default: 300]")

@@ -101,3 +101,16 @@ def test_other_threads_run_and_ctrl_c_stops_a_search(recording):
             recording, max_drift=1000, backend="cpu", progress=lambda share: (started.set(), shares.append(share))
         )
     assert 0 <= max(shares) < 0.9
+
+
+def test_a_known_motion_is_taken_out():
+    times_s = np.arange(60_000) / 1000
+    frequencies_hz = 100 + 20 * np.sin(times_s / 5)
+    noise = np.random.default_rng(1).standard_normal((len(times_s), 2)) @ [1, 1j]
+    recording = multibeam.voltages(noise + 0.1 * np.exp(2j * np.pi * frequencies_hz.cumsum() / 1000), 1000)
+    steadied = recording.steadied_by(times_s[::500], frequencies_hz[::500])
+    hit = multibeam.search(steadied, kinds=["tone"], max_drift=0.1, backend="cpu")[0]
+    assert abs(hit["frequency_hz"] - frequencies_hz[30_000]) < 0.1
+    assert hit["wander_hz"] < 0.05
+    with pytest.raises(multibeam.OptionError, match="where the receiver stood"):
+        recording.steadied_for_satellite("")
