@@ -22,9 +22,9 @@ use crate::report::page;
 use crate::report::page::Page;
 use crate::report::page::SearchedBand;
 use crate::report::{tables, turbo_seti};
-use crate::system::files;
 use crate::system::output::Draft;
 use crate::system::output_folder::{Contents, OutputFolder, OutputNames};
+use crate::system::{files, release_free_memory};
 
 pub const REPORT: &str = "report.html";
 pub const COVERAGE: &str = "coverage.csv";
@@ -98,6 +98,10 @@ impl Outputs<'_> {
         let page = Page { title: &format!("Search of {}", recording.name()), facts: &facts, band, hits, pictures };
         drafts.push(folder.draft(REPORT, |out| page.write(out))?);
         if let Some(WholeSearch { manifest, finished }) = whole_search {
+            // Saving copies every hit, and so takes more memory than any other step.
+            drop(page);
+            drop(blind);
+            release_free_memory();
             drafts.push(folder.draft(FINISHED, |out| finished::write(out, manifest, options.shard(), finished))?);
         }
         let samples = recording.metadata.dataset.as_ref().map(|dataset| dataset.data.as_path());

@@ -117,7 +117,7 @@ fn faint_moving_tones_are_found_alike_by_every_back_end_and_by_a_campaign() {
     let [expected_hits, expected_tracks] = ["hits", "tracks"].map(|name| folder.text(&format!("out/{name}.csv")));
     let on_device = folder.multibeam(&format!("search {words} -o opencl --backend opencl")).succeeds();
     assert!(!on_device.stderr.contains("Repeating"), "{}", on_device.stderr);
-    folder.multibeam(&format!("split {words} -o campaign")).succeeds();
+    folder.multibeam(&format!("split {words} -o campaign --campaign")).succeeds();
     for unit in units(&folder, "campaign") {
         folder.multibeam(&format!("run campaign/{unit}.wu -o {unit}.result --backend cpu")).succeeds();
         let result = folder.text(&format!("{unit}.result"));

@@ -58,6 +58,9 @@ const CLEAR_PEAK_POWER: f32 = 10.0;
 /// Such a tone has faded in the rows that have less than this share of its usual power.
 const FADED_SHARE: f32 = 0.25;
 
+/// Its fades are bridged if it is on for at least this share of the time.
+const LEAST_SHARE_ON: f32 = 0.2;
+
 /// A tone with a log-likelihood ratio of 1 in each row is smoothed over this many rows to each side. A stronger one is
 /// smoothed over fewer, down to `LEAST_SMOOTHING_ROWS`.
 const SMOOTHING_ROWS: f64 = 6.0;
@@ -287,8 +290,10 @@ impl GuidedCells {
     /// Where a strong tone has faded or is hidden, its track has followed noise. That part is replaced by a smooth curve.
     fn bridge_fades(&self, cells: &[(usize, f64)], offsets: &mut [(f64, f64)]) {
         let powers = Vec::from_iter(cells.iter().map(|&(row, cell)| self.power(row, cell.round() as i64)));
-        let usual_power = quantile(&mut powers.clone(), 0.5);
-        if usual_power < CLEAR_PEAK_POWER {
+        let [median, upper_power] = [0.5, 1.0 - LEAST_SHARE_ON].map(|share| quantile(&mut powers.clone(), share));
+        // A tone that is off for most of the time must be clearer, to be told from a faint one that is always on.
+        let usual_power = if median >= CLEAR_PEAK_POWER { median } else { upper_power };
+        if median < CLEAR_PEAK_POWER && upper_power < 1.5 * CLEAR_PEAK_POWER {
             return;
         }
         let is_shown = |index: usize| powers[index] >= FADED_SHARE * usual_power;
