@@ -54,8 +54,8 @@ INLINE float2 narrow_sample(BlockSearch search, global const half *spectra, Fram
 }
 
 // Lists each path of a zone whose last sum is at least `least`, as its index and its position in row 0.
-INLINE void list_paths(BlockSearch search, global const ushort *restrict parts, TreeLevel below, uint zone, uint least,
-                       global uint2 *restrict paths, local uint *count) {
+INLINE void list_paths(BlockSearch search, global const ushort *parts, TreeLevel below, uint zone, uint least,
+                       global uint2 *paths, local uint *count) {
     const uint lead_in = to_middle(below.first_index + below.indices - 1, search.rows, search.part_rows);
     // A job is one index and one cell. Its paths read the same few cells, which stay in cache.
     for (uint job = ID; job < below.indices * ZONE; job += GROUP) {
