@@ -94,11 +94,12 @@ pub fn points_in(table: &str) -> Result<Vec<(f64, f64)>, String> {
             continue;
         }
         if points.is_empty() {
-            let filled_len = |row: &[String]| row.iter().rposition(|cell| !cell.is_empty());
+            // Headings have as many cells as the rows below them, and a title seldom has.
+            let last_filled = |row: &[String]| row.iter().rposition(|cell| !cell.is_empty());
             let headings = top_rows
                 .iter()
                 .rev()
-                .filter(|top_row| top_row.len() == row.len() || filled_len(top_row) == filled_len(&row));
+                .filter(|top_row| top_row.len() == row.len() || last_filled(top_row) == last_filled(&row));
             columns = headings.map(Vec::as_slice).find_map(Columns::named_by);
         }
         let at_line = |cause: String| format!("line {line_number}: {cause}");

@@ -95,7 +95,8 @@ pub fn main(arguments: &Arguments) -> CommandResult {
     let engine = Engine::new()?;
     let search_folder = arguments.search_folder();
     let recording = arguments.open_recording()?;
-    if arguments.hit.is_some() && has_known_motion(search_folder) == recording.doppler_curves.is_empty() {
+    let is_steadied = !recording.doppler_curves.is_empty();
+    if arguments.hit.is_some() && has_known_motion(search_folder) != is_steadied {
         return Err(Failure::new(
             "--hit: give the same --doppler or --tle as its search had, since they move its hits",
         ));

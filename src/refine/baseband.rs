@@ -256,7 +256,8 @@ impl ToneBaseband {
         if is_blip { blip } else { present }
     }
 
-    /// Also returns the log-likelihood ratio, with the whole time's advantage. No spectrum counts for more than a cap.
+    /// The likeliest range and its log-likelihood ratio, to which `PART_TIME_PENALTY` is added if it is the whole time. No
+    /// spectrum counts for more than `power_cap`.
     fn likeliest_presence(&self, fft_len: usize, power_cap: f64) -> (Range<usize>, f64) {
         let interval_len = fft_len * self.len().div_ceil(fft_len * PRESENCE_INTERVALS);
         let cap = power_cap * self.samples.len() as f64;

@@ -44,29 +44,24 @@ pub(super) enum UnitContent {
 
 /// What a unit's header says of a subband's search for tones.
 pub(super) fn describe_tones(subband: &Subband) -> UnitWork {
-    let level_header = |Detector {
-                            coherence_level,
-                            zones,
-                            noise_sum,
-                            scale,
-                            threshold,
-                            has_tree,
-                            tracker,
-                            second_stage,
-                        }: &Detector| written::LevelHeader {
-        fft_len: coherence_level.fft_len,
-        rows: coherence_level.tree.rows,
-        rates: (coherence_level.rates.start, coherence_level.rates.end),
-        indices: (coherence_level.indices.start, coherence_level.indices.end),
-        zones: (zones.start, zones.end),
-        noise_sum: Exact(*noise_sum),
-        scale: Exact(*scale),
-        threshold: *threshold,
-        lacks_tree: !has_tree,
-        tracker_threshold: tracker.as_ref().map(|tracker| tracker.threshold),
-        second_stage: second_stage
-            .as_ref()
-            .map(|&SecondStage { frame_len, threshold, .. }| written::SecondStageHeader { frame_len, threshold }),
+    let level_header = |detector: &Detector| {
+        let Detector { coherence_level, zones, noise_sum, scale, threshold, has_tree, tracker, second_stage } =
+            detector;
+        written::LevelHeader {
+            fft_len: coherence_level.fft_len,
+            rows: coherence_level.tree.rows,
+            rates: (coherence_level.rates.start, coherence_level.rates.end),
+            indices: (coherence_level.indices.start, coherence_level.indices.end),
+            zones: (zones.start, zones.end),
+            noise_sum: Exact(*noise_sum),
+            scale: Exact(*scale),
+            threshold: *threshold,
+            lacks_tree: !has_tree,
+            tracker_threshold: tracker.as_ref().map(|tracker| tracker.threshold),
+            second_stage: second_stage
+                .as_ref()
+                .map(|&SecondStage { frame_len, threshold, .. }| written::SecondStageHeader { frame_len, threshold }),
+        }
     };
     let coherence_levels = subband.detectors.iter().map(level_header).collect();
     UnitWork::Tones(written::ToneWork {

@@ -176,9 +176,9 @@ fn trace(
         };
         let curve = if seed.is_whole { tracer.complete(&seed.track) } else { tracer.trace_from(&seed.track) };
         // A curve that has turned off to another signal no longer passes the place that was asked for.
-        let near_hz = options.within_hz + 2.0 * seed.bin_hz;
+        let furthest_hz = 2.0 * (options.within_hz + 2.0 * seed.bin_hz);
         let has_left = |curve: &Curve| {
-            curve.track.near(options.at_s, 0.0).is_some_and(|hz| (hz - options.near_hz).abs() > 2.0 * near_hz)
+            curve.track.near(options.at_s, 0.0).is_some_and(|hz| (hz - options.near_hz).abs() > furthest_hz)
         };
         let curve = curve.filter(|curve| seed.is_whole || !has_left(curve));
         let (track, bin_hz) =

@@ -39,7 +39,7 @@ pub struct RoughCurve {
     pub merged_rows: usize,
     /// The length of the rows with which its start and its end were followed.
     pub end_row_lens: [f64; 2],
-    /// The bins with which each was last followed well.
+    /// The width of the bins with which its start and its end were last followed well.
     end_bins: [f64; 2],
     /// The widest bins with which any part was followed.
     pub widest_bin: f64,
@@ -68,6 +68,7 @@ impl RoughCurve {
             let doubtful_len = DOUBTFUL_ROWS * extension.row_len;
             let sure = if direction > 0.0 { start..end - doubtful_len } else { start + doubtful_len..end };
             self.sure_parts.push((sure, extension.bin));
+            self.end_bins[usize::from(direction > 0.0)] = extension.bin;
         }
         let Track(points) = &mut self.track;
         points.retain(|&(time, _)| direction * (joint - time) > extension.row_len / 8.0);
@@ -75,9 +76,6 @@ impl RoughCurve {
         points.splice(position..position, extension.track.0);
         self.widest_bin = self.widest_bin.max(extension.bin);
         self.end_row_lens[usize::from(direction > 0.0)] = extension.row_len;
-        if extension.is_good {
-            self.end_bins[usize::from(direction > 0.0)] = extension.bin;
-        }
         self.gain += extension.gain;
     }
 }

@@ -7,7 +7,8 @@ use crate::science::tracking::guided_cells::{GuidedCells, TracedPoints};
 /// A seed is looked at in bins that are these many times as wide as those that showed the tone.
 const BIN_FACTORS: [f64; 5] = [1.0, 2.0, 4.0, 8.0, 16.0];
 
-/// A faint tone's further looks. Each has bins that are some times as wide as the first's, and so many to each side.
+/// A faint tone's further looks. Each pair is the width of the bins as a multiple of the first look's, and the number of
+/// bins to each side of the seed.
 const WIDE_LOOKS: [(f64, f64); 3] = [(1.0, 48.0), (2.0, 96.0), (4.0, 96.0)];
 
 /// A tone that has less than this log-likelihood ratio in each row is also looked at with its rows averaged.
