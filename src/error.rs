@@ -211,6 +211,8 @@ pub enum OptionName {
     Distance,
     /// [`OpenOptions::site`](crate::OpenOptions::site).
     Site,
+    /// [`OpenOptions::pointing`](crate::OpenOptions::pointing).
+    Pointing,
     /// The points of [`Recording::steadied_by`](crate::Recording::steadied_by).
     Doppler,
     /// The elements of [`Recording::steadied_for_satellite`](crate::Recording::steadied_for_satellite).
@@ -224,6 +226,7 @@ impl OptionName {
     pub(crate) fn phrase(self) -> &'static str {
         match self {
             Self::Site => "the site",
+            Self::Pointing => "the pointing",
             Self::Doppler => "the Doppler table",
             Self::Tle => "the two-line elements",
             Self::Carrier => "the carrier's frequency",

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use super::coordinates::{parse_pointing, parse_site};
 use super::doppler_args::DopplerArgs;
 use super::outcome::flag;
 use super::pipe::{Spool, is_piped};
@@ -10,7 +11,7 @@ use super::values::{positive, quantity};
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionError, OptionName};
 use crate::input::{Format, OpenOptions, Recording, parse_utc};
-use crate::model::Site;
+use crate::model::{Site, SkyPosition};
 use crate::pipeline::recording_of;
 
 pub const RECORDING_HELP: &str = "A WAV, SigMF, .sdriq, raw, GUPPI, VDIF, DADA, .fil or .h5 file, or - for a pipe";
@@ -45,32 +46,14 @@ pub struct FileArgs {
     /// A filterbank's channels in each coarse channel, whose middle two are ignored; 0 for none [default: nfpc, or a guess]
     #[arg(long, visible_alias = "nfpc", value_name = "N")]
     fine_channels: Option<usize>,
-    /// Where the receiver stood, in degrees north, degrees east and metres, such as 38.43,-79.84,807
+    /// Where the receiver stood, in degrees north, degrees east and metres, such as 38.43,-79.84,807 [default: the telescope's]
     #[arg(long, value_name = "LAT,LON,METRES", value_parser = parse_site, allow_hyphen_values = true)]
     site: Option<Site>,
+    /// Where the telescope pointed, in J2000, such as 17:10:04,+12:10:59 or 257.517deg,12.183
+    #[arg(long, value_name = "RA,DEC", value_parser = parse_pointing)]
+    pointing: Option<SkyPosition>,
     #[command(flatten)]
     pub motion: DopplerArgs,
-}
-
-/// The height may be left out. An angle may end in the letter of its hemisphere.
-fn parse_site(text: &str) -> Result<Site, String> {
-    let value = |part: &str, [positive, negative]: [char; 2]| {
-        let part = part.to_uppercase().replace('\u{2212}', "-");
-        let number: f64 = part.trim().trim_end_matches([positive, negative, '°', ' ']).parse().ok()?;
-        Some(if part.contains(negative) && positive != negative { -number.abs() } else { number })
-    };
-    let coordinates = match text.split(',').collect::<Vec<_>>()[..] {
-        [latitude, longitude] => [value(latitude, ['N', 'S']), value(longitude, ['E', 'W']), Some(0.0)],
-        [latitude, longitude, height] => {
-            [value(latitude, ['N', 'S']), value(longitude, ['E', 'W']), value(height, ['M', 'M'])]
-        }
-        _ => [None; 3],
-    };
-    let [Some(latitude), Some(longitude), Some(height)] = coordinates else {
-        return Err("expected degrees north, degrees east and metres, such as 38.43,-79.84,807".into());
-    };
-    let site = Site::at([latitude, longitude, height]);
-    site.check().map(|()| site)
 }
 
 fn parse_start_time(text: &str) -> Result<SystemTime, String> {
@@ -107,7 +90,7 @@ impl FileArgs {
         Ok(recording)
     }
 
-    fn options(&self) -> Result<OpenOptions, Error> {
+    pub fn options(&self) -> Result<OpenOptions, Error> {
         if self.start_time.len() > 1 {
             return Err(OptionError::wrong(OptionName::StartTime, "expected one for each recording").into());
         }
@@ -122,6 +105,7 @@ impl FileArgs {
             swap_iq: self.swap_iq,
             fine_channels: self.fine_channels,
             site: self.site,
+            pointing: self.pointing,
         })
     }
 }

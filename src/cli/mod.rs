@@ -9,6 +9,7 @@ mod cadence;
 mod collect;
 mod compare;
 mod completeness;
+mod coordinates;
 mod devices;
 mod doppler_args;
 mod doppler_table;

@@ -89,6 +89,7 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::Distance => "--distance",
         OptionName::SwapIq => "--swap-iq",
         OptionName::Site => "--site",
+        OptionName::Pointing => "--pointing",
         OptionName::Doppler => "--doppler",
         OptionName::Tle => "--tle",
         OptionName::Carrier => "--carrier",

@@ -27,6 +27,7 @@ mod runs;
 mod sdriq;
 pub mod sigmf;
 mod source;
+mod telescopes;
 mod vdif;
 mod wav;
 
@@ -42,3 +43,4 @@ pub use options::{Format, OpenOptions};
 pub use recording::{Content, Recording};
 pub use revision::Revision;
 pub use source::{Run, Samples, Source, Stream};
+pub use telescopes::site_of_telescope;

@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 use super::OpenOptions;
 use super::revision::DataFile;
 use super::sigmf::SigmfDataset;
+use super::telescopes::site_of_telescope;
 use crate::error::{Error, OptionError, OptionName};
-use crate::model::Polarisation;
-use crate::model::{Observation, Start};
+use crate::model::{Observation, Polarisation, Site, SkyPosition, Start};
 use crate::system::files;
 
 /// More streams than this would take more memory than any search of them.
@@ -191,6 +191,17 @@ impl Opening<'_> {
             self.warn("no centre frequency is known, so frequencies are offsets from it", Some(OptionName::Center));
             0.0
         })
+    }
+
+    /// Decides the site and the pointing, once the reader has noted what the header says.
+    pub fn resolve_site_and_pointing(&mut self) -> Result<(), OptionError> {
+        let OpenOptions { site, pointing, .. } = self.options;
+        site.map_or(Ok(()), Site::check).map_err(|cause| OptionError::wrong(OptionName::Site, cause))?;
+        pointing.map_or(Ok(()), SkyPosition::check).map_err(|cause| OptionError::wrong(OptionName::Pointing, cause))?;
+        let observation = &mut self.metadata.observation;
+        observation.site = site.or(observation.site).or_else(|| site_of_telescope(observation.telescope.as_deref()?));
+        observation.pointing = pointing.or(observation.pointing.filter(|stated| stated.is_known()));
+        Ok(())
     }
 
     /// Decides the start time, and stores it in the metadata. Call this once.

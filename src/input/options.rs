@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::encoding::Encoding;
 use crate::error::{OptionError, OptionName};
-use crate::model::Site;
+use crate::model::{Site, SkyPosition};
 
 /// A recording's layout, parsed from `wav`, `sdriq`, `sigmf`, `guppi`, `vdif`, `dada`, `fil` or `h5`, or from
 /// the type of a raw file's samples as SigMF names it: `cu8`, `ci16_le`, `cf32_le`, `ri16_le` and so on.
@@ -113,8 +113,10 @@ pub struct OpenOptions {
     pub antenna: Option<usize>,
     /// Whether the recorder exchanged I and Q, which mirrors the spectrum about its centre.
     pub swap_iq: bool,
-    /// Where the receiver stood.
+    /// Where the receiver stood. The default is the header's place, or that of the telescope which it names.
     pub site: Option<Site>,
+    /// Where the telescope pointed.
+    pub pointing: Option<SkyPosition>,
     /// How many of a filterbank's channels make one coarse channel, whose middle two are ignored. With 0 none is.
     /// The default is the header's `nfpc`, or else a guess.
     pub fine_channels: Option<usize>,

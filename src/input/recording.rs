@@ -23,7 +23,7 @@ use super::revision::{Revision, checksum_of};
 use super::{Filterbank, OpenOptions, Samples, ShiftCurve, Source};
 use super::{dada, filterbank, guppi, health, raw, recognise, sdriq, sigmf, vdif, wav};
 use crate::cancel::CancelToken;
-use crate::error::{Error, OptionError, OptionName, require};
+use crate::error::{Error, OptionName, require};
 use crate::model::{Observation, Start};
 use crate::system::files;
 
@@ -97,10 +97,7 @@ impl Recording {
         if layout != FileFormat::Guppi {
             opening.selected(OptionName::Antenna, 1)?;
         }
-        if let Some(site) = options.site {
-            site.check().map_err(|cause| OptionError::wrong(OptionName::Site, cause))?;
-            opening.metadata.observation.site = Some(site);
-        }
+        opening.resolve_site_and_pointing()?;
         let recording = Self::new(content, path, opening.metadata.clone(), opening.warnings.clone())?;
         Ok(Self { options: *options, ..recording })
     }

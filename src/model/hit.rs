@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Axes, Observation, StreamId};
+use super::{Axes, BarycentricShift, Observation, StreamId};
 use crate::science::tones::{Stamp, Track};
 use crate::science::{Band, Detection, Kind, Shape, Signal};
 
@@ -34,7 +34,7 @@ pub struct Hit {
     pub note: Option<Note>,
     /// What it was found in.
     pub origin: Origin,
-    /// Where, towards what and when its recording was made. A work unit's hits have none.
+    /// Where, towards what and when its recording was made. The hits of a work unit's search have none.
     pub observation: Option<Arc<Observation>>,
     /// The hits of a recording that have one cause share this number. Group 1 is the most significant.
     pub group: Option<usize>,
@@ -64,6 +64,8 @@ pub struct Hit {
     /// How long a tone in voltages stays coherent along its track.
     pub coherence_s: Option<f32>,
     pub(crate) footprint: Footprint,
+    /// The shift at `time_s`, if it is known.
+    pub(crate) to_barycentre: Option<BarycentricShift>,
 }
 
 /// A kind of hit: a tone, or one of the kinds of [`Kind`].
@@ -216,6 +218,17 @@ impl Hit {
         self.frequency_hz + self.drift_hz_per_s * (time_s - self.time_s)
     }
 
+    /// Its frequency at `time_s` in the frame of the solar system's barycentre. That needs the site, the pointing, the
+    /// time and the sky frequency.
+    pub fn barycentric_hz(&self) -> Option<f64> {
+        Some(self.to_barycentre?.frequency_hz(self.frequency_hz))
+    }
+
+    /// Its drift rate in that frame. A transmitter that does not accelerate has 0.
+    pub fn barycentric_drift_hz_per_s(&self) -> Option<f64> {
+        Some(self.to_barycentre?.drift_hz_per_s(self.frequency_hz, self.drift_hz_per_s))
+    }
+
     /// The times and the frequencies of a tone's track, which runs straight from each to the next. Most other hits have
     /// none.
     pub fn track(&self) -> &[(f64, f64)] {
@@ -249,6 +262,7 @@ impl Hit {
             wander_hz: None,
             coherence_s: None,
             footprint: Footprint::default(),
+            to_barycentre: None,
         }
     }
 

@@ -28,9 +28,20 @@ pub struct Observation {
     /// The number of the beam, for a receiver that has several.
     pub beam: Option<u32>,
     pub(crate) start: Option<Start>,
+    pub(crate) frame: RestFrame,
 }
 
-/// A direction in equatorial coordinates.
+/// The frame in which a recording's frequencies are given.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum RestFrame {
+    #[default]
+    Receiver,
+    Barycentre,
+    /// Some other motion has been taken out, so the frequencies cannot be made barycentric.
+    Other,
+}
+
+/// A direction in equatorial coordinates, of the ICRS or of J2000.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct SkyPosition {
     /// The right ascension.
@@ -64,6 +75,19 @@ impl Observation {
         self.start?.utc().map(SystemTime::from)
     }
 
+    /// The target's name without what observers type in several ways: `Hip 1` and `HIP_1` are both `HIP1`.
+    pub(crate) fn plain_target(&self) -> Option<String> {
+        self.target.as_deref().map(plain_name)
+    }
+
+    /// Whether anything shows that it looks elsewhere than another: the beam's number, the target's name, or a pointing
+    /// that is more than some degrees away.
+    pub(crate) fn looks_elsewhere_than(&self, other: &Self, degrees: f64) -> bool {
+        self.beam.zip(other.beam).is_some_and(|(beam, other)| beam != other)
+            || self.plain_target().zip(other.plain_target()).is_some_and(|(target, other)| target != other)
+            || self.pointing.zip(other.pointing).is_some_and(|(pointing, other)| pointing.degrees_from(other) > degrees)
+    }
+
     /// The start, in days since Unix time 0.
     fn start_days(&self) -> Option<f64> {
         Some(self.start?.utc()?.unix_timestamp_nanos() as f64 / 86_400e9)
@@ -78,6 +102,11 @@ impl Observation {
     pub(crate) fn start_jd(&self) -> Option<f64> {
         Some(MJD_ZERO + UNIX_MJD + self.start_days()?)
     }
+}
+
+/// See [`Observation::plain_target`].
+pub fn plain_name(target: &str) -> String {
+    target.to_uppercase().replace([' ', '_'], "")
 }
 
 impl Site {
@@ -108,6 +137,34 @@ impl SkyPosition {
     /// The position, if both of its coordinates are known.
     pub(crate) fn of(ra_hours: Option<f64>, dec_degrees: Option<f64>) -> Option<Self> {
         Some(Self { ra_hours: ra_hours?, dec_degrees: dec_degrees? })
+    }
+
+    /// Fails with the reason if it is no place in the sky.
+    pub(crate) fn check(self) -> Result<(), String> {
+        if !(0.0..=24.0).contains(&self.ra_hours) {
+            Err("the right ascension comes first, and lies between 0 and 24 hours, or 360 degrees".into())
+        } else if !(-90.0..=90.0).contains(&self.dec_degrees) {
+            Err("the declination lies between -90 and 90 degrees".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a header means it. Writers that know no pointing put zeros.
+    pub(crate) fn is_known(self) -> bool {
+        self != Self::default() && self.check().is_ok()
+    }
+
+    pub(crate) fn ra_degrees(self) -> f64 {
+        15.0 * self.ra_hours
+    }
+
+    pub(crate) fn unit_vector(self) -> [f64; 3] {
+        sofars::vm::s2c(self.ra_degrees().to_radians(), self.dec_degrees.to_radians())
+    }
+
+    pub(crate) fn degrees_from(self, other: Self) -> f64 {
+        sofars::vm::sepp(&self.unit_vector(), &other.unit_vector()).to_degrees()
     }
 }
 

@@ -7,6 +7,7 @@ use super::tiling::Tiling;
 use super::tones::TonePlan;
 use crate::format::number::general;
 use crate::input::{Recording, Samples, Stream};
+use crate::model::RestFrame;
 use crate::science::Kind;
 use crate::system::lock;
 
@@ -41,6 +42,7 @@ pub fn of_file(recording: &Recording) -> Vec<Fact> {
         ("Beam", metadata.observation.beam.map(|beam| beam.to_string()).unwrap_or_default()),
         ("Start", metadata.observation.start.map(|start| start.to_string()).unwrap_or_default()),
         ("Site", metadata.observation.site.map(|site| site.to_string()).unwrap_or_default()),
+        ("Frame", if metadata.observation.frame == RestFrame::Barycentre { "barycentric" } else { "" }.into()),
         ("Doppler", describe_doppler(recording).unwrap_or_default()),
         ("Known", sources.join(", ")),
     ];

@@ -19,8 +19,7 @@ use crate::error::Error;
 use crate::format::saved::manifest_v1::{OptionsV1, ShapeV1, StreamV1};
 use crate::format::saved::manifest_v2::{FileV2, SearchManifestV2};
 use crate::input::{Absent, Content, Filterbank, Metadata, OpenOptions, Recording, Revision, Run, ShiftCurve, Stream};
-use crate::model::Start;
-use crate::model::{Limit, Observation, Polarisation, Site, SkyPosition, StreamId};
+use crate::model::{Limit, Observation, Polarisation, RestFrame, Site, SkyPosition, Start, StreamId};
 use crate::refine::downconverter::Downconverter;
 use crate::report::overview::Overview;
 use crate::science::PerKind;
@@ -28,6 +27,10 @@ use crate::system;
 
 fn time_of(nanoseconds: Option<i128>) -> Option<OffsetDateTime> {
     OffsetDateTime::from_unix_timestamp_nanos(nanoseconds?).ok()
+}
+
+fn position_of((ra_hours, dec_degrees): (f64, f64)) -> SkyPosition {
+    SkyPosition { ra_hours, dec_degrees }
 }
 
 fn from_stored(number: Option<u64>) -> Option<usize> {
@@ -51,6 +54,8 @@ pub fn manifest(plan: &SearchPlan, preface: &Preface, revision: &Revision) -> Re
             telescope: observation.telescope.clone(),
             site: observation.site.map(Site::coordinates),
             beam: observation.beam,
+            is_topocentric: observation.frame == RestFrame::Receiver,
+            is_barycentric: observation.frame == RestFrame::Barycentre,
             is_real: recording.metadata.is_real,
             given: freeze_open_options(recording),
         },
@@ -92,6 +97,7 @@ pub fn reopen(FileV2 { path, given, .. }: &FileV2) -> Result<Recording, Error> {
         swap_iq: given.swap_iq,
         fine_channels: from_stored(given.fine_channels),
         site: given.site.map(Site::at),
+        pointing: given.pointing.map(position_of),
     };
     let path = system::path_from_bytes(path);
     let take_out = |recording: Recording, points: &Vec<_>| recording.shifted_by(ShiftCurve::through(points.clone())?);
@@ -126,11 +132,16 @@ fn placeholder_recording(SearchManifestV2 { file, shape, .. }: &SearchManifestV2
     };
     let observation = Observation {
         target: file.source.clone(),
-        pointing: file.pointing.map(|(ra_hours, dec_degrees)| SkyPosition { ra_hours, dec_degrees }),
+        pointing: file.pointing.map(position_of).filter(|pointing| pointing.is_known()),
         telescope: file.telescope.clone(),
         site: file.site.map(Site::at),
         beam: file.beam,
         start: time_of(file.start).map(Start::Utc),
+        frame: match (file.is_topocentric, file.is_barycentric) {
+            (true, _) => RestFrame::Receiver,
+            (_, true) => RestFrame::Barycentre,
+            _ => RestFrame::Other,
+        },
     };
     let metadata = Metadata { observation, is_real: file.is_real, ..Metadata::default() };
     Recording::new(content, &system::path_from_bytes(&file.path), metadata, Vec::new())

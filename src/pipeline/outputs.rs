@@ -15,8 +15,7 @@ use crate::format::saved::Fingerprint;
 use crate::format::saved::manifest_v2::SearchManifestV2;
 use crate::input::Recording;
 use crate::input::sigmf::{Annotation, annotated};
-use crate::model::BlindRegion;
-use crate::model::{Hit, HitKind, Note};
+use crate::model::{BlindRegion, Hit, HitKind, Note, Observation};
 use crate::report::depth;
 use crate::report::page;
 use crate::report::page::Page;
@@ -64,8 +63,9 @@ pub struct WholeSearch<'a> {
 /// Names all that a command's outputs depend on.
 pub fn identity(command: &str, search: &Fingerprint, recording: &Recording) -> String {
     let version = env!("CARGO_PKG_VERSION");
-    let start = recording.metadata.observation.start.map(|start| start.to_string());
-    format!("{version} {command} {} {} {}", files::hex(search), start.unwrap_or_default(), recording.name())
+    let Observation { start, site, pointing, .. } = recording.observation();
+    let start = start.map(|start| start.to_string()).unwrap_or_default();
+    format!("{version} {command} {} {start} {site:?} {pointing:?} {}", files::hex(search), recording.name())
 }
 
 /// Removes the link from a search's folder to samples that are about to be deleted.

@@ -28,6 +28,7 @@ pub fn freeze_open_options(recording: &Recording) -> GivenV2 {
         swap_iq: given.swap_iq,
         fine_channels: to_stored(given.fine_channels),
         site: given.site.map(Site::coordinates),
+        pointing: given.pointing.map(|pointing| (pointing.ra_hours, pointing.dec_degrees)),
         doppler_curves: recording.doppler_curves.iter().map(|curve| curve.points.clone()).collect(),
     }
 }

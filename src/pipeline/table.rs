@@ -12,7 +12,7 @@ use super::job::Job;
 use super::masks::Masks;
 use super::plan::SearchPlan;
 use crate::input::{Recording, Samples, Stream};
-use crate::model::{Hit, HitKind, Note, Origin};
+use crate::model::{BarycentricShifts, Hit, HitKind, Note, Origin};
 use crate::refine::groups::{self, ReceiverBand};
 use crate::science::Kind;
 use crate::science::gamma::sigma;
@@ -35,8 +35,12 @@ pub fn rows(plan: &SearchPlan, finished: &Finished) -> HitRows {
         groups::assign(&mut hits);
     }
     let observation = Arc::new(plan.recording.observation().clone());
+    let mut shifts = BarycentricShifts::of(&observation);
+    // Offsets from an unknown centre start at 0 or below it.
+    let has_sky_frequencies = plan.recording.band().start > 0.0;
     for hit in &mut hits {
         hit.place_in(&observation);
+        hit.to_barycentre = shifts.at(hit.mjd).filter(|_| has_sky_frequencies);
         hit.sigma = Some(sigma(hit.footprint.minus_ln_p));
         if hit.kind == HitKind::Spike {
             hit.cn0_db_hz = Some(10.0 * ((hit.power - 1.0) * hit.bin_width_hz).log10());

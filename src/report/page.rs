@@ -43,6 +43,8 @@ pub(super) const HEADINGS: [&str; tables::COLUMNS.len()] = [
     "curvature, Hz/s²",
     "wander, Hz",
     "coherence, s",
+    "barycentric, Hz",
+    "barycentric drift, Hz/s",
 ];
 
 /// A recording's band, and how deeply it was searched.

@@ -8,7 +8,7 @@ use crate::format::number::general;
 use crate::model::{Hit, Note, Origin};
 use crate::text::printable;
 
-pub const COLUMNS: [&str; 24] = [
+pub const COLUMNS: [&str; 26] = [
     "kind",
     "frequency_hz",
     "drift_hz_per_s",
@@ -33,6 +33,8 @@ pub const COLUMNS: [&str; 24] = [
     "curvature_hz_per_s2",
     "wander_hz",
     "coherence_s",
+    "barycentric_hz",
+    "barycentric_drift_hz_per_s",
 ];
 
 /// The value in one cell of a table.
@@ -91,6 +93,8 @@ pub fn fields(hit: &Hit) -> [Field; COLUMNS.len()] {
         Field::with_digits(hit.curvature_hz_per_s2.map(f64::from), 3),
         Field::with_digits(hit.wander_hz.map(f64::from), 3),
         Field::with_digits(hit.coherence_s.map(f64::from), 3),
+        Field::rounded(hit.barycentric_hz(), 1e4),
+        Field::rounded(hit.barycentric_drift_hz_per_s(), 1e6),
     ]
 }
 

@@ -23,7 +23,8 @@ const COLUMNS: [&str; 12] = [
     "Full_number_of_hits",
 ];
 
-/// Writes a row for each narrowband line. Frequencies are in MHz, at the recording's start.
+/// Writes a row for each narrowband line. Frequencies are in MHz, at the recording's start. The corrected one is
+/// barycentric if that is known, and otherwise as it was received.
 ///
 /// Rows are numbered by channel, since `find_event` drops a row whose number another event has in any scan.
 pub fn write(out: &mut dyn Write, recording: &Recording, max_drift: f64, hits: &[Hit]) -> io::Result<()> {
@@ -45,6 +46,8 @@ pub fn write(out: &mut dyn Write, recording: &Recording, max_drift: f64, hits: &
     for hit in &lines {
         let start_mhz = hit.frequency_at(0.0) / 1e6;
         let end_mhz = hit.frequency_at(duration_s) / 1e6;
+        let barycentric = hit.barycentric_hz().zip(hit.barycentric_drift_hz_per_s());
+        let corrected_mhz = barycentric.map_or(start_mhz, |(hz, drift)| (hz - drift * hit.time_s) / 1e6);
         let channel = match filterbank {
             Some(filterbank) => filterbank.channel_at(start_mhz * 1e6),
             None => (start_mhz * 1e6 - recording.band().start) / bin_hz,
@@ -53,7 +56,7 @@ pub fn write(out: &mut dyn Write, recording: &Recording, max_drift: f64, hits: &
         let fine_channel = channel % fine_per_coarse;
         let coarse_channel = channel / fine_per_coarse;
         write!(out, "{:06}\t{:10.6}\t{:10.6}\t", channel + 1, hit.drift_hz_per_s, linear_snr(hit))?;
-        write!(out, "{start_mhz:14.6}\t{start_mhz:14.6}\t{fine_channel}\t{start_mhz:14.6}\t{end_mhz:14.6}\t")?;
+        write!(out, "{start_mhz:14.6}\t{corrected_mhz:14.6}\t{fine_channel}\t{start_mhz:14.6}\t{end_mhz:14.6}\t")?;
         writeln!(out, "0.0\t      0.000000\t{coarse_channel}\t{}\t", group_sizes[hit.group.unwrap_or(0)])?;
     }
     Ok(())

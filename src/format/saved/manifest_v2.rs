@@ -45,6 +45,9 @@ pub struct FileV2 {
     /// The latitude and the longitude in degrees, and the height in metres.
     pub site: Option<[f64; 3]>,
     pub beam: Option<u32>,
+    /// Whether the frequencies are the receiver's, and whether they are barycentric. They may be neither.
+    pub is_topocentric: bool,
+    pub is_barycentric: bool,
     pub is_real: bool,
     pub given: GivenV2,
 }
@@ -62,6 +65,7 @@ pub struct GivenV2 {
     pub swap_iq: bool,
     pub fine_channels: Option<u64>,
     pub site: Option<[f64; 3]>,
+    pub pointing: Option<(f64, f64)>,
     /// The curves that were taken out, each as points of seconds and a shift in hertz.
     pub doppler_curves: Vec<Vec<(f64, f64)>>,
 }
@@ -119,6 +123,8 @@ impl From<FileV1> for FileV2 {
             telescope: None,
             site: None,
             beam: None,
+            is_topocentric: true,
+            is_barycentric: false,
             is_real: old.is_real,
             given: GivenV2 {
                 format: old.format,
@@ -131,6 +137,7 @@ impl From<FileV1> for FileV2 {
                 swap_iq: false,
                 fine_channels: None,
                 site: None,
+                pointing: None,
                 doppler_curves: Vec::new(),
             },
         }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use super::opening::Warning;
 use super::{Content, Filterbank, Recording};
 use crate::error::{Error, OptionError, OptionName, require};
+use crate::model::RestFrame;
 pub use curve::ShiftCurve;
 use orbit::Orbit;
 use shifted::{ShiftedPowers, ShiftedVoltages};
@@ -159,6 +160,7 @@ impl Recording {
         }
         let curve = Arc::new(curve);
         self.doppler_curves.push(Arc::clone(&curve));
+        self.metadata.observation.frame = RestFrame::Other;
         self.content = match self.content {
             Content::Voltages(source) => Content::Voltages(Arc::new(ShiftedVoltages { source, curve })),
             Content::Powers(source) => {

@@ -15,8 +15,20 @@ use crate::input::cards::Cards;
 use crate::input::opening::Opening;
 use crate::model::SkyPosition;
 
-const KEYS: [&str; 10] =
-    ["fch1", "foff", "tsamp", "tstart", "src_raj", "src_dej", "nfpc", "source_name", "telescope_id", "ibeam"];
+const KEYS: [&str; 12] = [
+    "fch1",
+    "foff",
+    "tsamp",
+    "tstart",
+    "src_raj",
+    "src_dej",
+    "nfpc",
+    "source_name",
+    "telescope_id",
+    "ibeam",
+    "barycentric",
+    "pulsarcentric",
+];
 
 /// A chunk is decompressed whole, so its size has to be limited.
 const MOST_CHUNK_BYTES: u64 = 1 << 28;

@@ -12,7 +12,8 @@ use crate::input::cards::Cards;
 use crate::input::clock::from_mjd;
 use crate::input::opening::Opening;
 use crate::input::options::OpenOptions;
-use crate::model::Start;
+use crate::input::telescopes::name_of_sigproc_id;
+use crate::model::{RestFrame, Start};
 
 const MOST_CHANNELS: u64 = 1 << 32;
 
@@ -118,8 +119,14 @@ impl Filterbank {
         opening.metadata.description = cards.text("source_name").unwrap_or_default().into();
         opening.metadata.observation.target =
             Some(opening.metadata.description.clone()).filter(|name| !name.is_empty());
-        opening.metadata.observation.telescope = cards.whole_number("telescope_id").and_then(telescope_name);
+        opening.metadata.observation.telescope = cards.whole_number("telescope_id").and_then(name_of_sigproc_id);
         opening.metadata.observation.beam = cards.whole_number("ibeam");
+        let is_set = |key| cards.whole_number(key).is_some_and(|flag| flag > 0);
+        if is_set("pulsarcentric") {
+            opening.metadata.observation.frame = RestFrame::Other;
+        } else if is_set("barycentric") {
+            opening.metadata.observation.frame = RestFrame::Barycentre;
+        }
 
         let channels = channels as usize;
         Ok(Self {
@@ -168,16 +175,5 @@ impl Filterbank {
     /// Returns how many spectra are best read together, and the bytes of working memory that a read takes.
     pub fn grain(&self) -> (u64, usize) {
         self.powers.grain()
-    }
-}
-
-/// The telescope that a SIGPROC header names by a number. The number 0 stands for made-up data.
-fn telescope_name(id: u32) -> Option<String> {
-    match id {
-        0 => None,
-        1 => Some("Arecibo".into()),
-        4 => Some("Parkes".into()),
-        6 => Some("GBT".into()),
-        _ => Some(format!("SIGPROC's number {id}")),
     }
 }

@@ -11,7 +11,7 @@ use tempfile::SpooledTempFile;
 
 use super::candidate::{ScanHit, influence_hz, is_line};
 use crate::format::saved::search_v3::HitV3;
-use crate::model::{Hit, Observation, Origin};
+use crate::model::{BarycentricShift, Hit, Observation, Origin};
 use crate::pipeline::saved::{freeze_hit, restore_hit};
 use crate::report::page;
 
@@ -25,6 +25,7 @@ struct PackedHit {
     /// An index into [`HitStore::origins`].
     origin: usize,
     leads_line: bool,
+    to_barycentre: Option<BarycentricShift>,
 }
 
 pub struct HitStore {
@@ -65,7 +66,8 @@ impl HitStore {
             });
             let mut frozen = freeze_hit(hit);
             frozen.hit.stamp = None;
-            let packed = PackedHit { hit: frozen, origin, leads_line: leads_line[index] };
+            let packed =
+                PackedHit { hit: frozen, origin, leads_line: leads_line[index], to_barycentre: hit.to_barycentre };
             let bytes = postcard::to_stdvec(&packed).map_err(io::Error::other)?;
             file.write_all(&bytes)?;
             offsets.push(offsets[offsets.len() - 1] + bytes.len() as u64);
@@ -90,9 +92,9 @@ impl HitStore {
         self.file.read_exact(&mut bytes)?;
         let unpack = |index: usize| {
             let start = (self.offsets[index] - self.offsets[first]) as usize;
-            let PackedHit { hit, origin, leads_line } =
+            let PackedHit { hit, origin, leads_line, to_barycentre } =
                 postcard::from_bytes(&bytes[start..]).map_err(io::Error::other)?;
-            let mut hit = restore_hit(hit, self.origins[origin].clone());
+            let mut hit = Hit { to_barycentre, ..restore_hit(hit, self.origins[origin].clone()) };
             self.observation.iter().for_each(|observation| hit.place_in(observation));
             Ok(ScanHit { hit, leads_line })
         };

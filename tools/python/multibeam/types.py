@@ -31,6 +31,7 @@ class FileOptions(TypedDict, total=False):
     swap_iq: bool
     fine_channels: int
     site: tuple[float, float, float]
+    pointing_deg: tuple[float, float]
 
 
 class RunOptions(TypedDict, total=False):
@@ -95,6 +96,8 @@ class Hit(TypedDict):
     curvature_hz_per_s2: float | None
     wander_hz: float | None
     coherence_s: float | None
+    barycentric_hz: float | None
+    barycentric_drift_hz_per_s: float | None
 
 
 class TrackPoint(TypedDict):

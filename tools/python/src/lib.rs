@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use multibeam::{CancelToken, CompletenessOptions, Error, FollowOptions, Monitor, OpenOptions, Site};
+use multibeam::{CancelToken, CompletenessOptions, Error, FollowOptions, Monitor, OpenOptions, Site, SkyPosition};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -146,6 +146,8 @@ fn open(py: Python, path: PathBuf, start: Option<f64>, keywords: Bound<PyDict>) 
         height_m,
     };
     options.site = keywords.take("site")?.map(site);
+    let pointing = |[ra_degrees, dec_degrees]: [f64; 2]| SkyPosition { ra_hours: ra_degrees / 15.0, dec_degrees };
+    options.pointing = keywords.take("pointing_deg")?.map(pointing);
     keywords.finish()?;
     Recording::wrap(py.detach(|| multibeam::Recording::open_with(path, &options)), None)
 }
