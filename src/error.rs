@@ -219,6 +219,16 @@ pub enum OptionName {
     Tle,
     /// The frequency that goes with those elements.
     Carrier,
+    /// [`SearchBuilder::folder`](crate::SearchBuilder::folder).
+    Folder,
+    /// [`SurveyOptions::list`](crate::SurveyOptions::list).
+    List,
+    /// [`SurveyOptions::labels`](crate::SurveyOptions::labels).
+    Labels,
+    /// [`SurveyOptions::shared_within_hz`](crate::SurveyOptions::shared_within_hz).
+    SharedWithin,
+    /// [`SurveyOptions::shared_targets`](crate::SurveyOptions::shared_targets).
+    SharedTargets,
 }
 
 impl OptionName {
@@ -230,6 +240,11 @@ impl OptionName {
             Self::Doppler => "the Doppler table",
             Self::Tle => "the two-line elements",
             Self::Carrier => "the carrier's frequency",
+            Self::Folder => "a folder to write to",
+            Self::List => "the list of cadences",
+            Self::Labels => "the labels",
+            Self::SharedWithin => "the distance within which a frequency is shared",
+            Self::SharedTargets => "the number of targets that share a frequency",
             Self::Device => "the device",
             Self::Threads => "the number of threads",
             Self::LongestLaunch => "the longest launch",

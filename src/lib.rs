@@ -3,7 +3,8 @@
 //! An [`Engine`] holds the threads and devices. [`search_unit`] searches a SETI@home [`WorkUnit`] with it, and
 //! [`search_recording`] searches a [`Recording`], from a file or from memory. A [`Monitor`] follows either, and
 //! can cancel it. [`search_cadence`] judges the hits of scans on and off a source, and [`follow`] traces one signal.
-//! [`completeness`] plants tones in a recording, to measure what its search could find.
+//! [`completeness`] plants tones in a recording, to measure what its search could find. [`survey()`] searches whole
+//! folders of observations, keeps a catalogue of them, and ranks what is left.
 //!
 //! ```
 //! use multibeam::{Backend, Complex32, Engine, HitKind, Monitor, Recording, SearchOptions};
@@ -65,7 +66,11 @@ pub use model::{Hit, HitKind, Note, Observation, Origin, Polarisation, Site, Sky
 pub use monitor::Monitor;
 pub use num_complex::Complex32;
 pub use pipeline::{FollowOptions, SearchBuilder, SearchOptions, follow, search_recording};
-pub use report::{Reason, Rejection, TrackPoint, Verdict};
+pub use report::survey::SurveyCandidate;
+pub use report::{Outcome, Reason, Rejection, TrackPoint, Verdict};
 pub use science::{Kind, Shape, Signal};
-pub use survey::{CompletenessOptions, completeness, search_cadence};
+pub use survey::{
+    CompletenessOptions, Label, ListedScan, Role, SignalLabel, Skipped, Survey, SurveyOptions, completeness,
+    search_cadence, survey,
+};
 pub use unit::{UnitResult, search_unit};

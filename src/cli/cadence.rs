@@ -14,15 +14,16 @@ use super::signals::cancel_on_signal;
 use super::terminal::say;
 use crate::error::Error;
 use crate::pipeline::REPORT;
+use crate::report::Outcome;
 use crate::survey::{Cadence, Scan};
 
 #[derive(clap::Args)]
 #[command(mut_arg("kinds", |kinds| kinds.help("Search each scan for these [default: tone]")))]
 pub struct Arguments {
-    /// In time order: recordings, filterbanks, or the folders of their searches
+    /// Scans in time order, or simultaneous beams: recordings, filterbanks, or the folders of their searches
     #[arg(required = true, value_name = "SCAN")]
     scans: Vec<PathBuf>,
-    /// A letter for each scan, such as ABACAD; A is ON, or else the first letter [default: the most frequent source, or every other scan]
+    /// A letter for each scan, such as ABACAD; A is ON, or else the first letter [default: the most frequent source, every other scan, or each beam in turn]
     #[arg(long)]
     pattern: Option<String>,
     /// Show which scans are ON, and stop
@@ -53,11 +54,11 @@ pub fn main(arguments: &Arguments) -> CommandResult {
         log::info!("Stopped; the same command resumes the cadence");
     }
     let verdicts = outcome?;
-    // The events come first, and the rejected signals after them.
-    let (events, rejected) = verdicts.split_at(verdicts.partition_point(|verdict| verdict.rejection.is_none()));
+    let [events, unsure, rejected] = Outcome::ALL.map(|outcome| outcome.among(&verdicts));
     hit_list::print_first(events.iter().map(|event| &event.hit));
     let report = arguments.search.output.join(REPORT);
-    say!("Events: {}, and {} rejected. See {}", events.len(), rejected.len(), report.display());
+    let unsure = if unsure.is_empty() { String::new() } else { format!(", with {} unsure", unsure.len()) };
+    say!("Events: {}, and {} rejected{unsure}. See {}", events.len(), rejected.len(), report.display());
     Ok(0)
 }
 

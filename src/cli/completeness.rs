@@ -40,6 +40,9 @@ pub struct Arguments {
     /// For a cadence, a letter for each scan, such as ABACAD
     #[arg(long)]
     pattern: Option<String>,
+    /// The folder of a survey, whose rules the tones must pass too; its catalogue is not changed
+    #[arg(long, value_name = "DIR")]
+    survey: Option<PathBuf>,
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
@@ -69,6 +72,7 @@ pub fn main(arguments: &Arguments) -> CommandResult {
         sefd_jy: arguments.sefd,
         distance_pc: arguments.distance,
         pattern: arguments.pattern.clone(),
+        survey: arguments.survey.clone(),
     };
     let mut engine = start_engine(arguments.devices.builder())?;
     let outcome = with_progress_bar("completeness", &cancel_on_signal(), |monitor| {

@@ -10,7 +10,7 @@ use super::pipe::{Spool, is_piped};
 use super::values::{positive, quantity};
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionError, OptionName};
-use crate::input::{Format, OpenOptions, Recording, parse_utc};
+use crate::input::{Format, OpenOptions, Recording, Warning, parse_utc};
 use crate::model::{Site, SkyPosition};
 use crate::pipeline::recording_of;
 
@@ -111,8 +111,10 @@ impl FileArgs {
 }
 
 fn show_warnings(recording: &Recording, prefix: &str) {
-    for warning in &recording.warnings {
-        let remedy = warning.remedy.map(|option| format!("; {} changes that", flag(option)));
-        log::warn!("warning: {prefix}{}{}", warning.text, remedy.unwrap_or_default());
-    }
+    recording.warnings.iter().for_each(|warning| show_warning(warning, prefix));
+}
+
+pub fn show_warning(warning: &Warning, prefix: &str) {
+    let remedy = warning.remedy.map(|option| format!("; {} changes that", flag(option)));
+    log::warn!("warning: {prefix}{}{}", warning.text, remedy.unwrap_or_default());
 }

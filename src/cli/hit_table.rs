@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use super::spreadsheet::{cells, delimiter_of, is_rounded, with_plain_number};
+use super::spreadsheet::{SavedTable, is_rounded, with_plain_number};
 use crate::error::Error;
 use crate::science::tones::Track;
 use crate::system::files;
@@ -48,24 +48,9 @@ pub fn track_through(path: &Path, time_s: f64, frequency_hz: f64) -> Option<Trac
 }
 
 fn row_in(table: &str, number: usize) -> Result<Option<HitRow>, String> {
-    // Anything above the headings is a title.
-    let heading_line = table.split(['\n', '\r']).find(|line| line.to_lowercase().contains("frequency_hz"));
-    let heading_line = heading_line.ok_or("it has no column frequency_hz")?;
-    let delimiter = delimiter_of(heading_line).unwrap_or(b',');
-    let headings = cells(&heading_line.to_lowercase(), delimiter);
-    let from_headings = &table[table.find(heading_line).unwrap_or(0)..];
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(from_headings.as_bytes());
-    let mut rows = reader.records().flatten().filter(|row| row.iter().any(|cell| !cell.is_empty()));
-    let Some(row) = rows.nth(number - 1) else { return Ok(None) };
-
-    let cell = |column: &str| {
-        let index = headings.iter().position(|heading| heading == column);
-        index.map(|index| row.get(index).unwrap_or_default()).ok_or(format!("it has no column {column}"))
-    };
+    let table = SavedTable::with_column(table, "frequency_hz")?;
+    let Some(row) = table.rows().nth(number - 1) else { return Ok(None) };
+    let cell = |column: &str| table.column(column).map(|index| row.get(index).unwrap_or_default());
     let value = |column: &str| {
         let text = cell(column)?;
         plain_number(text).parse().map_err(|_| format!("hit {number} has {:?} for its {column}", format!("{text:.40}")))

@@ -33,10 +33,13 @@ mod run;
 mod search;
 mod search_args;
 mod selftest;
+mod shard_arg;
 mod signals;
 mod split;
 mod spreadsheet;
 mod supervisor;
+mod survey;
+mod survey_tables;
 mod synth;
 mod terminal;
 mod tone_args;
@@ -68,6 +71,8 @@ enum Command {
     Search(search::Arguments),
     /// Search scans on and off a source, and keep the tones that are only on it
     Cadence(cadence::Arguments),
+    /// Search folders of observations, keep a catalogue of them, and rank what is left
+    Survey(survey::Arguments),
     /// Plant tones in a recording or a cadence, to measure what its search could find
     Completeness(completeness::Arguments),
     /// Follow one signal along its curve
@@ -105,6 +110,7 @@ impl Command {
             Self::Run(run::Arguments { engine, .. })
             | Self::Search(search::Arguments { devices: RecordingEngineArgs { engine, .. }, .. })
             | Self::Cadence(cadence::Arguments { devices: RecordingEngineArgs { engine, .. }, .. })
+            | Self::Survey(survey::Arguments { devices: RecordingEngineArgs { engine, .. }, .. })
             | Self::Completeness(completeness::Arguments { devices: RecordingEngineArgs { engine, .. }, .. })
             | Self::Selftest(selftest::Arguments { engine })
             | Self::Bench(bench::Arguments { engine, .. }) => engine.backend.uses_opencl(),
@@ -153,6 +159,7 @@ pub fn main() -> ! {
         Command::Run(arguments) => run::main(arguments),
         Command::Search(arguments) => search::main(&arguments),
         Command::Cadence(arguments) => cadence::main(&arguments),
+        Command::Survey(arguments) => survey::main(&arguments),
         Command::Completeness(arguments) => completeness::main(&arguments),
         Command::Follow(arguments) => follow::main(&arguments),
         Command::Split(arguments) => split::main(arguments),

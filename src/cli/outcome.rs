@@ -44,13 +44,16 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Cancelled => Self::Interrupted,
-            Error::Option(error) => {
-                let example = if error.is_missing() { example_value(error.option()) } else { "" };
-                Self::Message(error.describe(&format!("{}{example}", flag(error.option()))))
-            }
-            error => Self::new(error),
+            error => Self::Message(message_of(&error)),
         }
     }
+}
+
+/// An error's message, with the flag for any option that it names.
+pub fn message_of(error: &Error) -> String {
+    let Error::Option(error) = error else { return error.to_string() };
+    let example = if error.is_missing() { example_value(error.option()) } else { "" };
+    error.describe(&format!("{}{example}", flag(error.option())))
 }
 
 /// The flag, or the pair of flags, that sets an option.
@@ -90,6 +93,11 @@ pub fn flag(option: OptionName) -> &'static str {
         OptionName::SwapIq => "--swap-iq",
         OptionName::Site => "--site",
         OptionName::Pointing => "--pointing",
+        OptionName::Folder => "--output",
+        OptionName::List => "--list",
+        OptionName::Labels => "--labels",
+        OptionName::SharedWithin => "--shared-within",
+        OptionName::SharedTargets => "--shared-targets",
         OptionName::Doppler => "--doppler",
         OptionName::Tle => "--tle",
         OptionName::Carrier => "--carrier",

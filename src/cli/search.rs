@@ -13,6 +13,7 @@ use super::hit_list;
 use super::outcome::CommandResult;
 use super::progress::with_progress_bar;
 use super::search_args::{SearchArgs, log_plan};
+use super::shard_arg::ShardArg;
 use super::signals::cancel_on_signal;
 use super::terminal::say;
 use crate::error::Error;
@@ -32,23 +33,6 @@ pub struct Arguments {
     search: SearchArgs,
     #[command(flatten)]
     pub devices: RecordingEngineArgs,
-}
-
-/// One of `count` even shares of a search.
-#[derive(Clone, Copy)]
-struct ShardArg {
-    /// Counted from 1.
-    number: usize,
-    count: usize,
-}
-
-impl ShardArg {
-    fn parse(text: &str) -> Result<Self, String> {
-        match text.split_once('/').map(|(number, count)| (number.parse(), count.parse())) {
-            Some((Ok(number), Ok(count))) if (1..=count).contains(&number) => Ok(Self { number, count }),
-            _ => Err("expected K/N, with K from 1 to N".into()),
-        }
-    }
 }
 
 pub fn main(arguments: &Arguments) -> CommandResult {

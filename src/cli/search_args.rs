@@ -1,4 +1,4 @@
-//! The flags that say what to search a recording for, which `search`, `cadence`, `completeness` and `split` share.
+//! The flags that say what to search a recording for, which `search`, `cadence`, `survey`, `completeness` and `split` share.
 //!
 //! They become the library's `SearchOptions`.
 
@@ -21,7 +21,7 @@ pub struct SearchArgs {
     pub output: PathBuf,
     /// Search drift rates up to this, of either sign; 200nHz is 200 Hz/s for each GHz of the highest frequency
     #[arg(long, value_name = "HZ/S", default_value = "4", value_parser = Drift::parse)]
-    max_drift: Drift,
+    pub max_drift: Drift,
     /// Search only these [default: all; Gaussians only with --beam-crossing]
     #[arg(long, value_enum, value_delimiter = ',')]
     pub kinds: Vec<ValueName<HitKind>>,
@@ -82,7 +82,7 @@ impl SearchArgs {
         Ok(self.builder_without_drifts().max_drift(max_drift).min_drift(min_drift))
     }
 
-    fn builder_without_drifts(&self) -> SearchBuilder {
+    pub fn builder_without_drifts(&self) -> SearchBuilder {
         let mut builder = SearchOptions::builder()
             .frequencies(self.min_freq.unwrap_or(f64::NEG_INFINITY)..=self.max_freq.unwrap_or(f64::INFINITY))
             .times(self.start.unwrap_or(f64::NEG_INFINITY)..=self.end.unwrap_or(f64::INFINITY))

@@ -3,6 +3,42 @@
 //! Users edit tables of hits and of masks in spreadsheets, which change the delimiter, the decimal mark and the marks
 //! between thousands.
 
+/// A table with headings. Anything above them is a title.
+pub struct SavedTable<'a> {
+    /// These are in lower case.
+    headings: Vec<String>,
+    delimiter: u8,
+    from_headings: &'a str,
+}
+
+impl<'a> SavedTable<'a> {
+    /// Finds the headings as the first line that names a column.
+    pub fn with_column(text: &'a str, name: &str) -> Result<Self, String> {
+        let mut from_line = text;
+        for line in text.split_inclusive(['\n', '\r']) {
+            let delimiter = delimiter_of(line).unwrap_or(b',');
+            let headings = cells(&line.to_lowercase(), delimiter);
+            if headings.iter().any(|heading| heading == name) {
+                return Ok(Self { headings, delimiter, from_headings: from_line });
+            }
+            from_line = &from_line[line.len()..];
+        }
+        Err(format!("it has no column {name}"))
+    }
+
+    pub fn column(&self, name: &str) -> Result<usize, String> {
+        self.headings.iter().position(|heading| heading == name).ok_or(format!("it has no column {name}"))
+    }
+
+    /// The rows that are not empty, with their cells trimmed.
+    pub fn rows(&self) -> impl Iterator<Item = csv::StringRecord> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(self.delimiter).flexible(true).trim(csv::Trim::All);
+        let rows = builder.from_reader(self.from_headings.as_bytes()).into_records().flatten();
+        rows.filter(|row| row.iter().any(|cell| !cell.is_empty()))
+    }
+}
+
 /// The cells of one line, without their quotes and outer spaces.
 pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
     let mut reader = csv::ReaderBuilder::new().has_headers(false).delimiter(delimiter).from_reader(line.as_bytes());

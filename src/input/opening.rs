@@ -32,6 +32,8 @@ pub struct Metadata {
     pub data_files: Vec<DataFile>,
     /// Whether the file holds real samples, whose band has nothing special at its centre.
     pub is_real: bool,
+    /// Whether the samples are not at hand, and only their layout is known.
+    pub is_absent: bool,
     /// How many files the samples are in.
     pub files: usize,
     /// For each of "rate", "frequency" and "start" that is known, a phrase that says where it was found.

@@ -4,6 +4,7 @@
 //! samples.
 
 use std::io::Read;
+use std::path::Path;
 
 use regex_lite::Regex;
 
@@ -92,6 +93,18 @@ fn refusal_by_name(name: &str) -> Option<&'static str> {
     let by_extension = UNREAD_BY_EXTENSION.iter().find(|(ending, _)| name.ends_with(ending)).map(|&(_, cause)| cause);
     let is_gsb = name.contains("gsb") && name.ends_with(".dat");
     by_extension.or(is_gsb.then_some(GSB))
+}
+
+/// Whether a file's name or its first bytes are those of a format that is read.
+pub fn looks_like_recording(path: &Path) -> bool {
+    let name = files::name_of(path).to_lowercase();
+    let has_known_head = || {
+        let mut head = Vec::new();
+        let was_read = files::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).is_ok();
+        // Any tar archive starts as a SigMF archive does.
+        was_read && by_content(&head).is_some_and(|format| format != FileFormat::Sigmf)
+    };
+    sigmf::is_named(path) || name.ends_with(".raw") || by_name(&name).is_some() || has_known_head()
 }
 
 /// Decides the file's format from the user's option, the file's first bytes and its name.

@@ -36,6 +36,9 @@ pub struct Injection {
     pub measured_db_hz: Option<f64>,
     /// The stage that lost it: `threshold`, a reason of `blind.csv`, or a reason of `rejected.csv`.
     pub lost_at: Option<String>,
+    /// In a test through a survey, the place that it would have had among the real candidates.
+    pub survey_rank: Option<u64>,
+    pub(crate) is_in_survey: bool,
     pub(crate) scale: FluxScale,
 }
 

@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::finished_jobs::Finished;
+use super::manifest::manifest;
 use super::outputs;
 use super::outputs::Outputs;
 use super::plan::SearchPlan;
+use super::preface::Preface;
 use super::request::{freeze_options, shape_of};
 use super::{fingerprint, saved};
 use crate::error::Error;
@@ -21,6 +23,7 @@ use crate::format::saved::search_v2::SearchV2;
 use crate::format::saved::search_v3::{JobsV3, SearchV3};
 use crate::format::saved::{Fingerprint, Saved};
 use crate::input::Revision;
+use crate::system::output::Draft;
 use crate::system::output_folder::{Contents, OutputFolder};
 use crate::system::{files, output};
 
@@ -30,7 +33,7 @@ const LEAST_SAVE_INTERVAL: Duration = Duration::from_secs(1);
 pub struct SearchFolder {
     outputs: OutputFolder,
     /// The revision of the recording that is searched.
-    pub revision: Revision,
+    revision: Revision,
     /// This names all that the outputs depend on.
     identity: String,
     state: StateFile,
@@ -125,11 +128,16 @@ impl SearchFolder {
         self.outputs.holds_more_than(&self.contents(false))
     }
 
-    /// Writes the outputs. Once those of the whole search are safe, its state files are removed.
-    pub fn write(&mut self, outputs: Outputs) -> Result<(), Error> {
-        let is_complete = outputs.whole_search.is_some();
+    pub fn draft_finished(&self, plan: &SearchPlan, preface: &Preface, finished: &Finished) -> Result<Draft, Error> {
+        outputs::draft_finished(&self.outputs, plan, manifest(plan, preface, &self.revision)?, finished)
+    }
+
+    /// Writes the outputs, with the draft of the finished search if it is whole. Once that is safe, the state files are
+    /// removed.
+    pub fn write(&mut self, outputs: Outputs, whole_search: Option<Draft>) -> Result<(), Error> {
+        let is_complete = whole_search.is_some();
         let contents = self.contents(is_complete);
-        outputs.write(&mut self.outputs, Vec::new(), contents)?;
+        outputs.write(&mut self.outputs, Vec::from_iter(whole_search), contents)?;
         if is_complete {
             for path in self.old_state.iter().chain([&self.state.path]) {
                 let _ = files::remove(path);

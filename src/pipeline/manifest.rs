@@ -105,7 +105,7 @@ pub fn reopen(FileV2 { path, given, .. }: &FileV2) -> Result<Recording, Error> {
 }
 
 /// A recording that has the streams and runs of the one that was searched, but no samples to read.
-fn placeholder_recording(SearchManifestV2 { file, shape, .. }: &SearchManifestV2) -> Result<Recording, Error> {
+pub fn placeholder_recording(SearchManifestV2 { file, shape, .. }: &SearchManifestV2) -> Result<Recording, Error> {
     let restore_stream = |stored: &StreamV1| {
         let [channel, polarisation, antenna] = stored.id.map(from_stored);
         let polarisation =
@@ -143,7 +143,7 @@ fn placeholder_recording(SearchManifestV2 { file, shape, .. }: &SearchManifestV2
             _ => RestFrame::Other,
         },
     };
-    let metadata = Metadata { observation, is_real: file.is_real, ..Metadata::default() };
+    let metadata = Metadata { observation, is_real: file.is_real, is_absent: true, ..Metadata::default() };
     Recording::new(content, &system::path_from_bytes(&file.path), metadata, Vec::new())
 }
 
@@ -155,7 +155,7 @@ pub struct RestoredSearch {
     pub has_recording: bool,
 }
 
-fn options_of(stored: &OptionsV1, memory: usize) -> SearchOptions {
+pub fn options_of(stored: &OptionsV1, memory: usize) -> SearchOptions {
     let range = |(start, end): (f64, f64)| start..=end;
     SearchOptions {
         max_drift: stored.max_drift,
@@ -189,9 +189,7 @@ pub fn restore_search(
         seconds: 0.0..plan.recording.duration_s(),
         unsearched: Vec::new(),
     };
-    let limits =
-        manifest.limits.iter().map(|&(drift_hz_per_s, cn0_db_hz)| Limit { drift_hz_per_s, cn0_db_hz }).collect();
-    let mut preface = Preface { facts: manifest.facts.clone(), overview, limits };
+    let mut preface = Preface { facts: manifest.facts.clone(), overview, limits: Vec::new() };
     let plan_on_recording = || {
         let readable = SearchPlan::restore(&manifest.plan, &reopen(&manifest.file).ok()?, &options).ok()?;
         let is_unchanged = readable.recording.is_at(&revision_of(manifest), pool, cancel).ok()? != Some(false);
@@ -200,10 +198,22 @@ pub fn restore_search(
     };
     let readable = plan_on_recording();
     cancel.check()?;
-    // Release 0.2.0 stored no limits. Those of voltages follow from the plan, and those of a filterbank need its noise.
-    if preface.limits.is_empty() && (readable.is_some() || plan.filterbank().is_none()) {
-        let plan = readable.as_ref().unwrap_or(&plan);
-        preface.limits = super::limits::depth(plan, &Downconverter::new(&plan.recording, pool, memory, cancel))?.limits;
+    let has_recording = readable.is_some();
+    let plan = readable.unwrap_or(plan);
+    preface.limits = limits_of(manifest, &plan, pool, cancel)?;
+    Ok(RestoredSearch { has_recording, plan, preface })
+}
+
+/// Release 0.2.0 stored no limits. Those of voltages follow from the plan, and those of a filterbank need its noise.
+pub fn limits_of(
+    manifest: &SearchManifestV2,
+    plan: &SearchPlan,
+    pool: &ThreadPool,
+    cancel: &CancelToken,
+) -> Result<Vec<Limit>, Error> {
+    if manifest.limits.is_empty() && (!plan.recording.metadata.is_absent || plan.filterbank().is_none()) {
+        let downconverter = Downconverter::new(&plan.recording, pool, plan.options.memory, cancel);
+        return Ok(super::limits::depth(plan, &downconverter)?.limits);
     }
-    Ok(RestoredSearch { has_recording: readable.is_some(), plan: readable.unwrap_or(plan), preface })
+    Ok(manifest.limits.iter().map(|&(drift_hz_per_s, cn0_db_hz)| Limit { drift_hz_per_s, cn0_db_hz }).collect())
 }

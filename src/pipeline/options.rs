@@ -91,6 +91,15 @@ impl SearchOptions {
                 == (&whole.hz, &whole.seconds, &whole.masks, whole.shard)
     }
 
+    /// The same options, but for tones alone unless they name their kinds.
+    pub(crate) fn for_tones_by_default(&self) -> Self {
+        if self.names_kinds {
+            self.clone()
+        } else {
+            Self { kinds: PerKind([false; 5]), needs_tones: true, ..self.clone() }
+        }
+    }
+
     pub(crate) fn scratch_folder(&self) -> PathBuf {
         self.folder.as_ref().or(self.scratch.as_ref()).cloned().unwrap_or_else(std::env::temp_dir)
     }

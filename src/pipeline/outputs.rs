@@ -21,9 +21,9 @@ use crate::report::page;
 use crate::report::page::Page;
 use crate::report::page::SearchedBand;
 use crate::report::{tables, turbo_seti};
+use crate::system::files;
 use crate::system::output::Draft;
 use crate::system::output_folder::{Contents, OutputFolder, OutputNames};
-use crate::system::{files, release_free_memory};
 
 pub const REPORT: &str = "report.html";
 pub const COVERAGE: &str = "coverage.csv";
@@ -50,14 +50,16 @@ pub struct Outputs<'a> {
     pub hits: &'a [Hit],
     pub blind: Vec<BlindRegion>,
     pub pictures: Pictures,
-    /// This is `None` while any job is missing.
-    pub whole_search: Option<WholeSearch<'a>>,
 }
 
-/// What is stored of a search whose jobs are all finished.
-pub struct WholeSearch<'a> {
-    pub manifest: SearchManifestV2,
-    pub finished: &'a Finished,
+/// Drafts what is stored of a search whose jobs are all finished.
+pub fn draft_finished(
+    folder: &OutputFolder,
+    plan: &SearchPlan,
+    manifest: SearchManifestV2,
+    finished: &Finished,
+) -> Result<Draft, Error> {
+    folder.draft(FINISHED, |out| finished::write(out, manifest, plan.options.shard(), finished))
 }
 
 /// Names all that a command's outputs depend on.
@@ -79,7 +81,7 @@ pub fn unlink_samples(folder: &Path, samples: &Path) {
 impl Outputs<'_> {
     /// `drafts` are any further outputs that belong with these.
     pub fn write(self, folder: &mut OutputFolder, mut drafts: Vec<Draft>, contents: Contents) -> Result<(), Error> {
-        let Self { plan: SearchPlan { recording, options, .. }, preface, hits, blind, pictures, whole_search } = self;
+        let Self { plan: SearchPlan { recording, options, .. }, preface, hits, blind, pictures } = self;
         drafts.push(folder.draft(CSV, |out| tables::write_csv(out, hits))?);
         drafts.push(folder.draft(JSON, |out| tables::write_json(out, hits))?);
         drafts.push(folder.draft(DAT, |out| turbo_seti::write(out, recording, options.max_drift, hits))?);
@@ -97,13 +99,8 @@ impl Outputs<'_> {
         let band = Some(SearchedBand { overview: &preface.overview, masks, limits: &preface.limits, blind: &blind });
         let page = Page { title: &format!("Search of {}", recording.name()), facts: &facts, band, hits, pictures };
         drafts.push(folder.draft(REPORT, |out| page.write(out))?);
-        if let Some(WholeSearch { manifest, finished }) = whole_search {
-            // Saving copies every hit, and so takes more memory than any other step.
-            drop(page);
-            drop(blind);
-            release_free_memory();
-            drafts.push(folder.draft(FINISHED, |out| finished::write(out, manifest, options.shard(), finished))?);
-        }
+        // The finished search goes in last, so that a folder which has it has all.
+        drafts.sort_by_key(|draft| draft.path.ends_with(FINISHED));
         let samples = recording.metadata.dataset.as_ref().map(|dataset| dataset.data.as_path());
         folder.commit(drafts, samples, Some(contents))
     }

@@ -13,9 +13,8 @@ use super::finished_jobs::Finished;
 use super::folder::SearchFolder;
 use super::job::{Job, TileId};
 use super::limits::{SearchDepth, depth};
-use super::manifest::manifest;
 use super::memory::MemoryBudget;
-use super::outputs::{Outputs, REPORT, WholeSearch};
+use super::outputs::{Outputs, REPORT};
 use super::plan::{SIGNALS_AT_ONCE, SearchPlan, ToneSearch};
 use super::preface::Preface;
 use super::progress::{Progress, Results};
@@ -101,7 +100,12 @@ impl<'a> RecordingSearch<'a> {
             return Ok(None);
         };
         log::info!("Reusing the finished search in {}", folder.display());
-        Ok(Some(table::rows(&plan, &finished).hits))
+        Ok(Some(table::into_rows(&plan, finished).hits))
+    }
+
+    /// Whether a folder holds this search already, as [`Self::finished_in`] tells that.
+    pub fn is_finished_in(&self, folder: &Path, cancel: &CancelToken) -> Result<bool, Error> {
+        Ok(finished::reusable(folder, &self.plan, self.engine.pool(), cancel)?.is_some())
     }
 
     /// Searches for tones, and returns only how deep that went and where it was blind. It fails if there is no limit.
@@ -233,9 +237,11 @@ impl<'a> RecordingSearch<'a> {
         let Results { finished, folder } = &mut *lock(&progress.results);
         finished.trim_stamps();
         release_free_memory();
-        let rows = table::rows(plan, finished);
-        release_free_memory();
-        let Some(folder) = folder else { return Ok(rows.hits) };
+        let take_rows = |finished: &mut Finished| match is_complete {
+            true => table::into_rows(plan, std::mem::replace(finished, Finished::new(0))),
+            false => table::rows(plan, finished),
+        };
+        let Some(folder) = folder else { return Ok(take_rows(finished).hits) };
 
         let stored_preface = match self.preface.take() {
             Some(preface) => preface,
@@ -243,14 +249,12 @@ impl<'a> RecordingSearch<'a> {
         };
         let stored_preface = self.preface.insert(stored_preface.with_warnings(plan));
         let preface = with_caveats(stored_preface.clone(), plan, is_complete);
-        let pictures = pictures::draw(plan, is_complete.then_some(&self.cutter), &rows, cancel)?;
+        let whole_search = is_complete.then(|| folder.draft_finished(plan, stored_preface, finished)).transpose()?;
         let blind = blind_regions(plan, finished);
-        let whole_search = if is_complete {
-            Some(WholeSearch { manifest: manifest(plan, stored_preface, &folder.revision)?, finished })
-        } else {
-            None
-        };
-        folder.write(Outputs { plan, preface, hits: &rows.hits, blind, pictures, whole_search })?;
+        let rows = take_rows(finished);
+        release_free_memory();
+        let pictures = pictures::draw(plan, is_complete.then_some(&self.cutter), &rows, cancel)?;
+        folder.write(Outputs { plan, preface, hits: &rows.hits, blind, pictures }, whole_search)?;
         Ok(rows.hits)
     }
 }

@@ -16,6 +16,7 @@ use crate::model::{BarycentricShifts, Hit, HitKind, Note, Origin};
 use crate::refine::groups::{self, ReceiverBand};
 use crate::science::Kind;
 use crate::science::gamma::sigma;
+use crate::system::release_free_memory;
 
 /// A line that stays this near the centre of a stream may be the receiver's DC offset.
 const DC_HZ: f64 = 0.5;
@@ -28,7 +29,18 @@ pub struct HitRows {
 }
 
 pub fn rows(plan: &SearchPlan, finished: &Finished) -> HitRows {
-    let HitRows { mut hits, mut jobs } = distinct_hits(plan, finished);
+    grouped(plan, distinct_hits(plan, finished))
+}
+
+/// As [`rows`], but it frees the jobs' own copies of the hits as early as it can.
+pub fn into_rows(plan: &SearchPlan, finished: Finished) -> HitRows {
+    let distinct = distinct_hits(plan, &finished);
+    drop(finished);
+    release_free_memory();
+    grouped(plan, distinct)
+}
+
+fn grouped(plan: &SearchPlan, HitRows { mut hits, mut jobs }: HitRows) -> HitRows {
     groups::assign(&mut hits);
     if plan.options.masks != Masks::default() {
         plan.options.masks.apply(&mut hits, &mut jobs);

@@ -1,6 +1,6 @@
 //! Lays out the HTML report of a cadence, which is a sequence of scans ON and OFF a target.
 //!
-//! It has a table of the events and one of the rejected signals. The first signals of each table are also pictured,
+//! It has a table each of the events, the unsure signals and the rejected ones. The first signals of each table are also pictured,
 //! with the waterfalls of all scans stacked in order of time.
 
 use std::io::{self, Write};
@@ -22,7 +22,8 @@ const LEADING_COLUMNS: usize = 4;
 
 /// The stamps of one signal in every scan. Times count from the first scan's start.
 pub struct Stack {
-    pub track: Track,
+    /// Its track in each scan.
+    pub tracks: Vec<Track>,
     /// The frequency on which the stamps of `in_the_sky` are centred.
     pub middle_hz: f64,
     /// For each scan, a stamp at a fixed sky frequency, in which the signal's drift shows.
@@ -31,22 +32,22 @@ pub struct Stack {
     pub along_track: Vec<Option<Stamp>>,
 }
 
-/// One half of the report: the events, or the rejected signals.
+/// The part of the report that has one outcome.
 pub struct VerdictList<'a> {
     pub verdicts: &'a [Verdict],
     /// The pictures of the first verdicts.
     pub stacks: &'a [Stack],
 }
 
-/// Writes the page. `labels` name the scans in a word or two, and `lists` are the events and the rejected signals.
+/// Writes the page. `labels` name the scans in a word or two, and `lists` are in the order of the outcomes.
 pub fn write(
     out: &mut dyn Write,
     facts: &[(String, String)],
     labels: &[String],
-    lists: [VerdictList; 2],
+    lists: [VerdictList; 3],
 ) -> io::Result<()> {
     let mut page = Document::new(&format!("Cadence of {} scans", labels.len()), facts);
-    for (name, VerdictList { verdicts, stacks }) in ["Events", "Rejected"].into_iter().zip(lists) {
+    for (name, VerdictList { verdicts, stacks }) in ["Events", "Unsure", "Rejected"].into_iter().zip(lists) {
         page.heading(&format!("{name}: {}", verdicts.len()));
         let Some(first) = verdicts.first() else { continue };
         let sigmas = labels.iter().map(|label| format!("sigma, {label}"));
@@ -56,7 +57,7 @@ pub fn write(
         let row = |(index, verdict): (usize, &Verdict)| {
             let mut fields = Vec::from_iter(verdict.fields());
             fields[LEADING_COLUMNS..].rotate_left(HEADINGS.len() - LEADING_COLUMNS);
-            TableRow { number: index + 1, anchor: (index < stacks.len()).then(|| format!("{name}{index}")), fields }
+            TableRow { number: index + 1, link: (index < stacks.len()).then(|| format!("#{name}{index}")), fields }
         };
         page.table(&headings, verdicts.iter().enumerate().map(row));
         for (index, (verdict, stack)) in verdicts.iter().zip(stacks).enumerate() {
@@ -76,7 +77,7 @@ impl Stack {
         for (scan, stamp) in self.in_the_sky.iter().enumerate() {
             let Some(Stamp { seconds: (start_s, end_s), .. }) = stamp else { continue };
             let point = |fraction: f64| {
-                let (track_hz, _) = self.track.at(start_s + fraction * (end_s - start_s));
+                let (track_hz, _) = self.tracks[scan].at(start_s + fraction * (end_s - start_s));
                 let offset_hz = (track_hz - self.middle_hz).clamp(-sky_half_width_hz, sky_half_width_hz);
                 (offset_hz, height_of(scan, fraction, labels.len()))
             };

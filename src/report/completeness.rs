@@ -43,7 +43,9 @@ impl Injection {
             ("width_hz", Field::with_digits(Some(self.width_hz), 3)),
             ("measured_db_hz", Field::rounded(self.measured_db_hz, 1e2)),
         ];
-        named(cells).chain(self.scale.cells("", Some(self.cn0_db_hz))).collect()
+        let rank = self.survey_rank.map_or(Field::Empty, |rank| Field::Count(rank as usize));
+        let in_survey = self.is_in_survey.then(|| ("survey_rank".into(), rank));
+        named(cells).chain(self.scale.cells("", Some(self.cn0_db_hz))).chain(in_survey).collect()
     }
 }
 
@@ -150,6 +152,6 @@ fn table(rows: impl Iterator<Item = Cells>) -> (Vec<String>, Vec<Vec<Field>>) {
 
 fn add_table(page: &mut Document, rows: impl Iterator<Item = Cells>) {
     let (columns, rows) = table(rows);
-    let row = |(index, fields)| TableRow { number: index + 1, anchor: None, fields };
+    let row = |(index, fields)| TableRow { number: index + 1, link: None, fields };
     page.table(&columns, rows.into_iter().enumerate().map(row));
 }

@@ -25,8 +25,8 @@ pub struct Document {
 pub struct TableRow {
     /// The number in the first column.
     pub number: usize,
-    /// The id of the section with this row's pictures, to which the number links.
-    pub anchor: Option<String>,
+    /// The address of this row's pictures, to which the number links.
+    pub link: Option<String>,
     pub fields: Vec<Field>,
 }
 
@@ -128,7 +128,7 @@ fn table_row(row: &TableRow, columns: &[usize], is_hidden: bool) -> Markup {
     html! {
         tr hidden[is_hidden] {
             td {
-                @if let Some(anchor) = &row.anchor { a href={ "#" (anchor) } { (row.number) } } @else { (row.number) }
+                @if let Some(link) = &row.link { a href=(link) { (row.number) } } @else { (row.number) }
             }
             @for &column in columns {
                 @match &row.fields[column] {

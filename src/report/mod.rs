@@ -15,6 +15,7 @@ mod results;
 mod shades;
 pub mod stamp;
 mod summary;
+pub mod survey;
 pub mod tables;
 pub mod track;
 pub mod turbo_seti;
@@ -23,6 +24,6 @@ pub mod verdict;
 #[cfg(test)]
 mod tests;
 
-pub use results::hits_of_result;
+pub use results::{hits_of_result, observation_of_result};
 pub use track::TrackPoint;
-pub use verdict::{Reason, Rejection, Verdict};
+pub use verdict::{Outcome, Reason, Rejection, Verdict};

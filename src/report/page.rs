@@ -140,7 +140,7 @@ impl Page<'_> {
         page.legend(kinds.map(HitKind::name));
         let row = |(index, hit): (usize, &Hit)| TableRow {
             number: index + 1,
-            anchor: self.pictured_hit_for(index).map(|pictured| format!("hit{pictured}")),
+            link: self.pictured_hit_for(index).map(|pictured| format!("#hit{pictured}")),
             fields: tables::fields(hit).into(),
         };
         page.table(&HEADINGS, hits.iter().enumerate().map(row));

@@ -44,6 +44,33 @@ pub fn exceeded_with(shape: f64, wanted: f64) -> f64 {
     high
 }
 
+/// −ln of the chance that noise makes some independent tests so significant together, given each one's −ln p.
+///
+/// This is the truncated product method of Zaykin et al. (2002). Unlike Fisher's, it counts only what exceeds
+/// `truncation`, so a slight bias in each of many tests does not add up to a signal.
+pub fn combined_minus_ln_p(minus_ln_ps: &[f64], truncation: f64) -> f64 {
+    let excess: f64 = minus_ln_ps.iter().map(|minus_ln_p| (minus_ln_p - truncation).max(0.0)).sum();
+    if excess <= 0.0 {
+        return 0.0;
+    }
+    let ln_sum = |a: f64, b: f64| a.max(b) + libm::log1p(libm::exp(-(a - b).abs()));
+    let tests = minus_ln_ps.len() as f64;
+    let ln_miss = libm::log1p(-libm::exp(-truncation));
+    // The number of tests that exceed the truncation is binomial. Their excess has a gamma distribution of that shape,
+    // whose tail is a sum of Poisson terms.
+    let mut ln_binomial = tests * ln_miss;
+    let mut ln_poisson = -excess;
+    let mut ln_tail = f64::NEG_INFINITY;
+    let mut ln_p = f64::NEG_INFINITY;
+    for count in (1..=minus_ln_ps.len()).map(|count| count as f64) {
+        ln_binomial += libm::log((tests - count + 1.0) / count) - truncation - ln_miss;
+        ln_tail = ln_sum(ln_tail, ln_poisson);
+        ln_poisson += libm::log(excess / count);
+        ln_p = ln_sum(ln_p, ln_binomial + ln_tail);
+    }
+    -ln_p
+}
+
 /// The number of standard deviations that a normal variable exceeds with probability exp(−`minus_ln_p`).
 pub fn sigma(minus_ln_p: f64) -> f64 {
     // This is Newton's method on the tail's asymptote, which is within 0.03 from 3 deviations up.
@@ -107,6 +134,17 @@ mod tests {
             assert!((poisson(shape, exceeded_with(shape.into(), 25.0)) + 25.0).abs() < 1e-3, "{shape}");
         }
         assert!((sigma(-(9.866e-10f64).ln()) - 6.0).abs() < 0.01);
+    }
+
+    #[test]
+    fn noise_passes_combined_tests_as_often_as_they_say() {
+        assert!((combined_minus_ln_p(&[9.0], 2.0) - 9.0).abs() < 1e-12);
+        let mut random = fastrand::Rng::with_seed(1);
+        for tests in [2, 5, 50] {
+            let mut combine = || combined_minus_ln_p(&Vec::from_iter((0..tests).map(|_| -random.f64().ln())), 2.0);
+            let passed = (0..20_000).filter(|_| combine() > 50f64.ln()).count();
+            assert!((340..460).contains(&passed), "{passed} of {tests}");
+        }
     }
 
     #[test]

@@ -2,8 +2,8 @@
 //! time.
 //!
 //! It predicts where a signal lies at another time, how uncertain that is, and whether a measurement fits. Cadences use
-//! it to link scans, following a signal uses it to go from one window of time to the next, and a strong line is
-//! tracked with it from frame to frame. The units are named as seconds and hertz here, but any others do as well.
+//! it to link scans, and a strong line is tracked with it from frame to frame.
+//! The units are named as seconds and hertz here, but any others do as well.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -12,6 +12,10 @@ use crate::science::tones::Track;
 
 /// A parabola becomes a track of this many straight pieces.
 const TRACK_PIECES: usize = 32;
+
+/// The weights that pick one part of the state.
+const FREQUENCY: [f64; 3] = [1.0, 0.0, 0.0];
+const DRIFT: [f64; 3] = [0.0, 1.0, 0.0];
 
 /// What is known of a signal's frequency at one time.
 #[derive(Clone, Copy, Debug)]
@@ -56,26 +60,45 @@ impl KalmanState {
     /// Returns the new state, and the measurement's χ² against the prediction.
     pub fn observed(self, time_s: f64, measured: [f64; 2], deviations: [f64; 2]) -> (Self, f64) {
         // The two errors are independent, so they can be taken in one after the other, without inverting a matrix.
-        let (updated, of_frequency) = self.at(time_s).corrected(0, measured[0], deviations[0]);
-        let (updated, of_drift) = updated.corrected(1, measured[1], deviations[1]);
+        let (updated, of_frequency) = self.at(time_s).corrected(FREQUENCY, measured[0], deviations[0]);
+        let (updated, of_drift) = updated.corrected(DRIFT, measured[1], deviations[1]);
         (updated, of_frequency + of_drift)
     }
 
     /// The update with a frequency alone, which was measured at the state's own time.
     pub fn observed_frequency(self, measured: f64, deviation: f64) -> Self {
-        let (updated, _chi_squared) = self.corrected(0, measured, deviation);
+        let (updated, _chi_squared) = self.corrected(FREQUENCY, measured, deviation);
         updated
     }
 
-    /// Takes in a measurement of the state's part with index `part`, and returns its χ² too.
-    fn corrected(self, part: usize, measured: f64, deviation: f64) -> (Self, f64) {
+    /// Takes in the frequency and the drift rate of another filter, which has reached the same time with other data.
+    pub fn joined(self, other: &Self) -> Self {
+        // The other's two errors are correlated, but that of the drift rate less this multiple of the frequency is not.
+        let ([hz, drift, _], covariance) = (other.state, other.covariance);
+        let slope = covariance[0][1] / covariance[0][0];
+        let rest_deviation = (covariance[1][1] - slope * covariance[0][1]).max(0.0).sqrt();
+        let with_frequency = self.observed_frequency(hz, covariance[0][0].sqrt());
+        let (updated, _chi_squared) = with_frequency.corrected([-slope, 1.0, 0.0], drift - slope * hz, rest_deviation);
+        updated
+    }
+
+    /// The standard deviation that the frequency would have if the drift rate were measured with the given one.
+    pub fn frequency_deviation_given_drift(self, drift_deviation: f64) -> f64 {
+        let (updated, _chi_squared) = self.corrected(DRIFT, self.state[1], drift_deviation);
+        let [deviation_hz, _] = updated.deviations();
+        deviation_hz
+    }
+
+    /// Takes in a measurement of a weighted sum of the state's parts, and returns its χ² too.
+    fn corrected(self, weights: [f64; 3], measured: f64, deviation: f64) -> (Self, f64) {
         let Self { time_s, state, covariance } = self;
-        let innovation = measured - state[part];
-        let variance = covariance[part][part] + deviation.powi(2);
-        let gain = covariance[part].map(|entry| entry / variance);
+        let weighted = |vector: [f64; 3]| (0..3).map(|k| weights[k] * vector[k]).sum::<f64>();
+        let innovation = measured - weighted(state);
+        let with_measured: [f64; 3] = from_fn(|column| weighted(covariance.map(|row| row[column])));
+        let variance = weighted(with_measured) + deviation.powi(2);
+        let gain = with_measured.map(|entry| entry / variance);
         let state = from_fn(|row| state[row] + gain[row] * innovation);
-        let covariance =
-            from_fn(|row| from_fn(|column| covariance[row][column] - gain[row] * covariance[part][column]));
+        let covariance = from_fn(|row| from_fn(|column| covariance[row][column] - gain[row] * with_measured[column]));
         (Self { time_s, state, covariance }, innovation * innovation / variance)
     }
 
@@ -117,6 +140,17 @@ mod tests {
         assert_close(updated.state[1], 2.0);
         assert_close(updated.deviations()[0], 3.0 * 4.0 / 5.0);
         assert_close(chi_squared, 100.0 / 25.0 + 4.0 / 2.0);
+    }
+
+    #[test]
+    fn two_filters_that_meet_know_what_one_with_all_their_data_does() {
+        let start = |time_s, hz| KalmanState::new(time_s, [hz, 0.1, 0.0], [2.0, 0.05, 0.0]);
+        let joined = start(0.0, 100.0).at(30.0).joined(&start(100.0, 115.0).at(30.0));
+        let (with_both, _) = start(0.0, 100.0).observed(100.0, [115.0, 0.1], [2.0, 0.05]);
+        for k in 0..2 {
+            assert_close(joined.state[k], with_both.at(30.0).state[k]);
+            assert_close(joined.deviations()[k], with_both.at(30.0).deviations()[k]);
+        }
     }
 
     #[test]

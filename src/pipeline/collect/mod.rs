@@ -16,7 +16,7 @@ use super::cutter::Cutter;
 use super::finished_jobs::Finished;
 use super::manifest::{RestoredSearch, revision_of};
 use super::outputs;
-use super::outputs::{COVERAGE, Outputs, WholeSearch};
+use super::outputs::{COVERAGE, Outputs};
 use super::plan::SearchPlan;
 use super::{fingerprint, finished, pictures, table};
 use crate::engine::Engine;
@@ -57,27 +57,22 @@ pub fn collect(
     }
 
     finished.trim_stamps();
-    let rows = table::rows(&plan, &finished);
+    let search = fingerprint::of_revision(manifest.fingerprint, &revision_of(&manifest));
+    let identity = outputs::identity("collect", &search, &plan.recording);
+    let contents = Contents { identity, amounts: amounts(&plan, &finished, has_recording) };
+    let mut drafts = vec![folder.draft(COVERAGE, |out| coverage.write_csv(out))?];
+    if coverage.is_whole() {
+        drafts.push(outputs::draft_finished(&folder, &plan, manifest, &finished)?);
+    }
+
+    let blind = blind_regions(&plan, &finished);
+    let rows = table::into_rows(&plan, finished);
     let cutter = has_recording
         .then(|| Cutter::new(&plan, engine.pool(), RESERVED_BYTES + BYTES_PER_SAMPLE * plan.longest_tile()))
         .transpose()?;
     let pictures = pictures::draw(&plan, cutter.as_ref(), &rows, &monitor.cancel)?;
     preface.overview.unsearched = coverage.holes();
-
-    let search = fingerprint::of_revision(manifest.fingerprint, &revision_of(&manifest));
-    let identity = outputs::identity("collect", &search, &plan.recording);
-    let contents = Contents { identity, amounts: amounts(&plan, &finished, has_recording) };
-    let coverage_table = folder.draft(COVERAGE, |out| coverage.write_csv(out))?;
-    let whole_search = coverage.is_whole().then_some(WholeSearch { manifest, finished: &finished });
-    let outputs = Outputs {
-        plan: &plan,
-        preface,
-        hits: &rows.hits,
-        blind: blind_regions(&plan, &finished),
-        pictures,
-        whole_search,
-    };
-    outputs.write(&mut folder, vec![coverage_table], contents)?;
+    Outputs { plan: &plan, preface, hits: &rows.hits, blind, pictures }.write(&mut folder, drafts, contents)?;
     Ok((rows.hits, coverage))
 }
 

@@ -236,5 +236,7 @@ fn normalised_channels(
         shape,
         polarisations: Some(polarisations).filter(|_| !flattened.flaws.has_no_level),
         live_share: flattened.live_share,
+        dead: flattened.dead,
+        ln_levels: flattened.ln_levels,
     }
 }

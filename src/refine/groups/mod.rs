@@ -6,6 +6,7 @@
 //! they are pulses with one period. A group is all that is linked directly or through others. Last,
 //! [`join_by_cause`] joins the groups of lines that lie apart but come from one fault or one oscillator.
 
+mod by_frequency;
 mod causes;
 mod collapse;
 mod combs;
@@ -18,6 +19,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::bursts::SAME_BURST_S;
 use crate::model::{Hit, HitKind, Note};
+pub use by_frequency::ByFrequency;
 pub use causes::ReceiverBand;
 pub use collapse::{collapse, footprint_of, thin_out_delays};
 use extent::HitExtent;

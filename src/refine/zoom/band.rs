@@ -10,6 +10,7 @@ use rustfft::FftPlanner;
 
 use super::voltages::{Voltages, mix_down};
 use crate::science::filterbank::Image;
+use crate::science::mean;
 use crate::science::tones::{Stamp, Track};
 use crate::science::tracking::TrackSpectrogram;
 
@@ -38,11 +39,45 @@ pub struct ChannelPowers {
     pub polarisations: Option<f64>,
     /// The share of the rows that are not dead throughout.
     pub live_share: f64,
+    /// The rows and the channels of each block of dead cells, which have been set to 1.
+    pub dead: Vec<(Range<usize>, Range<usize>)>,
+    /// The natural logarithm of each channel's noise, in the file's units.
+    pub ln_levels: Vec<f32>,
+}
+
+/// What scaling a band's noise to 1 has hidden, along one track.
+#[derive(Clone, Copy, Debug)]
+pub struct TrackNoise {
+    /// The noise's level, in the recording's own units. It can be compared between scans of one instrument.
+    pub level: f64,
+    /// The share of the time in which the track lies in a filterbank's dead cells.
+    pub dead_share: f64,
 }
 
 impl Zoom {
     pub fn has_voltages(&self) -> bool {
         matches!(self.content, ZoomContent::Voltages(_))
+    }
+
+    pub fn noise_along(&self, track: &Track) -> TrackNoise {
+        let powers = match &self.content {
+            ZoomContent::Voltages(voltages) => return TrackNoise { level: voltages.noise_density, dead_share: 0.0 },
+            ZoomContent::Powers(powers) => powers,
+        };
+        let rows = powers.image.rows();
+        let mut live_levels = Vec::new();
+        for row in 0..rows {
+            let time_s =
+                self.seconds.start + (self.seconds.end - self.seconds.start) * (row as f64 + 0.5) / rows as f64;
+            let channel = ((track.frequency_at(time_s) - powers.first_hz) / powers.step_hz).round();
+            let is_dead = |(rows, channels): &(Range<usize>, Range<usize>)| {
+                rows.contains(&row) && channels.contains(&(channel as usize))
+            };
+            let is_live = channel >= 0.0 && !powers.dead.iter().any(is_dead);
+            let level = powers.ln_levels.get(channel as usize).map(|&ln_level| f64::from(ln_level).exp());
+            live_levels.extend(level.filter(|level| is_live && level.is_normal()));
+        }
+        TrackNoise { level: mean(&live_levels), dead_share: 1.0 - live_levels.len() as f64 / rows as f64 }
     }
 
     /// A small waterfall along a track, with `bins_each_side` bins of about `bin_hz` and at most `rows` rows.

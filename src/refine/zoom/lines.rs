@@ -46,6 +46,9 @@ pub struct FittedLine {
     pub minus_ln_p: f64,
     /// The same after trials: −ln of the chance that noise does so anywhere in the window.
     pub evidence: f64,
+    /// Its power over one polarisation's noise in 1 Hz, and the standard deviation that noise gives that figure.
+    pub cn0: f64,
+    pub cn0_deviation: f64,
     pub bin_hz: f64,
     pub duration_s: f64,
     /// The share of the expected track that other signals cover.
@@ -134,7 +137,11 @@ fn best_at_drift(spectrogram: &TrackSpectrogram, capped: &[Vec<f32>], drift: f64
     let (offset_columns, _) = interpolate_peak(
         [top.saturating_sub(1), top, (top + 1).min(true_means.len() - 1)].map(|column| true_means[column]),
     );
+    let floor = f64::from(background[top].max(1.0));
+    let cn0_per_power = spectrogram.bin_hz * spectrogram.polarisations;
     FittedLine {
+        cn0: (f64::from(true_means[top]) - floor) * cn0_per_power,
+        cn0_deviation: floor * noise.deviation() * cn0_per_power,
         time_s: spectrogram.middle_s(),
         hz: (top as f64 - middle as f64 + offset_columns) * spectrogram.step_hz,
         drift,

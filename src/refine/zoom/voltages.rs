@@ -30,6 +30,8 @@ pub struct Voltages {
     pub samples: Vec<Vec<Complex32>>,
     /// For each frame, the share of the polarisations that have any noise.
     live_shares: Vec<f32>,
+    /// The noise's power in one hertz before the samples were scaled, as the mean of the polarisations.
+    pub(super) noise_density: f64,
 }
 
 impl Voltages {
@@ -37,18 +39,25 @@ impl Voltages {
     pub fn new(rate: f64, mut samples: Vec<Vec<Complex32>>) -> Self {
         let mut live_shares = vec![0.0; samples[0].len().div_ceil(FRAME_SAMPLES)];
         let weight = 1.0 / samples.len() as f32;
+        let mut noise_power = 0.0;
         for polarisation in &mut samples {
-            for (share, is_live) in live_shares.iter_mut().zip(normalise(polarisation)) {
-                *share += weight * f32::from(is_live);
+            let noise_powers = normalise(polarisation);
+            for (share, &power) in live_shares.iter_mut().zip(&noise_powers) {
+                *share += weight * f32::from(power > 0.0);
+            }
+            let mut of_live_frames = Vec::from_iter(noise_powers.into_iter().filter(|&power| power > 0.0));
+            if !of_live_frames.is_empty() {
+                noise_power += weight * quantile(&mut of_live_frames, 0.5);
             }
         }
-        Self { rate, samples, live_shares }
+        Self { rate, samples, live_shares, noise_density: f64::from(noise_power) / rate }
     }
 
     /// Takes samples whose noise has a power of 1 already, and for each the share of the polarisations that have any.
     pub fn of_normalised(rate: f64, samples: Vec<Vec<Complex32>>, live_shares: impl Iterator<Item = f64>) -> Self {
         let mean = |shares: &[f64]| mean(shares) as f32;
-        Self { rate, samples, live_shares: Vec::from_iter(live_shares).chunks(FRAME_SAMPLES).map(mean).collect() }
+        let live_shares = Vec::from_iter(live_shares).chunks(FRAME_SAMPLES).map(mean).collect();
+        Self { rate, samples, live_shares, noise_density: rate.recip() }
     }
 
     /// The share of some samples that is no gap.
@@ -58,16 +67,14 @@ impl Voltages {
     }
 }
 
-/// Scales one polarisation to a noise power of 1, and sets its gaps to zero. Returns whether each frame has any noise.
-fn normalise(samples: &mut [Complex32]) -> Vec<bool> {
+/// Scales one polarisation to a noise power of 1, and sets its gaps to zero. Returns each frame's noise power before.
+fn normalise(samples: &mut [Complex32]) -> Vec<f32> {
     let noise_powers = noise_in_frames(samples).unwrap_or_else(|| vec![0.0; samples.len().div_ceil(FRAME_SAMPLES)]);
-    let mut are_live = Vec::with_capacity(noise_powers.len());
-    for (frame, noise) in samples.chunks_mut(FRAME_SAMPLES).zip(noise_powers) {
+    for (frame, noise) in samples.chunks_mut(FRAME_SAMPLES).zip(&noise_powers) {
         let gain = noise.sqrt().recip();
         frame.iter_mut().for_each(|sample| *sample *= if gain.is_finite() { gain } else { 0.0 });
-        are_live.push(gain.is_finite());
     }
-    are_live
+    noise_powers
 }
 
 /// The noise power of a sample in each frame. It is the same for all but bursts and gaps, where it is 0.

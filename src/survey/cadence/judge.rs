@@ -1,159 +1,211 @@
-//! Gives the verdict on each of a cadence's candidates: it is an event, or it is rejected for a reason.
+//! Gives the verdict on each of a cadence's candidates: it is an event, it is rejected, or the scans cannot tell.
 //!
 //! Each scan's significance is −ln p after trials: −ln of the chance that noise gives so much power anywhere that the
-//! track may lie. All thresholds here are on that scale. Scans are combined by Fisher's method.
+//! track may lie. The thresholds on that scale follow from the numbers of scans and of tracks.
 
 use std::cmp::Ordering;
+use std::f64::consts::LN_2;
 
-use super::candidate::{CadenceCandidate, ScanSighting, SearchedScan, on_and_off};
+use super::candidate::{CadenceCandidate, on_and_off};
+use super::searched_scan::SearchedScan;
+use super::strength::{Blindness, DOUBTFUL_LEAK, SURE_LEAK, Strengths};
 use crate::model::Hit;
-use crate::report::{Reason, Rejection, Verdict};
-use crate::science::filterbank::Noise;
-use crate::science::gamma::sigma;
+use crate::report::{Outcome, Reason, Rejection, Verdict};
+use crate::science::gamma::{combined_minus_ln_p, sigma};
 
-/// An event needs this in each ON scan.
-pub const NEEDED_IN_EACH_ON: f64 = 3.5;
+/// Noise passes each test that can speak against a true signal with this chance: the test of each OFF scan alone, that of
+/// all of them together, and that of a fade in any ON scan.
+const CHANCE_OF_EACH_TEST: f64 = 1e-3;
 
-/// It also needs this sum over the ON scans other than its strongest.
-const NEEDED_IN_OTHER_ONS: f64 = 14.0;
+/// In a whole cadence, noise in the other ON scans bears out this many lines that only one scan has.
+const FALSELY_BORNE_OUT: f64 = 0.01;
 
-/// A signal is rejected if one OFF scan has the first figure, or all of them together have the second. Noise alone
-/// thereby rejects one true signal in 250.
-const REJECTING_IN_ONE_OFF: f64 = 7.3;
-const REJECTING_IN_ALL_OFFS: f64 = 6.2;
+/// A cadence with few lines is judged as if it had this many.
+const FEWEST_TRACKS: usize = 100;
 
-/// Such a rejection names the strongest OFF scan, and any other that has this.
+/// Scans are combined by what each has over this −ln p.
+const TRUNCATION: f64 = 2.0;
+
+/// A signal that the OFF scans have together is blamed on the strongest of them, and on any other with this −ln p.
 const NAMED_IN_OFF: f64 = 3.0;
 
-/// A scan cannot show a signal if others cover more than this share of its track.
-const MOST_COVERED_SHARE: f64 = 0.5;
+/// The OFF scans have shown that a signal is not there if together they would have given it this SNR.
+const CLEARING_SNR: f64 = 5.0;
 
-/// Puts the events before the rejected signals, and within each the most significant first.
+/// A measurement along a track gets at least this share of the SNR that the search gives the same signal.
+const MEASURING_EFFICIENCY: f64 = 0.7;
+
+/// A faint event may be lost in the noise in one ON scan of this many.
+const SCANS_PER_LAPSE: usize = 10;
+
+/// Puts the events first and the rejected signals last, and within each kind the most significant first.
 pub fn by_rank(a: &Verdict, b: &Verdict) -> Ordering {
-    let events_first = a.rejection.is_some().cmp(&b.rejection.is_some());
     let by_significance = b.hit.footprint.minus_ln_p.total_cmp(&a.hit.footprint.minus_ln_p);
-    events_first.then(by_significance).then(a.hit.frequency_hz.total_cmp(&b.hit.frequency_hz))
+    a.outcome().cmp(&b.outcome()).then(by_significance).then(a.hit.frequency_hz.total_cmp(&b.hit.frequency_hz))
 }
 
-/// The verdict's hit is the candidate's seed, with the track and the significance that all ON scans give it.
-pub fn verdict(candidate: &CadenceCandidate, scans: &[SearchedScan]) -> Verdict {
-    let significances = ScanSignificances::of(candidate, scans);
-    let minus_ln_p = significances.combined(&significances.on);
-    let [frequency_hz, drift_hz_per_s, _] = candidate.filter.at(candidate.seed.time_s).state;
+/// The verdict's hit is the candidate's seed, with the track and the significance that all ON scans give it. The whole
+/// cadence has `tracks` lines to be judged.
+pub fn verdict(candidate: &CadenceCandidate, scans: &[SearchedScan], tracks: usize) -> Verdict {
+    let (on, off) = on_and_off(scans);
+    let judge = Judge { candidate, scans, strengths: Strengths::of(candidate, scans), on, off, tracks };
+    let minus_ln_p = judge.combined(&judge.on);
+    let [frequency_hz, drift_hz_per_s, _] = candidate.at(candidate.seed.time_s).state;
     let mut hit =
         Hit { frequency_hz, drift_hz_per_s, sigma: Some(sigma_or_zero(minus_ln_p)), ..candidate.seed.clone() };
     hit.footprint.minus_ln_p = minus_ln_p;
-    let sigmas = significances.minus_ln_ps.iter().map(|minus_ln_p| minus_ln_p.map(sigma_or_zero)).collect();
-    Verdict { hit, sigmas, rejection: significances.rejection() }
+    let sigmas = (0..scans.len()).map(|scan| judge.strengths.minus_ln_p(scan).map(sigma_or_zero)).collect();
+    let seed_line = candidate.sighting(candidate.seed_scan).line.unwrap_or_default();
+    let hit_number = scans[candidate.seed_scan].line_numbers[seed_line];
+    Verdict { hit, scan: candidate.seed_scan + 1, hit_number, sigmas, rejection: judge.rejection() }
 }
 
 /// Converts −ln p to standard deviations. Whatever noise does at least half of the time gets 0.
 fn sigma_or_zero(minus_ln_p: f64) -> f64 {
-    if minus_ln_p > 2f64.ln() { sigma(minus_ln_p).max(0.0) } else { 0.0 }
+    // `sigma` has its least value at a −ln p of 2, so below that a straight line leads down to 0.
+    sigma(minus_ln_p) * ((minus_ln_p - LN_2) / (2.0 - LN_2)).clamp(0.0, 1.0)
 }
 
-/// How significant one candidate is in each scan, and the rules that judge it by that.
-struct ScanSignificances<'a> {
+/// The −ln p that noise reaches in any of some scans with [`CHANCE_OF_EACH_TEST`].
+fn threshold_for(scans: usize) -> f64 {
+    (scans as f64 / CHANCE_OF_EACH_TEST).ln()
+}
+
+struct Judge<'a> {
     candidate: &'a CadenceCandidate,
     scans: &'a [SearchedScan<'a>],
+    strengths: Strengths<'a>,
     /// The indices of the ON scans and of the OFF scans.
     on: Vec<usize>,
     off: Vec<usize>,
-    /// One for each scan. It is `None` if the scan has no data on the track.
-    minus_ln_ps: Vec<Option<f64>>,
+    tracks: usize,
 }
 
-impl<'a> ScanSignificances<'a> {
-    fn of(candidate: &'a CadenceCandidate, scans: &'a [SearchedScan<'a>]) -> Self {
-        let minus_ln_p = |(sighting, scan): (&Option<ScanSighting>, &SearchedScan)| match (*sighting)? {
-            ScanSighting::Hit(line) => Some(scan.lines[line].footprint.minus_ln_p),
-            ScanSighting::Measured(line) => Some(line.evidence),
-        };
-        let (on, off) = on_and_off(scans);
-        Self { candidate, scans, on, off, minus_ln_ps: candidate.sightings.iter().zip(scans).map(minus_ln_p).collect() }
+impl Judge<'_> {
+    /// The first reason that rejects the candidate, or else the first that leaves it unsure.
+    fn rejection(&self) -> Option<Rejection> {
+        let missing = self.missing_from_on();
+        let objections =
+            [self.hit_in_off(missing.is_some()), self.faint_in_off(), missing, self.blind_in_on(), self.blind_in_off()];
+        objections.into_iter().flatten().min_by_key(|objection| objection.outcome == Outcome::Unsure)
     }
 
-    fn has_data(&self, scan: usize) -> bool {
-        self.minus_ln_ps[scan].is_some()
+    fn has_hit(&self, scan: usize) -> bool {
+        self.candidate.sighting(scan).line.is_some()
     }
 
     fn minus_ln_p(&self, scan: usize) -> f64 {
-        self.minus_ln_ps[scan].unwrap_or(0.0)
+        self.strengths.minus_ln_p(scan).unwrap_or(0.0)
     }
 
-    fn is_covered(&self, scan: usize) -> bool {
-        matches!(self.candidate.sightings[scan], Some(ScanSighting::Measured(line)) if line.covered > MOST_COVERED_SHARE)
-    }
-
-    /// Fisher's method: in noise, the sum of −ln p over n scans has a gamma distribution of shape n.
     fn combined(&self, scans: &[usize]) -> f64 {
-        let with_data = scans.iter().filter_map(|&scan| self.minus_ln_ps[scan]);
-        let count = with_data.clone().count() as f64;
-        let sum: f64 = with_data.sum();
-        if sum > 0.0 { Noise { mean: 1.0, shape: count }.minus_ln_p(sum / count) } else { 0.0 }
+        combined_minus_ln_p(
+            &Vec::from_iter(scans.iter().filter_map(|&scan| self.strengths.minus_ln_p(scan))),
+            TRUNCATION,
+        )
     }
 
-    /// The ON scans with data, apart from the seed's.
     fn other_ons(&self) -> Vec<usize> {
-        self.on.iter().copied().filter(|&scan| scan != self.candidate.seed_scan && self.has_data(scan)).collect()
+        self.on.iter().copied().filter(|&scan| scan != self.candidate.seed_scan).collect()
     }
 
-    /// Whether those scans together bear the seed out.
+    /// Whether the other ON scans together bear the seed out, or there are none.
     fn is_supported(&self) -> bool {
-        self.other_ons().into_iter().map(|scan| self.minus_ln_p(scan)).sum::<f64>() >= NEEDED_IN_OTHER_ONS
+        let needed = (self.tracks.max(FEWEST_TRACKS) as f64 / FALSELY_BORNE_OUT).ln();
+        self.on.len() == 1 || self.combined(&self.other_ons()) >= needed
     }
 
-    /// The first reason to reject the candidate that holds.
-    fn rejection(&self) -> Option<Rejection> {
-        let missing = self.missing_from_on();
-        self.hit_in_off(missing.is_some())
-            .or_else(|| self.faint_in_off())
-            .or(missing)
-            .or_else(|| blame(Reason::CoveredInOff, &self.off, |scan| self.is_covered(scan)))
-            .or_else(|| self.unchecked())
+    /// What it means that some OFF scans have the signal depends on how strong it is there.
+    fn present_in(&self, reason: Reason, scans: Vec<usize>) -> Option<Rejection> {
+        let share = scans.iter().map(|&scan| self.strengths.share_in(scan)).reduce(f64::max)?;
+        match share {
+            ..=SURE_LEAK => None,
+            ..=DOUBTFUL_LEAK => objection(Outcome::Unsure, Reason::WeakerInOff, scans),
+            _ => objection(Outcome::Rejected, reason, scans),
+        }
     }
 
     /// An OFF scan has a hit on the track. For a signal that other ON scans lack, a repetition of it counts too.
     fn hit_in_off(&self, is_missing_from_on: bool) -> Option<Rejection> {
-        blame(Reason::InOff, &self.off, |scan| {
-            let has_hit = matches!(self.candidate.sightings[scan], Some(ScanSighting::Hit(_)));
-            has_hit || (is_missing_from_on && self.candidate.is_repeated_in(self.scans, scan))
-        })
+        let is_repeated =
+            |scan: usize| is_missing_from_on && !self.has_hit(scan) && self.candidate.is_repeated_in(self.scans, scan);
+        if self.off.iter().any(|&scan| is_repeated(scan)) {
+            let scans = among(&self.off, |scan| self.has_hit(scan) || is_repeated(scan));
+            return objection(Outcome::Rejected, Reason::InOff, scans);
+        }
+        self.present_in(Reason::InOff, among(&self.off, |scan| self.has_hit(scan)))
     }
 
     /// Measuring shows the signal in the OFF scans, below the search's threshold.
     fn faint_in_off(&self) -> Option<Rejection> {
+        let measured = among(&self.off, |scan| !self.has_hit(scan) && !self.candidate.sighting(scan).is_contested);
+        let strongest = measured.iter().map(|&scan| self.minus_ln_p(scan)).fold(0.0, f64::max);
+        let is_in_off = self.combined(&measured) >= threshold_for(1) || strongest >= threshold_for(self.off.len());
         // A track that only one of several ON scans has fixed is too loose to blame anything faint on.
-        let is_track_fixed = self.is_supported() || self.on.len() == 1;
-        let strongest = self.off.iter().map(|&scan| self.minus_ln_p(scan)).fold(0.0, f64::max);
-        let is_in_off = self.combined(&self.off) >= REJECTING_IN_ALL_OFFS || strongest >= REJECTING_IN_ONE_OFF;
-        if !(is_track_fixed && is_in_off) {
+        if !(is_in_off && self.is_supported()) {
             return None;
         }
-        blame(Reason::FaintInOff, &self.off, |scan| self.minus_ln_p(scan) >= strongest.min(NAMED_IN_OFF))
+        self.present_in(
+            Reason::FaintInOff,
+            among(&measured, |scan| self.minus_ln_p(scan) >= strongest.min(NAMED_IN_OFF)),
+        )
     }
 
-    /// An ON scan lacks the signal, though nothing covers it there. If each passes but their sum is too low, all of
-    /// them are named.
+    /// ON scans lack the signal. That rejects it if two of them do, and noise does not explain that.
     fn missing_from_on(&self) -> Option<Rejection> {
         let other_ons = self.other_ons();
-        let passes = |scan: usize| self.minus_ln_p(scan) >= NEEDED_IN_EACH_ON || self.is_covered(scan);
-        let fail_only_together = !self.is_supported() && other_ons.iter().all(|&scan| passes(scan));
-        blame(Reason::MissingFromOn, &other_ons, |scan| fail_only_together || !passes(scan))
+        let absent = among(&other_ons, |scan| self.strengths.is_absent(scan));
+        let least_shortfall = sigma(threshold_for(self.on.len()));
+        let faded = among(&absent, |scan| {
+            let expected_snr = MEASURING_EFFICIENCY * self.strengths.expected_snr(scan).unwrap_or(0.0);
+            expected_snr - self.strengths.measured_snr(scan) >= least_shortfall
+        });
+        let is_supported = self.is_supported();
+        if self.candidate.is_abandoned || faded.len() >= 2 || absent.len() >= 2 && !is_supported {
+            return objection(Outcome::Rejected, Reason::MissingFromOn, absent);
+        }
+        if !faded.is_empty() || absent.len() * SCANS_PER_LAPSE > self.on.len() {
+            return objection(Outcome::Unsure, Reason::MissingFromOn, absent);
+        }
+        let too_faint_together = among(&other_ons, |scan| !is_supported && self.strengths.is_able_to_show(scan));
+        objection(Outcome::Unsure, Reason::MissingFromOn, too_faint_together)
     }
 
-    /// Too few scans have data on the track. It takes one OFF scan, and two ON scans if the cadence has as many.
-    fn unchecked(&self) -> Option<Rejection> {
-        let count_with_data = |scans: &[usize]| scans.iter().filter(|&&scan| self.has_data(scan)).count();
-        if count_with_data(&self.off) > 0 && count_with_data(&self.on) >= self.on.len().min(2) {
+    /// No other ON scan could have borne the seed out.
+    fn blind_in_on(&self) -> Option<Rejection> {
+        let blind = if self.is_supported() { Vec::new() } else { self.other_ons() };
+        let has_no_data = blind.iter().all(|&scan| self.strengths.expected_snr(scan) == Err(Blindness::NoData));
+        objection(Outcome::Unsure, if has_no_data { Reason::Unchecked } else { Reason::HiddenInOn }, blind)
+    }
+
+    /// The OFF scans could not have shown the signal. It takes half of them, and enough depth in all together.
+    fn blind_in_off(&self) -> Option<Rejection> {
+        // A hit that has not rejected the signal is far weaker, which settles the matter for its scan.
+        let expected_snr = |scan: usize| {
+            if self.has_hit(scan) { Ok(self.strengths.on_snr) } else { self.strengths.expected_snr(scan) }
+        };
+        let snrs = Vec::from_iter(self.off.iter().filter_map(|&scan| expected_snr(scan).ok()));
+        let combined_snr = snrs.iter().map(|snr| snr * snr).sum::<f64>().sqrt();
+        if 2 * snrs.len() >= self.off.len() && combined_snr >= CLEARING_SNR {
             return None;
         }
-        blame(Reason::Unchecked, &Vec::from_iter(0..self.scans.len()), |scan| !self.has_data(scan))
+        let reason_of = |scan: usize| match expected_snr(scan) {
+            Ok(snr) if snr >= CLEARING_SNR => None,
+            Ok(_) if self.scans[scan].downconverter.is_none() => Some(Reason::NotMeasured),
+            Ok(_) | Err(Blindness::DeadOrNoisy) => Some(Reason::NoisyInOff),
+            Err(Blindness::Covered) => Some(Reason::CoveredInOff),
+            Err(Blindness::NoData) => Some(Reason::Unchecked),
+        };
+        let reason = self.off.iter().find_map(|&scan| reason_of(scan))?;
+        objection(Outcome::Unsure, reason, among(&self.off, |scan| reason_of(scan) == Some(reason)))
     }
 }
 
-/// A rejection that names those of some scans for which its reason holds, if there are any. It numbers them from 1.
-fn blame(reason: Reason, among: &[usize], holds_for: impl Fn(usize) -> bool) -> Option<Rejection> {
-    let scans: Vec<usize> = among.iter().filter(|&&scan| holds_for(scan)).map(|scan| scan + 1).collect();
-    (!scans.is_empty()).then_some(Rejection { reason, scans })
+fn among(scans: &[usize], holds_for: impl Fn(usize) -> bool) -> Vec<usize> {
+    scans.iter().copied().filter(|&scan| holds_for(scan)).collect()
+}
+
+/// An objection that names some scans, if there are any. It numbers them from 1.
+fn objection(outcome: Outcome, reason: Reason, scans: Vec<usize>) -> Option<Rejection> {
+    (!scans.is_empty()).then(|| Rejection { outcome, reason, scans: scans.into_iter().map(|scan| scan + 1).collect() })
 }

@@ -1,4 +1,6 @@
 //! Checks that some recordings make a cadence, and works out when each scan was made and whether it was ON the source.
+//!
+//! Scans that overlap in time are *beams* of one receiver. Without a pattern, each beam takes a turn at being ON.
 
 use std::path::PathBuf;
 
@@ -12,6 +14,9 @@ const ALLOWED_OVERLAP: f64 = 0.05;
 
 /// Scans have the same band if they have this share of the widest one in common.
 const SAME_BAND_SHARE: f64 = 0.999;
+
+/// Pointings that lie more than this many degrees apart, which is an arcsecond, are different beams.
+pub const BEAMS_APART_DEGREES: f64 = 1.0 / 3600.0;
 
 /// One recording of a cadence.
 pub struct Scan {
@@ -30,7 +35,10 @@ pub struct ScanSlot {
 
 #[derive(Clone)]
 pub struct ScanSchedule {
+    /// The ON scans here are those of the first turn.
     pub slots: Vec<ScanSlot>,
+    /// For each time that the scans are judged, whether each is ON.
+    pub turns: Vec<Vec<bool>>,
     /// For each scan, the name of the folder that its search is written to.
     pub folders: Vec<String>,
     pub warnings: Vec<String>,
@@ -47,21 +55,26 @@ impl ScanSchedule {
         let mut warnings = Vec::new();
         check_common_band(&recordings, &mut warnings)?;
         let starts_s = starts_s(&recordings)?;
-        check_order(&recordings, &starts_s)?;
-        let are_on = match pattern {
-            Some(pattern) => on_by_pattern(pattern, recordings.len())?,
-            None => on_by_source(&recordings, &mut warnings),
+        let has_beams = check_order(&recordings, &starts_s, pattern.is_some())?;
+        let turns = match pattern {
+            Some(pattern) => vec![on_by_pattern(pattern, recordings.len())?],
+            None if has_beams => each_beam_in_turn(&recordings),
+            None => vec![on_by_source(&recordings, &mut warnings)],
         };
         warnings.iter().for_each(|line| log::warn!("warning: {line}"));
 
-        let slots = starts_s.into_iter().zip(are_on).map(|(start_s, is_on)| ScanSlot { start_s, is_on }).collect();
-        Ok(Self { slots, folders: folder_names(&recordings), warnings })
+        let slots = starts_s.into_iter().zip(&turns[0]).map(|(start_s, &is_on)| ScanSlot { start_s, is_on }).collect();
+        Ok(Self { slots, turns, folders: folder_names(&recordings), warnings })
     }
 
     /// For each scan, a label such as `2 OFF`.
     pub fn labels(&self) -> Vec<String> {
-        let label = |(number, slot): (usize, &ScanSlot)| format!("{number} {}", if slot.is_on { "ON" } else { "OFF" });
-        (1..).zip(&self.slots).map(label).collect()
+        let role = |slot: &ScanSlot| match (self.turns.len(), slot.is_on) {
+            (1, true) => "ON",
+            (1, false) => "OFF",
+            _ => "beam",
+        };
+        (1..).zip(&self.slots).map(|(number, slot)| format!("{number} {}", role(slot))).collect()
     }
 
     /// For each scan, a name and a line that describes it.
@@ -73,7 +86,8 @@ impl ScanSchedule {
                 .observation
                 .start
                 .map(|start| format!("{} s from {start}", general(recording.duration_s(), 4)));
-            let details = [Some(recording.name()), metadata.observation.target.clone(), pointing, time];
+            let beam = metadata.observation.beam.map(|beam| format!("beam {beam}"));
+            let details = [Some(recording.name()), metadata.observation.target.clone(), beam, pointing, time];
             (format!("Scan {label}"), Vec::from_iter(details.into_iter().flatten()).join(", "))
         })
     }
@@ -126,23 +140,66 @@ fn starts_s(recordings: &[&Recording]) -> Result<Vec<f64>, Error> {
     Ok(starts.iter().map(|start| (time_of(start) - time_of(&starts[0])).as_seconds_f64()).collect())
 }
 
-/// Each scan must start after the one before it has ended.
-fn check_order(recordings: &[&Recording], starts_s: &[f64]) -> Result<(), Error> {
+/// Each scan must start after the one before it has ended, or be another beam. Returns whether any is.
+fn check_order(recordings: &[&Recording], starts_s: &[f64], has_pattern: bool) -> Result<bool, Error> {
+    let mut has_beams = false;
     for index in 1..recordings.len() {
-        let previous = recordings[index - 1];
+        let (previous, recording) = (recordings[index - 1], recordings[index]);
         let name = previous.name();
         let interval_s = starts_s[index] - starts_s[index - 1];
-        let cause = if interval_s < 0.0 {
+        let overlap_s = previous.duration_s().min(interval_s + recording.duration_s()) - interval_s.max(0.0);
+        let cause = if overlap_s > ALLOWED_OVERLAP * previous.duration_s().min(recording.duration_s()) {
+            has_beams = true;
+            let simultaneous = (0..index).filter(|&earlier| {
+                earlier == index - 1 || (starts_s[index] - starts_s[earlier]).abs() < recording.duration_s() / 2.0
+            });
+            let mut causes =
+                simultaneous.filter_map(|earlier| why_no_beam(recording, recordings[earlier], has_pattern));
+            let Some(cause) = causes.next_back() else { continue };
+            cause
+        } else if interval_s < 0.0 {
             format!("it starts {} s before {name}; the scans are out of order", general(-interval_s, 6))
-        } else if interval_s < (1.0 - ALLOWED_OVERLAP) * previous.duration_s() {
-            let overlap = general(previous.duration_s() - interval_s, 6);
-            format!("it starts {overlap} s before {name} ends; scans must follow each other")
         } else {
             continue;
         };
-        return Err(Error::about(&recordings[index].path)(cause));
+        return Err(Error::about(&recording.path)(cause));
     }
-    Ok(())
+    Ok(has_beams)
+}
+
+/// Why a recording that overlaps another in time is not another beam, if it is not.
+fn why_no_beam(recording: &Recording, other: &Recording, has_pattern: bool) -> Option<String> {
+    let name = other.name();
+    let channel_hz = |recording: &Recording| recording.filterbank().map(|source| source.step_hz.abs());
+    if recording.observation().looks_elsewhere_than(other.observation(), BEAMS_APART_DEGREES) {
+        None
+    } else if channel_hz(recording) != channel_hz(other) {
+        Some(format!("it is the same scan as {name}, at another resolution; give only the finer one"))
+    } else if same_file::is_same_file(&recording.path, &other.path).unwrap_or(false) {
+        Some("it is given twice".into())
+    } else if has_pattern {
+        None
+    } else {
+        Some(format!(
+            "it overlaps {name} in time, with no other beam, source or pointing; if it is a beam, give a pattern"
+        ))
+    }
+}
+
+/// The scans of one beam are ON in each turn.
+fn each_beam_in_turn(recordings: &[&Recording]) -> Vec<Vec<bool>> {
+    let mut turns: Vec<Vec<bool>> = Vec::new();
+    for (index, first) in recordings.iter().enumerate() {
+        let has_had_turn = |scan: usize| turns.iter().any(|turn| turn[scan]);
+        if !has_had_turn(index) {
+            let is_on = |scan: usize| {
+                let observation = recordings[scan].observation();
+                !has_had_turn(scan) && !observation.looks_elsewhere_than(first.observation(), BEAMS_APART_DEGREES)
+            };
+            turns.push((0..recordings.len()).map(is_on).collect());
+        }
+    }
+    turns
 }
 
 /// The scans with an A are ON, or if there is none those with the first letter.
@@ -160,7 +217,7 @@ fn on_by_pattern(pattern: &str, scan_count: usize) -> Result<Vec<bool>, Error> {
 /// on are.
 fn on_by_source(recordings: &[&Recording], warnings: &mut Vec<String>) -> Vec<bool> {
     let sources: Vec<Option<String>> =
-        recordings.iter().map(|recording| recording.metadata.observation.target.as_deref().map(plain_name)).collect();
+        recordings.iter().map(|recording| recording.observation().plain_target()).collect();
     let are_all_named = sources.iter().all(Option::is_some);
     if are_all_named && sources.iter().any(|source| *source != sources[0]) {
         let count_of = |source: &&Option<String>| sources.iter().filter(|other| other == source).count();
@@ -173,9 +230,4 @@ fn on_by_source(recordings: &[&Recording], warnings: &mut Vec<String>) -> Vec<bo
         warnings.push(format!("{cause}, so every other one is taken for ON"));
     }
     (0..recordings.len()).map(|index| index % 2 == 0).collect()
-}
-
-/// A source's name without what observers type in several ways: `Hip 1` and `HIP_1` are both `HIP1`.
-fn plain_name(source: &str) -> String {
-    source.to_uppercase().replace([' ', '_'], "")
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
 
-use super::candidate::{ScanHit, influence_hz, is_line};
+use super::motion::{AGILE, Fix, MOST_CHI_SQUARED, MotionModel, resolution_hz};
+use super::searched_scan::{MOST_WINDOW_BINS, NEIGHBOURHOOD_HZ, ScanHit, is_line};
 use crate::format::saved::search_v3::HitV3;
 use crate::model::{BarycentricShift, Hit, Observation, Origin};
 use crate::pipeline::saved::{freeze_hit, restore_hit};
@@ -18,12 +19,16 @@ use crate::report::page;
 /// The scans are judged in bands of about this many hits, which take some 10 MiB with their candidates.
 const HITS_IN_BAND: usize = 1 << 13;
 
+/// A signal's drift rate is taken to change by at most this many Hz/s within a cadence.
+const MOST_DRIFT_CHANGE: f64 = 1.0;
+
 /// A [`ScanHit`] as the store's file holds it.
 #[derive(Serialize, Deserialize)]
 struct PackedHit {
     hit: HitV3,
     /// An index into [`HitStore::origins`].
     origin: usize,
+    number: usize,
     leads_line: bool,
     to_barycentre: Option<BarycentricShift>,
 }
@@ -66,8 +71,13 @@ impl HitStore {
             });
             let mut frozen = freeze_hit(hit);
             frozen.hit.stamp = None;
-            let packed =
-                PackedHit { hit: frozen, origin, leads_line: leads_line[index], to_barycentre: hit.to_barycentre };
+            let packed = PackedHit {
+                hit: frozen,
+                origin,
+                number: index + 1,
+                leads_line: leads_line[index],
+                to_barycentre: hit.to_barycentre,
+            };
             let bytes = postcard::to_stdvec(&packed).map_err(io::Error::other)?;
             file.write_all(&bytes)?;
             offsets.push(offsets[offsets.len() - 1] + bytes.len() as u64);
@@ -92,21 +102,32 @@ impl HitStore {
         self.file.read_exact(&mut bytes)?;
         let unpack = |index: usize| {
             let start = (self.offsets[index] - self.offsets[first]) as usize;
-            let PackedHit { hit, origin, leads_line, to_barycentre } =
+            let PackedHit { hit, origin, number, leads_line, to_barycentre } =
                 postcard::from_bytes(&bytes[start..]).map_err(io::Error::other)?;
             let mut hit = Hit { to_barycentre, ..restore_hit(hit, self.origins[origin].clone()) };
             self.observation.iter().for_each(|observation| hit.place_in(observation));
-            Ok(ScanHit { hit, leads_line })
+            Ok(ScanHit { hit, number, leads_line })
         };
         (first..end).map(unpack).collect()
     }
 }
 
-/// Cuts all frequencies into bands that hold about equal numbers of hits.
-pub fn bands(stores: &[HitStore]) -> Vec<Range<f64>> {
+/// How far from a hit's frequency its signal is sought, or bears on others, in a cadence that lasts `cadence_s`.
+fn influence_hz(hit: &Hit, cadence_s: f64) -> f64 {
+    let at_the_end = MotionModel::of(hit, cadence_s, AGILE).predict(&[Fix::of_hit(hit)], hit.time_s + cadence_s);
+    let [deviation_hz, _] = at_the_end.deviations();
+    let uncertainty_hz = (MOST_CHI_SQUARED.sqrt() * deviation_hz).min(MOST_DRIFT_CHANGE * cadence_s);
+    let around_hz = MOST_WINDOW_BINS * resolution_hz(hit) + hit.footprint.removed_hz.unwrap_or(0.0);
+    hit.drift_hz_per_s.abs() * cadence_s + uncertainty_hz + around_hz.max(NEIGHBOURHOOD_HZ)
+}
+
+/// Cuts all frequencies into bands that hold about equal numbers of hits, and are at least `least_hz` wide.
+pub fn bands(stores: &[HitStore], least_hz: f64) -> Vec<Range<f64>> {
     let mut frequencies_hz: Vec<f64> = stores.iter().flat_map(|store| store.frequencies_hz.iter().copied()).collect();
     frequencies_hz.sort_unstable_by(f64::total_cmp);
-    let inner_edges = frequencies_hz.into_iter().step_by(HITS_IN_BAND).skip(1);
-    let edges: Vec<f64> = [f64::NEG_INFINITY].into_iter().chain(inner_edges).chain([f64::INFINITY]).collect();
+    let mut inner_edges = Vec::from_iter(frequencies_hz.into_iter().step_by(HITS_IN_BAND));
+    inner_edges.dedup_by(|later, kept| *later - *kept < least_hz);
+    let edges =
+        Vec::from_iter([f64::NEG_INFINITY].into_iter().chain(inner_edges.into_iter().skip(1)).chain([f64::INFINITY]));
     edges.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }

@@ -211,7 +211,7 @@ fn scans_that_make_no_cadence_are_refused_with_the_cause() {
     let cases = [
         (scan("b", 5e3, Some(120)), None, "b: its frequencies, 4500 to 5500 Hz, do not overlap"),
         (scan("b", 0.0, Some(80)), None, "b: it starts 20 s before a; the scans are out of order"),
-        (scan("b", 0.0, Some(103)), None, "b: it starts 5 s before a ends"),
+        (scan("b", 0.0, Some(103)), None, "b: it overlaps a in time, with no other beam"),
         (scan("b", 0.0, None), None, "b: it has no start time"),
         (scan("b", 0.0, Some(120)), Some("ABA"), "a letter for each of the 2 scans"),
         (scan("b", 0.0, Some(120)), Some("Aa"), "no scan is OFF"),

@@ -3,11 +3,13 @@
 //! 1. The recording, or a cadence's first ON scan, is searched as it is. That gives its stated limit and blind regions.
 //! 2. [`tones`] draws random tones around that limit, and deals them into rounds.
 //! 3. In each round a [`planter`] adds them as the data are read, and the real search runs, masks and all.
-//! 4. [`recovery`] tells which were found, and [`curve`] fits their share against their strength.
+//! 4. [`recovery`] tells which were found, and [`curve`] fits their share against their strength. With a survey's
+//!    catalogue, they must also pass its rules, which [`in_survey`] applies.
 
 mod curve;
 mod dead_runs;
 mod filterbank;
+mod in_survey;
 mod noise_map;
 mod options;
 mod planter;
@@ -16,6 +18,7 @@ mod tested;
 mod tones;
 mod voltages;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::engine::Engine;
@@ -25,12 +28,14 @@ use crate::model::BlindRegion;
 use crate::model::completeness::{Completeness, DriftRange, FluxScale, Injection};
 use crate::monitor::Monitor;
 use crate::pipeline::{REPORT, RecordingSearch, SearchOptions};
+use crate::refine::groups::ByFrequency;
 use crate::report::Verdict;
 use crate::report::completeness::{write_injections, write_page, write_ranges};
 use crate::system::output_folder::{OutputFolder, OutputNames};
+use in_survey::{SurveyOutcome, SurveyUnderTest};
 pub use options::CompletenessOptions;
 use planter::Planter;
-use recovery::{ByFrequency, Recovery};
+use recovery::Recovery;
 use tested::SearchUnderTest;
 use tones::{InjectionSpace, PlantedTone};
 
@@ -64,6 +69,8 @@ pub fn completeness(
 ) -> Result<Completeness, Error> {
     planting.check()?;
     let tested = SearchUnderTest::new(scans, planting.pattern.as_deref(), search)?;
+    let mut survey =
+        planting.survey.as_deref().map(|folder| SurveyUnderTest::open(folder, search.memory)).transpose()?;
     let inputs = Vec::from_iter(scans.iter().flat_map(Recording::paths));
     let folder = search.folder.as_deref().map(|folder| OutputFolder::claim(folder, &OUTPUTS, &inputs)).transpose()?;
 
@@ -92,8 +99,12 @@ pub fn completeness(
     for (number, tones) in rounds.iter().enumerate() {
         let progress = |done: f64| monitor.progress((number as f64 + done) / rounds.len() as f64);
         let of_round = Monitor::new().cancelled_by(&monitor.cancel).on_progress(progress);
-        let verdicts = recovery.sorted(tested.search(engine, &planters, tones, &of_round)?);
-        injections.extend(tones.iter().map(|tone| injection(tone, &recovery, &verdicts, scale)));
+        let verdicts = tested.search(engine, &planters, tones, &of_round)?;
+        let judge =
+            |survey: &mut SurveyUnderTest| survey.judge((first_on, slot.start_s), &verdicts, search, &monitor.cancel);
+        let in_survey = survey.as_mut().map(judge).transpose()?;
+        let verdicts = recovery.sorted(verdicts);
+        injections.extend(tones.iter().map(|tone| injection(tone, &recovery, &verdicts, in_survey.as_ref(), scale)));
     }
     injections.sort_by(|a, b| a.frequency_hz.total_cmp(&b.frequency_hz));
     let ranges = drift_ranges(&space, &injections, scale);
@@ -111,13 +122,35 @@ pub fn completeness(
     Ok(completeness)
 }
 
-fn injection(tone: &PlantedTone, recovery: &Recovery, verdicts: &ByFrequency<Verdict>, scale: FluxScale) -> Injection {
+fn injection(
+    tone: &PlantedTone,
+    recovery: &Recovery,
+    verdicts: &ByFrequency<Verdict>,
+    in_survey: Option<&HashMap<(usize, usize), SurveyOutcome>>,
+    scale: FluxScale,
+) -> Injection {
     let &PlantedTone { frequency_hz, time_s, drift_hz_per_s, width_hz, cn0_db_hz, .. } = tone;
-    let (measured_db_hz, lost_at) = match recovery.outcome(tone, verdicts) {
-        Ok(hit) => (hit.cn0_db_hz, None),
-        Err(stage) => (None, Some(stage)),
+    let with_rank = |event: &Verdict| {
+        let rank = in_survey.and_then(|outcomes| outcomes.get(&(event.scan, event.hit_number))).cloned().transpose()?;
+        Ok((event.hit.cn0_db_hz, rank))
     };
-    Injection { frequency_hz, time_s, drift_hz_per_s, width_hz, cn0_db_hz, measured_db_hz, lost_at, scale }
+    let ((measured_db_hz, survey_rank), lost_at) = match recovery.outcome(tone, verdicts).and_then(with_rank) {
+        Ok(found) => (found, None),
+        Err(stage) => ((None, None), Some(stage)),
+    };
+    let is_in_survey = in_survey.is_some();
+    Injection {
+        frequency_hz,
+        time_s,
+        drift_hz_per_s,
+        width_hz,
+        cn0_db_hz,
+        measured_db_hz,
+        lost_at,
+        survey_rank,
+        is_in_survey,
+        scale,
+    }
 }
 
 fn drift_ranges(space: &InjectionSpace, injections: &[Injection], scale: FluxScale) -> Vec<DriftRange> {

@@ -1,5 +1,7 @@
 //! The options of a test of completeness, apart from those of the search that it tests.
 
+use std::path::PathBuf;
+
 use crate::error::{OptionError, OptionName, require};
 
 const MOST_TONES: usize = 100_000;
@@ -23,11 +25,13 @@ pub struct CompletenessOptions {
     pub distance_pc: Option<f64>,
     /// For a cadence, a letter for each scan, as in [`search_cadence`](crate::search_cadence).
     pub pattern: Option<String>,
+    /// The folder of a [`survey`](crate::survey()), whose rules a tone must pass too. Its catalogue is not changed.
+    pub survey: Option<PathBuf>,
 }
 
 impl Default for CompletenessOptions {
     fn default() -> Self {
-        Self { tones: 1000, seed: 1, width_hz: 0.0, sefd_jy: None, distance_pc: None, pattern: None }
+        Self { tones: 1000, seed: 1, width_hz: 0.0, sefd_jy: None, distance_pc: None, pattern: None, survey: None }
     }
 }
 

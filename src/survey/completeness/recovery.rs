@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::tones::{InjectionSpace, PlantedTone, at_share};
 use crate::model::{BlindReason, BlindRegion, Hit, HitKind};
 use crate::pipeline::limits::limit_at;
+use crate::refine::groups::ByFrequency;
 use crate::report::Verdict;
 
 /// A hit's track may miss a tone's by this many bins.
@@ -20,32 +21,6 @@ const LOOKED_UP_TIMES: usize = 8;
 /// they hold this many of those times. For a fainter one they must hold all.
 const SURELY_FOUND_DB: f64 = 3.0;
 const BLAMED_TIMES: usize = 2;
-
-/// Items that each cover some frequencies, sorted so that those which touch a band are quickly found.
-pub struct ByFrequency<T> {
-    /// These are in order of their lowest frequency.
-    items: Vec<(Range<f64>, T)>,
-    /// For each item, the highest frequency of it and of all before it.
-    highest_so_far_hz: Vec<f64>,
-}
-
-impl<T> ByFrequency<T> {
-    pub fn new(items: impl Iterator<Item = (Range<f64>, T)>) -> Self {
-        let mut items = Vec::from_iter(items);
-        items.sort_by(|(a, _), (b, _)| a.start.total_cmp(&b.start));
-        let raise = |highest: &mut f64, (hz, _): &(Range<f64>, T)| {
-            *highest = highest.max(hz.end);
-            Some(*highest)
-        };
-        Self { highest_so_far_hz: items.iter().scan(f64::MIN, raise).collect(), items }
-    }
-
-    fn touching(&self, band_hz: Range<f64>) -> impl Iterator<Item = &T> {
-        let from_first = &self.items[self.highest_so_far_hz.partition_point(|&highest| highest < band_hz.start)..];
-        let starting_below = from_first.iter().take_while(move |(hz, _)| hz.start <= band_hz.end);
-        starting_below.filter(move |(hz, _)| hz.end >= band_hz.start).map(|(_, item)| item)
-    }
-}
 
 pub struct Recovery<'a> {
     pub space: &'a InjectionSpace,
@@ -66,13 +41,13 @@ impl Recovery<'_> {
         ByFrequency::new(verdicts.into_iter().filter(|verdict| verdict.hit.kind == HitKind::Tone).map(with_band))
     }
 
-    /// Returns the tone's hit if it was found, and otherwise the stage that lost it.
-    pub fn outcome<'v>(&self, tone: &PlantedTone, verdicts: &'v ByFrequency<Verdict>) -> Result<&'v Hit, String> {
+    /// Returns the tone's verdict if it was found, and otherwise the stage that lost it.
+    pub fn outcome<'v>(&self, tone: &PlantedTone, verdicts: &'v ByFrequency<Verdict>) -> Result<&'v Verdict, String> {
         let swept_hz = tone.swept_hz(&self.space.seconds);
         let near = verdicts.touching(swept_hz.start - tone.width_hz..swept_hz.end + tone.width_hz);
         match near.filter(|verdict| self.matches(&verdict.hit, tone)).min_by_key(|verdict| verdict.rejection.is_some())
         {
-            Some(Verdict { hit, rejection: None, .. }) => Ok(hit),
+            Some(event @ Verdict { rejection: None, .. }) => Ok(event),
             Some(Verdict { rejection: Some(rejection), .. }) => Err(rejection.to_string()),
             None if tone.drift_hz_per_s.abs() < self.min_drift => Err("masked".into()),
             None => Err(self.blamed_region(tone).map_or("threshold", |region| region.reason.name()).into()),

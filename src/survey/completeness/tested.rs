@@ -84,7 +84,8 @@ impl<'a> SearchUnderTest<'a> {
             return cadence.of_other_samples(scans).run(engine, monitor);
         }
         let hits = search_recording(engine, &scans[0], &self.options, monitor)?;
-        Ok(hits.into_iter().map(|hit| Verdict { hit, sigmas: Vec::new(), rejection: None }).collect())
+        let verdict_of = |(hit_number, hit)| Verdict { hit, scan: 1, hit_number, sigmas: Vec::new(), rejection: None };
+        Ok((1..).zip(hits).map(verdict_of).collect())
     }
 
     /// Named lines that describe the test.
@@ -104,6 +105,7 @@ impl<'a> SearchUnderTest<'a> {
             format!("{}, {widths}, from {start:.0} to {end:.0} Hz, drifting by up to ±{drift} Hz/s", planting.tones);
         let time = format!("from {:.1} to {:.1} s", space.seconds.start, space.seconds.end);
         facts.extend([("Time".into(), time), ("Tones".into(), tones), ("Seed".into(), planting.seed.to_string())]);
+        facts.extend(planting.survey.as_ref().map(|folder| ("Survey".into(), folder.display().to_string())));
         facts.extend(planting.sefd_jy.map(|sefd_jy| ("SEFD".into(), format!("{sefd_jy} Jy"))));
         facts.extend(planting.distance_pc.map(|distance_pc| ("Distance".into(), format!("{distance_pc} pc"))));
         facts

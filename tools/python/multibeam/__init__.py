@@ -28,6 +28,8 @@ from multibeam.types import (
     Frame,
     Hit,
     SearchOptions,
+    Survey,
+    SurveyOptions,
     TrackPoint,
 )
 
@@ -45,6 +47,7 @@ __all__ = [
     "OptionError",
     "ReadError",
     "Recording",
+    "Survey",
     "TrackPoint",
     "WriteError",
     "cadence",
@@ -53,6 +56,7 @@ __all__ = [
     "open",
     "search",
     "spectrogram",
+    "survey",
     "voltages",
 ]
 
@@ -127,10 +131,21 @@ def search(
 
 
 def cadence(scans: Iterable[Source], pattern: str | None = None, **options: Unpack[SearchOptions]) -> Cadence:
-    """Searches scans in time order, and judges each tone by all of them. `pattern` is such as "ABACAD"."""
+    """Searches scans in time order, or beams, and judges each tone by all. `pattern` is such as "ABACAD"."""
     recordings = [_recording(scan, f"frame-{number}") for number, scan in enumerate(scans, 1)]
     rows = json.loads(_native.cadence(recordings, pattern, options))
-    return Cadence([row for row in rows if "reason" not in row], [row for row in rows if "reason" in row])
+    return Cadence(*([row for outcome, row in rows if outcome == name] for name in ["event", "rejected", "unsure"]))
+
+
+def survey(
+    inputs: str | PathLike[str] | Iterable[str | PathLike[str]] = (), **options: Unpack[SurveyOptions]
+) -> Survey:
+    """Searches what is new in some folders, adds it to the catalogue in `folder`, and ranks all that it holds."""
+    paths = [inputs] if isinstance(inputs, (str, PathLike)) else list(inputs)
+    outcome = Survey(*json.loads(_native.survey(paths, options)))
+    for line in outcome.skipped:
+        warnings.warn(f"skipped {line}", stacklevel=2)
+    return outcome
 
 
 def completeness(source: Source | Iterable[Source], **options: Unpack[CompletenessOptions]) -> Completeness:

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checka
 from numpy.typing import NDArray
 
 Kind = Literal["tone", "spike", "autocorr", "gaussian", "pulse", "triplet"]
+Role = Literal["on", "off", "beam", "single", "skip"]
+Label = Literal["interesting", "interference", "unsure"]
 
 
 @runtime_checkable
@@ -63,6 +65,15 @@ class CompletenessOptions(SearchOptions, total=False):
     sefd: float
     distance: float
     pattern: str
+    survey: str | PathLike[str]
+
+
+class SurveyOptions(SearchOptions, FileOptions, total=False):
+    max_drift_nhz: float
+    shared_within: float
+    shared_targets: int
+    cadences: Sequence[tuple[str | PathLike[str], str, Role | None]]
+    labels: Sequence[tuple[str, Label | None, str]]
 
 
 class FollowOptions(RunOptions, total=False):
@@ -109,11 +120,29 @@ class TrackPoint(TypedDict):
     cn0_db_hz: float
 
 
-class Cadence(NamedTuple):
-    """The rows of events.csv and of rejected.csv."""
-
+class _EventsAndRejected(NamedTuple):
     events: list[dict[str, Any]]
     rejected: list[dict[str, Any]]
+
+
+class Cadence(_EventsAndRejected):
+    """The rows of events.csv and of rejected.csv, which it unpacks into. Those of unsure.csv are in `unsure`."""
+
+    unsure: Sequence[dict[str, Any]] = ()
+
+    def __new__(
+        cls, events: list[dict[str, Any]], rejected: list[dict[str, Any]], unsure: Sequence[dict[str, Any]] = ()
+    ) -> Cadence:
+        cadence = super().__new__(cls, events, rejected)
+        cadence.unsure = list(unsure)
+        return cadence
+
+
+class Survey(NamedTuple):
+    """The first 10,000 rows of candidates.csv, and a line for each file that was skipped."""
+
+    candidates: list[dict[str, Any]]
+    skipped: list[str]
 
 
 class Completeness(NamedTuple):

@@ -10,7 +10,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use multibeam::{CancelToken, CompletenessOptions, Error, FollowOptions, Monitor, OpenOptions, Site, SkyPosition};
+use multibeam::{
+    CancelToken, CompletenessOptions, Error, FollowOptions, ListedScan, Monitor, SignalLabel, SurveyOptions,
+};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -128,26 +130,8 @@ impl Recording {
 #[pyfunction]
 fn open(py: Python, path: PathBuf, start: Option<f64>, keywords: Bound<PyDict>) -> PyResult<Recording> {
     let keywords = Keywords(keywords);
-    let mut options = OpenOptions::default();
-    if let Some(name) = keywords.take::<String>("format")? {
-        options.format = Some(name.parse().map_err(|error| to_exception(Error::Option(error)))?);
-    }
-    options.sample_rate = keywords.take("sample_rate")?;
-    options.center_hz = keywords.take("center_hz")?;
-    options.channel = keywords.take("channel")?;
-    options.polarisation = keywords.take("polarisation")?;
-    options.antenna = keywords.take("antenna")?;
+    let mut options = keywords.take_open_options()?;
     options.start = start_time(start)?;
-    options.swap_iq = keywords.take("swap_iq")?.unwrap_or(false);
-    options.fine_channels = keywords.take("fine_channels")?;
-    let site = |[latitude_degrees, longitude_degrees, height_m]: [f64; 3]| Site {
-        latitude_degrees,
-        longitude_degrees,
-        height_m,
-    };
-    options.site = keywords.take("site")?.map(site);
-    let pointing = |[ra_degrees, dec_degrees]: [f64; 2]| SkyPosition { ra_hours: ra_degrees / 15.0, dec_degrees };
-    options.pointing = keywords.take("pointing_deg")?.map(pointing);
     keywords.finish()?;
     Recording::wrap(py.detach(|| multibeam::Recording::open_with(path, &options)), None)
 }
@@ -193,7 +177,38 @@ fn cadence(
     let progress = keywords.take("progress")?;
     keywords.finish()?;
     run_interruptibly(py, progress, |monitor| {
-        multibeam::search_cadence(&mut engine.build()?, &scans, pattern, &options, monitor)
+        let verdicts = multibeam::search_cadence(&mut engine.build()?, &scans, pattern, &options, monitor)?;
+        Ok(Vec::from_iter(verdicts.into_iter().map(|verdict| (verdict.outcome().name(), verdict))))
+    })
+}
+
+/// Returns the best candidates, and a line for each file that was skipped.
+#[pyfunction]
+fn survey(py: Python, inputs: Vec<PathBuf>, keywords: Bound<PyDict>) -> PyResult<String> {
+    let keywords = Keywords(keywords);
+    let engine = keywords.take_engine()?;
+    let search = keywords.take_search_options()?;
+    let mut options = SurveyOptions::default();
+    options.open = keywords.take_open_options()?;
+    options.max_drift_nhz = keywords.take("max_drift_nhz")?;
+    options.shared_within_hz = keywords.take("shared_within")?.unwrap_or(options.shared_within_hz);
+    options.shared_targets = keywords.take("shared_targets")?.unwrap_or(options.shared_targets);
+    let refuse = |error| to_exception(Error::Option(error));
+    for (path, cadence, role) in
+        keywords.take::<Vec<(PathBuf, String, Option<String>)>>("cadences")?.unwrap_or_default()
+    {
+        let role = role.map(|role| role.parse()).transpose().map_err(refuse)?;
+        options.list.push(ListedScan { path, cadence, role });
+    }
+    for (id, label, note) in keywords.take::<Vec<(String, Option<String>, String)>>("labels")?.unwrap_or_default() {
+        let label = label.map(|label| label.parse()).transpose().map_err(refuse)?;
+        options.labels.push(SignalLabel { id, label, note });
+    }
+    let progress = keywords.take("progress")?;
+    keywords.finish()?;
+    run_interruptibly(py, progress, |monitor| {
+        let survey = multibeam::survey(&mut engine.build()?, &inputs, &search, &options, monitor)?;
+        Ok((survey.candidates, Vec::from_iter(survey.skipped.iter().map(ToString::to_string))))
     })
 }
 
@@ -210,6 +225,7 @@ fn completeness(py: Python, scans: Vec<PyRef<Recording>>, keywords: Bound<PyDict
     planting.sefd_jy = keywords.take("sefd")?;
     planting.distance_pc = keywords.take("distance")?;
     planting.pattern = keywords.take("pattern")?;
+    planting.survey = keywords.take("survey")?;
     let progress = keywords.take("progress")?;
     keywords.finish()?;
     run_interruptibly(py, progress, |monitor| {
@@ -252,5 +268,5 @@ fn main(launcher: Vec<OsString>, words: Vec<OsString>) {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Recording, cadence, completeness, follow, main, open, search, spectrogram, voltages};
+    use super::{Recording, cadence, completeness, follow, main, open, search, spectrogram, survey, voltages};
 }

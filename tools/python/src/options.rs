@@ -4,7 +4,9 @@
 
 use std::path::PathBuf;
 
-use multibeam::{Backend, Engine, EngineBuilder, HitKind, SearchBuilder, SearchOptions};
+use multibeam::{
+    Backend, Engine, EngineBuilder, Error, HitKind, OpenOptions, SearchBuilder, SearchOptions, Site, SkyPosition,
+};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -58,6 +60,29 @@ impl<'py> Keywords<'py> {
         };
         let builder = self.apply(Engine::builder().backend(backend), "device", EngineBuilder::device)?;
         self.apply(builder, "threads", EngineBuilder::threads)
+    }
+
+    pub fn take_open_options(&self) -> PyResult<OpenOptions> {
+        let mut options = OpenOptions::default();
+        if let Some(name) = self.take::<String>("format")? {
+            options.format = Some(name.parse().map_err(|error| to_exception(Error::Option(error)))?);
+        }
+        options.sample_rate = self.take("sample_rate")?;
+        options.center_hz = self.take("center_hz")?;
+        options.channel = self.take("channel")?;
+        options.polarisation = self.take("polarisation")?;
+        options.antenna = self.take("antenna")?;
+        options.swap_iq = self.take("swap_iq")?.unwrap_or(false);
+        options.fine_channels = self.take("fine_channels")?;
+        let site = |[latitude_degrees, longitude_degrees, height_m]: [f64; 3]| Site {
+            latitude_degrees,
+            longitude_degrees,
+            height_m,
+        };
+        options.site = self.take("site")?.map(site);
+        let pointing = |[ra_degrees, dec_degrees]: [f64; 2]| SkyPosition { ra_hours: ra_degrees / 15.0, dec_degrees };
+        options.pointing = self.take("pointing_deg")?.map(pointing);
+        Ok(options)
     }
 
     pub fn take_search_options(&self) -> PyResult<SearchOptions> {

@@ -1,0 +1,71 @@
+//! Takes up a finished search with the options that it had, for work that builds on its hits.
+
+use std::ops::Range;
+use std::path::Path;
+
+use rayon::ThreadPool;
+
+use super::blind::blind_regions;
+use super::manifest::{RestoredSearch, limits_of, options_of, placeholder_recording, reopen, restore_search};
+use super::plan::SearchPlan;
+use super::{finished, saved, table};
+use crate::cancel::CancelToken;
+use crate::error::Error;
+use crate::format::saved::manifest_v2::FinishedV2;
+use crate::input::Recording;
+use crate::model::{BlindRegion, Hit, Limit};
+
+/// A search whose jobs are all finished.
+pub struct StoredSearch {
+    pub hits: Vec<Hit>,
+    pub limits: Vec<Limit>,
+    pub max_drift: f64,
+    /// The part of the band that was searched.
+    pub band_hz: Range<f64>,
+    /// The blind regions' share of that band and of the time. Where they overlap, they count twice.
+    pub blind_share: f64,
+}
+
+/// The recording that was searched in a folder, or a placeholder for it if it is gone. A shard has none.
+pub fn described_in(folder: &Path) -> Result<Option<Recording>, Error> {
+    let FinishedV2 { manifest, shard: (_, shard_count), .. } = finished::read(folder)?;
+    (shard_count == 1).then(|| reopen(&manifest.file).or_else(|_| placeholder_recording(&manifest))).transpose()
+}
+
+/// The recording that was searched in a folder, or a placeholder for it if it is gone or has changed.
+pub fn as_searched_in(
+    folder: &Path,
+    memory: usize,
+    pool: &ThreadPool,
+    cancel: &CancelToken,
+) -> Result<Recording, Error> {
+    let RestoredSearch { plan, .. } = restore_search(&finished::read(folder)?.manifest, memory, pool, cancel)?;
+    Ok(plan.recording)
+}
+
+impl StoredSearch {
+    /// The hits get the observation of `recording`, which must be what was searched in the folder.
+    pub fn load(
+        folder: &Path,
+        recording: &Recording,
+        memory: usize,
+        pool: &ThreadPool,
+        cancel: &CancelToken,
+    ) -> Result<Self, Error> {
+        let FinishedV2 { manifest, parts, .. } = finished::read(folder)?;
+        let plan = SearchPlan::restore(&manifest.plan, recording, &options_of(&manifest.options, memory))?;
+        let finished = saved::restore(parts, &plan);
+        let band = recording.band();
+        let band_hz = band.start.max(*plan.options.hz.start())..band.end.min(*plan.options.hz.end());
+        let area = |hz: &Range<f64>, seconds: &Range<f64>| (hz.end - hz.start) * (seconds.end - seconds.start);
+        let blind_area: f64 =
+            blind_regions(&plan, &finished).iter().map(|BlindRegion { hz, seconds, .. }| area(hz, seconds)).sum();
+        Ok(Self {
+            limits: limits_of(&manifest, &plan, pool, cancel)?,
+            max_drift: plan.options.max_drift,
+            blind_share: (blind_area / area(&band_hz, &plan.options.seconds_of(recording))).min(1.0),
+            hits: table::into_rows(&plan, finished).hits,
+            band_hz,
+        })
+    }
+}

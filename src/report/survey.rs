@@ -1,0 +1,168 @@
+//! Presents a survey: its ranked candidates, and a front page with them, the band's occupancy and the limits.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{Document, TableRow};
+use super::overview::frequency_axis;
+use super::plot::{Axis, Plot, WIDE};
+use super::tables::Field;
+
+/// The occupancy is drawn in this many columns.
+const OCCUPANCY_COLUMNS: usize = 1000;
+
+/// What is left of a survey at one place and frequency. It serialises as a row of `candidates.csv`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SurveyCandidate {
+    /// Its place in the ranking, counted from 1.
+    pub rank: u64,
+    /// That of its earliest signal. It stays the same from run to run.
+    pub id: String,
+    /// The name of what the telescope pointed at.
+    pub target: Option<String>,
+    /// The right ascension of the pointing.
+    pub ra_deg: Option<f64>,
+    /// Its declination.
+    pub dec_deg: Option<f64>,
+    /// Its frequency at `mjd`, in the frame of the solar system's barycentre.
+    pub barycentric_hz: Option<f64>,
+    /// How many cadences, sets of beams or single observations have it.
+    pub observations: u64,
+    /// The sum of the next six, each of which is a decimal logarithm.
+    pub score: f64,
+    /// For its significance.
+    pub score_strength: f64,
+    /// For coming back at the same frequency.
+    pub score_repeats: f64,
+    /// For a drift rate of 0.
+    pub score_drift: f64,
+    /// For a crowded part of the band.
+    pub score_crowding: f64,
+    /// For the other signals that are left of its cadence.
+    pub score_company: f64,
+    /// For being an event in no cadence.
+    pub score_verdict: f64,
+    /// `event` if any cadence calls it one, and otherwise `unsure`.
+    pub verdict: String,
+    /// The kind of its hit.
+    pub kind: String,
+    /// Its frequency at `mjd`, as it was received.
+    pub frequency_hz: f64,
+    /// How fast that rises.
+    pub drift_hz_per_s: f64,
+    /// How fast its barycentric frequency rises.
+    pub barycentric_drift_hz_per_s: Option<f64>,
+    /// The Modified Julian Date of the signal that stands for it.
+    pub mjd: Option<f64>,
+    /// That signal's significance in all its ON scans.
+    pub sigma: Option<f64>,
+    /// Its carrier-to-noise density in the scan where it is strongest.
+    pub cn0_db_hz: Option<f64>,
+    /// The user's label.
+    pub label: Option<String>,
+    /// The user's note.
+    pub note: Option<String>,
+    /// The folder of its cadence's report. A relative one lies in the survey's folder.
+    pub folder: Option<String>,
+}
+
+impl SurveyCandidate {
+    /// Describes it in one line.
+    pub(crate) fn summary(&self) -> String {
+        let Self { rank, observations, score, drift_hz_per_s, verdict, .. } = self;
+        let target = self.target.as_deref().unwrap_or("unnamed");
+        let frequency = match self.barycentric_hz {
+            Some(hz) => format!("{hz:.2} Hz barycentric"),
+            None => format!("{:.2} Hz", self.frequency_hz),
+        };
+        let times = if *observations > 1 { format!(", seen {observations} times") } else { String::new() };
+        format!("{rank}. {target}: {verdict} at {frequency}, drift {drift_hz_per_s:+.3} Hz/s{times}; score {score:.1}")
+    }
+}
+
+/// The first rows of one of a survey's tables. Its last column is the folder of the report that each row links to.
+pub struct SurveyTable {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Field>>,
+    /// How many rows the whole table has.
+    pub len: usize,
+}
+
+/// The share of the frequencies that hold hits, in equal parts of the band.
+pub struct Occupancy {
+    band_hz: Range<f64>,
+    shares: Vec<f64>,
+}
+
+impl Occupancy {
+    pub fn new(band_hz: Range<f64>) -> Self {
+        Self { band_hz, shares: vec![0.0; OCCUPANCY_COLUMNS] }
+    }
+
+    /// Each column shows the fullest part that it touches.
+    pub fn add(&mut self, hz: Range<f64>, share: f64) {
+        let column_at =
+            |hz: f64| OCCUPANCY_COLUMNS as f64 * (hz - self.band_hz.start) / (self.band_hz.end - self.band_hz.start);
+        let columns = column_at(hz.start) as usize..column_at(hz.end).ceil() as usize;
+        self.shares.iter_mut().take(columns.end).skip(columns.start).for_each(|most| *most = most.max(share));
+    }
+
+    fn draw(&self) -> String {
+        let (x, unit_hz) = frequency_axis(self.band_hz.clone());
+        let highest = self.shares.iter().copied().fold(1e-3, f64::max);
+        let y = Axis::new("occupancy, %", 0.0..105.0 * highest);
+        let mut plot = Plot::new("The chance that a target has a hit near a frequency", WIDE, x, y).of_height(220.0);
+        let column_hz = (self.band_hz.end - self.band_hz.start) / OCCUPANCY_COLUMNS as f64;
+        let point = |(column, share): (usize, &f64)| {
+            ((self.band_hz.start + (column as f64 + 0.5) * column_hz) / unit_hz, 100.0 * share)
+        };
+        plot.line("data", self.shares.iter().enumerate().map(point));
+        plot.svg()
+    }
+}
+
+pub struct SurveyPage {
+    pub facts: Vec<(String, String)>,
+    pub candidates: SurveyTable,
+    pub occupancy: Option<Occupancy>,
+    pub limits: SurveyTable,
+}
+
+impl SurveyPage {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut page = Document::new("Survey", &self.facts);
+        self.candidates.add_to(&mut page, "Candidates");
+        if let Some(occupancy) = &self.occupancy {
+            page.heading("The band");
+            page.pictures(&[occupancy.draw()]);
+        }
+        self.limits.add_to(&mut page, "Observations and their limits");
+        page.write(out)
+    }
+}
+
+impl SurveyTable {
+    fn add_to(&self, page: &mut Document, heading: &str) {
+        page.heading(&format!("{heading}: {}", self.len));
+        if self.rows.len() < self.len {
+            page.paragraph(&format!("The first {} are here, and the CSV file has all.", self.rows.len()));
+        }
+        let shown = self.columns.len() - 1;
+        let row = |(index, fields): (usize, &Vec<Field>)| {
+            // A folder outside the survey's own has any name, and may not travel with it.
+            let link = match &fields[shown] {
+                Field::Text(folder) if folder.starts_with("scans/") || folder.starts_with("cadences/") => {
+                    Some(format!("{folder}/report.html"))
+                }
+                _ => None,
+            };
+            TableRow { number: index + 1, link, fields: fields[..shown].into() }
+        };
+        if !self.rows.is_empty() {
+            page.table(&self.columns[..shown], self.rows.iter().enumerate().map(row));
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! An entry is what a survey knows of one observation from its headers. A survey can have more files than a process may
+//! hold open, so an entry keeps none.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::Error;
+use crate::format::result::ResultFile;
+use crate::input::{DataFile, OpenOptions, Recording};
+use crate::model::{MJD_ZERO, Observation, SkyPosition};
+use crate::pipeline::{FINISHED, described_in};
+use crate::report::observation_of_result;
+
+/// The most characters of a file's or a target's name that go into a folder's.
+const LONGEST_FOLDER_STEM: usize = 80;
+
+#[derive(Clone, PartialEq)]
+pub enum EntryKind {
+    /// It is still to be searched, unless a folder that was found beside it has the very same search.
+    Recording { searched_in: Option<PathBuf> },
+    /// The folder of a finished search or of a collection, which is taken with the options that it had.
+    Search,
+    /// The result of a SETI@home work unit.
+    Result,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    /// This is the same wherever the file lies, and for a recording and its search.
+    pub id: String,
+    pub path: PathBuf,
+    pub kind: EntryKind,
+    pub observation: Observation,
+    /// The Modified Julian Date of its start.
+    pub mjd: Option<f64>,
+    pub duration_s: f64,
+    pub band_hz: Range<f64>,
+    /// The width of a filterbank's channels. It is 0 for voltages.
+    pub channel_hz: f64,
+    /// The sizes and times of its files, as text.
+    pub revision: String,
+}
+
+/// Hexadecimal digits that stand for some text. They start with a letter, so that no spreadsheet takes them for a number.
+pub fn short_hash(letter: char, digits: usize, text: &str) -> String {
+    format!("{letter}{:.digits$}", format!("{:016x}", xxh3_64(text.as_bytes())))
+}
+
+/// A name that is safe for a folder on any system, and within a link.
+pub fn folder_name(name: &str, id: &str) -> String {
+    let safe = |letter: char| if letter.is_ascii_alphanumeric() || letter == '+' { letter } else { '_' };
+    format!("{}-{id}", String::from_iter(name.chars().map(safe).take(LONGEST_FOLDER_STEM)))
+}
+
+/// Opens a recording with a survey's options. Returns the pointing that its header has, too.
+pub fn open_recording(path: &Path, options: &OpenOptions) -> Result<(Recording, Option<SkyPosition>), Error> {
+    let recording = Recording::open_with(path, &OpenOptions { pointing: None, ..*options })?;
+    match recording.observation().pointing {
+        None if options.pointing.is_some() => Ok((Recording::open_with(path, options)?, None)),
+        stated => Ok((recording, stated)),
+    }
+}
+
+fn revision_of<'a>(data_files: impl IntoIterator<Item = &'a DataFile>) -> String {
+    data_files.into_iter().map(|file| format!("{} {} ", file.bytes, file.modified.unwrap_or_default())).collect()
+}
+
+fn revision_of_file(path: &Path) -> Result<String, Error> {
+    Ok(revision_of([&DataFile::new(path, &path.metadata().map_err(Error::reading(path))?)]))
+}
+
+impl Entry {
+    /// `stated_pointing` is the header's, which no option changes.
+    pub fn of_recording(recording: &Recording, stated_pointing: Option<SkyPosition>) -> Self {
+        let observation = recording.observation().clone();
+        let band_hz = recording.band();
+        let channel_hz = recording.filterbank().map_or(0.0, |source| source.step_hz.abs());
+        // Stored catalogues depend on this text. Without a start, only its place tells one file from another.
+        let when_or_where = match observation.mjd_at(0.0) {
+            Some(mjd) => format!("{mjd:.8}"),
+            None => std::path::absolute(&recording.path).unwrap_or_default().to_string_lossy().into(),
+        };
+        let SkyPosition { ra_hours, dec_degrees } = stated_pointing.unwrap_or_default();
+        let identity = format!(
+            "{}|{when_or_where}|{:.0}|{:.0}|{channel_hz:.6}|{}|{}|{ra_hours:.5}|{dec_degrees:.4}",
+            recording.path.file_stem().unwrap_or_default().to_string_lossy(),
+            band_hz.start,
+            band_hz.end,
+            observation.target.as_deref().unwrap_or_default(),
+            observation.beam.map_or(-1, i64::from),
+        );
+        // A SigMF recording's metadata can be edited apart from its samples.
+        let revision =
+            revision_of(&recording.metadata.data_files) + &revision_of_file(&recording.path).unwrap_or_default();
+        Self {
+            id: short_hash('o', 12, &identity),
+            path: recording.path.clone(),
+            kind: EntryKind::Recording { searched_in: None },
+            mjd: observation.mjd_at(0.0),
+            duration_s: recording.duration_s(),
+            observation,
+            band_hz,
+            channel_hz,
+            revision,
+        }
+    }
+
+    /// Returns `None` for a shard, which is only a part of a search.
+    pub fn of_search(folder: &Path) -> Result<Option<Self>, Error> {
+        let Some(recording) = described_in(folder)? else { return Ok(None) };
+        let stated_pointing = recording.observation().pointing.filter(|_| recording.options.pointing.is_none());
+        let revision = revision_of_file(&folder.join(FINISHED))?;
+        Ok(Some(Self {
+            path: folder.into(),
+            kind: EntryKind::Search,
+            revision,
+            ..Self::of_recording(&recording, stated_pointing)
+        }))
+    }
+
+    pub fn of_result(path: &Path) -> Result<Self, Error> {
+        let result = ResultFile::read(path)?;
+        let number =
+            |key| result.header_number(key).ok_or_else(|| Error::about(path)(format!("its header lacks {key}")));
+        let mjd = number("group_info/data_desc/time_recorded_jd")? - MJD_ZERO;
+        let center_hz = number("subband_desc/center")?;
+        let rate_hz = number("subband_desc/sample_rate")?;
+        let duration_s = number("group_info/data_desc/nsamples")? / rate_hz;
+        if !(rate_hz > 0.0 && duration_s > 0.0 && duration_s.is_finite()) {
+            return Err(Error::about(path)("its header's sample rate or number of samples makes no sense"));
+        }
+        let first =
+            |coordinate| result.header_number(&format!("group_info/data_desc/coords/coordinate_t/{coordinate}"));
+        Ok(Self {
+            id: short_hash('o', 12, &format!("{}|{mjd:.8}|{center_hz:.0}", result.unit_name())),
+            path: path.into(),
+            kind: EntryKind::Result,
+            observation: observation_of_result(
+                &result,
+                SkyPosition::of(first("ra"), first("dec")).unwrap_or_default(),
+                mjd,
+            ),
+            mjd: Some(mjd),
+            duration_s,
+            band_hz: center_hz - rate_hz / 2.0..center_hz + rate_hz / 2.0,
+            channel_hz: 0.0,
+            revision: revision_of_file(path)?,
+        })
+    }
+
+    /// The time that it covers, in seconds since the Modified Julian Date 0. It is empty if its start is unknown.
+    pub fn seconds(&self) -> Range<f64> {
+        self.mjd.map_or(0.0..0.0, |mjd| 86_400.0 * mjd..86_400.0 * mjd + self.duration_s)
+    }
+
+    /// Where the survey searches it, within the survey's folder.
+    pub fn scan_folder(&self) -> PathBuf {
+        format!("scans/{}", folder_name(&self.path.file_stem().unwrap_or_default().to_string_lossy(), &self.id)).into()
+    }
+
+    /// The folder of its search. A relative one lies in the survey's folder, and a result has none.
+    pub fn search_folder(&self) -> Option<PathBuf> {
+        match &self.kind {
+            EntryKind::Recording { searched_in: None } => Some(self.scan_folder()),
+            EntryKind::Recording { searched_in: Some(folder) } => std::path::absolute(folder).ok(),
+            EntryKind::Search => std::path::absolute(&self.path).ok(),
+            EntryKind::Result => None,
+        }
+    }
+}
