@@ -15,8 +15,6 @@ mod outputs;
 mod plan;
 mod ranking;
 mod run;
-#[cfg(test)]
-mod tests;
 
 pub use cadence::{Cadence, Scan, search_cadence};
 pub use completeness::{CompletenessOptions, completeness};

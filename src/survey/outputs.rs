@@ -120,7 +120,10 @@ fn page(database: &Connection, skipped: &[Skipped]) -> CatalogueResult<SurveyPag
         database.query_row("SELECT * FROM rules", [], |row| row.try_into())?;
     let rejected = count_of(database, "outcomes WHERE reason IS NOT NULL")?;
     facts.push(("Rejected after their cadences".into(), rejected.to_string()));
-    facts.push(("Shared frequencies".into(), format!("{targets} targets or more within {within_hz} Hz")));
+    let shared_hz: f64 =
+        database.query_row("SELECT total(high_hz - low_hz) FROM shared_bands", [], |row| row.get(0))?;
+    let shared = format!("{shared_hz:.0} Hz in all, where {targets} targets or more have hits within {within_hz} Hz");
+    facts.push(("Shared frequencies".into(), shared));
     facts.extend(masks.map(|masks| ("Masks".into(), masks)));
     facts.extend(skipped.iter().map(|skipped| (WARNING.into(), format!("skipped {skipped}"))));
 

@@ -131,6 +131,25 @@ fn faint_moving_tones_are_found_alike_by_every_back_end_and_by_a_campaign() {
 }
 
 #[test]
+fn a_stronger_tone_with_the_same_drift_does_not_hide_pure_ones_from_the_second_stage() {
+    let found_beside = |strong_db_hz: Option<f64>| {
+        let mut voltages = Voltages::noise(4000.0, SECONDS, &mut fastrand::Rng::with_seed(5));
+        let places_hz = Vec::from_iter((-3..=3).map(|block| 500.0 * f64::from(block) + 230.0));
+        for &hz in &places_hz {
+            add_curve(&mut voltages, -6.8, (0.0, SECONDS), |time_s| hz + 0.03 * time_s);
+            strong_db_hz
+                .into_iter()
+                .for_each(|cn0| add_curve(&mut voltages, cn0, (0.0, SECONDS), |time_s| hz + 25.0 + 0.03 * time_s));
+        }
+        let hits = voltages.search(&Folder::new(), "--kinds tone --max-drift 0.5");
+        let is_found = |&&hz: &&f64| hits.iter().any(|hit| (number(hit, "frequency_hz") - hz - 4.5).abs() < 0.5);
+        places_hz.iter().filter(is_found).count()
+    };
+    let [alone, beside] = [None, Some(5.0)].map(found_beside);
+    assert!(alone >= 5 && beside + 1 >= alone, "{alone} alone, and {beside} beside stronger tones");
+}
+
+#[test]
 fn a_satellites_pass_is_one_row() {
     let folder = Folder::new();
     let hz_at = |time_s: f64| -45.6 * (time_s - 50.0) / ((time_s - 50.0) / 80.0).hypot(1.0);

@@ -19,9 +19,7 @@ pub type Row = BTreeMap<String, String>;
 /// The rows of a CSV file whose cells have no commas.
 pub fn table(folder: &Folder, name: &str) -> Vec<Row> {
     let text = folder.text(name);
-    let mut lines = text.lines().map(|line| line.split(',').map(String::from));
-    let columns = lines.next().unwrap();
-    lines.map(|cells| columns.clone().zip(cells).collect()).collect()
+    csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
 }
 
 #[track_caller]
@@ -164,6 +162,11 @@ impl Spectra {
 
     /// The bytes of a `.fil`, which is some scan of a cadence.
     pub fn bytes(&self, scan: u32, source: &str) -> Vec<u8> {
+        self.bytes_with(scan, source, &[], &[])
+    }
+
+    /// As [`Self::bytes`], with further keys in the header.
+    pub fn bytes_with(&self, scan: u32, source: &str, floats: &[(&str, f64)], integers: &[(&str, u32)]) -> Vec<u8> {
         let start_mjd = 60_000.0 + f64::from(scan) * 300.0 / 86_400.0;
         let axes = [
             ("fch1", Self::FIRST_HZ / 1e6),
@@ -171,7 +174,8 @@ impl Spectra {
             ("tsamp", Self::SPECTRUM_S),
             ("tstart", start_mjd),
         ];
-        let mut bytes = header(&axes, &[("nbits", 32), ("nchans", self.rows[0].len() as u32)], source);
+        let sizes = [("nbits", 32), ("nchans", self.rows[0].len() as u32)];
+        let mut bytes = header(&[&axes, floats].concat(), &[&sizes, integers].concat(), source);
         bytes.extend(self.rows.iter().flatten().flat_map(|&power| (power as f32).to_le_bytes()));
         bytes
     }

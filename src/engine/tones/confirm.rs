@@ -60,8 +60,9 @@ pub fn confirm(
     trees.iter_mut().try_for_each(|tree| confirmer.confirm_paths(tree, CLEAR_MARGIN))?;
     confirmer.confirm_tracks(finders_of(ToneMethod::Tracker))?;
     trees.iter_mut().try_for_each(|tree| confirmer.confirm_paths(tree, 0.0))?;
-    for (level_index, places) in places_of(ToneMethod::SecondStage) {
-        let mut tones = PureTones::among(subband, level_index, &places, cancel)?;
+    for level_index in 0..subband.detectors.len() {
+        let places = candidates.places(subband, level_index, ToneMethod::SecondStage).unwrap_or_default();
+        let mut tones = PureTones::among(subband, level_index, &places, &confirmer.masks, cancel)?;
         while let Some(signal) = tones.next_beside(&confirmer.masks) {
             confirmer.masks.extend((confirmer.measure)(&signal));
         }

@@ -11,6 +11,7 @@
 
 mod curve;
 mod guided_cells;
+mod held_states;
 mod model;
 mod posterior;
 mod ratios;
@@ -22,8 +23,9 @@ mod tracker;
 mod tests;
 
 pub use curve::{Curve, CurveTracer, FADE_SHARE, SpectrogramSource};
+pub use held_states::TRACKED_ZONE;
 pub use model::{MOST_SHIFT, TrackModel};
 pub use ratios::{RATIO_ENTRIES, RatioTable, ln_likelihood_ratio};
 pub use smoothing::{Parabola, smoothed_at};
 pub use spectrogram::TrackSpectrogram;
-pub use tracker::{CellRows, SCORE_STEPS, TRACKED_ZONE, TrackedTone, Tracker};
+pub use tracker::{CellRows, SCORE_STEPS, TrackedTone, Tracker};

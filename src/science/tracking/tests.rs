@@ -57,7 +57,7 @@ fn plain_ln_sums(tracker: &Tracker, cells: CellRows) -> Vec<f64> {
 
 #[test]
 fn the_scores_are_those_of_the_plain_recursion_for_every_model() {
-    for (rows, zones) in [(12, 1), (17, 70), (75, 55), (201, 90)] {
+    for (rows, zones) in [(12, 1), (17, 70), (75, 55), (201, 90), (14, 700)] {
         let tracker = tracker_for(rows);
         let values = cells_of_noise(rows, zones, 1);
         let scores = tracker.scores(rows_of(&values, zones));

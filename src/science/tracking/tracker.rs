@@ -16,16 +16,13 @@
 use std::ops::Range;
 use std::slice::ChunksExactMut;
 
-use aligned_vec::avec;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
+use super::held_states::{HeldStates, TRACKED_ZONE, ZONES_PER_PASS};
 use super::posterior::{Ending, FollowedTrack, follow};
 use super::{MOST_SHIFT, RatioTable, TrackModel, smoothed_at};
 use crate::science::tones::Track;
-
-/// The number of cells in a zone, which is also the number of lanes in a vector.
-pub const TRACKED_ZONE: usize = 16;
 
 /// A score counts in steps of 1 / this of a natural logarithm.
 pub const SCORE_STEPS: f32 = 256.0;
@@ -39,9 +36,6 @@ const EDGE_SHARE: f32 = 0.4;
 /// In noise, a Bayes factor has a mean of 1, so it exceeds any x with a probability under 1 / x. That bound is too
 /// high by about this much in −ln p, as measured in noise.
 const SLACK_OF_BOUND: f64 = 4.3;
-
-/// The recursion takes this many zones at a time through all rows, so that their states stay in the first-level cache.
-const ZONES_PER_PASS: usize = 24;
 
 /// A track that was traced back is smoothed over this many rows to each side.
 const SMOOTHING_ROWS: f64 = 8.0;
@@ -222,14 +216,7 @@ impl Tracker {
     ) {
         let model = self.model;
         let rows = self.padded_rows();
-        // Each row stores a zone's states before they move, one zone lower in memory than the row before. The next row moves
-        // them as it loads them. So all stores are aligned, and none overwrites what is still needed. An odd pitch keeps
-        // the slopes in different sets of the cache.
-        let pitch = ((zones.len() + rows + 2) | 1) * TRACKED_ZONE;
-        let mut states = avec![[64]| 0.0; model.slopes() * pitch];
-        for of_slope in states.chunks_mut(pitch) {
-            of_slope[(rows + 1) * TRACKED_ZONE..][..zones.len() * TRACKED_ZONE].fill(self.edge_weight());
-        }
+        let mut held = HeldStates::new(model.slopes(), rows, zones.len(), self.edge_weight());
         let shift_before = |slope, row: usize| row.checked_sub(1).map_or(0, |row| model.shift(slope, row));
         let load_offsets = Vec::from_iter((0..rows).flat_map(|row| {
             (0..model.slopes()).map(move |slope| (TRACKED_ZONE as i64 - shift_before(slope, row)) as u8)
@@ -242,6 +229,8 @@ impl Tracker {
         let mut pass_ratios = [0.0; ZONES_PER_PASS * TRACKED_ZONE];
         // Each row of a pass lies a zone lower than the one before, so all that it needs has been done.
         for pass_start in (0..zones.len() + rows).step_by(ZONES_PER_PASS) {
+            held.slide_to(pass_start);
+            let HeldStates { ref mut states, pitch, first_place, .. } = held;
             for row in (pass_start + 1).saturating_sub(zones.len())..rows.min(pass_start + ZONES_PER_PASS) {
                 let pass_zones = pass_start.saturating_sub(row)..zones.len().min(pass_start + ZONES_PER_PASS - row);
                 let pass_ratios = &mut pass_ratios[..pass_zones.len() * TRACKED_ZONE];
@@ -259,7 +248,7 @@ impl Tracker {
                 let end_weight = self.end_weight(row) / model.turn;
                 for (zone, ratios) in pass_zones.clone().zip(pass_ratios.as_chunks().0) {
                     let ratios = f32x16::load_array_ref(simd, ratios);
-                    let stored_at = (zone + rows - row) * TRACKED_ZONE;
+                    let stored_at = (zone + rows - row - first_place) * TRACKED_ZONE;
                     let step = ZoneStep { simd, stored_at, load_offsets, start_weight, ratios, odds };
                     let states = states.chunks_exact_mut(pitch);
                     let sums = match (is_start, is_end) {
@@ -274,7 +263,7 @@ impl Tracker {
                 }
                 // No track comes in from beyond the last zone.
                 if pass_zones.end == zones.len() {
-                    let beyond = (zones.len() + rows - row) * TRACKED_ZONE;
+                    let beyond = (zones.len() + rows - row - first_place) * TRACKED_ZONE;
                     states.chunks_mut(pitch).for_each(|of_slope| of_slope[beyond..][..TRACKED_ZONE].fill(0.0));
                 }
             }

@@ -44,8 +44,10 @@ struct Coverage {
 }
 
 impl Coverage {
-    fn of(observations: &Observations) -> Self {
-        let edges_of = |band: &Range<f64>, target| [(band.start, target, 1), (band.end, target, -1)];
+    /// A window counts as observed if any of it is, so each band is widened by `margin_hz`.
+    fn of(observations: &Observations, margin_hz: f64) -> Self {
+        let edges_of =
+            |band: &Range<f64>, target| [(band.start - margin_hz, target, 1), (band.end + margin_hz, target, -1)];
         let mut edges = Vec::from_iter(observations.values().flat_map(|known| edges_of(&known.band_hz, known.target)));
         edges.sort_by(|(a_hz, ..), (b_hz, ..)| a_hz.total_cmp(b_hz));
         let mut depths: HashMap<u32, i32> = HashMap::new();
@@ -138,7 +140,7 @@ pub fn find(
         insert.execute((number, observation.target))?;
     }
     let cell_hz = rule.within_hz / (WINDOW_CELLS - 1) as f64;
-    let coverage = Coverage::of(observations);
+    let coverage = Coverage::of(observations, WINDOW_CELLS as f64 * cell_hz / 2.0);
     let mut scan =
         BandScan { database, rule, cell_hz, coverage, blocks: BTreeMap::new(), next_block: i64::MIN, open_band: None };
 

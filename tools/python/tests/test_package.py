@@ -1,7 +1,9 @@
 """The installed package and its command."""
 
+import csv
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -82,6 +84,31 @@ def test_errors_have_types(recording, tmp_path):
         multibeam.search(recording, drift_max=1)
     with pytest.raises(TypeError, match="max_drift"):
         multibeam.search(recording, max_drift="fast")
+
+
+def test_a_cadence_unpacks_into_two_and_keeps_the_unsure_apart():
+    noise = np.random.default_rng(1).gamma(100, 0.01, (6, 16, 4096))
+    noise[::2, :, 1000] += 1
+    noise[:4:2, :, 3000] += 1
+    scans = [multibeam.spectrogram(powers, 1e9, 3, 18, start=1.7e9 + 300 * n) for n, powers in enumerate(noise)]
+    outcome = pickle.loads(pickle.dumps(multibeam.cadence(scans, max_drift=0.1, backend="cpu")))
+    events, rejected = outcome
+    assert [round(row["frequency_hz"], -1) for row in events] == [1e9 + 3000]
+    assert [row["reason"] for row in outcome.unsure] == ["missing from ON scan 5"]
+    assert all(row["sigma"] < 8 for row in rejected)
+
+
+def test_a_survey_returns_the_rows_of_its_table_and_names_a_bad_file(recording, tmp_path):
+    (tmp_path / "bad.fil").write_text("no header")
+    out = tmp_path / "survey"
+    with pytest.warns(UserWarning, match="bad.fil"):
+        candidates, skipped = multibeam.survey([recording, tmp_path], folder=out, max_drift=2, backend="cpu")
+    with (out / "candidates.csv").open() as table:
+        rows = list(csv.DictReader(table))
+    assert len(skipped) == 1
+    assert [(list(row), row["id"]) for row in rows] == [(list(row), row["id"]) for row in candidates] != []
+    labelled = multibeam.survey(folder=out, labels=[(rows[0]["id"], "interesting", "look again")])
+    assert labelled.candidates[0]["note"] == "look again"
 
 
 def test_other_threads_run_and_ctrl_c_stops_a_search(recording):

@@ -23,7 +23,7 @@ pub struct ShortSpectra {
 
 /// A straight line, in a frame's cells. Both numbers have 32 bits after the point, so that every device gets the same
 /// phases from them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FrameLine {
     /// Its place in the middle of frame 0.
     first: i64,
