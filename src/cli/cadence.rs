@@ -13,8 +13,8 @@ use super::search_args::SearchArgs;
 use super::signals::cancel_on_signal;
 use super::terminal::say;
 use crate::error::Error;
-use crate::pipeline::REPORT;
 use crate::report::Outcome;
+use crate::report::links::REPORT;
 use crate::survey::{Cadence, Scan};
 
 #[derive(clap::Args)]

@@ -11,8 +11,8 @@ use super::signals::cancel_on_signal;
 use super::terminal::say;
 use super::values::bytes;
 use crate::engine::Engine;
-use crate::pipeline::REPORT;
 use crate::pipeline::collect::collect;
+use crate::report::links::REPORT;
 
 #[derive(clap::Args)]
 pub struct Arguments {

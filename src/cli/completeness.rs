@@ -13,7 +13,7 @@ use super::signals::cancel_on_signal;
 use super::terminal::say;
 use super::values::{positive, quantity};
 use crate::error::Error;
-use crate::pipeline::REPORT;
+use crate::report::links::REPORT;
 use crate::survey::{CompletenessOptions, completeness};
 
 #[derive(clap::Args)]

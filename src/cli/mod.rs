@@ -81,7 +81,7 @@ enum Command {
     Split(split::Arguments),
     /// Join a campaign's results, or a search's shards, into tables and a report
     Collect(collect::Arguments),
-    /// Make a page with pictures of a work unit's signals
+    /// Draw the signals that a folder's page has no picture of yet, or make a work unit's page
     Report(report::Arguments),
     /// Turn result files into a CSV or JSON table
     Export(export::Arguments),

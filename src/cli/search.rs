@@ -17,7 +17,8 @@ use super::shard_arg::ShardArg;
 use super::signals::cancel_on_signal;
 use super::terminal::say;
 use crate::error::Error;
-use crate::pipeline::{REPORT, RecordingSearch, SearchOptions};
+use crate::pipeline::{RecordingSearch, SearchOptions};
+use crate::report::links::REPORT;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -19,7 +19,8 @@ use super::survey_tables::{read_labels, read_list};
 use super::terminal::{say, say_lines};
 use super::values::{Drift, positive};
 use crate::error::Error;
-use crate::pipeline::{REPORT, SearchOptions};
+use crate::pipeline::SearchOptions;
+use crate::report::links::REPORT;
 use crate::survey::{Skipped, SurveyOptions, SurveyPlan, run_survey, time_to_search};
 
 const PRINTED_CANDIDATES: usize = 10;

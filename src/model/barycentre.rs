@@ -1,6 +1,6 @@
 //! Converts frequencies from the frame of a receiver on the Earth to that of the solar system's barycentre.
 //!
-//! The shift is equation 10 of Wright & Eastman (2014) for a distant source: the receiver's velocity along the line of
+//! The shift is that of Wright & Eastman (2014) for a distant source: the receiver's velocity along the line of
 //! sight, its time dilation, and the gravitational redshift of the Sun and the Earth. UTC stands in for UT1, which costs
 //! at most 0.03 m/s. The Earth's ephemeris and orientation come from the sofars crate, which is derived from the IAU's
 //! SOFA library; `LICENSE-SOFA` has the notice.
@@ -121,7 +121,6 @@ mod tests {
             worst_m_per_s = worst_m_per_s.max((LIGHT_M_PER_S * (shift.factor.recip() - 1.0) - m_per_s).abs());
             assert!((LIGHT_M_PER_S * shift.factor_per_s / shift.factor.powi(2) + m_per_s2).abs() < 1e-5, "{mjd}");
         }
-        println!("the worst difference is {worst_m_per_s:.3} m/s");
         assert!(table.lines().count() > 50 && worst_m_per_s < 0.05, "{worst_m_per_s}");
     }
 

@@ -17,6 +17,10 @@ use crate::frontend::blanking::Burst;
 use crate::frontend::stft::Window;
 use crate::science::spectra::narrow;
 
+/// The memory that is taken while tiles are drawn: by the program and the hits, and for each sample of a tile.
+const RESERVED_BYTES: usize = 64 << 20;
+const BYTES_PER_SAMPLE: usize = 96;
+
 pub struct Cutter {
     pub pool: Arc<ThreadPool>,
     /// The memory for the tiles of one pass.
@@ -72,6 +76,11 @@ pub fn pass_bytes(plan: &SearchPlan, threads: usize, reserved_bytes: usize) -> R
 }
 
 impl Cutter {
+    /// One that has all the memory which drawing the hits leaves.
+    pub fn for_pictures(plan: &SearchPlan, pool: &Arc<ThreadPool>) -> Result<Self, Error> {
+        Self::new(plan, pool, RESERVED_BYTES + BYTES_PER_SAMPLE * plan.longest_tile())
+    }
+
     /// `reserved_bytes` is the memory that everything else takes.
     pub fn new(plan: &SearchPlan, pool: &Arc<ThreadPool>, reserved_bytes: usize) -> Result<Self, Error> {
         Ok(Self::with_pass_bytes(pool, pass_bytes(plan, pool.current_num_threads(), reserved_bytes)?))

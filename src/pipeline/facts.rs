@@ -60,6 +60,12 @@ pub fn facts(plan: &SearchPlan) -> Vec<Fact> {
     let max_drift = plan.options.max_drift;
     let mut facts = of_file(&plan.recording);
     facts.extend(of_runs(&plan.recording));
+    if plan.options.limits(&plan.recording) {
+        let [hz, seconds] = [plan.options.band_of(&plan.recording), plan.options.seconds_of(&plan.recording)];
+        let [low_hz, high_hz, start_s, end_s] =
+            [hz.start, hz.end, seconds.start, seconds.end].map(|edge| general(edge, 12));
+        facts.push(("Limited to", format!("{low_hz} to {high_hz} Hz, from {start_s} to {end_s} s")));
+    }
     match &plan.tones {
         Some(ToneSearch::Voltages(tones)) => facts.push(("Tones", describe_tones(tones, max_drift))),
         Some(ToneSearch::Filterbank(filterbank)) => facts.extend(of_filterbank(filterbank, max_drift)),

@@ -46,6 +46,11 @@ impl Finished {
         self.outcomes.iter().map(|(&job, outcome)| (job, outcome))
     }
 
+    /// The hits of one job after another.
+    pub fn into_hits(self) -> impl Iterator<Item = Vec<Hit>> {
+        self.outcomes.into_values().map(|outcome| outcome.hits)
+    }
+
     pub fn add(&mut self, job: Job, mut outcome: JobOutcome) {
         drop_stamps(outcome.hits.iter_mut(), self.dropped_minus_ln_p);
         outcome.hits.shrink_to_fit();

@@ -64,6 +64,7 @@ pub fn manifest(plan: &SearchPlan, preface: &Preface, revision: &Revision) -> Re
         plan: plan.freeze(),
         facts: preface.facts.clone(),
         overview: preface.overview.powers.clone(),
+        has_whole_overview: false,
         limits: preface.limits.iter().map(|limit| (limit.drift_hz_per_s, limit.cn0_db_hz)).collect(),
     })
 }
@@ -183,10 +184,11 @@ pub fn restore_search(
 ) -> Result<RestoredSearch, Error> {
     let options = options_of(&manifest.options, memory);
     let plan = SearchPlan::restore(&manifest.plan, &placeholder_recording(manifest)?, &options)?;
+    let shown = if manifest.has_whole_overview { &SearchOptions::default() } else { &options };
     let overview = Overview {
         powers: manifest.overview.clone(),
-        hz: plan.recording.band(),
-        seconds: 0.0..plan.recording.duration_s(),
+        hz: shown.band_of(&plan.recording),
+        seconds: shown.seconds_of(&plan.recording),
         unsearched: Vec::new(),
     };
     let mut preface = Preface { facts: manifest.facts.clone(), overview, limits: Vec::new() };

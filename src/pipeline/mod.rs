@@ -21,6 +21,7 @@
 //! Two more things are done with a recording here: `follow` tracks one signal along a curve, and `split` writes the
 //! tiles as standard SETI@home work units.
 
+mod additions;
 pub mod bench;
 mod blind;
 pub mod campaign;
@@ -35,6 +36,7 @@ mod finished;
 mod finished_jobs;
 mod folder;
 mod follow;
+mod ids;
 mod job;
 pub mod limits;
 mod manifest;
@@ -63,13 +65,15 @@ mod tones;
 #[cfg(test)]
 mod tests;
 
+pub use additions::{DrawingRequest, add_pictures, draw_hits, link_upwards};
 pub use facts::facts;
 pub use finished::{FINISHED, has_changed_since, has_known_motion, recording_of};
 pub use follow::{FollowOptions, TRACK_PAGE, follow};
+pub use ids::{id_prefix, observation_id, search_id, short_hash};
 pub use masks::Masks;
 pub use options::{SearchBuilder, SearchOptions};
-pub use outputs::{OF_SEARCH, REPORT, TRACKS, unlink_samples};
+pub use outputs::{OF_SEARCH, TRACKS, unlink_samples};
 pub use plan::SearchPlan;
 pub use preface::WARNING;
 pub use run::{RecordingSearch, search_recording};
-pub use stored::{StoredSearch, as_searched_in, described_in};
+pub use stored::{StoredSearch, as_searched_in, described_in, options_in};

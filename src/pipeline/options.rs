@@ -83,6 +83,17 @@ impl SearchOptions {
         self.seconds.start().max(0.0)..self.seconds.end().min(recording.duration_s())
     }
 
+    /// The part of a recording's band that is searched.
+    pub(crate) fn band_of(&self, recording: &Recording) -> Range<f64> {
+        let band_hz = recording.band();
+        band_hz.start.max(*self.hz.start())..band_hz.end.min(*self.hz.end())
+    }
+
+    /// Whether some of a recording's band or time is left out.
+    pub(super) fn limits(&self, recording: &Recording) -> bool {
+        self.band_of(recording) != recording.band() || self.seconds_of(recording) != (0.0..recording.duration_s())
+    }
+
     /// Whether tones are sought in all of the band and the time, and none is masked.
     pub(crate) fn covers_all_samples(&self) -> bool {
         let whole = Self::default();
@@ -109,7 +120,7 @@ impl SearchOptions {
         Shard { number, count }
     }
 
-    pub(super) fn wants_tiles(&self) -> bool {
+    pub(crate) fn wants_tiles(&self) -> bool {
         self.kinds.0.contains(&true)
     }
 

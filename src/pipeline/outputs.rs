@@ -7,9 +7,10 @@ use std::path::Path;
 use super::finished;
 use super::finished::FINISHED;
 use super::finished_jobs::Finished;
-use super::pictures::Pictures;
+use super::ids::id_prefix;
 use super::plan::SearchPlan;
 use super::preface::Preface;
+use super::table::HitRows;
 use crate::error::Error;
 use crate::format::saved::Fingerprint;
 use crate::format::saved::manifest_v2::SearchManifestV2;
@@ -17,6 +18,8 @@ use crate::input::Recording;
 use crate::input::sigmf::{Annotation, annotated};
 use crate::model::{BlindRegion, Hit, HitKind, Note, Observation};
 use crate::report::depth;
+use crate::report::gallery::Gallery;
+use crate::report::links::REPORT;
 use crate::report::page;
 use crate::report::page::Page;
 use crate::report::page::SearchedBand;
@@ -25,7 +28,6 @@ use crate::system::files;
 use crate::system::output::Draft;
 use crate::system::output_folder::{Contents, OutputFolder, OutputNames};
 
-pub const REPORT: &str = "report.html";
 pub const COVERAGE: &str = "coverage.csv";
 const CSV: &str = "hits.csv";
 const JSON: &str = "hits.json";
@@ -47,9 +49,9 @@ pub const OF_SEARCH: OutputNames = OutputNames {
 pub struct Outputs<'a> {
     pub plan: &'a SearchPlan,
     pub preface: Preface,
-    pub hits: &'a [Hit],
+    pub rows: &'a HitRows,
     pub blind: Vec<BlindRegion>,
-    pub pictures: Pictures,
+    pub gallery: Gallery,
 }
 
 /// Drafts what is stored of a search whose jobs are all finished.
@@ -81,7 +83,13 @@ pub fn unlink_samples(folder: &Path, samples: &Path) {
 impl Outputs<'_> {
     /// `drafts` are any further outputs that belong with these.
     pub fn write(self, folder: &mut OutputFolder, mut drafts: Vec<Draft>, contents: Contents) -> Result<(), Error> {
-        let Self { plan: SearchPlan { recording, options, .. }, preface, hits, blind, pictures } = self;
+        let Self {
+            plan: SearchPlan { recording, options, .. },
+            preface,
+            rows: HitRows { hits, masked_hits, .. },
+            blind,
+            gallery,
+        } = self;
         drafts.push(folder.draft(CSV, |out| tables::write_csv(out, hits))?);
         drafts.push(folder.draft(JSON, |out| tables::write_json(out, hits))?);
         drafts.push(folder.draft(DAT, |out| turbo_seti::write(out, recording, options.max_drift, hits))?);
@@ -95,9 +103,16 @@ impl Outputs<'_> {
         }
 
         let facts = Vec::from_iter(preface.facts.iter().map(|(name, value)| (name.as_str(), value.clone())));
-        let masks = &options.masks.excluded;
-        let band = Some(SearchedBand { overview: &preface.overview, masks, limits: &preface.limits, blind: &blind });
-        let page = Page { title: &format!("Search of {}", recording.name()), facts: &facts, band, hits, pictures };
+        let band = Some(SearchedBand {
+            overview: &preface.overview,
+            masks: &options.masks.excluded,
+            limits: &preface.limits,
+            blind: &blind,
+            is_limited: options.limits(recording),
+            masked_hits: *masked_hits,
+        });
+        let title = &format!("Search of {}", recording.name());
+        let page = Page { title, facts: &facts, band, hits, id_prefix: &id_prefix(recording, hits), gallery };
         drafts.push(folder.draft(REPORT, |out| page.write(out))?);
         // The finished search goes in last, so that a folder which has it has all.
         drafts.sort_by_key(|draft| draft.path.ends_with(FINISHED));

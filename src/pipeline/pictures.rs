@@ -1,14 +1,19 @@
-//! Draws the report's pictures for the leaders, which are the hits that stand for their groups.
+//! Draws the pictures of a search's hits. At first only the leaders get any, which are the hits that stand for their groups.
 //!
-//! There are three sources. A tone has a stamp, which is a small waterfall that was kept from its search. For the most
-//! significant leaders, the recording is read again to show all of its time. And a hit from a tile gets the figures of
-//! its kind, for which the tile is cut again.
+//! There are three sources. A tone has a stamp, which is a small waterfall that was kept from its search. For a long
+//! waterfall, the recording is read again to show all of its time. And a hit from a tile gets the figures of its kind, for
+//! which the tile is cut again.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
+
+use rayon::prelude::*;
 
 use super::cutter::Cutter;
+use super::ids::id_prefix;
 use super::job::{Job, TileId};
+use super::overview::overview;
 use super::plan::SearchPlan;
 use super::table::HitRows;
 use super::tile::ConditionedTile;
@@ -19,29 +24,71 @@ use crate::refine::downconverter::Downconverter;
 use crate::refine::zoom::Zoom;
 use crate::report::figures;
 use crate::report::figures::Scene;
+use crate::report::gallery::{Gallery, PackedPictures};
 use crate::report::{page, stamp};
 use crate::science::tones::Track;
 
-/// The most leaders whose stamps are drawn.
-const MOST_STAMPS: usize = 200;
+/// At first, this many leaders are drawn if they are tones.
+const FIRST_TONES: usize = 1000;
 
-/// This many leaders, from the top, get a waterfall over the whole recording.
-const LONG_WATERFALLS: usize = 24;
+/// This many leaders, from the top, get a long waterfall. The second figure is how many get everything.
+const FIRST_LONG_WATERFALLS: usize = 24;
+const FIRST_IN_FULL: usize = 12;
 
-/// The size of such a waterfall: the bins to each side of the track, and the rows.
+/// The hits that are drawn at once take the memory limit divided by this, and each about the second figure in bytes.
+const DRAWING_MEMORY_DIVISOR: usize = 32;
+const BYTES_PER_HIT: usize = 32 << 10;
+
+/// A burst's picture shows this many times its duration on each side of it.
+const BURST_MARGINS: f64 = 16.0;
+
+/// The size of a long waterfall: the bins to each side of the track, and the rows.
 const HALF_WIDTH_BINS: usize = 24;
 const ROWS: usize = 64;
 
-/// The index of each hit that has pictures, with its pictures as SVG.
-pub type Pictures = Vec<(usize, Vec<String>)>;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// A long waterfall, and the figures of its kind.
+    Everything,
+    LongWaterfall,
+    /// A tone's stamp, or everything for any other kind.
+    OfItsKind,
+}
 
-struct PicturedLeader<'a> {
-    /// Its index among all hits.
+pub struct WantedPictures {
+    /// The hit's index.
+    pub index: usize,
+    pub detail: Detail,
+}
+
+struct PicturedHit<'a> {
     index: usize,
     hit: &'a Hit,
-    /// The tile that it was found in, if any.
+    detail: Detail,
+    /// The tile that it was found in, if its kind's figures are wanted.
     tile: Option<TileId>,
     svgs: Vec<String>,
+}
+
+/// What a search draws by itself.
+pub fn first_choice(hits: &[Hit]) -> Vec<WantedPictures> {
+    let leaders = page::leaders(hits);
+    let in_full = page::pictured(leaders.iter().map(|&index| &hits[index]), FIRST_IN_FULL);
+    let detail_at = |rank: usize, hit: &Hit| {
+        if in_full.contains(&rank) {
+            Some(Detail::Everything)
+        } else if rank < FIRST_LONG_WATERFALLS {
+            Some(Detail::LongWaterfall)
+        } else {
+            (rank < FIRST_TONES && hit.kind == HitKind::Tone).then_some(Detail::OfItsKind)
+        }
+    };
+    let wanted_at =
+        |(rank, &index): (usize, &usize)| Some(WantedPictures { index, detail: detail_at(rank, &hits[index])? });
+    let mut wanted = Vec::from_iter(leaders.iter().enumerate().filter_map(wanted_at));
+    // Those that need the recording are drawn together.
+    wanted.sort_by_key(|wanted| wanted.detail);
+    wanted
 }
 
 /// Without a cutter the recording is not read, and only tones get pictures.
@@ -49,59 +96,76 @@ pub fn draw(
     plan: &SearchPlan,
     cutter: Option<&Cutter>,
     rows: &HitRows,
+    wanted: &[WantedPictures],
+    scratch_folder: &Path,
     cancel: &CancelToken,
-) -> Result<Pictures, Error> {
-    let mut leaders = Vec::new();
-    for (rank, index) in page::leaders(&rows.hits).into_iter().enumerate() {
-        let hit = &rows.hits[index];
-        // Beyond these, only the first hits of the other kinds get pictures.
-        if rank >= MOST_STAMPS && hit.kind == HitKind::Tone {
-            continue;
+) -> Result<Gallery, Error> {
+    let prefix = id_prefix(&plan.recording, &rows.hits);
+    let mut gallery = Gallery::new(scratch_folder);
+    let pack = |PicturedHit { index, hit, mut svgs, .. }: PicturedHit| {
+        if let (true, Some(kept), Some(track)) = (svgs.is_empty(), &hit.footprint.stamp, &hit.footprint.track) {
+            svgs = stamp::draw(hit, kept, track);
         }
-        let svgs = match (&hit.footprint.stamp, &hit.footprint.track) {
-            (Some(kept), Some(track)) if rank < MOST_STAMPS => stamp::draw(hit, kept, track),
-            _ => Vec::new(),
+        (!svgs.is_empty()).then(|| PackedPictures::new(&format!("{prefix}{}", index + 1), &page::summary(hit), &svgs))
+    };
+    for batch in wanted.chunks((plan.options.memory / DRAWING_MEMORY_DIVISOR / BYTES_PER_HIT).max(1)) {
+        cancel.check()?;
+        let mut batch = Vec::from_iter(batch.iter().map(|&WantedPictures { index, detail }| {
+            let tile = rows.jobs[index].and_then(Job::tile).filter(|_| detail != Detail::LongWaterfall);
+            PicturedHit { index, hit: &rows.hits[index], detail, tile, svgs: Vec::new() }
+        }));
+        let packed: Vec<PackedPictures> = match cutter {
+            None => batch.into_iter().filter_map(pack).collect(),
+            Some(cutter) => {
+                let downconverter = Downconverter::new(&plan.recording, &cutter.pool, plan.options.memory, cancel);
+                draw_long_waterfalls(plan, &downconverter, &rows.hits, &mut batch)?;
+                draw_tile_figures(plan, cutter, &mut batch, cancel)?;
+                cutter.pool.install(|| draw_bursts(plan, &mut batch))?;
+                cutter.pool.install(|| batch.into_par_iter().filter_map(pack).collect())
+            }
         };
-        leaders.push(PicturedLeader { index, hit, tile: rows.jobs[index].and_then(Job::tile), svgs });
+        gallery.add(packed).map_err(Error::writing(scratch_folder))?;
     }
-    if let Some(cutter) = cutter {
-        let chosen_ranks = page::pictured(leaders.iter().map(|leader| leader.hit));
-        let lost_its_stamp = |&rank: &usize| leaders[rank].hit.kind == HitKind::Tone && leaders[rank].svgs.is_empty();
-        let mut waterfall_ranks = BTreeSet::from_iter((0..leaders.len().min(MOST_STAMPS)).filter(lost_its_stamp));
-        waterfall_ranks.extend(0..leaders.len().min(LONG_WATERFALLS));
-        waterfall_ranks.extend(chosen_ranks.iter().copied());
-        let downconverter = Downconverter::new(&plan.recording, &cutter.pool, plan.options.memory, cancel);
-        draw_long_waterfalls(plan, &downconverter, &rows.hits, waterfall_ranks, &mut leaders)?;
-        draw_tile_figures(plan, cutter, &chosen_ranks, &mut leaders, cancel)?;
-    }
-    let with_pictures = leaders.into_iter().filter(|leader| !leader.svgs.is_empty());
-    Ok(with_pictures.map(|leader| (leader.index, leader.svgs)).collect())
+    Ok(gallery)
 }
 
-/// Draws a waterfall over all the searched time for the leaders of these ranks, unless a stamp shows nearly as much.
+/// Draws the whole band around each wideband burst.
+fn draw_bursts(plan: &SearchPlan, batch: &mut [PicturedHit]) -> Result<(), Error> {
+    let recording = &plan.recording;
+    for PicturedHit { hit, svgs, .. } in batch.iter_mut().filter(|pictured| pictured.hit.note == Some(Note::Wideband)) {
+        let margin_s = BURST_MARGINS * hit.duration_s.unwrap_or(hit.footprint.span_s);
+        let seconds = (hit.time_s - margin_s).max(0.0)..(hit.time_s + margin_s).min(recording.duration_s());
+        let around = overview(recording, plan.options.band_of(recording), seconds);
+        *svgs = around.map_err(Error::reading(&recording.path))?.draw(&[], &[]);
+    }
+    Ok(())
+}
+
+/// Draws a waterfall over all the searched time for each hit that is to have one or has no stamp, unless its stamp shows
+/// nearly as much.
 fn draw_long_waterfalls(
     plan: &SearchPlan,
     downconverter: &Downconverter,
     hits: &[Hit],
-    ranks: BTreeSet<usize>,
-    leaders: &mut [PicturedLeader],
+    batch: &mut [PicturedHit],
 ) -> Result<(), Error> {
     let seconds = plan.options.seconds_of(&plan.recording);
-    let needs_waterfall = |hit: &Hit| {
+    let needs_waterfall = |&PicturedHit { hit, detail, .. }: &PicturedHit| {
         let stamped_s = hit.footprint.stamp.as_ref().map_or(0.0, |stamp| {
             let (start_s, end_s) = stamp.seconds;
             end_s - start_s
         });
         hit.kind != HitKind::Autocorr
             && hit.note != Some(Note::Wideband)
+            && (detail != Detail::OfItsKind || hit.footprint.stamp.is_none())
             && stamped_s < 0.9 * (seconds.end - seconds.start)
     };
-    let ranks = Vec::from_iter(ranks.into_iter().filter(|&rank| needs_waterfall(leaders[rank].hit)));
-    if !ranks.is_empty() && !downconverter.holds(&seconds) {
+    let chosen = Vec::from_iter(batch.iter_mut().filter(|pictured| needs_waterfall(pictured)));
+    if !chosen.is_empty() && !downconverter.holds(&seconds) {
         log::warn!("warning: waterfalls over the whole recording would need more memory, and are left out");
         return Ok(());
     }
-    let shown = Vec::from_iter(ranks.iter().map(|&rank| leaders[rank].hit));
+    let shown = Vec::from_iter(chosen.iter().map(|pictured| pictured.hit));
     // The bands are cut out together, so one hit with wide bins would make every band as wide.
     let bin_hz = |hit: &Hit| hit.bin_width_hz.min(20.0);
     let half_width_hz = |hit: &Hit| (HALF_WIDTH_BINS + 2) as f64 * bin_hz(hit);
@@ -110,15 +174,13 @@ fn draw_long_waterfalls(
         let hit = shown[index];
         stamp::draw(hit, &zoom.stamp(&zoom.guide, bin_hz(hit), HALF_WIDTH_BINS, ROWS), &zoom.guide)
     };
-    for (rank, drawn) in ranks.into_iter().zip(downconverter.each(&seconds, &guides, draw)?) {
-        if let Some(svgs) = drawn {
-            leaders[rank].svgs = svgs;
-        }
+    for (pictured, drawn) in chosen.into_iter().zip(downconverter.each(&seconds, &guides, draw)?) {
+        pictured.svgs = drawn.unwrap_or_default();
     }
     Ok(())
 }
 
-/// The tracks of a group's hits joined end to end, or else its leader's straight line. A track is left out if it shares
+/// The tracks of a group's hits joined end to end, starting from one of them, or else that one's straight line. A track is left out if it shares
 /// a tenth of its time with one that is already taken.
 fn track_of_group(leader: &Hit, hits: &[Hit], seconds: &Range<f64>) -> Track {
     let members = hits.iter().filter(|hit| hit.group == leader.group && hit.kind == leader.kind);
@@ -142,15 +204,14 @@ fn track_of_group(leader: &Hit, hits: &[Hit], seconds: &Range<f64>) -> Track {
     Track(points)
 }
 
-/// Puts the figures that are particular to a kind in front, for those leaders of these ranks that come from tiles.
+/// Puts the figures that are particular to a kind in front, for the hits that come from tiles.
 fn draw_tile_figures(
     plan: &SearchPlan,
     cutter: &Cutter,
-    ranks: &[usize],
-    leaders: &mut [PicturedLeader],
+    batch: &mut [PicturedHit],
     cancel: &CancelToken,
 ) -> Result<(), Error> {
-    let tiles = BTreeSet::from_iter(ranks.iter().filter_map(|&rank| leaders[rank].tile));
+    let tiles = BTreeSet::from_iter(batch.iter().filter_map(|pictured| pictured.tile));
     cutter.cut(plan, &Vec::from_iter(tiles), true, cancel, |raw| {
         let tile = raw.tile;
         let unconditioned = raw.with_dc_offset();
@@ -158,20 +219,16 @@ fn draw_tile_figures(
             return Ok(());
         };
         let tiling = &plan.tilings[tile.tiling];
-        for &rank in ranks {
-            let leader = &mut leaders[rank];
-            if leader.tile != Some(tile) {
-                continue;
-            }
+        for pictured in batch.iter_mut().filter(|pictured| pictured.tile == Some(tile)) {
             let mut band = tiling.band(tile.subband);
-            if leader.hit.frequency_hz > band.base_hz + band.sample_rate {
+            if pictured.hit.frequency_hz > band.base_hz + band.sample_rate {
                 // The hit is from the top edge of the band, which the lowest subband holds.
                 band.base_hz += tiling.samples.stream().rate;
             }
-            let was_taken_out = leader.hit.footprint.removed_hz.is_some();
+            let was_taken_out = pictured.hit.footprint.removed_hz.is_some();
             let samples = if was_taken_out { &unconditioned } else { &search.samples };
             let scene = Scene { spec: &search.spec, band, samples, start_s: tiling.start_s(tile.stretch) };
-            leader.svgs.splice(..0, figures::draw(&scene, leader.hit));
+            pictured.svgs.splice(..0, figures::draw(&scene, pictured.hit));
         }
         Ok(())
     })

@@ -30,7 +30,10 @@ impl Preface {
         let downconverter = Downconverter::new(&plan.recording, pool, plan.options.memory, cancel);
         let limits = depth(plan, &downconverter)?.limits;
         let facts = facts(plan).into_iter().chain(describe_limits(&limits).map(|text| ("Weakest tone", text)));
-        let overview = pool.install(|| overview(&plan.recording)).map_err(Error::reading(&plan.recording.path))?;
+        let SearchPlan { recording, options, .. } = plan;
+        let overview = pool
+            .install(|| overview(recording, options.band_of(recording), options.seconds_of(recording)))
+            .map_err(Error::reading(&plan.recording.path))?;
         Ok(Self { facts: facts.map(|(name, value)| (name.into(), value)).collect(), overview, limits }
             .with_warnings(plan))
     }

@@ -14,7 +14,7 @@ use super::folder::SearchFolder;
 use super::job::{Job, TileId};
 use super::limits::{SearchDepth, depth};
 use super::memory::MemoryBudget;
-use super::outputs::{Outputs, REPORT};
+use super::outputs::Outputs;
 use super::plan::{SIGNALS_AT_ONCE, SearchPlan, ToneSearch};
 use super::preface::Preface;
 use super::progress::{Progress, Results};
@@ -29,6 +29,7 @@ use crate::input::Recording;
 use crate::model::{BlindRegion, Hit, HitKind};
 use crate::monitor::Monitor;
 use crate::refine::downconverter::Downconverter;
+use crate::report::links::REPORT;
 use crate::system::{lock, release_free_memory};
 
 /// Searches a recording, and returns one hit for each emitter, the most significant first.
@@ -93,9 +94,8 @@ impl<'a> RecordingSearch<'a> {
         Ok(hits)
     }
 
-    /// Returns the hits if a folder holds this search already. If only tones are sought, a search for the same tones
-    /// and for other kinds will do too.
-    pub fn finished_in(&self, folder: &Path, cancel: &CancelToken) -> Result<Option<Vec<Hit>>, Error> {
+    /// Returns the hits if a folder holds this search already.
+    fn finished_in(&self, folder: &Path, cancel: &CancelToken) -> Result<Option<Vec<Hit>>, Error> {
         let Some((plan, finished)) = finished::reusable(folder, &self.plan, self.engine.pool(), cancel)? else {
             return Ok(None);
         };
@@ -103,7 +103,8 @@ impl<'a> RecordingSearch<'a> {
         Ok(Some(table::into_rows(&plan, finished).hits))
     }
 
-    /// Whether a folder holds this search already, as [`Self::finished_in`] tells that.
+    /// Whether a folder holds this search already. If only tones are sought, a search for the same tones and for other
+    /// kinds will do too.
     pub fn is_finished_in(&self, folder: &Path, cancel: &CancelToken) -> Result<bool, Error> {
         Ok(finished::reusable(folder, &self.plan, self.engine.pool(), cancel)?.is_some())
     }
@@ -253,8 +254,10 @@ impl<'a> RecordingSearch<'a> {
         let blind = blind_regions(plan, finished);
         let rows = take_rows(finished);
         release_free_memory();
-        let pictures = pictures::draw(plan, is_complete.then_some(&self.cutter), &rows, cancel)?;
-        folder.write(Outputs { plan, preface, hits: &rows.hits, blind, pictures }, whole_search)?;
+        let cutter = is_complete.then_some(&self.cutter);
+        let wanted = pictures::first_choice(&rows.hits);
+        let gallery = pictures::draw(plan, cutter, &rows, &wanted, &plan.options.scratch_folder(), cancel)?;
+        folder.write(Outputs { plan, preface, rows: &rows, blind, gallery }, whole_search)?;
         Ok(rows.hits)
     }
 }

@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use super::blind::blind_regions;
 use super::manifest::{RestoredSearch, limits_of, options_of, placeholder_recording, reopen, restore_search};
 use super::plan::SearchPlan;
-use super::{finished, saved, table};
+use super::{SearchOptions, finished, saved, table};
 use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::format::saved::manifest_v2::FinishedV2;
@@ -43,6 +43,11 @@ pub fn as_searched_in(
     Ok(plan.recording)
 }
 
+/// The options that the search in a folder had.
+pub fn options_in(folder: &Path, memory: usize) -> Result<SearchOptions, Error> {
+    Ok(options_of(&finished::read(folder)?.manifest.options, memory))
+}
+
 impl StoredSearch {
     /// The hits get the observation of `recording`, which must be what was searched in the folder.
     pub fn load(
@@ -55,8 +60,7 @@ impl StoredSearch {
         let FinishedV2 { manifest, parts, .. } = finished::read(folder)?;
         let plan = SearchPlan::restore(&manifest.plan, recording, &options_of(&manifest.options, memory))?;
         let finished = saved::restore(parts, &plan);
-        let band = recording.band();
-        let band_hz = band.start.max(*plan.options.hz.start())..band.end.min(*plan.options.hz.end());
+        let band_hz = plan.options.band_of(recording);
         let area = |hz: &Range<f64>, seconds: &Range<f64>| (hz.end - hz.start) * (seconds.end - seconds.start);
         let blind_area: f64 =
             blind_regions(&plan, &finished).iter().map(|BlindRegion { hz, seconds, .. }| area(hz, seconds)).sum();

@@ -3,7 +3,7 @@
 //! Jobs overlap, and one emitter trips several detectors, so the hits are first thinned to one of each kind for each
 //! emitter. They are then sorted, put into groups with one cause, masked, and given their last columns.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::filterbank::mark_dc_spikes;
@@ -21,26 +21,55 @@ use crate::system::release_free_memory;
 /// A line that stays this near the centre of a stream may be the receiver's DC offset.
 const DC_HZ: f64 = 0.5;
 
+/// Freed memory is given back to the system each time that this many hits have been moved.
+const HITS_BETWEEN_RELEASES: usize = 1 << 12;
+
 pub struct HitRows {
     /// The most significant comes first.
     pub hits: Vec<Hit>,
     /// For each hit, the job whose samples can be cut again to draw it. Tones and bursts have none.
     pub jobs: Vec<Option<Job>>,
+    /// How many more the masks hide.
+    pub masked_hits: usize,
 }
 
 pub fn rows(plan: &SearchPlan, finished: &Finished) -> HitRows {
-    grouped(plan, distinct_hits(plan, finished))
+    let (hits, jobs) = distinct_hits(plan, finished).into_iter().map(|(hit, job)| (hit.clone(), job)).unzip();
+    grouped(plan, hits, jobs)
 }
 
-/// As [`rows`], but it frees the jobs' own copies of the hits as early as it can.
+/// As [`rows`], but the hits are moved out of one job after another, so that they are never all held twice.
 pub fn into_rows(plan: &SearchPlan, finished: Finished) -> HitRows {
     let distinct = distinct_hits(plan, &finished);
-    drop(finished);
+    let jobs = Vec::from_iter(distinct.iter().map(|&(_, job)| job));
+    // A hit is known by its address, which stays the same while its job is moved.
+    let row_of: HashMap<*const Hit, usize> =
+        (0..).zip(distinct).map(|(row, (hit, _))| (&raw const *hit, row)).collect();
+    let mut hits = Vec::with_capacity(jobs.len());
+    let mut rows = Vec::with_capacity(jobs.len());
+    for of_job in finished.into_hits() {
+        let releases = hits.len() / HITS_BETWEEN_RELEASES;
+        let rows_of_job = Vec::from_iter(of_job.iter().map(|hit| row_of.get(&(&raw const *hit)).copied()));
+        hits.extend(of_job.into_iter().zip(&rows_of_job).filter_map(|(hit, row)| row.map(|_| hit)));
+        rows.extend(rows_of_job.into_iter().flatten());
+        if hits.len() / HITS_BETWEEN_RELEASES > releases {
+            release_free_memory();
+        }
+    }
+    drop(row_of);
+    for index in 0..hits.len() {
+        while rows[index] != index {
+            let row = rows[index];
+            hits.swap(index, row);
+            rows.swap(index, row);
+        }
+    }
     release_free_memory();
-    grouped(plan, distinct)
+    grouped(plan, hits, jobs)
 }
 
-fn grouped(plan: &SearchPlan, HitRows { mut hits, mut jobs }: HitRows) -> HitRows {
+fn grouped(plan: &SearchPlan, mut hits: Vec<Hit>, mut jobs: Vec<Option<Job>>) -> HitRows {
+    let unmasked_count = hits.len();
     groups::assign(&mut hits);
     if plan.options.masks != Masks::default() {
         plan.options.masks.apply(&mut hits, &mut jobs);
@@ -63,7 +92,7 @@ fn grouped(plan: &SearchPlan, HitRows { mut hits, mut jobs }: HitRows) -> HitRow
         mark_dc_spikes(filterbank, &mut hits);
     }
     groups::join_by_cause(&mut hits, &receiver_bands(&plan.recording));
-    HitRows { hits, jobs }
+    HitRows { masked_hits: unmasked_count - hits.len(), hits, jobs }
 }
 
 fn receiver_bands(recording: &Recording) -> Vec<ReceiverBand> {
@@ -81,8 +110,8 @@ fn receiver_bands(recording: &Recording) -> Vec<ReceiverBand> {
     bands
 }
 
-/// Thins and sorts the hits. There may be very many, so each is copied only once it is known to stay.
-fn distinct_hits(plan: &SearchPlan, finished: &Finished) -> HitRows {
+/// Thins and sorts the hits. Each comes with its entry of [`HitRows::jobs`].
+fn distinct_hits<'a>(plan: &SearchPlan, finished: &'a Finished) -> Vec<(&'a Hit, Option<Job>)> {
     let mut tones = Vec::new();
     let mut wideband = Vec::new();
     let mut others = Vec::new();
@@ -108,8 +137,7 @@ fn distinct_hits(plan: &SearchPlan, finished: &Finished) -> HitRows {
     rows.sort_by(|(a, _), (b, _)| {
         b.footprint.minus_ln_p.total_cmp(&a.footprint.minus_ln_p).then(b.power.total_cmp(&a.power))
     });
-    let (hits, jobs) = rows.into_iter().map(|(hit, job)| (hit.clone(), job)).unzip();
-    HitRows { hits, jobs }
+    rows
 }
 
 /// Marks the hits that stay at the centre of their stream, and the rest of their groups. Real samples have their offset

@@ -366,6 +366,9 @@ impl ToneBaseband {
     pub fn stamp(&self, fft_len: usize) -> Stamp {
         let fft = FftPlanner::new().plan_fft_forward(2 * fft_len);
         let row_len = fft_len * self.len().div_ceil(fft_len * STAMP_ROWS);
+        // A row that was only partly filled would show a tone as fading, so the rows overlap a little instead.
+        let rows = self.len().div_ceil(row_len);
+        let start_of = |row: usize| row * self.len().saturating_sub(row_len) / (rows - 1).max(1);
         let half_width = STAMP_HALF_WIDTH.min(fft_len - 1);
         let mut values = Vec::new();
         let row_from = |start: usize| {
@@ -383,7 +386,7 @@ impl ToneBaseband {
             powers
         };
         Stamp {
-            powers: (0..self.len()).step_by(row_len).map(row_from).collect(),
+            powers: (0..rows).map(start_of).map(row_from).collect(),
             step: 0.5 / fft_len as f64 / self.decimation,
             seconds: (0.0, self.len() as f64 * self.decimation),
         }

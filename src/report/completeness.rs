@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde::ser::SerializeMap;
 
-use super::document::{Document, TableRow};
+use super::document::Document;
+use super::list::{ListKind, TableRow};
 use super::plot::{Axis, Plot, WIDE};
 use super::tables::{Field, write_rows};
 use crate::format::number::general;
@@ -129,13 +130,13 @@ pub fn write_ranges(out: &mut dyn Write, outcome: &Completeness) -> io::Result<(
 }
 
 pub fn write_page(out: &mut dyn Write, outcome: &Completeness, facts: &[(String, String)]) -> io::Result<()> {
-    let mut page = Document::new("Completeness", facts);
+    let mut page = Document::start(out, &[], "Completeness", facts);
     page.heading("Tones found, by drift rate");
     page.pictures(&Vec::from_iter(outcome.ranges.iter().map(|range| range.picture(&outcome.injections))));
-    add_table(&mut page, outcome.ranges.iter().map(DriftRange::cells));
+    add_table(&mut page, "Drift rates", outcome.ranges.iter().map(DriftRange::cells));
     page.heading("Planted tones");
-    add_table(&mut page, outcome.injections.iter().map(Injection::cells));
-    page.write(out)
+    add_table(&mut page, "Planted tones", outcome.injections.iter().map(Injection::cells));
+    page.finish(None)
 }
 
 /// Splits rows that all have the same columns into those columns' names and the rows' values.
@@ -150,8 +151,12 @@ fn table(rows: impl Iterator<Item = Cells>) -> (Vec<String>, Vec<Vec<Field>>) {
     (columns, all_fields)
 }
 
-fn add_table(page: &mut Document, rows: impl Iterator<Item = Cells>) {
+fn add_table(page: &mut Document, name: &str, rows: impl Iterator<Item = Cells>) {
     let (columns, rows) = table(rows);
-    let row = |(index, fields)| TableRow { number: index + 1, link: None, fields };
-    page.table(&columns, rows.into_iter().enumerate().map(row));
+    page.table(
+        name,
+        ListKind::Plain,
+        &columns,
+        rows.into_iter().map(|fields| TableRow { fields, ..TableRow::default() }),
+    );
 }

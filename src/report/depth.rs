@@ -42,7 +42,7 @@ pub(super) fn draw(page: &mut Document, overview: &Overview, limits: &[Limit], b
     }
     page.pictures(&[blind_map(overview, blind)]);
     let reasons = BlindReason::ALL.into_iter().filter(|&reason| blind.iter().any(|region| region.reason == reason));
-    page.legend(reasons.map(BlindReason::name));
+    page.legend(reasons.map(|reason| (reason.name(), reason.name())));
 }
 
 fn limit_curve(limits: &[Limit]) -> String {
@@ -55,7 +55,7 @@ fn limit_curve(limits: &[Limit]) -> String {
 
 fn blind_map(overview: &Overview, blind: &[BlindRegion]) -> String {
     let (x, unit_hz) = frequency_axis(overview.hz.clone());
-    let y = Axis::new("time, s", overview.seconds.clone());
+    let y = Axis::time_downwards(overview.seconds.clone());
     let title = match blind.len() {
         ..=MOST_DRAWN => "Blind regions".into(),
         count => format!("The largest {MOST_DRAWN} of {count} blind regions"),

@@ -1,144 +1,145 @@
-//! Builds an HTML page from headings, paragraphs, pictures and tables.
+//! Writes an HTML page from headings, paragraphs, pictures and tables, one after another.
 //!
-//! The page is self-contained: its style sheet (`page.css`) and its script (`page.js`) are inlined. The templates escape
+//! The page is self-contained: the style sheets in `style/` and the scripts in `script/` are inlined. The templates escape
 //! all text, so callers pass plain text, except that pictures are finished SVG.
 
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use serde::Serialize;
 
-use super::tables::Field;
+use super::controls;
+use super::gallery::Gallery;
+use super::links::PageLink;
+use super::list::{self, ListKind, MOST_LISTED, TableRow, inert_json};
 use crate::text::printable;
 
-/// The most rows that a table holds.
-const MOST_ROWS: usize = 20_000;
+/// The ends of the line that links to the pages above.
+pub(super) const NAVIGATION_START: &str = "<nav aria-label=\"Pages above\">";
+pub(super) const NAVIGATION_END: &str = "</nav>";
 
-/// The most rows that a table shows at once, of those that pass its filters.
-const SHOWN_ROWS: usize = 500;
+/// The start of the line that says what the page was made from.
+pub(super) const SOURCES_START: &str = "<script type=\"application/json\" id=\"sources\">";
 
-pub struct Document {
-    title: String,
-    /// The parts of the page's body so far.
-    parts: Vec<Markup>,
+/// Each script uses those before it.
+const SCRIPTS: [&str; 6] = [
+    include_str!("script/elements.js"),
+    include_str!("script/filters.js"),
+    include_str!("script/labels.js"),
+    include_str!("script/pictures.js"),
+    include_str!("script/list.js"),
+    include_str!("script/viewer.js"),
+];
+
+/// A page that is being written.
+pub struct Document<'a> {
+    out: &'a mut dyn Write,
+    /// Nothing is written after an error, which [`Self::finish`] returns.
+    outcome: io::Result<()>,
 }
 
-pub struct TableRow {
-    /// The number in the first column.
-    pub number: usize,
-    /// The address of this row's pictures, to which the number links.
-    pub link: Option<String>,
-    pub fields: Vec<Field>,
-}
-
-impl Document {
-    /// Starts a page with its title and a list of named facts.
-    pub fn new<Name: AsRef<str>>(title: &str, facts: &[(Name, String)]) -> Self {
-        let heading = html! {
+impl<'a> Document<'a> {
+    /// Starts a page with its links to the pages above it, its title and a list of named facts.
+    pub fn start<Name: AsRef<str>>(
+        out: &'a mut dyn Write,
+        above: &[PageLink],
+        title: &str,
+        facts: &[(Name, String)],
+    ) -> Self {
+        let mut page = Self { out, outcome: Ok(()) };
+        page.add(html! {
+            (DOCTYPE) (PreEscaped("<html lang=\"en\">"))
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width";
+                title { (printable(title)) }
+                link rel="icon" href="data:,";
+                style { (PreEscaped(include_str!("style/page.css"))) }
+                style #plot-style { (PreEscaped(include_str!("style/plot.css"))) }
+            }
+            (PreEscaped("<body>"))
+        });
+        page.add(html! { (PreEscaped(NAVIGATION_START)) @for link in above { (link.markup()) } (PreEscaped(NAVIGATION_END)) });
+        page.add(html! {
             h1 { (printable(title)) }
+            noscript { p { "This page needs JavaScript for its tables. The CSV files have the same rows." } }
             dl {
                 @for (name, value) in facts {
                     dt { (printable(name.as_ref())) }
                     dd { (printable(value)) }
                 }
             }
-        };
-        Self { title: printable(title), parts: vec![heading] }
+        });
+        page
+    }
+
+    fn write_with(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        if self.outcome.is_ok() {
+            self.outcome = write(self.out);
+        }
+    }
+
+    fn add(&mut self, markup: Markup) {
+        self.write_with(|out| writeln!(out, "{}", markup.0));
     }
 
     pub fn heading(&mut self, text: &str) {
-        self.parts.push(html! { h2 { (printable(text)) } });
+        self.add(html! { h2 { (printable(text)) } });
     }
 
     pub fn paragraph(&mut self, text: &str) {
-        self.parts.push(html! { p { (printable(text)) } });
+        self.add(html! { p { (printable(text)) } });
+    }
+
+    pub fn links_below(&mut self, links: &[PageLink]) {
+        self.add(html! { nav aria-label="Pages below" { @for link in links { (link.markup()) } } });
+    }
+
+    /// Records what is needed to draw more pictures for the page.
+    pub fn sources(&mut self, sources: &impl Serialize) {
+        self.write_with(|out| writeln!(out, "{SOURCES_START}{}</script>", inert_json(sources)?));
     }
 
     /// Adds a figure of SVG pictures.
     pub fn pictures(&mut self, pictures: &[String]) {
-        self.parts.push(html! { figure { (PreEscaped(pictures.concat())) } });
+        self.add(html! { figure { (PreEscaped(pictures.concat())) } });
     }
 
-    /// Adds a legend. Each name is also a CSS class, which gives it its colour.
-    pub fn legend(&mut self, names: impl Iterator<Item = &'static str>) {
-        self.parts.push(html! { p.legend { @for name in names { span class=(name) { "● " (name) } " " } } });
+    /// Adds a legend. Each mark has a CSS class, which gives it its colour, and its words.
+    pub fn legend(&mut self, marks: impl Iterator<Item = (&'static str, &'static str)>) {
+        self.add(html! { p.legend { @for (class, words) in marks { span class=(class) { "● " } (words) " " } } });
     }
 
-    pub fn section(&mut self, anchor: &str, heading: &str, pictures: &[String]) {
-        self.parts.push(html! { section id=(anchor) { h3 { (printable(heading)) } (PreEscaped(pictures.concat())) } });
+    /// Adds the buttons that start the labelling of the page's signals, and that save the labels.
+    pub fn labelling(&mut self) {
+        self.add(controls::labelling());
     }
 
-    /// Adds a table that the reader can sort and filter. Columns that no row fills are left out.
-    pub fn table(&mut self, headings: &[impl AsRef<str>], rows: impl ExactSizeIterator<Item = TableRow> + Clone) {
-        if rows.len() > MOST_ROWS {
-            self.paragraph(&format!("The first {MOST_ROWS} are here, and the CSV file has all {}.", rows.len()));
+    /// Adds a table that the reader can sort and filter, unless it has no rows. Columns that no row fills are left out.
+    pub fn table(
+        &mut self,
+        name: &str,
+        kind: ListKind,
+        columns: &[impl AsRef<str>],
+        rows: impl ExactSizeIterator<Item = TableRow> + Clone,
+    ) {
+        if rows.len() > MOST_LISTED {
+            self.paragraph(&format!("The first {MOST_LISTED} are here, and the CSV file has all {}.", rows.len()));
         }
-        let rows = rows.take(MOST_ROWS);
-        let columns = filled_columns(headings.len(), rows.clone());
-        let headings = Vec::from_iter(["#"].into_iter().chain(columns.iter().map(|&column| headings[column].as_ref())));
-        self.parts.push(html! {
-            div.table data-shown=(SHOWN_ROWS) {
-                p.hint {
-                    "Filter a column by some text, or by " kbd { "3" } ", " kbd { ">3" } ", " kbd { "<3" } " or "
-                    kbd { "3..5" } "; " kbd { "!" } " negates a filter. " output {}
-                }
-                div.scroll { table {
-                    thead {
-                        tr { @for heading in &headings { th { button { (printable(heading)) } } } }
-                        tr { @for heading in &headings { td { input aria-label={ "Filter by " (printable(heading)) }; } } }
-                    }
-                    tbody { @for (index, row) in rows.enumerate() { (table_row(&row, &columns, index >= SHOWN_ROWS)) "\n" } }
-                } }
-            }
-        });
+        if rows.len() > 0 {
+            let columns = Vec::from_iter(columns.iter().map(AsRef::as_ref));
+            self.write_with(|out| list::write(out, name, kind, &columns, rows.take(MOST_LISTED)));
+        }
     }
 
-    /// The parts are written one after another, since a copy of them all could take many megabytes.
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let head = html! {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width";
-                title { (self.title) }
-                link rel="icon" href="data:,";
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-        };
-        let foot = html! {
+    /// Ends the page with the pictures of its signals. It has no closing tags, so that more can be added.
+    pub fn finish(mut self, gallery: Option<Gallery>) -> io::Result<()> {
+        self.add(html! {
             footer { "multibeam " (env!("CARGO_PKG_VERSION")) }
-            script { (PreEscaped(include_str!("page.js"))) }
-        };
-        write!(out, "{}<html lang=\"en\">{}<body>", DOCTYPE.0, head.0)?;
-        self.parts.iter().try_for_each(|part| writeln!(out, "{}", part.0))?;
-        writeln!(out, "{}</body></html>", foot.0)
-    }
-}
-
-/// The indices of the columns in which at least one row has a value.
-fn filled_columns(column_count: usize, rows: impl Iterator<Item = TableRow>) -> Vec<usize> {
-    let mut is_filled = vec![false; column_count];
-    for row in rows {
-        for (is_filled, field) in is_filled.iter_mut().zip(&row.fields) {
-            *is_filled |= !field.is_empty();
-        }
-    }
-    (0..column_count).filter(|&column| is_filled[column]).collect()
-}
-
-fn table_row(row: &TableRow, columns: &[usize], is_hidden: bool) -> Markup {
-    html! {
-        tr hidden[is_hidden] {
-            td {
-                @if let Some(link) = &row.link { a href=(link) { (row.number) } } @else { (row.number) }
-            }
-            @for &column in columns {
-                @match &row.fields[column] {
-                    Field::Text(text) => td.text { (printable(text)) },
-                    Field::Count(count) => td { (count) },
-                    Field::Number(number) if number.abs() >= 1e12 => td { (format!("{number:e}")) },
-                    Field::Number(number) => td { (format!("{number:.*}", if number.abs() < 10.0 { 4 } else { 2 })) },
-                    Field::Empty => td {},
-                }
-            }
-        }
+            (controls::viewer())
+            script { @for script in SCRIPTS { (PreEscaped(script)) } }
+        });
+        self.outcome?;
+        gallery.map_or(Ok(()), |gallery| gallery.write(self.out))
     }
 }

@@ -168,7 +168,7 @@ impl HitView<'_> {
         let title = format!("{stage} (brightest: {brightest:.0} × noise)");
         let half_width_hz = (half_width_bins as f64 + 0.5) * bin_hz;
         let x = Axis::new(format!("Hz from {:.2} Hz", self.hit.frequency_hz), -half_width_hz..half_width_hz);
-        let mut plot = Plot::new(title, NARROW, x, Axis::new("time, s", times_s));
+        let mut plot = Plot::new(title, NARROW, x, Axis::time_downwards(times_s));
         plot.image(&image);
         plot
     }

@@ -8,11 +8,11 @@ use super::summary::summary;
 use crate::model::Hit;
 
 /// The most hits that get a dot in a plot.
-const MOST_DOTS: usize = 10_000;
+pub(super) const MOST_DOTS: usize = 10_000;
 /// The most dots that get a tooltip. A plot with more hits than this also gets smaller dots.
 const MOST_TOOLTIPS: usize = 500;
 
-/// A coarse spectrogram of a whole recording.
+/// A coarse spectrogram of a recording, or of the part of it that was searched.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Overview {
     /// Mean powers over their median, in rows of time and columns of frequency. NaN marks where nothing was recorded.
@@ -21,6 +21,12 @@ pub struct Overview {
     pub seconds: Range<f64>,
     /// The parts whose results are missing, each as its start and end in seconds, and its edges in hertz.
     pub unsearched: Vec<([f64; 2], [f64; 2])>,
+}
+
+/// A hit that gets a dot. With an id, the dot links to its pictures.
+pub struct PlottedHit<'a> {
+    pub hit: &'a Hit,
+    pub id: Option<String>,
 }
 
 /// Makes an axis in Hz or in MHz, whichever suits. Also returns the number of hertz in its unit.
@@ -48,10 +54,10 @@ impl Overview {
     }
 
     /// Draws the mean spectrum and the waterfall as SVG, with the hits and the masked frequencies marked.
-    pub fn draw(&self, hits: &[&Hit], masks: &[RangeInclusive<f64>]) -> Vec<String> {
+    pub fn draw(&self, hits: &[PlottedHit], masks: &[RangeInclusive<f64>]) -> Vec<String> {
         let (axis, unit_hz) = frequency_axis(self.hz.clone());
         let mut spectrum = self.mean_spectrum();
-        let mut waterfall = Plot::new("Waterfall", WIDE, axis, Axis::new("time, s", self.seconds.clone())).waterfall(
+        let mut waterfall = Plot::new("Waterfall", WIDE, axis, Axis::time_downwards(self.seconds.clone())).waterfall(
             &self.powers,
             &Scale::of(&self.powers),
             "× median",
@@ -68,21 +74,24 @@ impl Overview {
 }
 
 /// Plots the hits' drift rates against their frequencies, as SVG.
-pub fn drifts(hits: &[&Hit]) -> String {
-    let around = Axis::around("", hits.iter().flat_map(|hit| [-1.0, 1.0].map(|side| hit.frequency_hz + side)));
+pub fn drifts(hits: &[PlottedHit]) -> String {
+    let around = Axis::around(
+        "",
+        hits.iter().flat_map(|PlottedHit { hit, .. }| [-1.0, 1.0].map(|side| hit.frequency_hz + side)),
+    );
     let (x, unit_hz) = frequency_axis(around.range);
-    let y = Axis::around("drift, Hz/s", hits.iter().map(|hit| hit.drift_hz_per_s).chain([0.0]));
+    let y = Axis::around("drift, Hz/s", hits.iter().map(|plotted| plotted.hit.drift_hz_per_s).chain([0.0]));
     let mut plot = Plot::new("Larger dots are stronger", WIDE, x, y);
     mark_hits(&mut plot, hits, "", |hit| (hit.frequency_hz / unit_hz, hit.drift_hz_per_s));
     plot.svg()
 }
 
 /// Draws a dot for each hit. The first hits are drawn last, so that they lie on top.
-fn mark_hits(plot: &mut Plot, hits: &[&Hit], extra_class: &str, position: impl Fn(&Hit) -> (f64, f64)) {
+fn mark_hits(plot: &mut Plot, hits: &[PlottedHit], extra_class: &str, position: impl Fn(&Hit) -> (f64, f64)) {
     let crowding = if hits.len() > MOST_TOOLTIPS { 0.5 } else { 1.0 };
-    for (index, hit) in hits.iter().enumerate().take(MOST_DOTS).rev() {
+    for (index, PlottedHit { hit, id }) in hits.iter().enumerate().rev() {
         let radius = crowding * (3.0 + hit.power.max(1.0).log10().min(6.0) * 1.5);
         let tooltip = if index < MOST_TOOLTIPS { summary(hit) } else { String::new() };
-        plot.dot(&[hit.kind.name(), extra_class].concat(), position(hit), radius, &tooltip);
+        plot.linked_dot(&[hit.kind.name(), extra_class].concat(), position(hit), radius, &tooltip, id.as_deref());
     }
 }

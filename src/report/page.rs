@@ -1,51 +1,20 @@
 //! Lays out the HTML report of a work unit or of a recording's search.
 //!
-//! From the top it shows the facts of the search, the whole band, a plot and a table of the hits, and detailed pictures
-//! of the most significant ones.
+//! From the top it shows the facts of the search, the whole band, and then a plot, a contact sheet and a table of the hits.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use super::depth;
-use super::document::{Document, TableRow};
-use super::overview::{self, Overview};
+use super::document::Document;
+use super::gallery::Gallery;
+use super::list::{ListKind, ListedSignal, MOST_LISTED, TableRow};
+use super::overview::{self, Overview, PlottedHit};
 pub use super::summary::summary;
 use super::tables;
 use crate::model::{BlindRegion, Limit};
 use crate::model::{Hit, HitKind, Note};
-
-/// The most hits that get detailed pictures.
-const MOST_PICTURED: usize = 12;
-
-/// The heading that a page gives each of [`tables::COLUMNS`].
-pub(super) const HEADINGS: [&str; tables::COLUMNS.len()] = [
-    "kind",
-    "frequency, Hz",
-    "drift, Hz/s",
-    "time, s",
-    "power",
-    "FFT length",
-    "bin, Hz",
-    "period, s",
-    "delay, s",
-    "echo, s",
-    "note",
-    "source",
-    "group",
-    "MJD",
-    "polarisation",
-    "sigma",
-    "C/N0, dB-Hz",
-    "width, Hz",
-    "duration, s",
-    "modulation index",
-    "polarised share",
-    "curvature, Hz/s²",
-    "wander, Hz",
-    "coherence, s",
-    "barycentric, Hz",
-    "barycentric drift, Hz/s",
-];
 
 /// A recording's band, and how deeply it was searched.
 #[derive(Clone, Copy)]
@@ -54,6 +23,10 @@ pub struct SearchedBand<'a> {
     pub masks: &'a [RangeInclusive<f64>],
     pub limits: &'a [Limit],
     pub blind: &'a [BlindRegion],
+    /// Whether only a part of the band or of the time was searched.
+    pub is_limited: bool,
+    /// How many hits the masks have hidden.
+    pub masked_hits: usize,
 }
 
 pub struct Page<'a> {
@@ -63,13 +36,14 @@ pub struct Page<'a> {
     pub band: Option<SearchedBand<'a>>,
     /// The hits, in the order of their table.
     pub hits: &'a [Hit],
-    /// The index of each hit that has pictures, and those pictures as SVG.
-    pub pictures: Vec<(usize, Vec<String>)>,
+    /// What their ids start with. The number of each one's row follows.
+    pub id_prefix: &'a str,
+    pub gallery: Gallery,
 }
 
-/// Chooses which hits get pictures, and returns their indices. The hits must come strongest first. The kinds take
+/// Chooses up to `most` hits for detailed pictures, and returns their indices. The hits must come strongest first. The kinds take
 /// turns, so that the best of each kind is chosen before the second best of any.
-pub fn pictured<'a>(hits: impl IntoIterator<Item = &'a Hit>) -> Vec<usize> {
+pub fn pictured<'a>(hits: impl IntoIterator<Item = &'a Hit>, most: usize) -> Vec<usize> {
     let hits = Vec::from_iter(hits);
     let mut seen_of_kind = [0; HitKind::ALL.len()];
     let mut chosen = Vec::from_iter((0..hits.len()).filter(|&index| hits[index].note != Some(Note::Wideband)));
@@ -78,7 +52,7 @@ pub fn pictured<'a>(hits: impl IntoIterator<Item = &'a Hit>) -> Vec<usize> {
         *rank_in_kind += 1;
         *rank_in_kind
     });
-    chosen.truncate(MOST_PICTURED);
+    chosen.truncate(most);
     chosen.sort_unstable();
     chosen
 }
@@ -105,54 +79,76 @@ fn leaders_by(hits: &[Hit], number_of: impl Fn(&Hit) -> Option<usize>) -> Vec<us
     order
 }
 
+impl SearchedBand<'_> {
+    fn add_to(&self, page: &mut Document, leaders: &[PlottedHit]) {
+        let &Self { overview, masks, limits, blind, .. } = self;
+        let has_gaps = overview.powers.iter().flatten().any(|power| power.is_nan());
+        let marks = [
+            (!masks.is_empty()).then_some(("mask", "masked")),
+            has_gaps.then_some(("gap", "not recorded")),
+            (!overview.unsearched.is_empty()).then_some(("missing", "missing")),
+        ];
+        page.heading(if self.is_limited { "The part that was searched" } else { "The band" });
+        page.pictures(&overview.draw(leaders, masks));
+        page.legend(kinds_among(leaders).chain(marks.into_iter().flatten()));
+        depth::draw(page, overview, limits, blind);
+    }
+}
+
+/// The entries of a legend.
+fn kinds_among(leaders: &[PlottedHit]) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let kinds = HitKind::ALL.into_iter().filter(|&kind| leaders.iter().any(|leader| leader.hit.kind == kind));
+    kinds.map(|kind| (kind.name(), kind.name()))
+}
+
 impl Page<'_> {
-    /// The index of the hit whose pictures show a given hit: that hit itself, or another of its group.
-    fn pictured_hit_for(&self, index: usize) -> Option<usize> {
-        let group = self.hits[index].group;
-        let mut pictured = self.pictures.iter().map(|&(pictured, _)| pictured);
-        pictured.find(|&pictured| pictured == index || group.is_some() && self.hits[pictured].group == group)
+    /// What has to be said of hits that are not listed, or of there being none.
+    fn remark(&self) -> Option<String> {
+        let (is_limited, masked_hits) = self.band.map_or((false, 0), |band| (band.is_limited, band.masked_hits));
+        let place = if is_limited { " in the part that was searched" } else { "" };
+        match (self.hits.len(), masked_hits) {
+            (0, 0) => Some(format!("Nothing rose above the thresholds{place}.")),
+            (_, 0) => None,
+            _ => Some(format!("Hits that the masks hide{place}: {masked_hits}.")),
+        }
     }
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut page = Document::new(self.title, self.facts);
+    pub fn write(self, out: &mut dyn Write) -> io::Result<()> {
+        let mut page = Document::start(out, &[], self.title, self.facts);
         let hits = self.hits;
-        let leaders = Vec::from_iter(leaders(hits).into_iter().map(|index| &hits[index]));
-        let kinds = HitKind::ALL.into_iter().filter(|&kind| leaders.iter().any(|hit| hit.kind == kind));
-        if let Some(SearchedBand { overview, masks, limits, blind }) = self.band {
-            let has_gaps = overview.powers.iter().flatten().any(|power| power.is_nan());
-            let marks = [
-                (!masks.is_empty()).then_some("mask"),
-                has_gaps.then_some("gap"),
-                (!overview.unsearched.is_empty()).then_some("missing"),
-            ];
-            page.heading("The band");
-            page.pictures(&overview.draw(&leaders, masks));
-            page.legend(kinds.clone().map(HitKind::name).chain(marks.into_iter().flatten()));
-            depth::draw(&mut page, overview, limits, blind);
-        }
+        let id_of = |index: usize| format!("{}{}", self.id_prefix, index + 1);
+        let leaders = leaders(hits);
+        let plotted =
+            |&index: &usize| PlottedHit { hit: &hits[index], id: (index < MOST_LISTED).then(|| id_of(index)) };
+        let plotted = Vec::from_iter(leaders.iter().take(overview::MOST_DOTS).map(plotted));
+        self.band.iter().for_each(|band| band.add_to(&mut page, &plotted));
+
         let groups = if leaders.len() < hits.len() { format!(", in {} groups", leaders.len()) } else { String::new() };
         page.heading(&format!("Hits: {}{groups}", hits.len()));
+        self.remark().iter().for_each(|remark| page.paragraph(remark));
         if hits.is_empty() {
-            page.paragraph("Nothing rose above the thresholds.");
-            return page.write(out);
+            return page.finish(None);
         }
-        page.pictures(&[overview::drifts(&leaders)]);
-        page.legend(kinds.map(HitKind::name));
-        let row = |(index, hit): (usize, &Hit)| TableRow {
-            number: index + 1,
-            link: self.pictured_hit_for(index).map(|pictured| format!("#hit{pictured}")),
-            fields: tables::fields(hit).into(),
+        page.pictures(&[overview::drifts(&plotted)]);
+        page.legend(kinds_among(&plotted));
+
+        // A catalogue takes no labels of a work unit's page.
+        let kind = if self.band.is_some() { ListKind::Labelled } else { ListKind::Pictured };
+        if kind == ListKind::Labelled {
+            page.labelling();
+        }
+        let listed_leaders = leaders.iter().filter(|&&index| index < MOST_LISTED);
+        let leader_of: HashMap<usize, usize> =
+            listed_leaders.filter_map(|&index| Some((hits[index].group?, index))).collect();
+        let row = |(index, hit): (usize, &Hit)| {
+            let leader = hit.group.and_then(|group| leader_of.get(&group)).filter(|&&leader| leader != index);
+            let signal = ListedSignal {
+                leader: leader.copied().map(id_of),
+                ..ListedSignal::of_hit(id_of(index), summary(hit), hit)
+            };
+            TableRow { fields: tables::fields(hit).into(), link: None, signal: Some(signal) }
         };
-        page.table(&HEADINGS, hits.iter().enumerate().map(row));
-        page.heading(if self.pictures.len() < leaders.len() { "The most significant" } else { "Pictures" });
-        for (index, pictures) in &self.pictures {
-            let group = hits[*index].group.map(|group| format!("; group {group}")).unwrap_or_default();
-            page.section(
-                &format!("hit{index}"),
-                &format!("{}. {}{group}", index + 1, summary(&hits[*index])),
-                pictures,
-            );
-        }
-        page.write(out)
+        page.table("Hits", kind, &tables::COLUMNS, hits.iter().enumerate().map(row));
+        page.finish(Some(self.gallery))
     }
 }

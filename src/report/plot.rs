@@ -1,7 +1,8 @@
 //! Small SVG plots with labelled axes.
 //!
 //! Callers give points as `(x, y)` in the axes' units, and sizes in pixels. Each mark has a CSS class, by which
-//! `page.css` colours it.
+//! `style/plot.css` colours it. In the SVG, x is a percentage of the area within the axes and y is in pixels, so a plot
+//! can shrink to a narrow window while its labels keep their size.
 
 use std::ops::Range;
 
@@ -27,13 +28,20 @@ pub struct Axis {
     pub range: Range<f64>,
     /// Ticks at given positions with given labels. If there are none, the axis gets numbered ticks.
     names: Vec<(f64, String)>,
+    /// Whether, as a y axis, it starts at the top.
+    runs_downwards: bool,
 }
 
 impl Axis {
     /// An empty range is widened by 1 at each end.
     pub fn new(label: impl Into<String>, range: Range<f64>) -> Self {
         let range = if range.end > range.start { range } else { range.start - 1.0..range.start + 1.0 };
-        Self { label: label.into(), range, names: Vec::new() }
+        Self { label: label.into(), range, names: Vec::new(), runs_downwards: false }
+    }
+
+    /// The y axis of a waterfall.
+    pub fn time_downwards(range: Range<f64>) -> Self {
+        Self { runs_downwards: true, ..Self::new("time, s", range) }
     }
 
     pub fn named(self, names: Vec<(f64, String)>) -> Self {
@@ -100,22 +108,31 @@ impl Plot {
         Self { height, ..self }
     }
 
-    /// Widens the right margin, so that the plot lines up with a waterfall. Call this before any mark is drawn.
+    /// Widens the right margin, so that the plot lines up with a waterfall.
     pub fn with_room_for_a_bar(self) -> Self {
         Self { right_margin: COLOUR_BAR_MARGIN, ..self }
     }
 
-    fn to_pixels(&self, (x, y): (f64, f64)) -> (f64, f64) {
-        (
-            LEFT_MARGIN + self.x.fraction(x) * (self.width - LEFT_MARGIN - self.right_margin),
-            self.height - BOTTOM_MARGIN - self.y.fraction(y) * (self.height - TOP_MARGIN - BOTTOM_MARGIN),
-        )
+    /// The height of the area within the axes.
+    fn inner_height(&self) -> f64 {
+        self.height - TOP_MARGIN - BOTTOM_MARGIN
     }
 
+    /// Returns x as a percentage, and y in pixels from the top.
+    fn place_of(&self, (x, y): (f64, f64)) -> (f64, f64) {
+        let from_top = if self.y.runs_downwards { self.y.fraction(y) } else { 1.0 - self.y.fraction(y) };
+        (100.0 * self.x.fraction(x), TOP_MARGIN + from_top * self.inner_height())
+    }
+
+    /// A polyline takes no percentages, so it gets a viewport of its own that is 100 wide.
     pub fn line(&mut self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) {
-        let points: Vec<String> =
-            points.into_iter().map(|point| self.to_pixels(point)).map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
-        self.marks += &format!("<polyline class=\"{class}\" points=\"{}\"/>", points.join(" "));
+        let points =
+            Vec::from_iter(points.into_iter().map(|point| self.place_of(point)).map(|(x, y)| format!("{x:.2},{y:.1}")));
+        let height = self.height;
+        self.marks += &format!(
+            "<svg viewBox=\"0 0 100 {height}\" preserveAspectRatio=\"none\"><polyline class=\"{class}\" points=\"{}\"/></svg>",
+            points.join(" ")
+        );
     }
 
     /// Draws a line that breaks wherever y is NaN. A point between two breaks becomes a dot.
@@ -130,11 +147,24 @@ impl Plot {
     }
 
     pub fn dot(&mut self, class: &str, point: (f64, f64), radius: f64, tooltip: &str) {
-        let (x, y) = self.to_pixels(point);
-        self.marks += &format!(
-            "<circle class=\"{class}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\"><title>{}</title></circle>",
-            escape_html(tooltip)
-        );
+        self.linked_dot(class, point, radius, tooltip, None);
+    }
+
+    /// With the id of a signal, the dot links to it. The keyboard reaches the signal through its table instead.
+    pub fn linked_dot(&mut self, class: &str, point: (f64, f64), radius: f64, tooltip: &str, id: Option<&str>) {
+        let (x, y) = self.place_of(point);
+        let title = if tooltip.is_empty() { String::new() } else { format!("<title>{}</title>", escape_html(tooltip)) };
+        let dot = format!("<circle class=\"{class}\" cx=\"{x:.2}%\" cy=\"{y:.1}\" r=\"{radius:.1}\">{title}</circle>");
+        self.marks += &match id {
+            Some(id) => format!("<a href=\"#{id}\" tabindex=\"-1\">{dot}</a>"),
+            None => dot,
+        };
+    }
+
+    /// Writes some words on the picture, at its left edge and just below some y.
+    pub fn label_inside(&mut self, y: f64, words: &str) {
+        let (_, y) = self.place_of((0.0, y));
+        self.marks += &text("inside", "4", y + 13.0, words);
     }
 
     /// Shades some part of the x axis from top to bottom.
@@ -142,84 +172,75 @@ impl Plot {
         self.patch(class, x, self.y.range.clone());
     }
 
-    /// Shades a rectangle, which is clipped to the axes and at least a pixel wide and high.
+    /// Shades a rectangle, which is clipped to the axes and at least about a pixel wide and high.
     pub fn patch(&mut self, class: &str, x: Range<f64>, y: Range<f64>) {
-        let (left, top) = self.to_pixels((x.start.max(self.x.range.start), y.end.min(self.y.range.end)));
-        let (right, bottom) = self.to_pixels((x.end.min(self.x.range.end), y.start.max(self.y.range.start)));
-        if left <= right && top <= bottom {
-            let [width, height] = [right - left, bottom - top].map(|size| size.max(1.0));
+        let low = (x.start.max(self.x.range.start), y.start.max(self.y.range.start));
+        let high = (x.end.min(self.x.range.end), y.end.min(self.y.range.end));
+        if low.0 <= high.0 && low.1 <= high.1 {
+            let [(left, one_edge), (right, other_edge)] = [low, high].map(|corner| self.place_of(corner));
+            let top = one_edge.min(other_edge);
+            let width = (right - left).max(0.15);
+            let height = (one_edge - other_edge).abs().max(1.0);
             self.marks += &format!(
-                "<rect class=\"{class}\" x=\"{left:.1}\" y=\"{top:.1}\" width=\"{width:.1}\" height=\"{height:.1}\"/>"
+                "<rect class=\"{class}\" x=\"{left:.2}%\" y=\"{top:.1}\" width=\"{width:.2}%\" height=\"{height:.1}\"/>"
             );
         }
     }
 
-    /// Fills the plot with rows of values from 0 to 1, the first row at the bottom.
+    /// Fills the plot with rows of values from 0 to 1, the first row at the top.
     pub fn image(&mut self, rows: &[Vec<f64>]) {
-        self.marks += &shades::image(rows, &self.area());
+        self.marks += &shades::image(rows, &format!("class=\"data\" {}", self.area("0", "100%")));
     }
 
-    /// Fills the plot with rows of powers, the first at the bottom, and adds a colour bar that is labelled with `unit`.
-    /// Call this before any mark is drawn.
+    /// Fills the plot with rows of powers, the first at the top, and adds a colour bar that is labelled with `unit`.
     pub fn waterfall(mut self, rows: &[Vec<f32>], scale: &Scale, unit: &str) -> Self {
         self.right_margin = COLOUR_BAR_MARGIN;
         self.image(&Vec::from_iter(rows.iter().map(|row| row.iter().map(|&power| scale.shade(power)).collect())));
-        let left = self.width - COLOUR_BAR_MARGIN + 6.0;
-        let ramp = Vec::from_iter((0..64).map(|step| vec![f64::from(step) / 63.0]));
-        self.marks += &format!("<g class=\"bar\">{}", shades::image(&ramp, &self.area_between(left, left + 10.0)));
+        let ramp = Vec::from_iter((0..64).rev().map(|step| vec![f64::from(step) / 63.0]));
+        self.marks += &format!("<svg class=\"bar\" x=\"100%\">{}", shades::image(&ramp, &self.area("6", "10")));
         for fraction in [0.0, 1.0 / 3.0, 2.0 / 3.0, 1.0] {
-            let y = self.height - BOTTOM_MARGIN - fraction * (self.height - TOP_MARGIN - BOTTOM_MARGIN);
-            self.marks += &text("", left + 13.0, y + 4.0, &compact_number(scale.power_at(fraction)));
+            let y = self.height - BOTTOM_MARGIN - fraction * self.inner_height();
+            self.marks += &text("", "19", y + 4.0, &compact_number(scale.power_at(fraction)));
         }
-        self.marks += &(text("", left, TOP_MARGIN - 10.0, unit) + "</g>");
+        self.marks += &(text("", "6", TOP_MARGIN - 10.0, unit) + "</svg>");
         self
     }
 
-    /// The SVG attributes that place an element over the whole area within the axes.
-    fn area(&self) -> String {
-        self.area_between(LEFT_MARGIN, self.width - self.right_margin)
-    }
-
-    fn area_between(&self, left: f64, right: f64) -> String {
-        format!(
-            "x=\"{left:.1}\" y=\"{TOP_MARGIN}\" width=\"{:.1}\" height=\"{}\"",
-            right - left,
-            self.height - TOP_MARGIN - BOTTOM_MARGIN
-        )
+    /// The SVG attributes that place an element over the whole height within the axes.
+    fn area(&self, x: &str, width: &str) -> String {
+        format!("x=\"{x}\" y=\"{TOP_MARGIN}\" width=\"{width}\" height=\"{}\"", self.inner_height())
     }
 
     pub fn svg(&self) -> String {
         let base = self.height - BOTTOM_MARGIN;
-        let middle = (LEFT_MARGIN + self.width - self.right_margin) / 2.0;
         let mut ticks = String::new();
         for (tick, label) in self.x.labelled_ticks(12) {
-            let (x, _) = self.to_pixels((tick, 0.0));
-            ticks += &(format!("<path d=\"M{x:.1} {base}v4\"/>") + &text("middle", x, base + 16.0, &label));
+            let x = format!("{:.2}%", self.place_of((tick, 0.0)).0);
+            ticks += &format!("<line x1=\"{x}\" x2=\"{x}\" y1=\"{base}\" y2=\"{}\"/>", base + 4.0);
+            ticks += &text("middle", &x, base + 16.0, &label);
         }
         for (tick, label) in self.y.labelled_ticks(5) {
-            let (_, y) = self.to_pixels((0.0, tick));
-            ticks +=
-                &(format!("<path d=\"M{LEFT_MARGIN} {y:.1}h-4\"/>") + &text("end", LEFT_MARGIN - 6.0, y + 4.0, &label));
+            let (_, y) = self.place_of((0.0, tick));
+            ticks += &(format!("<line x1=\"-4\" y1=\"{y:.1}\" y2=\"{y:.1}\"/>") + &text("end", "-6", y + 4.0, &label));
         }
+        let y_label = text("middle", &format!("{:.1}", -(TOP_MARGIN + base) / 2.0), 13.0 - LEFT_MARGIN, &self.y.label);
         let labels = [
-            text("middle title", middle, 16.0, &self.title),
-            text("middle", middle, self.height - 8.0, &self.x.label),
-            format!(
-                "<g transform=\"rotate(-90)\">{}</g>",
-                text("middle", -(TOP_MARGIN + base) / 2.0, 13.0, &self.y.label)
-            ),
+            text("middle title", "50%", 16.0, &self.title),
+            text("middle", "50%", self.height - 8.0, &self.x.label),
+            format!("<g transform=\"rotate(-90)\">{y_label}</g>"),
         ];
-        let Self { width, height, marks, .. } = self;
+        let Self { width, height, marks, right_margin, .. } = self;
+        let sizes = format!("--width:{width}px;--left:{LEFT_MARGIN}px;--right:{right_margin}px");
         format!(
-            "<svg viewBox=\"0 0 {width} {height}\" width=\"{width}\" role=\"img\">{marks}<rect {}/>{ticks}{}</svg>",
-            self.area(),
+            "<svg class=\"plot\" height=\"{height}\" style=\"{sizes}\" role=\"figure\">{marks}<rect {}/>{ticks}{}</svg>",
+            self.area("0", "100%"),
             labels.concat()
         )
     }
 }
 
-fn text(class: &str, x: f64, y: f64, text: &str) -> String {
-    format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>", escape_html(text))
+fn text(class: &str, x: &str, y: f64, text: &str) -> String {
+    format!("<text class=\"{class}\" x=\"{x}\" y=\"{y:.1}\">{}</text>", escape_html(text))
 }
 
 /// Formats a number in about five characters.

@@ -6,7 +6,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 /// The palette's entries up to this one are for shades. One more follows them, for gaps in the recording.
-const BRIGHTEST_ENTRY: u8 = 63;
+const BRIGHTEST_ENTRY: u8 = 31;
 const GAP_ENTRY: u8 = BRIGHTEST_ENTRY + 1;
 const GAP_COLOUR: [u8; 3] = [200, 204, 212];
 
@@ -56,9 +56,9 @@ fn palette_entry(shade: f64) -> u8 {
     if shade.is_nan() { GAP_ENTRY } else { (shade.min(1.0) * f64::from(BRIGHTEST_ENTRY)) as u8 }
 }
 
-/// Makes an SVG `image` element of shades, with the first row at the bottom. `area` holds the attributes that place it.
+/// Makes an SVG `image` element of shades, with the first row at the top. `area` holds its other attributes.
 pub fn image(rows: &[Vec<f64>], area: &str) -> String {
-    let pixels: Vec<u8> = rows.iter().rev().flatten().copied().map(palette_entry).collect();
+    let pixels: Vec<u8> = rows.iter().flatten().copied().map(palette_entry).collect();
     let mut png = Vec::new();
     let mut encoder = png::Encoder::new(&mut png, rows.first().map_or(0, Vec::len) as u32, rows.len() as u32);
     encoder.set_color(png::ColorType::Indexed);

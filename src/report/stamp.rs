@@ -20,12 +20,12 @@ fn track_shape(hit: &Hit, track: &Track) -> Plot {
     let offsets_hz = track.0.iter().map(|&(_, hz)| hz - hit.frequency_hz);
     let times_s = track.0.iter().map(|&(time_s, _)| time_s);
     let x = Axis::around(format!("Hz from {:.2} Hz", hit.frequency_hz), offsets_hz.clone().chain([-1.0, 1.0]));
-    let mut plot = Plot::new("The track", NARROW, x, Axis::around("time, s", times_s.clone()));
+    let mut plot = Plot::new("The track", NARROW, x, Axis::time_downwards(Axis::around("", times_s.clone()).range));
     plot.line("data", offsets_hz.zip(times_s));
     plot
 }
 
-fn columns(stamp: &Stamp) -> usize {
+pub(super) fn columns(stamp: &Stamp) -> usize {
     stamp.powers.first().map_or(0, Vec::len)
 }
 
@@ -37,7 +37,7 @@ pub(super) fn half_width_hz(stamp: &Stamp) -> f64 {
 pub(super) fn waterfall(stamp: &Stamp) -> Plot {
     let x = Axis::new("Hz from the track", -half_width_hz(stamp)..half_width_hz(stamp));
     let (start_s, end_s) = stamp.seconds;
-    let y = Axis::new("time, s", start_s..end_s);
+    let y = Axis::time_downwards(start_s..end_s);
     Plot::new("Along the track", NARROW, x, y).waterfall(&stamp.powers, &Scale::of(&stamp.powers), "× noise")
 }
 

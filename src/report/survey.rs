@@ -1,11 +1,14 @@
-//! Presents a survey: its ranked candidates, and a front page with them, the band's occupancy and the limits.
+//! Presents a survey: its ranked candidates, and a front page with them, the targets, the band's occupancy and the limits.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{Document, TableRow};
+use super::document::Document;
+use super::gallery::Gallery;
+use super::list::{ListKind, ListedSighting, ListedSignal, TableRow};
 use super::overview::frequency_axis;
 use super::plot::{Axis, Plot, WIDE};
 use super::tables::Field;
@@ -83,7 +86,7 @@ impl SurveyCandidate {
     }
 }
 
-/// The first rows of one of a survey's tables. Its last column is the folder of the report that each row links to.
+/// The first rows of one of a survey's tables.
 pub struct SurveyTable {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Field>>,
@@ -127,42 +130,106 @@ impl Occupancy {
 pub struct SurveyPage {
     pub facts: Vec<(String, String)>,
     pub candidates: SurveyTable,
+    /// The signals that the user has labelled as interference, and those that the survey's rules have rejected.
+    pub labelled_away: SurveyTable,
+    pub rejected: SurveyTable,
+    pub targets: SurveyTable,
     pub occupancy: Option<Occupancy>,
     pub limits: SurveyTable,
+    /// The address of the page in each of the folders that the tables name.
+    pub addresses: HashMap<String, String>,
+    /// The observations of each row that has pictures, by its id.
+    pub sightings: HashMap<String, Vec<ListedSighting>>,
+    pub gallery: Gallery,
 }
 
 impl SurveyPage {
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut page = Document::new("Survey", &self.facts);
-        self.candidates.add_to(&mut page, "Candidates");
+    pub fn write(self, out: &mut dyn Write) -> io::Result<()> {
+        let mut page = Document::start(out, &[], "Survey", &self.facts);
+        if self.candidates.len + self.labelled_away.len > 0 {
+            page.labelling();
+        }
+        self.add_table(&mut page, "Candidates", &self.candidates, ListKind::Labelled);
+        if self.labelled_away.len > 0 {
+            self.add_table(&mut page, "Labelled as interference", &self.labelled_away, ListKind::Labelled);
+        }
+        self.add_table(&mut page, "Rejected after their cadences", &self.rejected, ListKind::Plain);
+        self.add_table(&mut page, "Targets", &self.targets, ListKind::Plain);
         if let Some(occupancy) = &self.occupancy {
             page.heading("The band");
             page.pictures(&[occupancy.draw()]);
         }
-        self.limits.add_to(&mut page, "Observations and their limits");
-        page.write(out)
+        self.add_table(&mut page, "Observations and their limits", &self.limits, ListKind::Plain);
+        page.finish(Some(self.gallery))
+    }
+
+    fn add_table(&self, page: &mut Document, name: &str, table: &SurveyTable, kind: ListKind) {
+        page.heading(&format!("{name}: {}", table.len));
+        if table.rows.len() < table.len {
+            page.paragraph(&format!("The first {} are here, and the CSV file has all.", table.rows.len()));
+        }
+        // The row's number, its link and its live label stand for these.
+        let is_shown = |name: &str| match name {
+            "rank" | "folder" => false,
+            "label" | "note" => kind == ListKind::Plain,
+            _ => true,
+        };
+        let columns = Vec::from_iter(table.columns.iter().filter(|name| is_shown(name)));
+        let row = |fields: &Vec<Field>| {
+            let row = SurveyRow { columns: &table.columns, fields };
+            let anchor = row.text("reason").and(row.text("id")).map(|id| format!("#{id}")).unwrap_or_default();
+            TableRow {
+                fields: table
+                    .columns
+                    .iter()
+                    .zip(fields)
+                    .filter(|(name, _)| is_shown(name))
+                    .map(|(_, field)| field.clone())
+                    .collect(),
+                link: row
+                    .text("folder")
+                    .and_then(|folder| self.addresses.get(&folder))
+                    .map(|address| format!("{address}{anchor}")),
+                signal: (kind != ListKind::Plain).then(|| self.signal_of(&row)),
+            }
+        };
+        page.table(name, kind, &columns, table.rows.iter().map(row));
+    }
+
+    fn signal_of(&self, row: &SurveyRow) -> ListedSignal {
+        let id = row.text("id").unwrap_or_default();
+        let target = row.text("target").unwrap_or("unnamed".into());
+        let [frequency_hz, drift] = ["frequency_hz", "drift_hz_per_s"].map(|name| row.number(name).unwrap_or_default());
+        let score = row.number("score").map(|score| format!("; score {score:.1}")).unwrap_or_default();
+        let verdict = row.text("verdict").or(row.text("kind")).unwrap_or_default();
+        ListedSignal {
+            title: format!("{target}: {verdict} at {frequency_hz:.2} Hz, drift {drift:+.3} Hz/s{score}"),
+            caption: [format!("{target:.20}"), format!("{frequency_hz:.1} Hz")],
+            leader: None,
+            sightings: self.sightings.get(&id).cloned().unwrap_or_default(),
+            label: row.text("label"),
+            note: row.text("note"),
+            id,
+        }
     }
 }
 
-impl SurveyTable {
-    fn add_to(&self, page: &mut Document, heading: &str) {
-        page.heading(&format!("{heading}: {}", self.len));
-        if self.rows.len() < self.len {
-            page.paragraph(&format!("The first {} are here, and the CSV file has all.", self.rows.len()));
-        }
-        let shown = self.columns.len() - 1;
-        let row = |(index, fields): (usize, &Vec<Field>)| {
-            // A folder outside the survey's own has any name, and may not travel with it.
-            let link = match &fields[shown] {
-                Field::Text(folder) if folder.starts_with("scans/") || folder.starts_with("cadences/") => {
-                    Some(format!("{folder}/report.html"))
-                }
-                _ => None,
-            };
-            TableRow { number: index + 1, link, fields: fields[..shown].into() }
-        };
-        if !self.rows.is_empty() {
-            page.table(&self.columns[..shown], self.rows.iter().enumerate().map(row));
-        }
+/// A row whose cells are known by their columns' names.
+struct SurveyRow<'a> {
+    columns: &'a [String],
+    fields: &'a [Field],
+}
+
+impl SurveyRow<'_> {
+    fn field(&self, name: &str) -> Option<&Field> {
+        self.columns.iter().position(|column| column == name).map(|index| &self.fields[index])
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
+        if let Field::Text(text) = self.field(name)? { Some(text.clone()) } else { None }
+    }
+
+    fn number(&self, name: &str) -> Option<f64> {
+        if let Field::Number(number) = self.field(name)? { Some(*number) } else { None }
     }
 }

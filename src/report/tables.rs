@@ -52,14 +52,24 @@ impl Field {
         matches!(self, Self::Empty) || matches!(self, Self::Text(text) if text.is_empty())
     }
 
+    /// The cell as a table shows it. Adding 0 turns −0 into 0.
+    pub fn to_text(&self) -> String {
+        match self {
+            Self::Text(text) => printable(text),
+            Self::Count(count) => count.to_string(),
+            Self::Number(number) => (number + 0.0).to_string(),
+            Self::Empty => String::new(),
+        }
+    }
+
     /// Rounds a value to some significant digits.
     pub fn with_digits(value: Option<f64>, digits: usize) -> Self {
-        value.map_or(Self::Empty, |value| Self::Number(general(value, digits).parse().unwrap_or(value)))
+        value.map_or(Self::Empty, |value| Self::Number(general(value, digits).parse().unwrap_or(value) + 0.0))
     }
 
     /// Rounds a value to the nearest multiple of `1 / steps`, so 100 steps keep two decimals.
     pub fn rounded(value: Option<f64>, steps: f64) -> Self {
-        value.map_or(Self::Empty, |value| Self::Number((value * steps).round() / steps))
+        value.map_or(Self::Empty, |value| Self::Number((value * steps).round() / steps + 0.0))
     }
 }
 
@@ -122,10 +132,7 @@ pub fn write_rows<Cells: IntoIterator<Item = Field>>(
     let cell = |field: Field| match field {
         // A spreadsheet would run this as a formula.
         Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", printable(&text)),
-        Field::Text(text) => printable(&text),
-        Field::Count(count) => count.to_string(),
-        Field::Number(number) => number.to_string(),
-        Field::Empty => String::new(),
+        field => field.to_text(),
     };
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(columns)?;

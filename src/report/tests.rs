@@ -1,5 +1,6 @@
 //! Tests of the tables' columns, of the escaping of names, and of the choice of hits.
 
+use super::gallery::Gallery;
 use super::page::{Page, pictured};
 use super::tables;
 use crate::format::result::ResultFile;
@@ -36,7 +37,9 @@ fn a_name_acts_on_no_spreadsheet_page_or_terminal() {
     let json = written(|out| tables::write_json(out, &hits));
     let csv = written(|out| tables::write_csv(out, &hits));
     let page = written(|out| {
-        Page { title: name, facts: &[("Name", name.into())], band: None, hits: &hits, pictures: Vec::new() }.write(out)
+        let gallery = Gallery::new(&std::env::temp_dir());
+        Page { title: name, facts: &[("Name", name.into())], band: None, hits: &hits, id_prefix: "hit-", gallery }
+            .write(out)
     });
     assert_eq!(serde_json::from_str::<serde_json::Value>(&json).unwrap()[0]["source"], name);
     assert!(csv.contains(",'=<b>\\u001b[2J\\u009b\\u000a") && !page.contains("<b>") && page.contains("=&lt;b&gt;"));
@@ -47,7 +50,7 @@ fn a_name_acts_on_no_spreadsheet_page_or_terminal() {
 fn the_kinds_take_turns_for_pictures() {
     let mut hits = vec![spike(0.0, 0.0, 30.0); 40];
     (hits[20].kind, hits[39].kind) = (HitKind::Pulse, HitKind::Triplet);
-    assert_eq!(pictured(&hits), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 20, 39]);
+    assert_eq!(pictured(&hits, 12), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 20, 39]);
 }
 
 #[test]

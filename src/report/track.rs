@@ -86,10 +86,10 @@ pub fn write_page(
     points: &[TrackPoint],
     band: Option<&Stamp>,
 ) -> io::Result<()> {
-    let mut page = Document::new(title, facts);
+    let mut page = Document::start(out, &[], title, facts);
     let Some(summary) = summary(points) else {
         page.paragraph("No signal was found there.");
-        return page.write(out);
+        return page.finish(None);
     };
     page.heading(&summary);
     let middle_hz = points[points.len() / 2].frequency_hz.round();
@@ -100,12 +100,17 @@ pub fn write_page(
         against_time("Drift rate", 1.5 * NARROW, "Hz/s", points, |point| point.drift_hz_per_s),
         against_time("Strength", 1.5 * NARROW, "C/N0, dB-Hz", points, |point| point.cn0_db_hz),
     ]);
+    if fades(points).next().is_some()
+        || band.is_some_and(|band| band.powers.iter().flatten().any(|power| power.is_nan()))
+    {
+        page.legend([("gap", "the signal was lost, or there are no data")].into_iter());
+    }
     if let Some(band) = band {
         page.pictures(
             &[stamp::waterfall(band), stamp::mean_spectrum(band), stamp::power_on_track(band)].map(|plot| plot.svg()),
         );
     }
-    page.write(out)
+    page.finish(None)
 }
 
 /// Plots one value of each point against time, as SVG. Fades are shaded, and break the line.

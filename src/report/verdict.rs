@@ -9,6 +9,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::summary::summary;
 use super::tables::{self, COLUMNS, Field};
 use crate::model::Hit;
 
@@ -119,6 +120,16 @@ impl Verdict {
     /// Whether it is an event, unsure or rejected.
     pub fn outcome(&self) -> Outcome {
         self.rejection.as_ref().map_or(Outcome::Event, |rejection| rejection.outcome)
+    }
+
+    /// Its id is that of its strongest hit. `id_prefixes` has what the ids of each scan's hits start with.
+    pub(crate) fn id(&self, id_prefixes: &[&str]) -> String {
+        format!("{}{}", id_prefixes[self.scan - 1], self.hit_number)
+    }
+
+    /// Describes it in one line.
+    pub(crate) fn summary(&self) -> String {
+        summary(&self.hit) + &self.rejection.as_ref().map(|rejection| format!("; {rejection}")).unwrap_or_default()
     }
 
     /// The cells of its row: the hit's, then the significance in each scan, then the reason unless it is an event.

@@ -8,16 +8,20 @@
 mod cadence;
 mod catalogue;
 mod completeness;
+mod drawing;
 mod findings;
+mod front_page;
 mod inventory;
 mod options;
 mod outputs;
 mod plan;
+mod queries;
 mod ranking;
 mod run;
 
 pub use cadence::{Cadence, Scan, search_cadence};
 pub use completeness::{CompletenessOptions, completeness};
+pub use drawing::draw_missing;
 pub use inventory::Skipped;
 pub use options::{Label, ListedScan, Role, SignalLabel, SurveyOptions};
 pub use plan::SurveyPlan;

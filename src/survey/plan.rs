@@ -6,15 +6,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::catalogue::{Catalogue, Catalogued};
-use super::inventory::{
-    Entry, EntryKind, Inventory, Listing, PlannedCadence, cadences_of, short_hash, without_coarser_products,
-};
+use super::inventory::{Entry, EntryKind, Inventory, Listing, PlannedCadence, cadences_of, without_coarser_products};
 use super::options::{ListedScan, Role, SurveyOptions};
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionError, OptionName, require};
 use crate::format::number::general;
 use crate::input::Recording;
-use crate::pipeline::{Masks, SearchOptions};
+use crate::pipeline::{Masks, SearchOptions, short_hash};
 use crate::report::tables::{Field, write_rows};
 
 /// A survey whose observations have been found.

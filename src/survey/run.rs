@@ -7,20 +7,20 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::cadence::{Cadence, Scan};
+use super::cadence::{Cadence, Scan, ScanHits};
 use super::catalogue::{Catalogue, add_cadence, add_labels, add_observation, remove_observation, replace_listings};
 use super::findings::{search_of_result, verdicts_alone};
 use super::inventory::{Entry, EntryKind, PlannedCadence, Skipped, open_recording};
 use super::options::{Role, SurveyOptions};
-use super::outputs;
 use super::plan::SurveyPlan;
 use super::ranking::{Ranking, SharingRule};
+use super::{outputs, queries};
 use crate::cancel::CancelToken;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::input::Recording;
 use crate::monitor::Monitor;
-use crate::pipeline::{FINISHED, RecordingSearch, SearchOptions, StoredSearch, as_searched_in};
+use crate::pipeline::{FINISHED, RecordingSearch, SearchOptions, StoredSearch, as_searched_in, link_upwards};
 use crate::report::survey::SurveyCandidate;
 use crate::system::output_folder::OutputFolder;
 use crate::system::release_free_memory;
@@ -117,7 +117,7 @@ pub fn run_survey(mut plan: SurveyPlan, engine: &mut Engine, monitor: &Monitor) 
     monitor.progress(1.0);
     Ok(Survey {
         candidates: catalogue.read(outputs::best_candidates)?,
-        candidate_count: catalogue.read(|database| outputs::count_of(database, "candidates"))?,
+        candidate_count: catalogue.read(|database| queries::count_of(database, "candidates"))?,
         skipped: plan.inventory.skipped,
     })
 }
@@ -142,7 +142,7 @@ fn new_recordings(plan: &SurveyPlan) -> Vec<Entry> {
 
 /// Plans the search of an entry's recording, in the survey's own folder for it.
 fn planned_search<'a>(plan: &SurveyPlan, entry: &Entry, engine: &'a mut Engine) -> Result<RecordingSearch<'a>, Error> {
-    let (recording, _) = open_recording(&entry.path, &plan.options.open)?;
+    let recording = open_recording(&entry.path, &plan.options.open)?;
     let options = plan.options_in(&entry.scan_folder());
     RecordingSearch::new(engine, &recording, &SearchOptions { max_drift: plan.max_drift_in(&recording)?, ..options })
 }
@@ -280,6 +280,9 @@ impl CadenceJudging<'_> {
         let load = |index: usize, engine: &Engine| self.search_of(entries[index], recordings[index].as_ref(), engine);
 
         let (verdicts, folder) = if let [entry] = entries[..] {
+            if entry.kind == (EntryKind::Recording { searched_in: None }) {
+                link_upwards(&self.plan.folder.join(entry.scan_folder()), &[("Survey", &self.plan.folder)])?;
+            }
             (verdicts_alone(&load(0, engine)?.hits), entry.search_folder())
         } else {
             let folder = PathBuf::from(format!("cadences/{}", self.cadence.name()));
@@ -287,14 +290,19 @@ impl CadenceJudging<'_> {
                 let recording = recording
                     .clone()
                     .ok_or_else(|| Error::about(&entry.path)("a result can be no part of a cadence"))?;
-                Ok(Scan { recording, searched_in: entry.search_folder().map(|folder| self.plan.folder.join(folder)) })
+                Ok(Scan { recording, searched_in: None })
             };
             let scans: Vec<Scan> = entries.iter().zip(&recordings).map(scan_of).collect::<Result<_, Error>>()?;
             let max_drift = self.plan.max_drift_in(&scans[0].recording).unwrap_or(self.plan.search.max_drift);
             let options = SearchOptions { max_drift, ..self.plan.options_in(&folder) };
-            let cadence = Cadence::new(scans, self.cadence.pattern().as_deref(), &options)?;
+            let cadence =
+                Cadence::new(scans, self.cadence.pattern().as_deref(), &options)?.within_survey(&self.plan.folder);
             let monitor = Monitor::new().cancelled_by(self.cancel);
-            (cadence.judge(engine, &monitor, |index, engine| Ok(load(index, engine)?.hits))?, Some(folder))
+            let hits_of = |index: usize, engine: &mut Engine| {
+                let folder = entries[index].search_folder().map(|folder| self.plan.folder.join(folder));
+                Ok(ScanHits { hits: load(index, engine)?.hits, folder, is_of_tones_alone: false })
+            };
+            (cadence.judge(engine, &monitor, hits_of)?, Some(folder))
         };
         catalogue.change(|database| {
             for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| self.stale.contains(&*entry.id)) {
@@ -307,7 +315,7 @@ impl CadenceJudging<'_> {
     /// A result has no recording.
     fn recording_of(&self, entry: &Entry, engine: &Engine) -> Result<Option<Recording>, Error> {
         Ok(match entry.kind {
-            EntryKind::Recording { .. } => Some(open_recording(&entry.path, &self.plan.options.open)?.0),
+            EntryKind::Recording { .. } => Some(open_recording(&entry.path, &self.plan.options.open)?),
             EntryKind::Search => {
                 Some(as_searched_in(&entry.path, self.plan.search.memory, engine.pool(), self.cancel)?)
             }

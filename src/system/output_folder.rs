@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -121,6 +121,22 @@ impl OutputFolder {
             log::debug!("{} could not be linked to {}: {cause}", name.display(), target.display());
         }
         self.record = FolderRecord { contents, checksums };
+        self.save_record().map_err(Error::writing(&self.path))
+    }
+
+    /// Writes an output again with something added. `copy` gets the old contents, and must leave nothing out.
+    pub fn amend(
+        &mut self,
+        name: &str,
+        copy: impl FnOnce(&mut dyn BufRead, &mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        let path = self.path.join(name);
+        let draft = self.draft(name, |out| copy(&mut BufReader::new(files::open(&path)?), out))?;
+        // A file that the user has edited goes on counting as theirs.
+        if let Some(checksum) = self.record.checksums.get_mut(name).filter(|checksum| checksum.is_of(&path)) {
+            *checksum = draft.checksum;
+        }
+        draft.commit()?;
         self.save_record().map_err(Error::writing(&self.path))
     }
 

@@ -12,10 +12,16 @@ use crate::format::result::{ResultFile, SignalBlock};
 use crate::format::unit::WorkUnit;
 use crate::model::Hit;
 use crate::report::figures::{self, Scene};
+use crate::report::gallery::{Gallery, PackedPictures};
 use crate::report::hits_of_result;
 use crate::report::page::{self, Page};
 use crate::science::UnitObservation;
 use crate::system::output;
+
+/// A result has at most a few dozen signals, unless it is damaged.
+const MOST_PICTURED: usize = 100;
+
+const ID_PREFIX: &str = "hit-";
 
 pub fn write(engine: &Engine, unit_path: &Path, result_path: &Path, output: &Path) -> Result<(), Error> {
     let unit = WorkUnit::open(unit_path)?;
@@ -27,14 +33,20 @@ pub fn write(engine: &Engine, unit_path: &Path, result_path: &Path, output: &Pat
     let mut hits = hits_of_result(&result).map_err(Error::about(result_path))?;
     hits.sort_by(|a, b| b.power.total_cmp(&a.power));
 
-    let pictures = engine.pool().install(|| {
+    let pictures: Vec<PackedPictures> = engine.pool().install(|| {
         let search = prepare(&unit.spec, unit.samples());
         let scene = Scene { spec: &unit.spec, band: unit.observation.band(), samples: &search.samples, start_s: 0.0 };
-        let draw = |index: usize| (index, figures::draw(&scene, &on_its_track(&hits[index], &result)));
-        page::pictured(&hits).into_par_iter().map(draw).collect()
+        let draw = |index: usize| {
+            let svgs = figures::draw(&scene, &on_its_track(&hits[index], &result));
+            PackedPictures::new(&format!("{ID_PREFIX}{}", index + 1), &page::summary(&hits[index]), &svgs)
+        };
+        page::pictured(&hits, MOST_PICTURED).into_par_iter().map(draw).collect()
     });
-    let page =
-        Page { title: &format!("Work unit {}", unit.name()), facts: &facts(&unit), band: None, hits: &hits, pictures };
+    let scratch = std::env::temp_dir();
+    let mut gallery = Gallery::new(&scratch);
+    gallery.add(pictures).map_err(Error::writing(&scratch))?;
+    let title = &format!("Work unit {}", unit.name());
+    let page = Page { title, facts: &facts(&unit), band: None, hits: &hits, id_prefix: ID_PREFIX, gallery };
     output::write(output, |out| page.write(out))
 }
 

@@ -1,6 +1,7 @@
 //! `--memory` holds in a band that is full of lines.
 
 use crate::filterbanks::with_steady_lines;
+use crate::reports::pictured;
 use crate::support::Folder;
 
 const CHANNELS: usize = 1 << 21;
@@ -18,7 +19,7 @@ fn a_search_of_fifty_thousand_lines_keeps_within_its_memory() {
     let (output, peak_mib) = folder.measured(&format!("search a.fil {OPTIONS}"));
     output.says("Hits: 50000,");
     assert!(peak_mib <= 100, "{peak_mib} MiB");
-    assert_eq!(folder.text("out/report.html").matches("<section").count(), 200);
+    assert_eq!(pictured(&folder, "out/report.html"), 1000);
 }
 
 #[test]

@@ -1,102 +1,79 @@
-//! The pages, `report` and `export`.
+//! `report` and `export`. What the pages do in a browser is tested by `tools/test-pages`.
 
 use std::fs;
 
 use crate::cadences::{CADENCE, scans};
 use crate::signals::{Tone, baseband, encode, search};
-use crate::support::{Folder, between, expected, workunit};
+use crate::support::{Folder, expected, workunit};
 
 const HOSTILE: &str = "=1+1 & \"x\"";
 
-/// Sorts by drift, and leaves what it sees in the page's title.
-const PROBE: &str = r#"<script>
-addEventListener("load", () => {
-  document.querySelectorAll("th button")[3].click();
-  const drifts = [...document.querySelectorAll("tbody tr")].map((row) => Number(row.cells[3].textContent));
-  const isSorted = drifts.every((drift, i) => i == 0 || drifts[i - 1] <= drift) && drifts[0] < 0;
-  const titles = new Set([...document.querySelectorAll("section .title")].map((title) => title.textContent.split(" (")[0]));
-  const fetched = performance.getEntriesByType("resource").length;
-  document.title = `sorted ${isSorted}; fetched ${fetched}; ${document.querySelector("h1").textContent}; ${[...titles].sort()}`;
-});
-</script>"#;
-
-/// The title that a script leaves in a page.
-fn seen(folder: &Folder, name: &str, probe: &str) -> String {
-    assert!(!["NaN,", "NaN\"", "inf,", "inf\""].iter().any(|word| folder.text(name).contains(word)), "{name}");
-    folder.write("probed.html", folder.text(name) + probe);
-    // Chromium's sandbox refuses to run as root.
-    let is_root = folder.command("id", "-u").succeeds().stdout.trim() == "0";
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
-        --disable-sync --user-data-dir=profile --dump-dom";
-    let chromium = folder.command("chromium", &format!("{flags} {}", if is_root { "--no-sandbox" } else { "" }));
-    let page = chromium.arg(format!("file://{}", folder.path("probed.html").display())).succeeds().stdout;
-    between(&page, "<title>", "</title>").unwrap().into()
+/// How many signals a page has pictures of.
+pub fn pictured(folder: &Folder, page: &str) -> usize {
+    folder.text(page).matches("\n<script type=\"text/plain\" id=\"p-").count()
 }
 
 #[test]
-fn the_report_works_in_chromium() {
+fn every_signal_of_a_unit_is_drawn_from_its_own_result() {
     let folder = Folder::new();
-    let rename = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap().replacen("<name>demo", "<name>&lt;b&gt;", 1);
-    folder.write("unit", rename(fs::read(workunit("demo")).unwrap()));
-    folder.write("result", rename(expected("demo")));
-    folder.multibeam("report unit result -o page.html").succeeds();
+    folder.write("result", expected("demo"));
+    folder.multibeam("report -o page.html").arg(workunit("demo")).arg("result").succeeds();
+    let signals = folder.multibeam("export result").succeeds().stdout.lines().count() - 1;
+    assert_eq!(pictured(&folder, "page.html"), signals);
     folder.multibeam("report -o other.html").arg(workunit("small")).arg("result").exits(1).says("it is the result of");
-    let pictures = "After dechirping,Autocorrelation,Before dechirping,Dechirped spectrum,Folded profile,Power in the bin,Power, and the fitted Gaussian";
-    assert_eq!(
-        seen(&folder, "page.html", PROBE),
-        format!("sorted true; fetched 0; Work unit &amp;lt;b&amp;gt;; {pictures}")
-    );
 }
 
 #[test]
-fn a_long_table_is_filtered_in_chromium() {
-    const PROBE: &str = r#"<script>
-addEventListener("load", () => {
-  const column = (name) => [...document.querySelectorAll("th")].findIndex((heading) => heading.textContent.startsWith(name));
-  const count = (name, text) => {
-    const input = document.querySelectorAll("thead input")[column(name)];
-    input.value = text;
-    input.dispatchEvent(new Event("input"));
-    return parseInt(document.querySelector("output").textContent);
-  };
-  const counts = [count("kind", "TONE"), count("frequency", "1420.0001M..1420.0011M"), count("frequency", "<0"), count("kind", "!tone")];
-  const shown = (count("frequency", ""), count("kind", ""), document.querySelectorAll("tbody tr").length);
-  const titles = new Set([...document.querySelectorAll(".title")].map((title) => title.textContent));
-  document.title = `${counts}; ${shown}; ${document.querySelectorAll("rect.mask").length}; ${document.querySelectorAll("section .bar").length > 190}; ${[...titles]}`;
-});
-</script>"#;
+fn report_draws_the_hits_that_a_search_has_left_without_a_picture() {
     let folder = Folder::new();
     let tones = Vec::from_iter(
-        (-500..500).map(|nth| Tone(100.0 * f64::from(nth) + 50.0 + 20.0 * f64::from(nth * nth).sin(), 0.0, 0.002, 0.0)),
+        (-600..600).map(|nth| Tone(100.0 * f64::from(nth) + 50.0 + 20.0 * f64::from(nth * nth).sin(), 0.0, 0.002, 0.0)),
     );
     folder.write("a.cf32", encode(&baseband(&tones, 128e3, 256_000, 1), "cf32_le"));
-    let hits =
-        search(&folder, "a.cf32 --rate 128k --center 1420M --kinds tone --max-drift 0.1 --exclude 1420.06M:1420.07M");
-    let hits = hits.iter().filter(|hit| hit["kind"] == "tone").count();
-    let pictures = "Mean spectrum,Waterfall,Half of the tones are found at,Blind regions,Larger dots are stronger,Along the track,Power on the track,Mean spectrum along the track";
-    assert!(hits >= 900, "{hits}");
-    assert_eq!(seen(&folder, "out/report.html", PROBE), format!("{hits},10,0,0; 500; 2; true; {pictures}"));
+    let hits = search(&folder, "a.cf32 --rate 128k --center 1420M --kinds tone --max-drift 0.1").len();
+    let at_first = pictured(&folder, "out/report.html");
+    assert!(at_first > 900 && at_first < hits - 2, "{at_first} of {hits}");
+
+    let table = folder.read("out/hits.csv");
+    folder.multibeam(&format!("report out --hit {hits},{hits}")).succeeds().says("newly drawn: 1.");
+    folder.multibeam(&format!("report out --hit {}", hits + 1)).exits(1).says("its search has no hit");
+    folder.multibeam("report out/report.html").succeeds().says(&format!("newly drawn: {}.", hits - at_first - 1));
+    folder.multibeam("report out").succeeds().says("newly drawn: 0.");
+    assert_eq!(pictured(&folder, "out/report.html"), hits);
+    assert!(folder.read("out/hits.csv") == table && !folder.path("out/earlier-1").exists());
+
+    fs::remove_file(folder.path("a.cf32")).unwrap();
+    folder.multibeam("report out").exits(1).says("it is gone or has changed");
+    folder.multibeam("report .").exits(1).says("it holds no report.html");
 }
 
 #[test]
-fn the_pages_of_a_cadence_and_a_track_show_names_as_text_in_chromium() {
-    const PROBE: &str = r#"<script>
-addEventListener("load", () => {
-  const titles = new Set([...document.querySelectorAll(".title")].map((title) => title.textContent));
-  document.title = `${document.querySelectorAll("b").length}; ${document.body.textContent.includes("<b>&amp;")}; ${[...titles]}`;
-});
-</script>"#;
+fn a_cadence_that_is_run_again_leaves_its_pages_as_they_are() {
     let folder = scans();
-    for part in ["meta", "data"] {
-        fs::rename(folder.path(&format!("0.sigmf-{part}")), folder.path(&format!("<b>&amp;.sigmf-{part}"))).unwrap();
-    }
-    folder.multibeam(&CADENCE.replace("0.sigmf", "<b>&amp;.sigmf")).succeeds();
-    assert_eq!(seen(&folder, "out/report.html", PROBE), "0; true; In the sky,Along the track");
-    folder.multibeam("follow <b>&amp;.sigmf-meta --near 1420.001M --at 8 -o out").succeeds();
-    assert!(
-        seen(&folder, "out/track.html", PROBE)
-            .starts_with("0; true; Doppler curve,Drift rate,Strength,Along the track")
-    );
+    folder.multibeam(CADENCE).succeeds();
+    let pages = ["out/report.html", "out/0/report.html"].map(|page| folder.text(page));
+    assert_eq!(pages[1].matches("<a href=\"../report.html\">").count(), 1);
+    folder.multibeam(CADENCE).succeeds();
+    folder.multibeam("report out --hit nothing").exits(1).says("no signal with such an id");
+    assert!(pages == ["out/report.html", "out/0/report.html"].map(|page| folder.text(page)));
+    assert!(!folder.path("out/earlier-1").exists());
+}
+
+#[test]
+fn a_page_says_what_was_left_out_of_its_search() {
+    let folder = Folder::new();
+    folder.write("a.cf32", encode(&baseband(&[Tone(1000.0, 0.0, 0.1, 0.0)], 16e3, 160_000, 1), "cf32_le"));
+    let page_of = |flags: &str| {
+        search(&folder, &format!("a.cf32 --rate 16k --center 1M --kinds tone --max-drift 0.1 {flags}"));
+        folder.text("out/report.html")
+    };
+    let limited = page_of("--min-freq 1.002M --max-freq 1.004M --start 2 --end 8");
+    assert!(limited.contains("1002000 to 1004000 Hz, from 2 to 8 s"));
+    assert!(limited.contains("Nothing rose above the thresholds in the part that was searched."));
+    assert!(limited.contains(">1.0035</text>") && !limited.contains(">0.995</text>"));
+    let masked = page_of("--exclude 1.0009M:1.0011M");
+    assert!(masked.contains("Hits that the masks hide: 1.") && !masked.contains("Nothing rose"));
+    assert!(masked.contains(">0.995</text>"));
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn a_survey_rejects_what_targets_share_and_joins_what_comes_back() {
     assert!((cell(source, "barycentric_hz") - SOURCE_BARYCENTRIC_HZ).abs() < 1.5, "{source:?}");
     assert!(cell(source, "barycentric_drift_hz_per_s").abs() < 0.003 && cell(still, "score_drift") == -2.0);
     // Stored labels depend on this id.
-    assert!(source["id"].starts_with("oXXXX"), "{source:?}");
+    assert!(source["id"].starts_with("of90c200dc11d-"), "{source:?}");
     assert_eq!(table(&folder, "out/limits.csv").len(), 8);
 
     // The mask that it wrote is one that a search reads.

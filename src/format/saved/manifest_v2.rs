@@ -24,6 +24,8 @@ pub struct SearchManifestV2 {
     pub plan: PlanV1,
     pub facts: Vec<(String, String)>,
     pub overview: Vec<Vec<f32>>,
+    /// Whether that shows the whole recording, as in version 1, and not just the part that was searched.
+    pub has_whole_overview: bool,
     /// Drift rates in Hz/s, each with the C/N0 in dB-Hz at which half of the tones are found. Version 1 had none.
     pub limits: Vec<(f64, f64)>,
 }
@@ -105,6 +107,7 @@ impl From<SearchManifestV1> for SearchManifestV2 {
             plan,
             facts,
             overview,
+            has_whole_overview: true,
             limits: Vec::new(),
         }
     }

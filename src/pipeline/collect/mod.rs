@@ -27,10 +27,6 @@ use crate::system::output_folder::{Contents, OutputFolder};
 pub use coverage::{Coverage, Problem};
 pub use gathered::Gathered;
 
-/// The memory that is taken while tiles are drawn: by the program and the hits, and for each sample of a tile.
-const RESERVED_BYTES: usize = 64 << 20;
-const BYTES_PER_SAMPLE: usize = 96;
-
 /// `inputs` are a campaign's folder and then its results, or the folders of shards.
 pub fn collect(
     engine: &Engine,
@@ -67,12 +63,11 @@ pub fn collect(
 
     let blind = blind_regions(&plan, &finished);
     let rows = table::into_rows(&plan, finished);
-    let cutter = has_recording
-        .then(|| Cutter::new(&plan, engine.pool(), RESERVED_BYTES + BYTES_PER_SAMPLE * plan.longest_tile()))
-        .transpose()?;
-    let pictures = pictures::draw(&plan, cutter.as_ref(), &rows, &monitor.cancel)?;
+    let cutter = has_recording.then(|| Cutter::for_pictures(&plan, engine.pool())).transpose()?;
+    let gallery =
+        pictures::draw(&plan, cutter.as_ref(), &rows, &pictures::first_choice(&rows.hits), output, &monitor.cancel)?;
     preface.overview.unsearched = coverage.holes();
-    Outputs { plan: &plan, preface, hits: &rows.hits, blind, pictures }.write(&mut folder, drafts, contents)?;
+    Outputs { plan: &plan, preface, rows: &rows, blind, gallery }.write(&mut folder, drafts, contents)?;
     Ok((rows.hits, coverage))
 }
 

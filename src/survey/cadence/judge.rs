@@ -13,9 +13,13 @@ use crate::model::Hit;
 use crate::report::{Outcome, Reason, Rejection, Verdict};
 use crate::science::gamma::{combined_minus_ln_p, sigma};
 
-/// Noise passes each test that can speak against a true signal with this chance: the test of each OFF scan alone, that of
-/// all of them together, and that of a fade in any ON scan.
+/// Noise passes two tests that can speak against a true signal with this chance: the test of each OFF scan alone, and that
+/// of a fade in any ON scan.
 const CHANCE_OF_EACH_TEST: f64 = 1e-3;
+
+/// Noise in all OFF scans together passes for the signal with this chance, which leaves it unsure. It takes
+/// [`CHANCE_OF_EACH_TEST`] to reject it.
+const CHANCE_OF_DOUBT: f64 = 3e-3;
 
 /// In a whole cadence, noise in the other ON scans bears out this many lines that only one scan has.
 const FALSELY_BORNE_OUT: f64 = 0.01;
@@ -140,15 +144,15 @@ impl Judge<'_> {
     fn faint_in_off(&self) -> Option<Rejection> {
         let measured = among(&self.off, |scan| !self.has_hit(scan) && !self.candidate.sighting(scan).is_contested);
         let strongest = measured.iter().map(|&scan| self.minus_ln_p(scan)).fold(0.0, f64::max);
-        let is_in_off = self.combined(&measured) >= threshold_for(1) || strongest >= threshold_for(self.off.len());
+        let together = self.combined(&measured);
         // A track that only one of several ON scans has fixed is too loose to blame anything faint on.
-        if !(is_in_off && self.is_supported()) {
+        let is_sure = together >= threshold_for(1) || strongest >= threshold_for(self.off.len());
+        if !((is_sure || together >= -CHANCE_OF_DOUBT.ln()) && self.is_supported()) {
             return None;
         }
-        self.present_in(
-            Reason::FaintInOff,
-            among(&measured, |scan| self.minus_ln_p(scan) >= strongest.min(NAMED_IN_OFF)),
-        )
+        let named = among(&measured, |scan| self.minus_ln_p(scan) >= strongest.min(NAMED_IN_OFF));
+        let rejection = self.present_in(Reason::FaintInOff, named)?;
+        Some(if is_sure { rejection } else { Rejection { outcome: Outcome::Unsure, ..rejection } })
     }
 
     /// ON scans lack the signal. That rejects it if two of them do, and noise does not explain that.

@@ -7,13 +7,14 @@
 //! 3. One band of frequencies at a time, [`link`] joins the scans' hits into [`candidate`]s, along the tracks that
 //!    [`motion`] predicts. [`measure`] looks along each track in the scans that have no hit on it. [`judge`] then
 //!    compares each candidate's [`strength`] between the scans, and gives the verdict.
-//! 4. [`stacks`] draws the most significant, and the tables and the report are written.
+//! 4. [`stacks`] draws the signals, and [`outputs`] writes the tables and the report.
 
 mod candidate;
 mod judge;
 mod link;
 mod measure;
 mod motion;
+mod outputs;
 mod scans;
 mod searched_scan;
 mod stacks;
@@ -23,39 +24,34 @@ mod strength;
 mod tests;
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::ThreadPool;
 
 use crate::cancel::CancelToken;
 use crate::engine::Engine;
 use crate::error::{Error, OptionName, require};
 use crate::input::Recording;
-use crate::model::Hit;
+use crate::model::{Hit, HitKind};
 use crate::monitor::Monitor;
-use crate::pipeline::REPORT;
-use crate::pipeline::WARNING;
-use crate::pipeline::{RecordingSearch, SearchOptions};
+use crate::pipeline::{RecordingSearch, SearchOptions, StoredSearch, id_prefix};
 use crate::refine::downconverter::Downconverter;
-use crate::report::cadence;
-use crate::report::cadence::{Stack, VerdictList};
-use crate::report::{Outcome, Verdict, verdict};
+use crate::report::Verdict;
+use crate::report::gallery::Gallery;
 use crate::system;
-use crate::system::output_folder::{OutputFolder, OutputNames};
+use crate::system::output_folder::OutputFolder;
 use candidate::{CadenceCandidate, cn0_of};
 pub use motion::resolution_hz;
+pub use outputs::{OUTPUTS, StackChoice};
 use scans::ScanSchedule;
 pub use scans::{BEAMS_APART_DEGREES, Scan, ScanSlot};
 use searched_scan::SearchedScan;
+use stacks::StackOutline;
 use store::HitStore;
-
-/// The table of each outcome.
-const TABLES: [&str; 3] = ["events.csv", "unsure.csv", "rejected.csv"];
-const OUTPUTS: OutputNames =
-    OutputNames { record: ".multibeam-cadence", files: &[TABLES[0], TABLES[1], TABLES[2], REPORT], link: None };
 
 /// The hits of all scans stay in memory while they take less than the memory limit divided by this.
 const STORE_MEMORY_DIVISOR: usize = 16;
-
-/// How many of the most significant signals of each outcome get pictures.
-const PICTURED: [usize; 3] = [48, 24, 12];
 
 /// The share of the reported progress that the scans' searches take.
 const SEARCHING_SHARE: f64 = 0.9;
@@ -93,25 +89,57 @@ pub struct Cadence {
     scans: Vec<Scan>,
     schedule: ScanSchedule,
     options: SearchOptions,
+    survey_folder: Option<PathBuf>,
 }
 
-/// A candidate with its verdict.
-struct JudgedCandidate {
-    candidate: CadenceCandidate,
-    verdict: Verdict,
+/// What a scan's search has found.
+pub struct ScanHits {
+    pub hits: Vec<Hit>,
+    /// The folder of that search, if it has one.
+    pub folder: Option<PathBuf>,
+    /// Whether any other kinds of hit are to be left out.
+    pub is_of_tones_alone: bool,
+}
+
+/// The same, with the hits put away.
+struct StoredScan {
+    store: HitStore,
+    id_prefix: String,
+    folder: Option<PathBuf>,
+    is_of_tones_alone: bool,
+}
+
+/// A cadence that is being judged.
+struct Judgement {
+    scans: Vec<StoredScan>,
+    verdicts: Vec<Verdict>,
+    /// These are of the signals that are to be drawn.
+    outlines: Vec<StackOutline>,
+}
+
+impl Judgement {
+    fn id_prefixes(&self) -> Vec<&str> {
+        self.scans.iter().map(|scan| scan.id_prefix.as_str()).collect()
+    }
 }
 
 impl Cadence {
     pub fn new(scans: Vec<Scan>, pattern: Option<&str>, options: &SearchOptions) -> Result<Self, Error> {
         let (_, shard_count) = options.shard;
         require(shard_count == 1, OptionName::Shard, || "a cadence needs whole searches".into())?;
-        Ok(Self { schedule: ScanSchedule::new(&scans, pattern)?, scans, options: options.for_tones_by_default() })
+        let schedule = ScanSchedule::new(&scans, pattern)?;
+        Ok(Self { scans, schedule, options: options.for_tones_by_default(), survey_folder: None })
+    }
+
+    /// Makes its pages link to those of a survey.
+    pub fn within_survey(self, folder: &Path) -> Self {
+        Self { survey_folder: Some(folder.into()), ..self }
     }
 
     /// The same cadence, with a recording in each scan's place that differs from it only in its samples.
     pub fn of_other_samples(&self, recordings: Vec<Recording>) -> Self {
         let scans = recordings.into_iter().map(|recording| Scan { recording, searched_in: None }).collect();
-        Self { scans, schedule: self.schedule.clone(), options: self.options.clone() }
+        Self { scans, schedule: self.schedule.clone(), options: self.options.clone(), survey_folder: None }
     }
 
     pub fn slots(&self) -> &[ScanSlot] {
@@ -135,44 +163,60 @@ impl Cadence {
         &self,
         engine: &mut Engine,
         monitor: &Monitor,
-        mut hits_of: impl FnMut(usize, &mut Engine) -> Result<Vec<Hit>, Error>,
+        mut hits_of: impl FnMut(usize, &mut Engine) -> Result<ScanHits, Error>,
     ) -> Result<Vec<Verdict>, Error> {
         let inputs = Vec::from_iter(self.scans.iter().flat_map(|scan| scan.recording.paths()));
         let claim = |folder| OutputFolder::claim(folder, &OUTPUTS, &inputs);
         let folder = self.options.folder.as_deref().map(claim).transpose()?;
 
-        let mut stores = Vec::new();
-        for index in 0..self.scans.len() {
-            stores.push(self.store_hits(hits_of(index, engine)?)?);
+        let scans = self.store_scans(|index| hits_of(index, engine))?;
+        let downconverters = self.downconverters(engine.pool(), &monitor.cancel);
+        let choice = if folder.is_some() { StackChoice::First } else { StackChoice::None };
+        let mut judgement = self.judge_band_by_band(scans, &downconverters, &choice, &monitor.cancel)?;
+        let gallery = self.draw_stacks(&mut judgement, &choice, &downconverters, engine.pool())?;
+
+        judgement.verdicts.sort_unstable_by(judge::by_rank);
+        for (group, verdict) in (1..).zip(&mut judgement.verdicts) {
+            verdict.hit.group = Some(group);
         }
-
-        let downconverters: Vec<Downconverter> = self
-            .scans
-            .iter()
-            .map(|scan| Downconverter::new(&scan.recording, engine.pool(), self.options.memory, &monitor.cancel))
-            .collect();
-        let (verdicts, pictured) = self.judge_band_by_band(&downconverters, &mut stores, &monitor.cancel)?;
-
         if let Some(mut folder) = folder {
-            // The pictures need no hits, so the band is empty.
-            let scans = self.load_scans(&(0.0..0.0), &downconverters, &mut stores)?;
-            let stacks = stacks::draw(&scans, &pictured)?;
-            system::release_free_memory();
-            self.write(&mut folder, &stores, &verdicts, &stacks)?;
+            self.write(&mut folder, &judgement, gallery)?;
         }
         monitor.progress(1.0);
-        Ok(verdicts)
+        Ok(judgement.verdicts)
+    }
+
+    /// Judges the scans only to draw some of their signals.
+    pub fn draw(
+        &self,
+        choice: &StackChoice,
+        pool: &Arc<ThreadPool>,
+        cancel: &CancelToken,
+        hits_of: impl FnMut(usize) -> Result<ScanHits, Error>,
+    ) -> Result<Gallery, Error> {
+        let scans = self.store_scans(hits_of)?;
+        let downconverters = self.downconverters(pool, cancel);
+        let mut judgement = self.judge_band_by_band(scans, &downconverters, choice, cancel)?;
+        self.draw_stacks(&mut judgement, choice, &downconverters, pool)
+    }
+
+    fn downconverters<'a>(&'a self, pool: &'a ThreadPool, cancel: &'a CancelToken) -> Vec<Downconverter<'a>> {
+        self.scans.iter().map(|scan| Downconverter::new(&scan.recording, pool, self.options.memory, cancel)).collect()
     }
 
     /// Searches one scan, unless a folder already holds its finished search.
-    fn search_scan(&self, index: usize, engine: &mut Engine, monitor: &Monitor) -> Result<Vec<Hit>, Error> {
+    fn search_scan(&self, index: usize, engine: &mut Engine, monitor: &Monitor) -> Result<ScanHits, Error> {
         let Scan { recording, searched_in } = &self.scans[index];
         let folder = self.options.folder.as_ref().map(|folder| folder.join(&self.schedule.folders[index]));
         let options = SearchOptions { folder: folder.clone(), ..self.options.clone() };
+        let is_of_tones_alone = !options.wants_tiles();
         let search = RecordingSearch::new(engine, recording, &options)?;
         for earlier in searched_in.iter().chain(&folder) {
-            if let Some(hits) = search.finished_in(earlier, &monitor.cancel)? {
-                return Ok(hits);
+            if search.is_finished_in(earlier, &monitor.cancel)? {
+                log::info!("Reusing the finished search in {}", earlier.display());
+                // All its kinds are loaded, so that the hits have the numbers and the ids of its own page.
+                let stored = StoredSearch::load(earlier, recording, options.memory, engine.pool(), &monitor.cancel)?;
+                return Ok(ScanHits { hits: stored.hits, folder: Some(earlier.clone()), is_of_tones_alone });
             }
         }
         let why =
@@ -180,17 +224,25 @@ impl Cadence {
         let level = if folder.is_some() { log::Level::Info } else { log::Level::Debug };
         log::log!(level, "Searching {}{}", recording.name(), why.unwrap_or_default());
         let progress = |done: f64| monitor.progress(SEARCHING_SHARE * (index as f64 + done) / self.scans.len() as f64);
-        search.run(&Monitor::new().cancelled_by(&monitor.cancel).on_progress(progress))
+        let hits = search.run(&Monitor::new().cancelled_by(&monitor.cancel).on_progress(progress))?;
+        Ok(ScanHits { hits, folder, is_of_tones_alone })
     }
 
-    fn store_hits(&self, hits: Vec<Hit>) -> Result<HitStore, Error> {
+    fn store_scans(&self, mut hits_of: impl FnMut(usize) -> Result<ScanHits, Error>) -> Result<Vec<StoredScan>, Error> {
         let ends_s = self.scans.iter().zip(self.slots()).map(|(scan, slot)| slot.start_s + scan.recording.duration_s());
         let cadence_s = ends_s.fold(0.0, f64::max);
         let memory_bytes = self.options.memory / STORE_MEMORY_DIVISOR / self.scans.len();
-        let folder = self.options.scratch_folder();
-        let store = HitStore::new(hits, cadence_s, memory_bytes, &folder).map_err(Error::writing(&folder));
-        system::release_free_memory();
-        store
+        let scratch = self.options.scratch_folder();
+        let store_scan = |(index, scan): (usize, &Scan)| {
+            let ScanHits { hits, folder, is_of_tones_alone } = hits_of(index)?;
+            let id_prefix = id_prefix(&scan.recording, &hits);
+            let is_wanted = |hit: &Hit| !is_of_tones_alone || hit.kind == HitKind::Tone;
+            let store =
+                HitStore::new(hits, is_wanted, cadence_s, memory_bytes, &scratch).map_err(Error::writing(&scratch))?;
+            system::release_free_memory();
+            Ok(StoredScan { store, id_prefix, folder, is_of_tones_alone })
+        };
+        self.scans.iter().enumerate().map(store_scan).collect()
     }
 
     /// Every scan, with those of its hits that lie in a band.
@@ -198,33 +250,36 @@ impl Cadence {
         &self,
         band_hz: &Range<f64>,
         downconverters: &'a [Downconverter],
-        stores: &mut [HitStore],
+        stored: &mut [StoredScan],
     ) -> Result<Vec<SearchedScan<'a>>, Error> {
-        let load = |(index, store): (usize, &mut HitStore)| {
+        let load = |(index, StoredScan { store, .. }): (usize, &mut StoredScan)| {
             let hits = store.load(band_hz).map_err(Error::reading(&self.options.scratch_folder()))?;
             let recording = &self.scans[index].recording;
             let downconverter = Some(&downconverters[index]).filter(|_| !recording.metadata.is_absent);
             let seconds = self.options.seconds_of(recording);
             Ok(SearchedScan::new(downconverter, self.schedule.slots[index], recording.band(), seconds, hits))
         };
-        stores.iter_mut().enumerate().map(load).collect()
+        stored.iter_mut().enumerate().map(load).collect()
     }
 
-    /// Returns all verdicts in order of rank, and in the same order the candidates that get pictures.
     fn judge_band_by_band(
         &self,
+        scans: Vec<StoredScan>,
         downconverters: &[Downconverter],
-        stores: &mut [HitStore],
+        choice: &StackChoice,
         cancel: &CancelToken,
-    ) -> Result<(Vec<Verdict>, Vec<CadenceCandidate>), Error> {
+    ) -> Result<Judgement, Error> {
+        let stores = Vec::from_iter(scans.iter().map(|scan| &scan.store));
         // A band's lines can be linked to lines that lie up to one hit's influence outside it, and lines up to twice as
         // far outside compete for those.
         let margin_hz = 2.0 * stores.iter().map(|store| store.influence_hz).fold(0.0, f64::max);
         let tracks = stores.iter().map(|store| store.total_hits).sum();
-        let mut verdicts = Vec::new();
-        let mut pictured = Vec::new();
-        for band in store::bands(stores, margin_hz) {
-            let mut scans = self.load_scans(&(band.start - margin_hz..band.end + margin_hz), downconverters, stores)?;
+        let bands = store::bands(&stores, margin_hz);
+        // Room that is never used takes no memory, whereas growing would copy the verdicts.
+        let mut judgement = Judgement { scans, verdicts: Vec::with_capacity(tracks), outlines: Vec::new() };
+        for band in bands {
+            let with_margins = band.start - margin_hz..band.end + margin_hz;
+            let mut scans = self.load_scans(&with_margins, downconverters, &mut judgement.scans)?;
             for turn in &self.schedule.turns {
                 cancel.check()?;
                 scans.iter_mut().zip(turn).for_each(|(scan, &is_on)| scan.slot.is_on = is_on);
@@ -234,54 +289,18 @@ impl Cadence {
                 }
                 for candidate in measure::measured(candidates, &scans)? {
                     if band.contains(&candidate.seed.frequency_hz) {
-                        let verdict = judge::verdict(&candidate, &scans, tracks);
-                        verdicts.push(verdict.clone());
-                        pictured.push(JudgedCandidate { candidate, verdict });
+                        if !matches!(choice, StackChoice::None) {
+                            judgement.outlines.push(StackOutline::new(judgement.verdicts.len(), &candidate, &scans));
+                        }
+                        judgement.verdicts.push(judge::verdict(&candidate, &scans, tracks));
                     }
                 }
             }
-            keep_best_for_pictures(&mut pictured);
+            choice.narrow(&mut judgement);
+            judgement.outlines.truncate(self.most_outlines());
             system::release_free_memory();
         }
-        verdicts.sort_unstable_by(judge::by_rank);
-        for (group, verdict) in (1..).zip(&mut verdicts) {
-            verdict.hit.group = Some(group);
-        }
-        Ok((verdicts, pictured.into_iter().map(|judged| judged.candidate).collect()))
-    }
-
-    fn write(
-        &self,
-        folder: &mut OutputFolder,
-        stores: &[HitStore],
-        verdicts: &[Verdict],
-        stacks: &[Stack],
-    ) -> Result<(), Error> {
-        let mut facts = self.facts();
-        for ((_, text), store) in facts.iter_mut().zip(stores) {
-            *text += &format!("; hits: {}", store.total_hits);
-        }
-        let scan_warnings = self.scans.iter().flat_map(|Scan { recording, .. }| {
-            recording.warnings().map(|line| format!("{}: {line}", recording.name()))
-        });
-        facts.extend(self.schedule.warnings.iter().cloned().chain(scan_warnings).map(|line| (WARNING.into(), line)));
-
-        let mut later_stacks = stacks;
-        let lists = Outcome::ALL.map(|outcome| {
-            let verdicts = outcome.among(verdicts);
-            let stacks;
-            (stacks, later_stacks) = later_stacks.split_at(verdicts.len().min(PICTURED[outcome as usize]));
-            VerdictList { verdicts, stacks }
-        });
-        let mut drafts = Vec::new();
-        for (name, outcome) in TABLES.into_iter().zip(Outcome::ALL) {
-            drafts.push(
-                folder
-                    .draft(name, |out| verdict::write_csv(out, self.scans.len(), outcome.among(verdicts), outcome))?,
-            );
-        }
-        drafts.push(folder.draft(REPORT, |out| cadence::write(out, &facts, &self.schedule.labels(), lists))?);
-        folder.commit(drafts, None, None)
+        Ok(judgement)
     }
 }
 
@@ -289,16 +308,4 @@ impl Cadence {
 fn is_in_its_strongest_beam(candidate: &CadenceCandidate, scans: &[SearchedScan]) -> bool {
     let strengths = candidate.lines().map(|(scan, line)| (cn0_of(&scans[scan].lines[line]), scan));
     strengths.max_by(|(a, _), (b, _)| a.total_cmp(b)).is_some_and(|(_, scan)| scans[scan].slot.is_on)
-}
-
-/// Keeps the most significant signals of each outcome, in order of rank.
-fn keep_best_for_pictures(judged: &mut Vec<JudgedCandidate>) {
-    judged.sort_unstable_by(|a, b| judge::by_rank(&a.verdict, &b.verdict));
-    let mut counts = [0; 3];
-    judged.retain(|judged| {
-        let outcome = judged.verdict.outcome() as usize;
-        counts[outcome] += 1;
-        counts[outcome] <= PICTURED[outcome]
-    });
-    judged.shrink_to_fit();
 }

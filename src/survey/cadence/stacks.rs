@@ -1,5 +1,7 @@
-//! Cuts out the pictures for a cadence's report. A signal's stack has two waterfalls from every scan: a wide one at
-//! fixed frequencies, in which the signal drifts, and a fine one that follows its track.
+//! Draws the pictures for a cadence's report. A signal's stack has two waterfalls from every scan: a wide one at fixed
+//! frequencies, in which the signal drifts, and a fine one that follows its track.
+
+use rayon::prelude::*;
 
 use super::candidate::CadenceCandidate;
 use super::motion::resolution_hz;
@@ -7,14 +9,41 @@ use super::searched_scan::SearchedScan;
 use crate::error::Error;
 use crate::refine::downconverter::Guide;
 use crate::refine::zoom::Zoom;
-use crate::report::cadence::Stack;
+use crate::report::gallery::PackedPictures;
+use crate::report::stack::{ROWS_PER_SCAN, Stack};
 use crate::science::tones::{Stamp, Track};
 
 /// The number of bins on each side of the middle, in the wide waterfall and in the fine one.
-const WIDE_BINS: usize = 64;
-const FINE_BINS: usize = 20;
+const WIDE_BINS: usize = 40;
+const FINE_BINS: usize = 16;
 
-const ROWS_PER_SCAN: usize = 16;
+/// For each of its scans, a stack takes about this much memory while it is drawn, and its outline the second figure.
+pub const STACK_BYTES_PER_SCAN: usize = 12 << 10;
+pub const OUTLINE_BYTES_PER_SCAN: usize = 300;
+
+/// What is kept of a candidate until its stack is drawn.
+pub struct StackOutline {
+    /// The index of its verdict.
+    pub verdict: usize,
+    /// Its track in each scan, on that scan's clock.
+    tracks: Vec<Track>,
+    resolution_hz: f64,
+}
+
+impl StackOutline {
+    pub fn new(verdict: usize, candidate: &CadenceCandidate, scans: &[SearchedScan]) -> Self {
+        let tracks = (0..scans.len()).map(|scan| candidate.track_in(scans, scan)).collect();
+        Self { verdict, tracks, resolution_hz: resolution_hz(&candidate.seed) }
+    }
+
+    /// The middle of the wide waterfall, and its bins' width. It holds the whole track, with a tenth to spare on each side.
+    fn wide_view_hz(&self, scans: &[SearchedScan]) -> (f64, f64) {
+        let hulls_hz = self.tracks.iter().zip(scans).map(|(track, scan)| track.hull(&scan.seconds));
+        let hull_hz = hulls_hz.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        let bin_hz = self.resolution_hz.max(0.6 * (hull_hz.end - hull_hz.start) / WIDE_BINS as f64);
+        ((hull_hz.start + hull_hz.end) / 2.0, bin_hz)
+    }
+}
 
 /// One waterfall that is wanted from one scan.
 struct WaterfallView {
@@ -23,32 +52,29 @@ struct WaterfallView {
     bins_each_side: usize,
 }
 
-/// Returns one stack for each candidate.
-pub fn draw(scans: &[SearchedScan], candidates: &[CadenceCandidate]) -> Result<Vec<Stack>, Error> {
-    let mut stacks = Vec::new();
-    let mut wide_bins_hz = Vec::new();
-    for candidate in candidates {
-        let mut tracks = Vec::new();
-        let mut hull_hz = f64::INFINITY..f64::NEG_INFINITY;
-        for (index, scan) in scans.iter().enumerate() {
-            let track = candidate.track_in(scans, index);
-            let swept_hz = track.hull(&scan.seconds);
-            hull_hz = hull_hz.start.min(swept_hz.start)..hull_hz.end.max(swept_hz.end);
-            tracks.push(track.map(|time_s, hz| (time_s + scan.slot.start_s, hz)));
-        }
-        let middle_hz = (hull_hz.start + hull_hz.end) / 2.0;
-        stacks.push(Stack { tracks, middle_hz, in_the_sky: Vec::new(), along_track: Vec::new() });
-        // The wide waterfall holds the whole track, with a tenth to spare on each side.
-        wide_bins_hz.push(resolution_hz(&candidate.seed).max(0.6 * (hull_hz.end - hull_hz.start) / WIDE_BINS as f64));
-    }
-
+/// Draws a stack for each outline, in one reading of the scans. `labels` name the scans, and `name_of` gives a verdict's
+/// id and title.
+pub fn draw(
+    scans: &[SearchedScan],
+    labels: &[String],
+    outlines: &[StackOutline],
+    name_of: impl Fn(usize) -> (String, String) + Sync,
+) -> Result<Vec<PackedPictures>, Error> {
+    let wide_views_hz = Vec::from_iter(outlines.iter().map(|outline| outline.wide_view_hz(scans)));
+    let empty_stack = |(outline, &(middle_hz, _)): (&StackOutline, &(f64, f64))| {
+        let on_cadence_clock =
+            |(track, scan): (&Track, &SearchedScan)| track.map(|time_s, hz| (time_s + scan.slot.start_s, hz));
+        let tracks = outline.tracks.iter().zip(scans).map(on_cadence_clock).collect();
+        Stack { tracks, middle_hz, in_the_sky: Vec::new(), along_track: Vec::new() }
+    };
+    let mut stacks = Vec::from_iter(outlines.iter().zip(&wide_views_hz).map(empty_stack));
     for (index, scan) in scans.iter().enumerate() {
         let mut views = Vec::new();
-        for ((candidate, stack), &wide_bin_hz) in candidates.iter().zip(&stacks).zip(&wide_bins_hz) {
-            let fixed = Track(vec![(scan.seconds.start, stack.middle_hz), (scan.seconds.end, stack.middle_hz)]);
+        for (outline, &(middle_hz, wide_bin_hz)) in outlines.iter().zip(&wide_views_hz) {
+            let fixed = Track(vec![(scan.seconds.start, middle_hz), (scan.seconds.end, middle_hz)]);
             views.push(WaterfallView { track: fixed, bin_hz: wide_bin_hz, bins_each_side: WIDE_BINS });
-            let track = candidate.track_in(scans, index);
-            views.push(WaterfallView { track, bin_hz: resolution_hz(&candidate.seed), bins_each_side: FINE_BINS });
+            let track = outline.tracks[index].clone();
+            views.push(WaterfallView { track, bin_hz: outline.resolution_hz, bins_each_side: FINE_BINS });
         }
         let mut stamps = stamps_of(scan, &views)?.into_iter();
         for stack in &mut stacks {
@@ -56,7 +82,11 @@ pub fn draw(scans: &[SearchedScan], candidates: &[CadenceCandidate]) -> Result<V
             stack.along_track.extend(stamps.next());
         }
     }
-    Ok(stacks)
+    let pack = |(stack, outline): (Stack, &StackOutline)| {
+        let (id, title) = name_of(outline.verdict);
+        PackedPictures::new(&id, &title, &stack.draw(labels))
+    };
+    Ok(stacks.into_par_iter().zip(outlines).map(pack).collect())
 }
 
 /// Cuts out the views, with times on the cadence's clock. A view is `None` where the scan has nothing of it.

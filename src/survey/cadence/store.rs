@@ -16,8 +16,8 @@ use crate::model::{BarycentricShift, Hit, Observation, Origin};
 use crate::pipeline::saved::{freeze_hit, restore_hit};
 use crate::report::page;
 
-/// The scans are judged in bands of about this many hits, which take some 10 MiB with their candidates.
-const HITS_IN_BAND: usize = 1 << 13;
+/// The scans are judged in bands of about this many hits, which take some 5 MiB with their candidates.
+const HITS_IN_BAND: usize = 1 << 12;
 
 /// A signal's drift rate is taken to change by at most this many Hz/s within a cadence.
 const MOST_DRIFT_CHANGE: f64 = 1.0;
@@ -44,19 +44,27 @@ pub struct HitStore {
     observation: Option<Arc<Observation>>,
     /// The greatest distance from its frequency at which any of the hits can bear on a verdict.
     pub influence_hz: f64,
-    /// How many hits of any kind the scan's search gave.
+    /// How many wanted hits the scan's search gave.
     pub total_hits: usize,
 }
 
 impl HitStore {
-    /// Stores the hits that lead a line's group or have a track. If they take more than `memory_bytes`, they go to a
+    /// Stores the wanted hits that lead a line's group or have a track. If they take more than `memory_bytes`, they go to a
     /// nameless file in `folder`. The whole cadence lasts `cadence_s`.
-    pub fn new(hits: Vec<Hit>, cadence_s: f64, memory_bytes: usize, folder: &Path) -> io::Result<Self> {
+    pub fn new(
+        hits: Vec<Hit>,
+        is_wanted: impl Fn(&Hit) -> bool,
+        cadence_s: f64,
+        memory_bytes: usize,
+        folder: &Path,
+    ) -> io::Result<Self> {
         let mut leads_line = vec![false; hits.len()];
         for index in page::line_leaders(&hits) {
             leads_line[index] = is_line(&hits[index]);
         }
         let mut stored: Vec<usize> = (0..hits.len()).collect();
+        stored.retain(|&index| is_wanted(&hits[index]));
+        let total_hits = stored.len();
         stored.retain(|&index| leads_line[index] || hits[index].footprint.track.is_some());
         stored.sort_by(|&a, &b| hits[a].frequency_hz.total_cmp(&hits[b].frequency_hz));
 
@@ -86,7 +94,7 @@ impl HitStore {
             file: file.into_inner()?,
             frequencies_hz: stored.iter().map(|&index| hits[index].frequency_hz).collect(),
             influence_hz: stored.iter().map(|&index| influence_hz(&hits[index], cadence_s)).fold(0.0, f64::max),
-            total_hits: hits.len(),
+            total_hits,
             observation: hits.first().and_then(|hit| hit.observation.clone()),
             offsets,
             origins,
@@ -122,7 +130,7 @@ fn influence_hz(hit: &Hit, cadence_s: f64) -> f64 {
 }
 
 /// Cuts all frequencies into bands that hold about equal numbers of hits, and are at least `least_hz` wide.
-pub fn bands(stores: &[HitStore], least_hz: f64) -> Vec<Range<f64>> {
+pub fn bands(stores: &[&HitStore], least_hz: f64) -> Vec<Range<f64>> {
     let mut frequencies_hz: Vec<f64> = stores.iter().flat_map(|store| store.frequencies_hz.iter().copied()).collect();
     frequencies_hz.sort_unstable_by(f64::total_cmp);
     let mut inner_edges = Vec::from_iter(frequencies_hz.into_iter().step_by(HITS_IN_BAND));

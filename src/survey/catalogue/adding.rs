@@ -8,10 +8,10 @@ use rusqlite::{Connection, params};
 use super::labels::{carry_labels, labelled_hits};
 use super::{CatalogueResult, RULES_VERSION, rows_of};
 use crate::model::{Hit, Note, Origin};
-use crate::pipeline::StoredSearch;
+use crate::pipeline::{StoredSearch, search_id};
 use crate::report::Verdict;
 use crate::survey::cadence::resolution_hz;
-use crate::survey::inventory::{Entry, PlannedCadence, short_hash};
+use crate::survey::inventory::{Entry, PlannedCadence};
 
 /// Keeps as many decimals as the tables of a search do.
 fn rounded(value: Option<f64>, decimals: i32) -> Option<f64> {
@@ -39,13 +39,12 @@ pub fn add_observation(
     remove_observation(database, &entry.id)?;
 
     let text_of = |path: &Path| path.to_string_lossy().into_owned();
-    let places = String::from_iter(hits.iter().map(|hit| format!("{:.1} ", hit.frequency_hz)));
     let observation = &entry.observation;
     database.execute(
         "INSERT INTO observations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             entry.id,
-            short_hash('s', 5, &places),
+            search_id(hits),
             request,
             text_of(&std::path::absolute(&entry.path).unwrap_or_default()),
             entry.search_folder().as_deref().map(text_of),

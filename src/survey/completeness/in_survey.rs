@@ -11,7 +11,7 @@ use crate::pipeline::{SearchOptions, StoredSearch};
 use crate::report::{Outcome, Verdict};
 use crate::survey::catalogue::{Catalogue, add_cadence, add_observation, rows_of};
 use crate::survey::inventory::{Entry, PlannedCadence};
-use crate::survey::ranking::{Ranking, SharingRule};
+use crate::survey::ranking::{PLANTED, Ranking, SharingRule};
 
 /// What a survey makes of a signal: its rank among the real candidates, or the reason why it is rejected.
 pub type SurveyOutcome = Result<u64, String>;
@@ -53,7 +53,7 @@ impl SurveyUnderTest {
             ..event.clone()
         }));
         renumbered.iter_mut().for_each(|event| event.hit.time_s -= first_on_s);
-        let entry = Entry { id: "planted".into(), ..Entry::of_recording(first_on, None) };
+        let entry = Entry { id: PLANTED.into(), ..Entry::of_recording(first_on) };
         let stored = StoredSearch {
             hits: renumbered.iter().map(|event| event.hit.clone()).collect(),
             limits: Vec::new(),

@@ -4,13 +4,11 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use crate::error::Error;
 use crate::format::result::ResultFile;
 use crate::input::{DataFile, OpenOptions, Recording};
 use crate::model::{MJD_ZERO, Observation, SkyPosition};
-use crate::pipeline::{FINISHED, described_in};
+use crate::pipeline::{FINISHED, described_in, observation_id, short_hash};
 use crate::report::observation_of_result;
 
 /// The most characters of a file's or a target's name that go into a folder's.
@@ -43,24 +41,17 @@ pub struct Entry {
     pub revision: String,
 }
 
-/// Hexadecimal digits that stand for some text. They start with a letter, so that no spreadsheet takes them for a number.
-pub fn short_hash(letter: char, digits: usize, text: &str) -> String {
-    format!("{letter}{:.digits$}", format!("{:016x}", xxh3_64(text.as_bytes())))
-}
-
 /// A name that is safe for a folder on any system, and within a link.
 pub fn folder_name(name: &str, id: &str) -> String {
     let safe = |letter: char| if letter.is_ascii_alphanumeric() || letter == '+' { letter } else { '_' };
     format!("{}-{id}", String::from_iter(name.chars().map(safe).take(LONGEST_FOLDER_STEM)))
 }
 
-/// Opens a recording with a survey's options. Returns the pointing that its header has, too.
-pub fn open_recording(path: &Path, options: &OpenOptions) -> Result<(Recording, Option<SkyPosition>), Error> {
+/// Opens a recording with a survey's options. Their pointing serves only if its header has none.
+pub fn open_recording(path: &Path, options: &OpenOptions) -> Result<Recording, Error> {
     let recording = Recording::open_with(path, &OpenOptions { pointing: None, ..*options })?;
-    match recording.observation().pointing {
-        None if options.pointing.is_some() => Ok((Recording::open_with(path, options)?, None)),
-        stated => Ok((recording, stated)),
-    }
+    let needs_pointing = recording.observation().pointing.is_none() && options.pointing.is_some();
+    if needs_pointing { Recording::open_with(path, options) } else { Ok(recording) }
 }
 
 fn revision_of<'a>(data_files: impl IntoIterator<Item = &'a DataFile>) -> String {
@@ -72,30 +63,15 @@ fn revision_of_file(path: &Path) -> Result<String, Error> {
 }
 
 impl Entry {
-    /// `stated_pointing` is the header's, which no option changes.
-    pub fn of_recording(recording: &Recording, stated_pointing: Option<SkyPosition>) -> Self {
+    pub fn of_recording(recording: &Recording) -> Self {
         let observation = recording.observation().clone();
         let band_hz = recording.band();
         let channel_hz = recording.filterbank().map_or(0.0, |source| source.step_hz.abs());
-        // Stored catalogues depend on this text. Without a start, only its place tells one file from another.
-        let when_or_where = match observation.mjd_at(0.0) {
-            Some(mjd) => format!("{mjd:.8}"),
-            None => std::path::absolute(&recording.path).unwrap_or_default().to_string_lossy().into(),
-        };
-        let SkyPosition { ra_hours, dec_degrees } = stated_pointing.unwrap_or_default();
-        let identity = format!(
-            "{}|{when_or_where}|{:.0}|{:.0}|{channel_hz:.6}|{}|{}|{ra_hours:.5}|{dec_degrees:.4}",
-            recording.path.file_stem().unwrap_or_default().to_string_lossy(),
-            band_hz.start,
-            band_hz.end,
-            observation.target.as_deref().unwrap_or_default(),
-            observation.beam.map_or(-1, i64::from),
-        );
         // A SigMF recording's metadata can be edited apart from its samples.
         let revision =
             revision_of(&recording.metadata.data_files) + &revision_of_file(&recording.path).unwrap_or_default();
         Self {
-            id: short_hash('o', 12, &identity),
+            id: observation_id(recording),
             path: recording.path.clone(),
             kind: EntryKind::Recording { searched_in: None },
             mjd: observation.mjd_at(0.0),
@@ -110,14 +86,8 @@ impl Entry {
     /// Returns `None` for a shard, which is only a part of a search.
     pub fn of_search(folder: &Path) -> Result<Option<Self>, Error> {
         let Some(recording) = described_in(folder)? else { return Ok(None) };
-        let stated_pointing = recording.observation().pointing.filter(|_| recording.options.pointing.is_none());
         let revision = revision_of_file(&folder.join(FINISHED))?;
-        Ok(Some(Self {
-            path: folder.into(),
-            kind: EntryKind::Search,
-            revision,
-            ..Self::of_recording(&recording, stated_pointing)
-        }))
+        Ok(Some(Self { path: folder.into(), kind: EntryKind::Search, revision, ..Self::of_recording(&recording) }))
     }
 
     pub fn of_result(path: &Path) -> Result<Self, Error> {

@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use super::entry::{Entry, EntryKind, folder_name, short_hash};
+use super::entry::{Entry, EntryKind, folder_name};
+use crate::pipeline::short_hash;
 use crate::survey::cadence::BEAMS_APART_DEGREES;
 use crate::survey::options::Role;
 

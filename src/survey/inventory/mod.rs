@@ -16,7 +16,7 @@ use crate::format::campaign::CampaignResult;
 use crate::input::{OpenOptions, Warning, looks_like_recording, sigmf};
 use crate::pipeline::{FINISHED, OF_SEARCH};
 use crate::system::{files, output};
-pub use entry::{Entry, EntryKind, open_recording, short_hash};
+pub use entry::{Entry, EntryKind, open_recording};
 pub use grouping::{Listing, PlannedCadence, cadences_of, without_coarser_products};
 
 /// A result file has its first tag within so many bytes.
@@ -150,12 +150,12 @@ impl Inventory {
         } else if is_file && is_result(path) {
             self.insert(Entry::of_result(path)?, &[path.into()]);
         } else {
-            let (recording, stated_pointing) = open_recording(path, options)?;
+            let recording = open_recording(path, options)?;
             for warning in &recording.warnings {
                 let (_, paths) = self.warnings.entry(warning.text.clone()).or_insert((warning.clone(), Vec::new()));
                 paths.push(path.into());
             }
-            self.insert(Entry::of_recording(&recording, stated_pointing), &recording.paths());
+            self.insert(Entry::of_recording(&recording), &recording.paths());
         }
         Ok(())
     }

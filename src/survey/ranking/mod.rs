@@ -26,7 +26,7 @@ use crate::model::SkyPosition;
 use crate::pipeline::Masks;
 use multiplets::{Multiplet, RemainingSignal, Scorer, WIDEST_SHARE};
 use places::Places;
-pub use shared_bands::SharingRule;
+pub use shared_bands::{PLANTED, SharingRule};
 use signals::{Observations, SignalKey, SurveySignal, position_of};
 
 /// Signals come from one place if their pointings lie within this many degrees, which is the width of Arecibo's beam.

@@ -30,6 +30,10 @@ const MOST_CHANCE: f64 = 1e-3;
 /// SQLite rounds towards zero, so this is added to keep the number of a cell positive.
 const CELL_OFFSET: i64 = 1 << 44;
 
+/// The id of the observation that holds planted tones. A real source would be only one of them, so they count for nothing
+/// here.
+pub const PLANTED: &str = "planted";
+
 /// What the rule for shared frequencies is set to.
 #[derive(Clone, Copy)]
 pub struct SharingRule {
@@ -136,7 +140,7 @@ pub fn find(
 ) -> CatalogueResult<()> {
     database.execute("CREATE TEMP TABLE targets (observation INTEGER PRIMARY KEY, target INTEGER)", [])?;
     let mut insert = database.prepare("INSERT INTO targets VALUES (?, ?)")?;
-    for (number, observation) in observations {
+    for (number, observation) in observations.iter().filter(|(_, known)| !known.id_prefix.starts_with(PLANTED)) {
         insert.execute((number, observation.target))?;
     }
     let cell_hz = rule.within_hz / (WINDOW_CELLS - 1) as f64;
