@@ -1,11 +1,13 @@
-"""Measures the verdicts of cadences and the ranking of surveys, on simulated data.
+"""Measures the verdicts of cadences, the ranking of surveys and the speed of their pages, on simulated data.
 
-docs/cadences.md and docs/surveys.md have the methods and the figures.
+docs/cadences.md, docs/surveys.md and docs/pages.md have the methods and the figures.
 """
 
 import argparse
+import shutil
 import sqlite3
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +17,7 @@ from astropy import units
 from astropy.coordinates import EarthLocation, SkyCoord
 from astropy.time import Time
 from astropy.utils import iers
+from playwright.sync_api import sync_playwright
 
 from scans import CHANNEL_HZ, FIRST_HZ, FIRST_MJD, PERIOD_S, SCAN_S, Line, Target, run, table, write_scan
 
@@ -130,7 +133,9 @@ def ranking(folder: Path, random: Random) -> None:
             passing = [Line(any_hz(), start_s, random.uniform(-0.5, 0.5), any_snr()) for _ in range(random.poisson(1))]
             aside = Target(f"{target.name}_{scan}", target.ra_degrees, target.dec_degrees + scan)
             lines = always[number] + passing + ([] if scan % 2 else only_on[number])
-            write_scan(folder / f"in/{number}-{scan}.fil", channels, aside if scan % 2 else target, start_s, lines, random)
+            write_scan(
+                folder / f"in/{number}-{scan}.fil", channels, aside if scan % 2 else target, start_s, lines, random
+            )
 
     seconds, _ = run("survey", folder / "in", "--max-drift", "0.6", "-o", folder / "out")
     candidates = table(folder / "out/candidates.csv")
@@ -187,7 +192,36 @@ def scale(folder: Path, random: Random) -> None:
         print(f"With --memory {memory}: {seconds:.0f} s and {peak_mib:.0f} MiB, for {candidates} candidates.")
 
 
-STUDIES: dict[str, Callable[[Path, Random], None]] = {"scans": scans, "ranking": ranking, "scale": scale}
+def page(folder: Path, random: Random) -> None:
+    """How soon the front page of a survey with 10,000 candidates can be used, and how soon it shows their pictures."""
+    (folder / "in").mkdir()
+    places_hz = FIRST_HZ + CHANNEL_HZ * (1000 + 200 * np.arange(10_000) + random.uniform(0, 50, 10_000))
+    lines = [Line(hz, CADENCE_S / 2, random.uniform(-0.1, 0.1), random.uniform(20, 60)) for hz in places_hz]
+    for scan in range(6):
+        target = Target("AB"[scan % 2], 0, scan % 2)
+        write_scan(folder / f"in/{scan}.fil", 1 << 21, target, scan * PERIOD_S, [] if scan % 2 else lines, random)
+    seconds, _ = run("survey", folder / "in", "--max-drift", "0.2", "-o", folder / "out")
+    report = folder / "out/report.html"
+    candidates = len(table(folder / "out/candidates.csv"))
+    print(
+        f"The survey took {seconds:.0f} s. Its page of {candidates} candidates has {report.stat().st_size / 1e6:.0f} MB."
+    )
+    print("seconds until: the table | the first picture | the whole file is read")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for _ in range(5):
+            tab = browser.new_page()
+            began = time.monotonic()
+            tab.goto(report.resolve().as_uri(), wait_until="commit")
+            moments = []
+            for condition in ["querySelector('tbody tr')", "querySelector('.sheet img')", "readyState != 'loading'"]:
+                tab.wait_for_function(f"document.{condition}", polling=20)
+                moments.append(f"{time.monotonic() - began:.2f}")
+            print(*moments, sep=" | ")
+            tab.close()
+
+
+STUDIES: dict[str, Callable[[Path, Random], None]] = {"scans": scans, "ranking": ranking, "scale": scale, "page": page}
 
 
 def main() -> None:

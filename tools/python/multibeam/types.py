@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checkable
 
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Kind = Literal["tone", "spike", "autocorr", "gaussian", "pulse", "triplet"]
 Role = Literal["on", "off", "beam", "single", "skip"]
@@ -132,7 +135,7 @@ class Cadence(_EventsAndRejected):
 
     def __new__(
         cls, events: list[dict[str, Any]], rejected: list[dict[str, Any]], unsure: Sequence[dict[str, Any]] = ()
-    ) -> Cadence:
+    ) -> Self:
         cadence = super().__new__(cls, events, rejected)
         cadence.unsure = list(unsure)
         return cadence
