@@ -230,7 +230,7 @@ impl Plot {
             format!("<g transform=\"rotate(-90)\">{y_label}</g>"),
         ];
         let Self { width, height, marks, right_margin, .. } = self;
-        let sizes = format!("--width:{width}px;--left:{LEFT_MARGIN}px;--right:{right_margin}px");
+        let sizes = format!("width:{width}px;padding:0 {right_margin}px 0 {LEFT_MARGIN}px");
         format!(
             "<svg class=\"plot\" height=\"{height}\" style=\"{sizes}\" role=\"figure\">{marks}<rect {}/>{ticks}{}</svg>",
             self.area("0", "100%"),

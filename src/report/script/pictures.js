@@ -54,7 +54,7 @@ function standaloneSvg(heading, figures) {
     if (figure.dataset.caption) addLine(figure.dataset.caption, "");
     let [left, height] = [0, 0];
     for (const plot of figure.querySelectorAll(".plot")) {
-      const [plotWidth, before, after] = ["--width", "--left", "--right"].map((name) => parseFloat(plot.style.getPropertyValue(name)));
+      const [plotWidth, before, after] = ["width", "padding-left", "padding-right"].map((name) => parseFloat(plot.style.getPropertyValue(name)));
       const place = { x: left + before, y: top, width: plotWidth - before - after, height: plot.getAttribute("height") };
       parts.push(svgElement("svg", { ...place, overflow: "visible" }, ...plot.cloneNode(true).childNodes));
       left += plotWidth;

@@ -11,6 +11,7 @@
 
 mod candidate;
 mod judge;
+mod judgement;
 mod link;
 mod measure;
 mod motion;
@@ -42,8 +43,11 @@ use crate::report::gallery::Gallery;
 use crate::system;
 use crate::system::output_folder::OutputFolder;
 use candidate::{CadenceCandidate, cn0_of};
+use judgement::{Judgement, StoredScan};
+pub use judgement::{ScanHits, StackChoice};
 pub use motion::resolution_hz;
-pub use outputs::{OUTPUTS, StackChoice};
+use outputs::CadenceOutputs;
+pub use outputs::OUTPUTS;
 use scans::ScanSchedule;
 pub use scans::{BEAMS_APART_DEGREES, Scan, ScanSlot};
 use searched_scan::SearchedScan;
@@ -90,37 +94,6 @@ pub struct Cadence {
     schedule: ScanSchedule,
     options: SearchOptions,
     survey_folder: Option<PathBuf>,
-}
-
-/// What a scan's search has found.
-pub struct ScanHits {
-    pub hits: Vec<Hit>,
-    /// The folder of that search, if it has one.
-    pub folder: Option<PathBuf>,
-    /// Whether any other kinds of hit are to be left out.
-    pub is_of_tones_alone: bool,
-}
-
-/// The same, with the hits put away.
-struct StoredScan {
-    store: HitStore,
-    id_prefix: String,
-    folder: Option<PathBuf>,
-    is_of_tones_alone: bool,
-}
-
-/// A cadence that is being judged.
-struct Judgement {
-    scans: Vec<StoredScan>,
-    verdicts: Vec<Verdict>,
-    /// These are of the signals that are to be drawn.
-    outlines: Vec<StackOutline>,
-}
-
-impl Judgement {
-    fn id_prefixes(&self) -> Vec<&str> {
-        self.scans.iter().map(|scan| scan.id_prefix.as_str()).collect()
-    }
 }
 
 impl Cadence {
@@ -173,14 +146,22 @@ impl Cadence {
         let downconverters = self.downconverters(engine.pool(), &monitor.cancel);
         let choice = if folder.is_some() { StackChoice::First } else { StackChoice::None };
         let mut judgement = self.judge_band_by_band(scans, &downconverters, &choice, &monitor.cancel)?;
-        let gallery = self.draw_stacks(&mut judgement, &choice, &downconverters, engine.pool())?;
+        let gallery = self.draw_stacks(&mut judgement, &downconverters, engine.pool())?;
 
         judgement.verdicts.sort_unstable_by(judge::by_rank);
         for (group, verdict) in (1..).zip(&mut judgement.verdicts) {
             verdict.hit.group = Some(group);
         }
         if let Some(mut folder) = folder {
-            self.write(&mut folder, &judgement, gallery)?;
+            let Self { scans, schedule, survey_folder, .. } = self;
+            CadenceOutputs {
+                scans,
+                schedule,
+                facts: self.facts(),
+                survey_folder: survey_folder.as_deref(),
+                judgement: &judgement,
+            }
+            .write(&mut folder, gallery)?;
         }
         monitor.progress(1.0);
         Ok(judgement.verdicts)
@@ -197,7 +178,18 @@ impl Cadence {
         let scans = self.store_scans(hits_of)?;
         let downconverters = self.downconverters(pool, cancel);
         let mut judgement = self.judge_band_by_band(scans, &downconverters, choice, cancel)?;
-        self.draw_stacks(&mut judgement, choice, &downconverters, pool)
+        self.draw_stacks(&mut judgement, &downconverters, pool)
+    }
+
+    fn draw_stacks(
+        &self,
+        judgement: &mut Judgement,
+        downconverters: &[Downconverter],
+        pool: &ThreadPool,
+    ) -> Result<Gallery, Error> {
+        // The pictures need no hits, so the band is empty.
+        let scans = self.load_scans(&(0.0..0.0), downconverters, &mut judgement.scans)?;
+        pool.install(|| judgement.draw_stacks(&scans, &self.schedule.labels(), &self.options))
     }
 
     fn downconverters<'a>(&'a self, pool: &'a ThreadPool, cancel: &'a CancelToken) -> Vec<Downconverter<'a>> {
@@ -296,8 +288,7 @@ impl Cadence {
                     }
                 }
             }
-            choice.narrow(&mut judgement);
-            judgement.outlines.truncate(self.most_outlines());
+            judgement.narrow_outlines(choice, self.options.memory);
             system::release_free_memory();
         }
         Ok(judgement)
