@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::spreadsheet::SavedTable;
 use crate::error::{Error, OptionError};
+use crate::report::tables::looks_like_formula;
 use crate::survey::{ListedScan, SignalLabel};
 use crate::system::files;
 use crate::text;
@@ -27,10 +28,11 @@ fn read_rows<Row>(
             // An apostrophe in front keeps a spreadsheet from running text as a formula.
             let cell = |index: Option<usize>| {
                 let text = index.and_then(|index| row.get(index)).unwrap_or_default();
-                text.strip_prefix('\'')
-                    .filter(|rest| rest.trim_start().starts_with(['=', '+', '-', '@']))
-                    .unwrap_or(text)
+                text.strip_prefix('\'').filter(|rest| looks_like_formula(rest)).unwrap_or(text)
             };
+            if indices.map(cell).iter().any(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+                return Err(format!("row {number}: its text is not Unicode; save the table as \"CSV UTF-8\""));
+            }
             rows.extend(read_row(indices.map(cell)).map_err(|error| format!("row {number}: {}", error.cause))?);
         }
         Ok::<_, String>(rows)
@@ -48,12 +50,11 @@ pub fn read_list(path: &Path) -> Result<Vec<ListedScan>, Error> {
     })
 }
 
-/// A row with neither a label nor a note is passed over, so that `candidates.csv` itself can be filled in. The label
-/// `none` takes an earlier one away.
+/// A row with neither a label nor a note is passed over, so that `candidates.csv` itself can be filled in.
 pub fn read_labels(path: &Path) -> Result<Vec<SignalLabel>, Error> {
     read_rows(path, ["id", "label", "note"], |[id, label, note]| {
         let is_filled = !(label.is_empty() && note.is_empty());
-        let label = (!label.is_empty() && !label.eq_ignore_ascii_case("none")).then(|| label.parse()).transpose()?;
+        let label = (!label.is_empty()).then(|| label.parse()).transpose()?;
         Ok(is_filled.then(|| SignalLabel { id: id.to_lowercase(), label, note: note.into() }))
     })
 }

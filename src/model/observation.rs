@@ -80,6 +80,12 @@ impl Observation {
         self.target.as_deref().map(plain_name)
     }
 
+    /// Whether the target's name marks an OFF scan, with that word or with the `_R` that Parkes uses.
+    pub(crate) fn is_named_off(&self) -> bool {
+        let name = self.target.as_deref().unwrap_or_default().to_uppercase();
+        name.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| word == "OFF") || name.ends_with("_R")
+    }
+
     /// Whether anything shows that it looks elsewhere than another: the beam's number, the target's name, or a pointing
     /// that is more than some degrees away.
     pub(crate) fn looks_elsewhere_than(&self, other: &Self, degrees: f64) -> bool {

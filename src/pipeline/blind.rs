@@ -31,8 +31,7 @@ const SAME_EDGE: f64 = 1e-3;
 
 /// The blind regions within the selected band and time, by reason, time and frequency.
 pub fn blind_regions(plan: &SearchPlan, finished: &Finished) -> Vec<BlindRegion> {
-    let band = plan.recording.band();
-    let hz = band.start.max(*plan.options.hz.start())..band.end.min(*plan.options.hz.end());
+    let hz = plan.options.band_of(&plan.recording);
     let seconds = plan.options.seconds_of(&plan.recording);
     let throughout = |hz: Range<f64>, reason| BlindRegion { hz, seconds: seconds.clone(), reason };
 

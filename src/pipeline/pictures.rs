@@ -28,7 +28,7 @@ use crate::report::gallery::{Gallery, PackedPictures};
 use crate::report::{page, stamp};
 use crate::science::tones::Track;
 
-/// At first, this many leaders are drawn if they are tones.
+/// At first, the tones among this many leaders are drawn.
 const FIRST_TONES: usize = 1000;
 
 /// This many leaders, from the top, get a long waterfall. The second figure is how many get everything.

@@ -61,9 +61,11 @@ impl Preface {
 /// The limit for a steady tone, and for the fastest if that is clearly worse.
 fn describe_limits(limits: &[Limit]) -> Option<String> {
     let (slowest, fastest) = (limits.first()?, limits.last()?);
-    let mut text = format!("about {:.1} dB-Hz", slowest.cn0_db_hz);
+    // Adding 0 turns −0 into 0.
+    let tenths = |limit: &Limit| (10.0 * limit.cn0_db_hz).round() / 10.0 + 0.0;
+    let mut text = format!("about {:.1} dB-Hz", tenths(slowest));
     if fastest.cn0_db_hz > slowest.cn0_db_hz + 0.2 {
-        text += &format!(" without drift and {:.1} at ±{} Hz/s", fastest.cn0_db_hz, fastest.drift_hz_per_s);
+        text += &format!(" without drift and {:.1} at ±{} Hz/s", tenths(fastest), fastest.drift_hz_per_s);
     }
     Some(text + ", at which half of the steady ones that last throughout are found")
 }

@@ -8,6 +8,7 @@ use rayon::ThreadPool;
 use super::blind::blind_regions;
 use super::manifest::{RestoredSearch, limits_of, options_of, placeholder_recording, reopen, restore_search};
 use super::plan::SearchPlan;
+use super::stored_noise::StoredNoise;
 use super::{SearchOptions, finished, saved, table};
 use crate::cancel::CancelToken;
 use crate::error::Error;
@@ -24,16 +25,18 @@ pub struct StoredSearch {
     pub band_hz: Range<f64>,
     /// The blind regions' share of that band and of the time. Where they overlap, they count twice.
     pub blind_share: f64,
+    /// Only a search of a recording has this.
+    pub noise: Option<StoredNoise>,
 }
 
 /// The recording that was searched in a folder, or a placeholder for it if it is gone. A shard has none.
-pub fn described_in(folder: &Path) -> Result<Option<Recording>, Error> {
+pub fn stored_recording(folder: &Path) -> Result<Option<Recording>, Error> {
     let FinishedV2 { manifest, shard: (_, shard_count), .. } = finished::read(folder)?;
     (shard_count == 1).then(|| reopen(&manifest.file).or_else(|_| placeholder_recording(&manifest))).transpose()
 }
 
 /// The recording that was searched in a folder, or a placeholder for it if it is gone or has changed.
-pub fn as_searched_in(
+pub fn verified_recording(
     folder: &Path,
     memory: usize,
     pool: &ThreadPool,
@@ -44,7 +47,7 @@ pub fn as_searched_in(
 }
 
 /// The options that the search in a folder had.
-pub fn options_in(folder: &Path, memory: usize) -> Result<SearchOptions, Error> {
+pub fn stored_options(folder: &Path, memory: usize) -> Result<SearchOptions, Error> {
     Ok(options_of(&finished::read(folder)?.manifest.options, memory))
 }
 
@@ -62,12 +65,13 @@ impl StoredSearch {
         let finished = saved::restore(parts, &plan);
         let band_hz = plan.options.band_of(recording);
         let area = |hz: &Range<f64>, seconds: &Range<f64>| (hz.end - hz.start) * (seconds.end - seconds.start);
-        let blind_area: f64 =
-            blind_regions(&plan, &finished).iter().map(|BlindRegion { hz, seconds, .. }| area(hz, seconds)).sum();
+        let blind = blind_regions(&plan, &finished);
+        let blind_area: f64 = blind.iter().map(|BlindRegion { hz, seconds, .. }| area(hz, seconds)).sum();
         Ok(Self {
             limits: limits_of(&manifest, &plan, pool, cancel)?,
             max_drift: plan.options.max_drift,
             blind_share: (blind_area / area(&band_hz, &plan.options.seconds_of(recording))).min(1.0),
+            noise: Some(StoredNoise::new(&plan, &finished, blind)),
             hits: table::into_rows(&plan, finished).hits,
             band_hz,
         })

@@ -5,8 +5,10 @@
 
 use std::io::{self, Write};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::controls;
 use super::gallery::Gallery;
@@ -31,6 +33,18 @@ const SCRIPTS: [&str; 6] = [
     include_str!("script/viewer.js"),
 ];
 
+/// A survey's page takes pictures from the pages of searches that others may have made. This lets the browser run our script
+/// alone, and fetch nothing.
+fn content_policy() -> String {
+    let hash = BASE64_STANDARD.encode(Sha256::digest(script()));
+    format!("default-src 'none'; script-src 'sha256-{hash}'; style-src 'unsafe-inline'; img-src data: blob:")
+}
+
+/// A browser hashes a script with plain line feeds, whatever a checkout has made of them.
+fn script() -> String {
+    SCRIPTS.concat().replace('\r', "")
+}
+
 /// A page that is being written.
 pub struct Document<'a> {
     out: &'a mut dyn Write,
@@ -52,6 +66,7 @@ impl<'a> Document<'a> {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width";
+                meta http-equiv="Content-Security-Policy" content=(content_policy());
                 title { (printable(title)) }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(include_str!("style/page.css"))) }
@@ -137,7 +152,7 @@ impl<'a> Document<'a> {
         self.add(html! {
             footer { "multibeam " (env!("CARGO_PKG_VERSION")) }
             (controls::viewer())
-            script { @for script in SCRIPTS { (PreEscaped(script)) } }
+            script { (PreEscaped(script())) }
         });
         self.outcome?;
         gallery.map_or(Ok(()), |gallery| gallery.write(self.out))

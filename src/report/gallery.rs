@@ -31,9 +31,10 @@ impl PackedPictures {
         Self(format!("{LINE_START}{id}\" data-title=\"{title}\">{}</script>", BASE64_STANDARD.encode(deflated)).into())
     }
 
-    /// Returns `None` for any other line of a page.
+    /// Returns `None` for any other line of a page, and for one that holds further elements.
     pub fn from_line(line: Vec<u8>) -> Option<Self> {
-        line.starts_with(LINE_START.as_bytes()).then_some(Self(line))
+        let inside = line.strip_prefix(LINE_START.as_bytes())?.strip_suffix(b"</script>")?;
+        (!inside.contains(&b'<')).then_some(Self(line))
     }
 
     pub fn id(&self) -> &str {

@@ -68,15 +68,19 @@ impl Axis {
         }
     }
 
-    /// Chooses about five round values, in steps of 1, 2 or 5 times a power of ten.
+    /// Chooses about five round values.
     fn ticks(&self) -> impl Iterator<Item = f64> {
-        let rough = (self.range.end - self.range.start) / 6.0;
-        let decade = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().find(|factor| factor * decade >= rough).unwrap_or(10.0) * decade;
+        let step = round_step((self.range.end - self.range.start) / 6.0);
         let first = (self.range.start / step).ceil();
         // Adding 0 turns −0 into 0, which prints without a sign.
         (0..8).map(move |index| (first + f64::from(index)) * step + 0.0).filter(|&tick| tick <= self.range.end)
     }
+}
+
+/// The least step of 1, 2 or 5 times a power of ten that is as long as `rough`.
+pub fn round_step(rough: f64) -> f64 {
+    let decade = 10f64.powf(rough.log10().floor());
+    [1.0, 2.0, 5.0].into_iter().find(|factor| factor * decade >= rough).unwrap_or(10.0) * decade
 }
 
 pub struct Plot {

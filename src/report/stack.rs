@@ -1,8 +1,9 @@
 //! Draws a signal's *stack*: its waterfalls in all scans of a cadence, one below another in order of time.
 
-use super::plot::{Axis, Plot, WIDE};
+use super::plot::{Axis, Plot, WIDE, round_step};
 use super::shades::Scale;
 use super::stamp;
+use crate::format::number::general;
 use crate::science::tones::{Stamp, Track};
 
 /// The rows of one scan's waterfall. An empty row separates it from the next.
@@ -31,7 +32,11 @@ impl Stack {
     pub fn draw(&self, labels: &[String]) -> Vec<String> {
         let sky_label = format!("Hz from {:.1} Hz", self.middle_hz);
         let mut sky = self.stacked_waterfalls("In the sky", &sky_label, &self.in_the_sky);
-        let mut along = self.stacked_waterfalls("Along the track", "Hz from the track", &self.along_track);
+        let mut along = self.stacked_waterfalls(
+            "Along the track",
+            "Hz from the track, which lies between the dashes",
+            &self.along_track,
+        );
         let [sky_edge_hz, along_edge_hz] =
             [&self.in_the_sky, &self.along_track].map(|stamps| common_half_width_hz(stamps));
         for side in [-GUIDE_OFFSET, GUIDE_OFFSET] {
@@ -61,11 +66,17 @@ impl Stack {
     /// The axis leaves out the time between the scans, so each scan has its own ticks.
     fn time_axis(&self) -> Axis {
         let scans = self.tracks.len();
-        let fractions: &[f64] = if scans <= FEW_SCANS { &[0.0, 0.5] } else { &[0.0] };
-        let places = (0..scans).flat_map(|scan| fractions.iter().map(move |&fraction| (scan, fraction)));
-        let decimals = if self.time_s(0, 1.0) - self.time_s(0, 0.0) < 20.0 { 1 } else { 0 };
-        let tick = |(scan, fraction)| (depth_of(scan, fraction), format!("{:.decimals$}", self.time_s(scan, fraction)));
-        Axis::time_downwards(0.0..scans as f64).named(places.chain([(scans - 1, 1.0)]).map(tick).collect())
+        let ticks_in = |scan: usize| {
+            let [start_s, end_s] = [0.0, 1.0].map(|fraction| self.time_s(scan, fraction));
+            let step_s = round_step((end_s - start_s) / if scans <= FEW_SCANS { 4.0 } else { 2.0 });
+            let times_s = (0..4).map(move |steps| ((start_s / step_s - 1e-3).ceil() + f64::from(steps)) * step_s + 0.0);
+            let places = times_s.map(move |time_s| ((time_s - start_s) / (end_s - start_s), time_s));
+            // A tick at a scan's very end could run into the next scan's first.
+            places
+                .filter(|&(fraction, _)| fraction < 0.8)
+                .map(move |(fraction, time_s)| (depth_of(scan, fraction), general(time_s, 7)))
+        };
+        Axis::time_downwards(0.0..scans as f64).named((0..scans).flat_map(ticks_in).collect())
     }
 
     /// Plots the scans' stamps on one colour scale.

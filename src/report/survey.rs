@@ -22,7 +22,7 @@ const OCCUPANCY_COLUMNS: usize = 1000;
 pub struct SurveyCandidate {
     /// Its place in the ranking, counted from 1.
     pub rank: u64,
-    /// That of its earliest signal. It stays the same from run to run.
+    /// That of its earliest signal, so later observations do not change it.
     pub id: String,
     /// The name of what the telescope pointed at.
     pub target: Option<String>,
@@ -153,7 +153,7 @@ impl SurveyPage {
         if self.labelled_away.len > 0 {
             self.add_table(&mut page, "Labelled as interference", &self.labelled_away, ListKind::Labelled);
         }
-        self.add_table(&mut page, "Rejected after their cadences", &self.rejected, ListKind::Plain);
+        self.add_table(&mut page, "Rejected by the survey's rules", &self.rejected, ListKind::Plain);
         self.add_table(&mut page, "Targets", &self.targets, ListKind::Plain);
         if let Some(occupancy) = &self.occupancy {
             page.heading("The band");

@@ -123,6 +123,11 @@ pub fn write_tracks(out: &mut dyn Write, hits: &[Hit]) -> io::Result<()> {
     write_rows(out, &["hit", "time_s", "frequency_hz"], rows)
 }
 
+/// Whether a spreadsheet would run a cell, unless an apostrophe stands before it.
+pub fn looks_like_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 /// Writes any table as CSV, with text made safe for terminals and spreadsheets.
 pub fn write_rows<Cells: IntoIterator<Item = Field>>(
     out: &mut dyn Write,
@@ -130,8 +135,7 @@ pub fn write_rows<Cells: IntoIterator<Item = Field>>(
     mut rows: impl Iterator<Item = Cells>,
 ) -> io::Result<()> {
     let cell = |field: Field| match field {
-        // A spreadsheet would run this as a formula.
-        Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", printable(&text)),
+        Field::Text(text) if looks_like_formula(&text) => format!("'{}", printable(&text)),
         field => field.to_text(),
     };
     let mut writer = csv::Writer::from_writer(out);

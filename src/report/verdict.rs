@@ -28,6 +28,8 @@ pub struct Verdict {
     pub sigmas: Vec<Option<f64>>,
     /// Why it is rejected or unsure, or `None` for an event.
     pub rejection: Option<Rejection>,
+    /// The scans and the numbers of its hits in the other ON scans. They are not kept for a rejected signal.
+    pub(crate) other_hits: Box<[(usize, usize)]>,
 }
 
 /// The three kinds of verdict, in the order in which they are listed.

@@ -7,7 +7,7 @@ use super::cadence::{self, Cadence, Scan, ScanHits};
 use super::catalogue::Catalogue;
 use super::{front_page, outputs};
 use crate::error::Error;
-use crate::pipeline::{DrawingRequest, StoredSearch, add_pictures, as_searched_in, draw_hits, options_in};
+use crate::pipeline::{DrawingRequest, StoredSearch, add_pictures, draw_hits, stored_options, verified_recording};
 use crate::report::cadence::CadenceSources;
 use crate::report::gallery::Gallery;
 use crate::report::links::REPORT;
@@ -16,6 +16,7 @@ use crate::report::written::{WrittenPage, copy_pictures};
 /// Returns how many signals it has drawn.
 pub fn draw_missing(folder: &Path, request: DrawingRequest) -> Result<usize, Error> {
     let path = folder.join(REPORT);
+    folder.metadata().map_err(Error::reading(folder))?;
     if !path.exists() {
         return Err(Error::about(folder)(format!("it holds no {REPORT} of a search, a cadence or a survey")));
     }
@@ -49,7 +50,7 @@ fn draw_in_cadence(
     let searches = Vec::from_iter(sources.searches.iter().map(|search| folder.join(search)));
     let mut scans = Vec::new();
     for search in &searches {
-        let recording = as_searched_in(search, memory, pool, cancel)?;
+        let recording = verified_recording(search, memory, pool, cancel)?;
         if recording.metadata.is_absent {
             return Err(Error::about(&recording.path)("it is gone or has changed, so its signals cannot be drawn"));
         }
@@ -57,11 +58,11 @@ fn draw_in_cadence(
     }
     let recordings = Vec::from_iter(scans.iter().map(|scan| scan.recording.clone()));
     let first_search = searches.first().ok_or_else(|| Error::about(folder)("its page names no scans"))?;
-    let mut options = options_in(first_search, memory)?;
+    let mut options = stored_options(first_search, memory)?;
     options.scratch = Some(folder.into());
     let hits_of = |index: usize| {
         let hits = StoredSearch::load(&searches[index], &recordings[index], memory, pool, cancel)?.hits;
-        Ok(ScanHits { hits, folder: None, is_of_tones_alone: sources.is_of_tones_alone })
+        Ok(ScanHits { hits, folder: None, is_of_tones_alone: sources.is_of_tones_alone, noise: None })
     };
     let choice = if names.is_empty() {
         cadence::StackChoice::AllBut(&page.pictured)
@@ -89,7 +90,7 @@ fn draw_in_survey(
     let found: HashSet<&String> = by_folder.values().flatten().collect();
     if let Some(unknown) = request.names.iter().find(|id| !found.contains(id)) {
         return Err(Error::about(folder)(format!(
-            "its catalogue has no signal in a recording with the id {unknown:.80}"
+            "none of its recordings has a signal with the id {unknown:.80}; give the `id` of a row, and not its number"
         )));
     }
     let mut gallery = Gallery::new(folder);

@@ -34,6 +34,7 @@ pub fn search_of_result(entry: &Entry) -> Result<StoredSearch, Error> {
         max_drift: UNIT_MAX_DRIFT,
         band_hz: entry.band_hz.clone(),
         blind_share: f64::NAN,
+        noise: None,
     })
 }
 
@@ -52,6 +53,7 @@ pub fn verdicts_alone(hits: &[Hit]) -> Vec<Verdict> {
         scan: 1,
         hit_number: index + 1,
         sigmas: Vec::new(),
+        other_hits: Box::default(),
         rejection: Some(rejection.clone()),
     };
     emitters.into_iter().map(verdict_of).collect()

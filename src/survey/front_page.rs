@@ -104,15 +104,17 @@ pub fn gather(database: &Connection, folder: &Path, skipped: &[Skipped]) -> Cata
 
 fn facts(database: &Connection, skipped: &[Skipped]) -> CatalogueResult<Vec<(String, String)>> {
     let mut facts = Vec::new();
-    for (name, rows) in
-        [("Observations", "observations"), ("Cadences, with beams and single scans", "cadences"), ("Hits", "hits")]
-    {
+    for (name, rows) in [
+        ("Observations, with the OFF scans", "observations"),
+        ("Cadences, with beams and single scans", "cadences"),
+        ("Hits", "hits"),
+    ] {
         facts.push((name.into(), count_of(database, rows)?.to_string()));
     }
     let (within_hz, targets, masks): (f64, u32, Option<String>) =
         database.query_row("SELECT * FROM rules", [], |row| row.try_into())?;
     let rejected = count_of(database, "outcomes WHERE reason IS NOT NULL")?;
-    facts.push(("Rejected after their cadences".into(), rejected.to_string()));
+    facts.push(("Rejected after their cadences, by rules or labels".into(), rejected.to_string()));
     let shared_hz: f64 =
         database.query_row("SELECT total(high_hz - low_hz) FROM shared_bands", [], |row| row.get(0))?;
     let shared = format!("{shared_hz:.0} Hz in all, where {targets} targets or more have hits within {within_hz} Hz");

@@ -17,6 +17,7 @@ mod outputs;
 mod plan;
 mod queries;
 mod ranking;
+mod reconcile;
 mod run;
 
 pub use cadence::{Cadence, Scan, search_cadence};

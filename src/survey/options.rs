@@ -58,9 +58,9 @@ pub enum Role {
 pub struct SignalLabel {
     /// The `id` of a row of `candidates.csv`, or of the catalogue's `signals`.
     pub id: String,
-    /// `None` takes an earlier label away.
+    /// `None` leaves an earlier label as it is.
     pub label: Option<Label>,
-    /// Any text.
+    /// Any text. An empty one leaves an earlier note as it is, and the word `none` takes that away.
     pub note: String,
 }
 
@@ -73,6 +73,8 @@ pub enum Label {
     Interference,
     /// The user cannot tell.
     Unsure,
+    /// An earlier label is taken away.
+    Withdrawn,
 }
 
 impl Default for SurveyOptions {
@@ -136,6 +138,7 @@ impl Label {
             Self::Interesting => "interesting",
             Self::Interference => "interference",
             Self::Unsure => "unsure",
+            Self::Withdrawn => "none",
         }
     }
 }
@@ -144,8 +147,9 @@ impl FromStr for Label {
     type Err = OptionError;
 
     fn from_str(text: &str) -> Result<Self, OptionError> {
-        let mut labels = [Self::Interesting, Self::Interference, Self::Unsure].into_iter();
-        let unknown = || format!("{:?} is none of interesting, interference and unsure", format!("{text:.40}"));
+        let mut labels = [Self::Interesting, Self::Interference, Self::Unsure, Self::Withdrawn].into_iter();
+        let unknown =
+            || format!("{:?} is no label; use interesting, interference, unsure or none", format!("{text:.40}"));
         let label = labels.find(|label| label.name().eq_ignore_ascii_case(text.trim()));
         label.ok_or_else(|| OptionError::wrong(OptionName::Labels, unknown()))
     }

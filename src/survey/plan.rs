@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::catalogue::{Catalogue, Catalogued};
 use super::inventory::{Entry, EntryKind, Inventory, Listing, PlannedCadence, cadences_of, without_coarser_products};
 use super::options::{ListedScan, Role, SurveyOptions};
+use super::reconcile;
 use crate::cancel::CancelToken;
 use crate::error::{Error, OptionError, OptionName, require};
 use crate::format::number::general;
@@ -23,6 +24,8 @@ pub struct SurveyPlan {
     pub(super) options: SurveyOptions,
     pub inventory: Inventory,
     pub(super) catalogued: Catalogued,
+    /// The ids of the observations whose cadences this run's list may change.
+    regrouped: HashSet<String>,
 }
 
 impl SurveyPlan {
@@ -54,7 +57,19 @@ impl SurveyPlan {
                 None => Error::about(&folder)("it holds no catalogue, and no recordings were given"),
             });
         }
-        apply_list(&mut catalogued.listings, &options.list, &inventory)?;
+        let id_of =
+            |scan: &ListedScan| inventory.id_of(&scan.path).or_else(|| catalogued.id_at(&scan.path)).map(String::from);
+        let list = Vec::from_iter(options.list.iter().map(|scan| (scan, id_of(scan))));
+        apply_list(&mut catalogued.listings, &list)?;
+        for (scan, _) in
+            list.iter().filter(|(scan, id)| scan.role == Some(Role::Skip) && id.is_none() && !scan.path.exists())
+        {
+            log::warn!("warning: {} is to be skipped, but is neither a file nor in the catalogue", scan.path.display());
+        }
+        let listed_ids = HashSet::from_iter(list.into_iter().filter_map(|(_, id)| id));
+        reconcile::pass_over_copies(&mut inventory, &catalogued);
+        reconcile::add_missing_scans(&mut inventory, &catalogued, &listed_ids, &folder);
+        let regrouped = catalogued.with_partners(listed_ids);
 
         let is_wanted =
             |entry: &Entry| entry.band_hz.start < *search.hz.end() && entry.band_hz.end > *search.hz.start();
@@ -64,7 +79,14 @@ impl SurveyPlan {
         outside.iter().for_each(|entry| inventory.pass_over(&entry.path, "outside the frequencies of interest"));
         coarser.iter().for_each(|entry| inventory.pass_over(&entry.path, "a coarser product of another file's scan"));
         inventory.entries = entries;
-        Ok(Self { folder, search: search.for_tones_by_default(), options: options.clone(), inventory, catalogued })
+        Ok(Self {
+            folder,
+            search: search.for_tones_by_default(),
+            options: options.clone(),
+            inventory,
+            catalogued,
+            regrouped,
+        })
     }
 
     pub(super) fn cadences(&self) -> Vec<PlannedCadence<'_>> {
@@ -73,10 +95,8 @@ impl SurveyPlan {
 
     /// Those of the cadences that the catalogue lacks, or has of other samples or options.
     pub(super) fn new_cadences(&self) -> Vec<PlannedCadence<'_>> {
-        let listed: HashSet<&str> = self.catalogued.listings.iter().map(|listing| &*listing.id).collect();
         let is_catalogued = |cadence: &PlannedCadence| {
-            let is_newly_listed =
-                !self.options.list.is_empty() && cadence.entries().any(|entry| listed.contains(&*entry.id));
+            let is_newly_listed = cadence.entries().any(|entry| self.regrouped.contains(&entry.id));
             cadence.entries().all(|entry| self.catalogued.has_request(&entry.id, &self.request_of(entry)))
                 && self.catalogued.has_cadence(cadence, !is_newly_listed)
         };
@@ -104,12 +124,12 @@ impl SurveyPlan {
             ),
             EntryKind::Search | EntryKind::Result => String::new(),
         };
-        short_hash('r', 16, &(options + &entry.revision))
+        entry.stored_request.clone().unwrap_or_else(|| short_hash('r', 16, &(options + &entry.revision)))
     }
 
     /// The options for a search or a cadence that writes to a folder within the survey's. They have no masks, so that
     /// those can change without a new search.
-    pub(super) fn options_in(&self, folder: &Path) -> SearchOptions {
+    pub(super) fn options_writing_to(&self, folder: &Path) -> SearchOptions {
         SearchOptions {
             folder: Some(self.folder.join(folder)),
             masks: Masks::default(),
@@ -163,19 +183,20 @@ impl SurveyPlan {
     }
 }
 
-/// Puts a user's list in place of what earlier lists said of the same files. A file that could not be read is left out.
-fn apply_list(listings: &mut Vec<Listing>, list: &[ListedScan], inventory: &Inventory) -> Result<(), OptionError> {
-    let mut by_name: BTreeMap<&str, Vec<(&ListedScan, Role)>> = BTreeMap::new();
-    for scan in list {
+/// Puts a user's list in place of what earlier lists said of the same files. Each row comes with its
+/// observation's id, unless its file could not be read.
+fn apply_list(listings: &mut Vec<Listing>, list: &[(&ListedScan, Option<String>)]) -> Result<(), OptionError> {
+    let mut by_name: BTreeMap<&str, Vec<(Option<&str>, Role)>> = BTreeMap::new();
+    for (scan, id) in list {
         if let Some(role) = scan.role {
             let stands_alone = matches!(role, Role::Single | Role::Skip);
             require(stands_alone || !scan.cadence.is_empty(), OptionName::List, || {
                 format!("{} has the role {}, but no cadence", scan.path.display(), role.name())
             })?;
-            by_name.entry(if stands_alone { "" } else { &scan.cadence }).or_default().push((scan, role));
+            by_name.entry(if stands_alone { "" } else { &scan.cadence }).or_default().push((id.as_deref(), role));
         }
     }
-    let ids: HashSet<&str> = list.iter().filter_map(|scan| inventory.id_of(&scan.path)).collect();
+    let ids: HashSet<&str> = list.iter().filter_map(|(_, id)| id.as_deref()).collect();
     listings.retain(|listing| !ids.contains(&*listing.id));
     for (name, scans) in by_name {
         let count = |wanted| scans.iter().filter(|&&(_, role)| role == wanted).count();
@@ -186,7 +207,7 @@ fn apply_list(listings: &mut Vec<Listing>, list: &[ListedScan], inventory: &Inve
         require(is_sound, OptionName::List, || {
             format!("the cadence {name:.80} needs both an on and an off scan, or else two beams and no other role")
         })?;
-        let found = Vec::from_iter(scans.iter().filter_map(|&(scan, role)| Some((inventory.id_of(&scan.path)?, role))));
+        let found = Vec::from_iter(scans.iter().filter_map(|&(id, role)| Some((id?, role))));
         let distinct: HashSet<&str> = found.iter().map(|&(id, _)| id).collect();
         require(name.is_empty() || distinct.len() == found.len(), OptionName::List, || {
             format!("the cadence {name:.80} has one observation twice")

@@ -48,8 +48,8 @@ macro_rules! rejected_where {
 }
 
 pub const REJECTED: &str = rejected_where!("IS NOT NULL");
-pub const LABELLED_AWAY: &str = rejected_where!("= 'labelled as interference'");
-pub const REJECTED_BY_RULES: &str = rejected_where!("!= 'labelled as interference'");
+pub const LABELLED_AWAY: &str = rejected_where!("IS NOT NULL AND label IS 'interference'");
+pub const REJECTED_BY_RULES: &str = rejected_where!("IS NOT NULL AND label IS NOT 'interference'");
 
 pub fn fields_of(row: &rusqlite::Row) -> rusqlite::Result<Vec<Field>> {
     let field = |column: usize| {

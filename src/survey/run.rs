@@ -1,7 +1,7 @@
 //! Runs a survey from start to end: it searches the new recordings, judges their cadences, and ranks the catalogue.
 //!
 //! Each search keeps its own folder and each cadence is committed by itself, so the same run resumes after any
-//! interruption. A shard only searches. It leaves the catalogue alone, since a cluster's file system may not lock it.
+//! interruption. A shard only searches. It reads the catalogue and never changes it, since a cluster's file system may not lock it.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use crate::engine::Engine;
 use crate::error::Error;
 use crate::input::Recording;
 use crate::monitor::Monitor;
-use crate::pipeline::{FINISHED, RecordingSearch, SearchOptions, StoredSearch, as_searched_in, link_upwards};
+use crate::pipeline::{FINISHED, RecordingSearch, SearchOptions, StoredSearch, link_upwards, verified_recording};
 use crate::report::survey::SurveyCandidate;
 use crate::system::output_folder::OutputFolder;
 use crate::system::release_free_memory;
@@ -81,7 +81,8 @@ pub fn run_survey(mut plan: SurveyPlan, engine: &mut Engine, monitor: &Monitor) 
     }
     let mut folder = OutputFolder::claim(&plan.folder, &outputs::OUTPUTS, &[])?;
     let mut catalogue = Catalogue::open_or_create(&plan.folder, plan.search.memory)?;
-    catalogue.change(|database| {
+    let labels = std::mem::take(&mut plan.options.labels);
+    let labels_left = catalogue.change(|database| {
         if !plan.options.list.is_empty() {
             replace_listings(database, &plan.catalogued.listings)?;
         }
@@ -89,19 +90,25 @@ pub fn run_survey(mut plan: SurveyPlan, engine: &mut Engine, monitor: &Monitor) 
             remove_observation(database, &listing.id)?;
         }
         // The labels go in first, so that they pass to the hits of any new search.
-        if let unknown @ [first, ..] = &add_labels(database, &plan.options.labels)?[..] {
-            log::warn!(
-                "warning: labels for signals that the catalogue does not have: {}, such as {first:.80}",
-                unknown.len()
-            );
-        }
-        Ok(())
+        add_labels(database, Vec::from_iter(&labels))
     })?;
+    plan.catalogued = catalogue.catalogued()?;
 
     // A recording that fails changes the grouping of the others, which can make further cadences new.
     let mut searched = HashSet::new();
     while !search_new(&mut plan, engine, &mut searched, monitor)? {}
     judge_new(&mut plan, &mut catalogue, engine, monitor)?;
+    let unknown = catalogue.change(|database| add_labels(database, labels_left))?;
+    if !labels.is_empty() {
+        log::info!("Rows of labels that were stored: {}", labels.len() - unknown.len());
+    }
+    if let Some(first) = unknown.first() {
+        log::warn!(
+            "warning: labels for signals that the catalogue does not have: {}, such as {:.80}",
+            unknown.len(),
+            first.id
+        );
+    }
 
     let SurveyOptions { min_drift_nhz, shared_within_hz, shared_targets, .. } = plan.options;
     let ranking = Ranking {
@@ -143,7 +150,7 @@ fn new_recordings(plan: &SurveyPlan) -> Vec<Entry> {
 /// Plans the search of an entry's recording, in the survey's own folder for it.
 fn planned_search<'a>(plan: &SurveyPlan, entry: &Entry, engine: &'a mut Engine) -> Result<RecordingSearch<'a>, Error> {
     let recording = open_recording(&entry.path, &plan.options.open)?;
-    let options = plan.options_in(&entry.scan_folder());
+    let options = plan.options_writing_to(&entry.scan_folder());
     RecordingSearch::new(engine, &recording, &SearchOptions { max_drift: plan.max_drift_in(&recording)?, ..options })
 }
 
@@ -225,7 +232,7 @@ fn judge_new(
     let all = plan.cadences();
     let planned: HashSet<&str> = all.iter().map(|cadence| &*cadence.id).collect();
     let mut to_judge = plan.new_cadences();
-    // Storing an observation again removes every cadence that it is in, and a list can put it in several.
+    // A stale observation is stored only with the first of its cadences, since storing it again would remove that one.
     let is_stale = |entry: &Entry| !plan.catalogued.has_request(&entry.id, &plan.request_of(entry));
     let mut stale: HashSet<&str> = to_judge
         .iter()
@@ -294,13 +301,14 @@ impl CadenceJudging<'_> {
             };
             let scans: Vec<Scan> = entries.iter().zip(&recordings).map(scan_of).collect::<Result<_, Error>>()?;
             let max_drift = self.plan.max_drift_in(&scans[0].recording).unwrap_or(self.plan.search.max_drift);
-            let options = SearchOptions { max_drift, ..self.plan.options_in(&folder) };
+            let options = SearchOptions { max_drift, ..self.plan.options_writing_to(&folder) };
             let cadence =
                 Cadence::new(scans, self.cadence.pattern().as_deref(), &options)?.within_survey(&self.plan.folder);
             let monitor = Monitor::new().cancelled_by(self.cancel);
             let hits_of = |index: usize, engine: &mut Engine| {
                 let folder = entries[index].search_folder().map(|folder| self.plan.folder.join(folder));
-                Ok(ScanHits { hits: load(index, engine)?.hits, folder, is_of_tones_alone: false })
+                let StoredSearch { hits, noise, .. } = load(index, engine)?;
+                Ok(ScanHits { hits, folder, is_of_tones_alone: false, noise })
             };
             (cadence.judge(engine, &monitor, hits_of)?, Some(folder))
         };
@@ -317,7 +325,7 @@ impl CadenceJudging<'_> {
         Ok(match entry.kind {
             EntryKind::Recording { .. } => Some(open_recording(&entry.path, &self.plan.options.open)?),
             EntryKind::Search => {
-                Some(as_searched_in(&entry.path, self.plan.search.memory, engine.pool(), self.cancel)?)
+                Some(verified_recording(&entry.path, self.plan.search.memory, engine.pool(), self.cancel)?)
             }
             EntryKind::Result => None,
         })

@@ -256,3 +256,70 @@ fn planted_tones_go_through_a_surveys_rules_and_leave_it_unchanged() {
     assert!(folder.read("out/catalogue.sqlite") == catalogue);
     folder.multibeam(&format!("{planting} --survey in")).exits(1).says("it holds no survey");
 }
+
+/// Surveys one cadence, whose OFF scan has been changed in some way.
+fn one_cadence(change_off: impl Fn(&mut Spectra)) -> Folder {
+    let folder = Folder::new();
+    write_cadence(&folder, 0, "Star", 60_000.0, &[KnownTone { cn0_db_hz: 12.0, ..source_on(0) }]);
+    let mut off = Spectra::noise(1 << 14, &mut fastrand::Rng::with_seed(1));
+    change_off(&mut off);
+    folder.write("in/1.fil", off.bytes_with(1, "Star OFF", &[], &[("telescope_id", 6)]));
+    folder.multibeam(SURVEY).succeeds();
+    folder
+}
+
+#[test]
+fn a_deleted_off_scan_goes_on_counting_as_what_it_was() {
+    let scaled =
+        |factor: f64| move |off: &mut Spectra| off.rows.iter_mut().flatten().for_each(|power| *power *= factor);
+    let with_signal =
+        |off: &mut Spectra| off.add(KnownTone { hz: source_on(0).hz_at(300.0), cn0_db_hz: 12.0, ..source_on(0) });
+    let folders =
+        [one_cadence(scaled(1.0)), one_cadence(scaled(0.0)), one_cadence(scaled(100.0)), one_cadence(with_signal)];
+    for (folder, verdict) in folders.iter().zip(["event", "unsure", "unsure", "rejected"]) {
+        let of_source = "SELECT verdict FROM signals ORDER BY cn0_db_hz DESC";
+        assert_eq!(query::<String>(folder, of_source), verdict);
+        fs::remove_file(folder.path("in/1.fil")).unwrap();
+        folder.multibeam(SURVEY).succeeds().says("new among these: 0");
+        folder.multibeam(&SURVEY.replace("0.3", "0.4")).succeeds().says("Searching in/0.fil");
+        assert_eq!(query::<String>(folder, of_source), verdict);
+    }
+}
+
+#[test]
+fn copied_renamed_and_skipped_files_leave_each_observation_once() {
+    let folder = one_cadence(|_| {});
+    let roles = "SELECT group_concat(role, ' ' ORDER BY mjd) FROM observations LEFT JOIN scans USING (observation)";
+    let label_and_note = "SELECT label || ', ' || note FROM candidates WHERE rank = 1";
+    let id = &events_of(&folder)[0]["id"];
+    // Neither row takes away what the other says.
+    folder.write("labels.csv", format!("id,label,note\n{id},interesting,\n{id},,again\n"));
+    folder.multibeam("survey -o out --labels labels.csv").succeeds();
+
+    fs::copy(folder.path("in/2.fil"), folder.path("in/2 copy.fil")).unwrap();
+    folder.multibeam(SURVEY).succeeds().says("a copy of another").says("new among these: 0");
+    fs::rename(folder.path("in/0.fil"), folder.path("in/first.fil")).unwrap();
+    folder.multibeam(SURVEY).succeeds();
+    assert_eq!(query::<String>(&folder, roles), "on off on");
+    assert_eq!(query::<String>(&folder, label_and_note), "interesting, again");
+
+    fs::remove_file(folder.path("in/first.fil")).unwrap();
+    folder.write("list.csv", "file,role\nin/first.fil,skip\n");
+    folder.multibeam("survey -o out --list list.csv").succeeds();
+    assert_eq!(query::<String>(&folder, roles), "off on");
+    assert_eq!(events_of(&folder).len(), 1);
+}
+
+#[test]
+fn a_source_is_no_interference_for_being_in_a_neighbours_off_scan() {
+    let folder = Folder::new();
+    for (scan, target) in (0..).zip(["A", "D", "A", "D", "D", "E", "D"]) {
+        let mut spectra = Spectra::noise(1 << 14, &mut fastrand::Rng::with_seed(scan.into()));
+        if target == "D" {
+            spectra.add(KnownTone { hz: source_on(0).hz_at(f64::from(scan) * 300.0), ..source_on(0) });
+        }
+        folder.write(&format!("in/{scan}.fil"), spectra.bytes_with(scan, target, &[], &[]));
+    }
+    folder.multibeam(SURVEY).succeeds().says("cadences: 2;");
+    assert_eq!(Vec::from_iter(events_of(&folder).iter().map(|row| row["target"].as_str())), ["D"]);
+}

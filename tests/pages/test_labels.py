@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from reading import EVENTS, HOSTILE, multibeam, saved, saved_labels, shown_rows, visit
+from reading import EVENTS, HOSTILE, REJECTED, multibeam, saved, saved_labels, shown_rows, visit
 from scans import run, table
 
 LABELS = ["interesting", "interference", "unsure"]
@@ -15,6 +15,9 @@ def test_every_event_is_labelled_by_keys_and_comes_back_from_the_catalogue(page,
     expect(page.locator(".place")).to_contain_text(f"Events: 1 of {EVENTS}")
     page.keyboard.press("n")
     page.keyboard.type(NOTE)
+    page.reload()
+    expect(page.get_by_label("Note", exact=True)).to_have_value(NOTE)
+    page.keyboard.press("n")
     page.keyboard.press("Enter")
     for index in range(EVENTS):
         page.keyboard.press(str(1 + index % 3))
@@ -84,3 +87,12 @@ def test_a_rejected_signal_is_drawn_by_the_command_that_its_page_gives(page, sur
     expect(page.locator("dialog .plot")).to_have_count(2)
     assert "newly drawn: 29." in multibeam(command, folder)
     assert "newly drawn: 1." in multibeam(command, survey, flag, signal)
+
+
+def test_a_label_on_any_of_its_hits_reaches_an_event(page, survey, tmp_path):
+    visit(page, next((survey / "scans").glob("scan2-*")))
+    page.keyboard.press("l")
+    expect(page.locator("dialog")).to_be_visible()
+    page.keyboard.type("2" * (EVENTS + REJECTED))
+    run("survey", "-o", survey, "--labels", saved(page, "s", tmp_path / "labels.csv"))
+    assert [row["verdict"] for row in table(survey / "candidates.csv")] == ["unsure"] * 3

@@ -35,7 +35,7 @@ def test_a_stack_saves_with_its_time_axis(page, survey, tmp_path):
     expect(page.locator("dialog .plot")).to_have_count(2)
     svg = ElementTree.parse(saved(page, "v", tmp_path / "stack.svg")).getroot()
     texts = [text.text for text in svg.findall(".//{*}text")]
-    assert texts[0].startswith(HOSTILE) and {"time, s", "0", "322", "966", "1 ON", "4 OFF"} <= set(texts)
+    assert texts[0].startswith(HOSTILE) and {"time, s", "0", "400", "1000", "1 ON", "4 OFF"} <= set(texts)
     png = saved(page, "p", tmp_path / "stack.png").read_bytes()
     assert struct.unpack(">II", png[16:24]) == (3 * int(svg.get("width")), 3 * int(svg.get("height")))
     assert len(png) > 50_000

@@ -41,6 +41,8 @@ def test_filters_pass_the_rows_that_the_file_says(page, cadence):
         ("frequency_hz", f"{hz:,.2f} Hz", lambda value: value == hz),
         ("frequency_hz", "1500200000..1500100000", lambda value: 1500.1e6 <= value <= 1500.2e6),
         ("frequency_hz", "1500.1..1500.2M", lambda value: 1500.1e6 <= value <= 1500.2e6),
+        ("frequency_hz", "1500.1-1500.2M", lambda value: 1500.1e6 <= value <= 1500.2e6),
+        ("frequency_hz", ">1500.1M <1500.2M", lambda value: 1500.1e6 < value < 1500.2e6),
         ("frequency_hz", "1500200000..", lambda value: value >= 1500.2e6),
         ("frequency_hz", ">1500.2 MHz", lambda value: value > 1500.2e6),
         ("frequency_hz", "!>1500.2 MHz", lambda value: value <= 1500.2e6),

@@ -210,7 +210,7 @@ def page(folder: Path, random: Random) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(5):
-            tab = browser.new_page()
+            tab = browser.new_page(bypass_csp=True)
             began = time.monotonic()
             tab.goto(report.resolve().as_uri(), wait_until="commit")
             moments = []

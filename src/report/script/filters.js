@@ -8,7 +8,7 @@ function quantityOf(typed, otherPower = 0) {
   const compact = typed.replace(/[\s'_]/g, "").replaceAll("\u2212", "-");
   const hasThousands = /,.*[,.]/.test(compact);
   const plain = hasThousands ? compact.replaceAll(",", "") : compact.replace(",", ".");
-  const parts = /^([+-]?(?=\.?\d)\d*(?:\.(\d*))?)(?:e([+-]?\d+))?([kmg]?)(?:hz(?:\/s²?)?|s|db-?hz|sigma|°)?$/i.exec(plain);
+  const parts = /^([+-]?(?=\.?\d)\d*(?:\.(\d*))?)(?:e([+-]?\d+))?([kmg]?)(?:hz(?:\/s²?)?|s|db-?hz|sigma|σ|°)?$/i.exec(plain);
   if (!parts) return null;
   const [, digits, decimals = "", exponent = 0, prefix] = parts;
   const power = /mHz|ms$/.test(plain) ? -3 : prefix ? POWERS_OF_PREFIXES[prefix.toLowerCase()] : otherPower;
@@ -47,8 +47,13 @@ const COMPARISONS = {
 };
 
 function numberTestOf(text) {
+  const comparisons = text.split(/\s+(?=[<>≤≥])/);
+  if (comparisons.length > 1) {
+    const tests = comparisons.map(numberTestOf);
+    return tests.every(Boolean) ? (number) => tests.every((test) => test(number)) : null;
+  }
   const [, sign, rest] = /^(<=|>=|[<>≤≥=]|)(.*)$/s.exec(text);
-  const ends = rest.split(/\.{2,3}|…/);
+  const ends = rest.split(/\.{2,3}|…|(?<=[\dkmgz])\s*[-–]\s*(?=\d)/i);
   if (!sign && ends.length === 2) {
     const range = rangeOf(...ends);
     return range && ((number) => range[0] <= number && number <= range[1]);

@@ -4,8 +4,8 @@
 const LABELS_FILE = "labels.csv";
 
 class Labels extends EventTarget {
-  // What the reader has said here, by id. It wins over what the catalogue said when the page was written.
-  #own = new Map();
+  // The label or the note that the reader has given here, by id. Each wins over what the catalogue said when the page was written.
+  #changes = new Map();
   // Whether the browser has refused to keep a label.
   isVolatile = false;
   hasUnsaved = false;
@@ -14,7 +14,7 @@ class Labels extends EventTarget {
     super();
     // Another tab has labelled something.
     addEventListener("storage", () => {
-      if (!this.isVolatile) this.#own.clear();
+      if (!this.isVolatile) this.#changes.clear();
       this.dispatchEvent(new Event("change"));
     });
     addEventListener("beforeunload", (event) => this.isVolatile && this.hasUnsaved && event.preventDefault());
@@ -24,34 +24,34 @@ class Labels extends EventTarget {
     return `multibeam label ${signal.id}`;
   }
 
-  #ownOf(signal) {
-    if (!this.#own.has(signal.id)) this.#own.set(signal.id, stored("localStorage", Labels.#keyOf(signal)));
-    return this.#own.get(signal.id);
+  #changesOf(signal) {
+    if (!this.#changes.has(signal.id)) this.#changes.set(signal.id, stored("localStorage", Labels.#keyOf(signal)));
+    return this.#changes.get(signal.id);
   }
 
   of(signal) {
-    return this.#ownOf(signal) ?? { label: signal.label ?? "", note: signal.note ?? "" };
+    return { label: signal.label ?? "", note: signal.note ?? "", ...this.#changesOf(signal) };
   }
 
   change(signal, changes) {
-    const changed = { ...this.of(signal), ...changes };
-    this.#own.set(signal.id, changed);
+    const changed = { ...this.#changesOf(signal), ...changes };
+    this.#changes.set(signal.id, changed);
     this.isVolatile ||= !store("localStorage", Labels.#keyOf(signal), changed);
     this.hasUnsaved = true;
     this.dispatchEvent(new CustomEvent("change", { detail: signal }));
   }
 
-  // Saves every label on the page. One that was taken away is written as `none`, so that the catalogue drops it too.
+  // Saves every label on the page. A label or a note that was taken away is written as `none`, so that the catalogue drops it too.
   save(lists) {
     // A spreadsheet would run text that starts like a formula, unless an apostrophe stands before it.
     const textCell = (text) => `"${text.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
     const lines = ["id,label,note,table,row,signal"];
     for (const list of lists) {
       for (const { signal, number } of list.rows.filter((row) => row.signal)) {
-        const { label, note } = this.of(signal);
-        if (label || note || this.#ownOf(signal)) {
-          const labelCell = label || (note ? "" : "none");
-          lines.push([signal.id, labelCell, textCell(note), textCell(list.name), number, textCell(signal.title)].join());
+        const cellOf = (key) => this.of(signal)[key] || (this.#changesOf(signal)?.[key] === "" ? "none" : "");
+        const [label, note] = ["label", "note"].map(cellOf);
+        if (label || note) {
+          lines.push([signal.id, label, textCell(note), textCell(list.name), number, textCell(signal.title)].join());
         }
       }
     }

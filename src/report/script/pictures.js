@@ -25,7 +25,9 @@ async function sightingsOf(signal) {
   const found = await Promise.all(sightings.map(async (sighting) => ({ ...sighting, markup: await unpackedPicture(sighting.id) })));
   if (found[0].markup || !signal.leader) return found;
   const markup = await unpackedPicture(signal.leader);
-  return markup ? [{ id: signal.id, caption: "This is the strongest hit of its group.", isOfGroup: true, markup }] : found;
+  if (!markup) return found;
+  const caption = `These pictures are of another hit of its group, the ${(await packedPicture(signal.leader)).dataset.title}.`;
+  return [{ id: signal.id, caption, isOfGroup: true, markup }];
 }
 
 // The first two waterfalls, without their axes.
@@ -33,8 +35,15 @@ function thumbnailsIn(markup) {
   return [...markup.matchAll(/<image class="data"[^>]* href="([^"]*)"/g)].slice(0, 2).map(([, address]) => address);
 }
 
-// Puts the plots of some figures into one SVG document, a figure to a row, under a heading.
-function standaloneSvg(heading, figures) {
+// What the page says of where its data come from.
+function provenance() {
+  const facts = [...document.querySelectorAll("dt")].filter((name) => /^(Recording|Source|Start|Scan 1 .*)$/.test(name.textContent));
+  return facts.map((name) => `${name.textContent}: ${name.nextSibling.textContent.split("; hits")[0]}`).join("; ");
+}
+
+// Puts the plots of some figures into one SVG document, a figure to a row, under a heading. It is to be shown at
+// `scale` times its size.
+function standaloneSvg(heading, figures, scale) {
   const svgElement = (tag, attributes, ...children) => {
     const made = document.createElementNS(SVG_NAMESPACE, tag);
     for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
@@ -50,6 +59,7 @@ function standaloneSvg(heading, figures) {
     width = Math.max(width, 20 + 7 * text.length);
   };
   addLine(heading, "title");
+  if (provenance()) addLine(provenance(), "");
   for (const figure of figures) {
     if (figure.dataset.caption) addLine(figure.dataset.caption, "");
     let [left, height] = [0, 0];
@@ -63,7 +73,9 @@ function standaloneSvg(heading, figures) {
     width = Math.max(width, left);
     top += height;
   }
-  const style = svgElement("style", {}, document.getElementById("plot-style").textContent);
+  // The width of a curve is in the screen's pixels, and so does not grow with the picture.
+  const curves = `svg polyline { stroke-width: ${1.3 * scale}; } svg .track { stroke-dasharray: ${5 * scale} ${4 * scale}; }`;
+  const style = svgElement("style", {}, document.getElementById("plot-style").textContent, curves);
   const paper = svgElement("path", { d: `M0 0H${width}V${top}H0z`, fill: "#fff" });
   const root = svgElement("svg", { width, height: top, viewBox: `0 0 ${width} ${top}`, color: "#000" }, style, paper, ...parts);
   return { width, height: top, blob: new Blob([new XMLSerializer().serializeToString(root)], { type: "image/svg+xml" }) };

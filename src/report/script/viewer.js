@@ -41,7 +41,7 @@ class Viewer {
       event.preventDefault();
       return this.dialog.focus();
     }
-    if (event.target instanceof HTMLInputElement) return;
+    if (event.target instanceof HTMLInputElement) return event.key === "Escape" && event.target.blur();
     // Each control names its own keys. Outside the viewer, only those of the page's own buttons work.
     const hasKey = (control) => control.ariaKeyShortcuts.toLowerCase().split(" ").includes(event.key.toLowerCase());
     const controls = document.querySelectorAll(this.dialog.open ? "dialog [aria-keyshortcuts]" : ".labelling [aria-keyshortcuts]");
@@ -124,7 +124,7 @@ class Viewer {
     const { signal } = this.row;
     const figures = (await sightingsOf(signal)).filter((sighting) => sighting.markup).map(figureOf);
     if (!figures.length) return;
-    const svg = standaloneSvg(signal.title, figures);
+    const svg = standaloneSvg(signal.title, figures, format === "svg" ? 1 : PNG_PIXELS_PER_PIXEL);
     download(`${signal.id}.${format}`, format === "svg" ? svg.blob : await pngOf(svg));
   }
 

@@ -8,7 +8,7 @@ use std::f64::consts::LN_2;
 
 use super::candidate::{CadenceCandidate, on_and_off};
 use super::searched_scan::SearchedScan;
-use super::strength::{Blindness, DOUBTFUL_LEAK, SURE_LEAK, Strengths};
+use super::strength::{Blindness, POSSIBLE_LEAK, SURE_LEAK, Strengths};
 use crate::model::Hit;
 use crate::report::{Outcome, Reason, Rejection, Verdict};
 use crate::science::gamma::{combined_minus_ln_p, sigma};
@@ -19,7 +19,7 @@ const CHANCE_OF_EACH_TEST: f64 = 1e-3;
 
 /// Noise in all OFF scans together passes for the signal with this chance, which leaves it unsure. It takes
 /// [`CHANCE_OF_EACH_TEST`] to reject it.
-const CHANCE_OF_DOUBT: f64 = 3e-3;
+const CHANCE_OF_UNSURE: f64 = 3e-3;
 
 /// In a whole cadence, noise in the other ON scans bears out this many lines that only one scan has.
 const FALSELY_BORNE_OUT: f64 = 0.01;
@@ -61,7 +61,12 @@ pub fn verdict(candidate: &CadenceCandidate, scans: &[SearchedScan], tracks: usi
     let sigmas = (0..scans.len()).map(|scan| judge.strengths.minus_ln_p(scan).map(sigma_or_zero)).collect();
     let seed_line = candidate.sighting(candidate.seed_scan).line.unwrap_or_default();
     let hit_number = scans[candidate.seed_scan].line_numbers[seed_line];
-    Verdict { hit, scan: candidate.seed_scan + 1, hit_number, sigmas, rejection: judge.rejection() }
+    let rejection = judge.rejection();
+    let is_kept = rejection.as_ref().is_none_or(|rejection| rejection.outcome == Outcome::Unsure);
+    let other_lines =
+        candidate.lines().filter(|&(scan, _)| is_kept && scan != candidate.seed_scan && scans[scan].slot.is_on);
+    let other_hits = other_lines.map(|(scan, line)| (scan + 1, scans[scan].line_numbers[line])).collect();
+    Verdict { hit, scan: candidate.seed_scan + 1, hit_number, sigmas, rejection, other_hits }
 }
 
 /// Converts −ln p to standard deviations. Whatever noise does at least half of the time gets 0.
@@ -124,7 +129,7 @@ impl Judge<'_> {
         let share = scans.iter().map(|&scan| self.strengths.share_in(scan)).reduce(f64::max)?;
         match share {
             ..=SURE_LEAK => None,
-            ..=DOUBTFUL_LEAK => objection(Outcome::Unsure, Reason::WeakerInOff, scans),
+            ..=POSSIBLE_LEAK => objection(Outcome::Unsure, Reason::WeakerInOff, scans),
             _ => objection(Outcome::Rejected, reason, scans),
         }
     }
@@ -147,7 +152,7 @@ impl Judge<'_> {
         let together = self.combined(&measured);
         // A track that only one of several ON scans has fixed is too loose to blame anything faint on.
         let is_sure = together >= threshold_for(1) || strongest >= threshold_for(self.off.len());
-        if !((is_sure || together >= -CHANCE_OF_DOUBT.ln()) && self.is_supported()) {
+        if !((is_sure || together >= -CHANCE_OF_UNSURE.ln()) && self.is_supported()) {
             return None;
         }
         let named = among(&measured, |scan| self.minus_ln_p(scan) >= strongest.min(NAMED_IN_OFF));

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::judge::by_rank;
 use super::searched_scan::SearchedScan;
@@ -9,7 +10,7 @@ use super::stacks::{self, OUTLINE_BYTES_PER_SCAN, STACK_BYTES_PER_SCAN, StackOut
 use super::store::HitStore;
 use crate::error::Error;
 use crate::model::Hit;
-use crate::pipeline::SearchOptions;
+use crate::pipeline::{SearchOptions, StoredNoise};
 use crate::report::Verdict;
 use crate::report::gallery::Gallery;
 use crate::report::list::MOST_LISTED;
@@ -38,12 +39,15 @@ pub struct ScanHits {
     pub folder: Option<PathBuf>,
     /// Whether any other kinds of hit are to be left out.
     pub is_of_tones_alone: bool,
+    /// This is needed only if a recording of the cadence is gone.
+    pub noise: Option<StoredNoise>,
 }
 
 /// The same, with the hits put away.
 pub struct StoredScan {
     pub store: HitStore,
     pub id_prefix: String,
+    pub noise: Option<Arc<StoredNoise>>,
     pub folder: Option<PathBuf>,
     pub is_of_tones_alone: bool,
 }

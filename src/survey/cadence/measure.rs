@@ -6,7 +6,7 @@
 use super::candidate::{CadenceCandidate, on_and_off};
 use super::motion::{Fix, resolution_hz};
 use super::searched_scan::SearchedScan;
-use super::strength::{NEEDED_IN_EACH_ON, Strengths, may_be_leak};
+use super::strength::{NEEDED_IN_EACH_ON, Strengths, may_be_leakage};
 use crate::error::Error;
 use crate::refine::groups::keep_leaders;
 
@@ -29,7 +29,7 @@ pub fn measured(mut candidates: Vec<CadenceCandidate>, scans: &[SearchedScan]) -
         let is_wanted = |index: usize, candidate: &CadenceCandidate| {
             let is_followed =
                 starts[index].is_none_or(|start| scan > start) && ends[index].is_none_or(|end| scan < end);
-            if candidate.sighting(scan).line.is_some() { may_be_leak(candidate, scans) } else { is_followed }
+            if candidate.sighting(scan).line.is_some() { may_be_leakage(candidate, scans) } else { is_followed }
         };
         measure_scan(&mut candidates, scans, scan, is_wanted)?;
     }
@@ -59,7 +59,7 @@ fn sweep(
         let is_wanted = |index: usize, candidate: &CadenceCandidate| {
             let needs_measuring = match candidate.sighting(scan).line {
                 // The seed's scan is the one whose noise the others' is compared with.
-                Some(_) => scan == candidate.seed_scan && may_be_leak(candidate, scans),
+                Some(_) => scan == candidate.seed_scan && may_be_leakage(candidate, scans),
                 None => abandoned_at[index].is_none(),
             };
             needs_measuring && has_reached(scan, candidate.seed_scan)

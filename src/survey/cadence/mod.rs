@@ -208,7 +208,12 @@ impl Cadence {
                 log::info!("Reusing the finished search in {}", earlier.display());
                 // All its kinds are loaded, so that the hits have the numbers and the ids of its own page.
                 let stored = StoredSearch::load(earlier, recording, options.memory, engine.pool(), &monitor.cancel)?;
-                return Ok(ScanHits { hits: stored.hits, folder: Some(earlier.clone()), is_of_tones_alone });
+                return Ok(ScanHits {
+                    hits: stored.hits,
+                    folder: Some(earlier.clone()),
+                    is_of_tones_alone,
+                    noise: None,
+                });
             }
         }
         let why =
@@ -217,7 +222,7 @@ impl Cadence {
         log::log!(level, "Searching {}{}", recording.name(), why.unwrap_or_default());
         let progress = |done: f64| monitor.progress(SEARCHING_SHARE * (index as f64 + done) / self.scans.len() as f64);
         let hits = search.run(&Monitor::new().cancelled_by(&monitor.cancel).on_progress(progress))?;
-        Ok(ScanHits { hits, folder, is_of_tones_alone })
+        Ok(ScanHits { hits, folder, is_of_tones_alone, noise: None })
     }
 
     fn store_scans(&self, mut hits_of: impl FnMut(usize) -> Result<ScanHits, Error>) -> Result<Vec<StoredScan>, Error> {
@@ -226,13 +231,14 @@ impl Cadence {
         let memory_bytes = self.options.memory / STORE_MEMORY_DIVISOR / self.scans.len();
         let scratch = self.options.scratch_folder();
         let store_scan = |(index, scan): (usize, &Scan)| {
-            let ScanHits { hits, folder, is_of_tones_alone } = hits_of(index)?;
+            let ScanHits { hits, folder, is_of_tones_alone, noise } = hits_of(index)?;
+            let noise = noise.filter(|_| self.scans.iter().any(|scan| scan.recording.metadata.is_absent)).map(Arc::new);
             let id_prefix = id_prefix(&scan.recording, &hits);
             let is_wanted = |hit: &Hit| !is_of_tones_alone || hit.kind == HitKind::Tone;
             let store =
                 HitStore::new(hits, is_wanted, cadence_s, memory_bytes, &scratch).map_err(Error::writing(&scratch))?;
             system::release_free_memory();
-            Ok(StoredScan { store, id_prefix, folder, is_of_tones_alone })
+            Ok(StoredScan { store, id_prefix, noise, folder, is_of_tones_alone })
         };
         self.scans.iter().enumerate().map(store_scan).collect()
     }
@@ -244,12 +250,19 @@ impl Cadence {
         downconverters: &'a [Downconverter],
         stored: &mut [StoredScan],
     ) -> Result<Vec<SearchedScan<'a>>, Error> {
-        let load = |(index, StoredScan { store, .. }): (usize, &mut StoredScan)| {
+        let load = |(index, StoredScan { store, noise, .. }): (usize, &mut StoredScan)| {
             let hits = store.load(band_hz).map_err(Error::reading(&self.options.scratch_folder()))?;
             let recording = &self.scans[index].recording;
             let downconverter = Some(&downconverters[index]).filter(|_| !recording.metadata.is_absent);
             let seconds = self.options.seconds_of(recording);
-            Ok(SearchedScan::new(downconverter, self.schedule.slots[index], recording.band(), seconds, hits))
+            Ok(SearchedScan::new(
+                downconverter,
+                noise.clone(),
+                self.schedule.slots[index],
+                recording.band(),
+                seconds,
+                hits,
+            ))
         };
         stored.iter_mut().enumerate().map(load).collect()
     }

@@ -55,7 +55,7 @@ impl ScanSchedule {
         let mut warnings = Vec::new();
         check_common_band(&recordings, &mut warnings)?;
         let starts_s = starts_s(&recordings)?;
-        let has_beams = check_order(&recordings, &starts_s, pattern.is_some())?;
+        let has_beams = check_order(&recordings, &starts_s, pattern.is_some(), &mut warnings)?;
         let turns = match pattern {
             Some(pattern) => vec![on_by_pattern(pattern, recordings.len())?],
             None if has_beams => each_beam_in_turn(&recordings),
@@ -141,7 +141,12 @@ fn starts_s(recordings: &[&Recording]) -> Result<Vec<f64>, Error> {
 }
 
 /// Each scan must start after the one before it has ended, or be another beam. Returns whether any is.
-fn check_order(recordings: &[&Recording], starts_s: &[f64], has_pattern: bool) -> Result<bool, Error> {
+fn check_order(
+    recordings: &[&Recording],
+    starts_s: &[f64],
+    has_pattern: bool,
+    warnings: &mut Vec<String>,
+) -> Result<bool, Error> {
     let mut has_beams = false;
     for index in 1..recordings.len() {
         let (previous, recording) = (recordings[index - 1], recordings[index]);
@@ -155,7 +160,18 @@ fn check_order(recordings: &[&Recording], starts_s: &[f64], has_pattern: bool) -
             });
             let mut causes =
                 simultaneous.filter_map(|earlier| why_no_beam(recording, recordings[earlier], has_pattern));
-            let Some(cause) = causes.next_back() else { continue };
+            let Some(cause) = causes.next_back() else {
+                if overlap_s < previous.duration_s().min(recording.duration_s()) / 2.0 {
+                    let remedy =
+                        if has_pattern { "" } else { ", so all count as beams; if they are not, give a pattern" };
+                    warnings.push(format!(
+                        "{} overlaps {name} by {} s{remedy}",
+                        recording.name(),
+                        general(overlap_s, 4)
+                    ));
+                }
+                continue;
+            };
             cause
         } else if interval_s < 0.0 {
             format!("it starts {} s before {name}; the scans are out of order", general(-interval_s, 6))
@@ -213,7 +229,7 @@ fn on_by_pattern(pattern: &str, scan_count: usize) -> Result<Vec<bool>, Error> {
     Ok(letters.iter().map(|&letter| letter == on_letter).collect())
 }
 
-/// The scans of the most frequent source are ON. If the sources' names do not tell, the first, the third and so
+/// The scans of the most frequent source are ON, unless its name says OFF. If the sources' names do not tell, the first, the third and so
 /// on are.
 fn on_by_source(recordings: &[&Recording], warnings: &mut Vec<String>) -> Vec<bool> {
     let sources: Vec<Option<String>> =
@@ -222,7 +238,10 @@ fn on_by_source(recordings: &[&Recording], warnings: &mut Vec<String>) -> Vec<bo
     if are_all_named && sources.iter().any(|source| *source != sources[0]) {
         let count_of = |source: &&Option<String>| sources.iter().filter(|other| other == source).count();
         // Of equal counts `max_by_key` takes the last, so going backwards makes the earliest scan's source win.
-        let target = sources.iter().rev().max_by_key(count_of);
+        let merit = |&(recording, source): &(&&Recording, &Option<String>)| {
+            (!recording.observation().is_named_off(), count_of(&source))
+        };
+        let target = recordings.iter().zip(&sources).rev().max_by_key(merit).map(|(_, source)| source);
         return sources.iter().map(|source| Some(source) == target).collect();
     }
     if sources.iter().any(Option::is_some) {

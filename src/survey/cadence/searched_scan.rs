@@ -4,11 +4,13 @@
 //! Times count from the start of the first scan, unless they are said to be on a scan's clock.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::motion::{Fix, MOST_CHI_SQUARED, resolution_hz, wander_hz};
 use super::scans::ScanSlot;
 use crate::error::Error;
 use crate::model::{Hit, HitKind, Note};
+use crate::pipeline::StoredNoise;
 use crate::refine::downconverter::{Downconverter, Guide};
 use crate::refine::groups::ByFrequency;
 use crate::refine::zoom::{FittedLine, SearchWindow, Zoom};
@@ -40,6 +42,8 @@ pub struct ScanHit {
 pub struct SearchedScan<'a> {
     /// There is none if the recording is no longer at hand.
     pub downconverter: Option<&'a Downconverter<'a>>,
+    /// If any recording of the cadence is gone, this stands in for the measurements of the noise.
+    pub stored_noise: Option<Arc<StoredNoise>>,
     pub slot: ScanSlot,
     pub band_hz: Range<f64>,
     /// The time that was searched, on the scan's clock.
@@ -93,6 +97,7 @@ impl<'a> SearchedScan<'a> {
     /// `hits` are by rising frequency, and on the scan's clock.
     pub fn new(
         downconverter: Option<&'a Downconverter<'a>>,
+        stored_noise: Option<Arc<StoredNoise>>,
         slot: ScanSlot,
         band_hz: Range<f64>,
         seconds: Range<f64>,
@@ -115,7 +120,18 @@ impl<'a> SearchedScan<'a> {
         let greatest_drift = lines.iter().map(|hit| hit.drift_hz_per_s.abs()).fold(0.0, f64::max);
         let greatest_sweep_hz = greatest_drift * (seconds.end - seconds.start);
         let fixes = lines.iter().map(Fix::of_hit).collect();
-        Self { downconverter, slot, band_hz, seconds, lines, fixes, line_numbers, occupied, greatest_sweep_hz }
+        Self {
+            downconverter,
+            stored_noise,
+            slot,
+            band_hz,
+            seconds,
+            lines,
+            fixes,
+            line_numbers,
+            occupied,
+            greatest_sweep_hz,
+        }
     }
 
     pub fn middle_s(&self) -> f64 {

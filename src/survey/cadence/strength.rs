@@ -5,13 +5,14 @@
 
 use super::candidate::{CadenceCandidate, cn0_of, snr_of};
 use super::searched_scan::{Measurement, SearchedScan};
+use crate::model::BlindReason;
 
 /// An ON scan has a signal if its −ln p after trials is at least this.
 pub const NEEDED_IN_EACH_ON: f64 = 3.5;
 
 /// An OFF scan's signal may be what leaks from the source through a sidelobe if it has at most the first share of the
 /// power, which is −10 dB. Up to the second, −20 dB, it is taken to be that.
-pub const DOUBTFUL_LEAK: f64 = 0.1;
+pub const POSSIBLE_LEAK: f64 = 0.1;
 pub const SURE_LEAK: f64 = 0.01;
 
 /// A scan cannot show a signal if more than this share of its track is covered by others, or is dead.
@@ -42,9 +43,9 @@ pub struct Strengths<'a> {
 }
 
 /// Whether none of a candidate's hits in OFF scans is so strong that it decides the verdict.
-pub fn may_be_leak(candidate: &CadenceCandidate, scans: &[SearchedScan]) -> bool {
+pub fn may_be_leakage(candidate: &CadenceCandidate, scans: &[SearchedScan]) -> bool {
     let mut in_off = candidate.lines().filter(|&(scan, _)| !scans[scan].slot.is_on);
-    in_off.all(|(scan, line)| cn0_of(&scans[scan].lines[line]) <= DOUBTFUL_LEAK * cn0_of(&candidate.seed))
+    in_off.all(|(scan, line)| cn0_of(&scans[scan].lines[line]) <= POSSIBLE_LEAK * cn0_of(&candidate.seed))
 }
 
 impl<'a> Strengths<'a> {
@@ -68,7 +69,36 @@ impl<'a> Strengths<'a> {
     /// How many times noisier a scan is than the seed's, or 1 if it is not.
     fn noise_ratio(&self, scan: usize) -> f64 {
         let both = self.candidate.sighting(scan).measurement.zip(self.reference);
-        both.map_or(1.0, |(measurement, reference)| (measurement.noise_level / reference.noise_level).max(1.0))
+        let measured = both.map(|(measurement, reference)| measurement.noise_level / reference.noise_level);
+        measured.or_else(|| self.stored_noise_ratio(scan)).map_or(1.0, |ratio| ratio.max(1.0))
+    }
+
+    fn middle_hz_in(&self, scan: usize) -> f64 {
+        let [hz, ..] = self.candidate.at(self.scans[scan].middle_s()).state;
+        hz
+    }
+
+    fn stored_noise_ratio(&self, scan: usize) -> Option<f64> {
+        let level_in = |scan: usize| self.scans[scan].stored_noise.as_ref()?.level_at(self.middle_hz_in(scan));
+        Some(level_in(scan)? / level_in(self.candidate.seed_scan)?)
+    }
+
+    /// Without its recording, a scan tells only that its search found nothing, and how noisy and how blind it was.
+    fn snr_in_search_alone(&self, scan: usize) -> Result<f64, Blindness> {
+        let searched = &self.scans[scan];
+        let hz = self.middle_hz_in(scan);
+        let noise =
+            searched.stored_noise.as_ref().filter(|_| searched.band_hz.contains(&hz)).ok_or(Blindness::NoData)?;
+        let blind_share = |are_covered: bool| {
+            let regions = noise.blind_at(hz).filter(|region| (region.reason == BlindReason::Covered) == are_covered);
+            regions.map(|region| region.seconds.end - region.seconds.start).sum::<f64>() / searched.duration_s()
+        };
+        let [covered, dead] = [true, false].map(blind_share);
+        if covered + dead > MOST_LOST_SHARE {
+            return Err(if covered > dead { Blindness::Covered } else { Blindness::DeadOrNoisy });
+        }
+        let share = self.stored_noise_ratio(scan).map_or(0.0, |ratio| (1.0 - covered - dead) / ratio.max(1.0));
+        Ok(share * self.on_snr / SEARCH_TO_MEASUREMENT)
     }
 
     /// The power that a scan has on the track, as a share of that in the ON scans.
@@ -87,10 +117,11 @@ impl<'a> Strengths<'a> {
             return Err(Blindness::Covered);
         }
         let Some(measurement) = sighting.measurement else {
-            // Without its recording, a scan tells only that its search found nothing.
-            let [hz, ..] = self.candidate.at(searched.middle_s()).state;
-            let was_only_searched = searched.downconverter.is_none() && searched.band_hz.contains(&hz);
-            return if was_only_searched { Ok(self.on_snr / SEARCH_TO_MEASUREMENT) } else { Err(Blindness::NoData) };
+            return if searched.downconverter.is_none() {
+                self.snr_in_search_alone(scan)
+            } else {
+                Err(Blindness::NoData)
+            };
         };
         if 1.0 - usable_share(&measurement) > MOST_LOST_SHARE {
             let is_covered = measurement.line.covered > measurement.dead_share;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, params};
 
-use super::labels::{carry_labels, labelled_hits};
+use super::labels::{carry_labels, gather_labels, labelled_hits};
 use super::{CatalogueResult, RULES_VERSION, rows_of};
 use crate::model::{Hit, Note, Origin};
 use crate::pipeline::{StoredSearch, search_id};
@@ -13,7 +13,7 @@ use crate::report::Verdict;
 use crate::survey::cadence::resolution_hz;
 use crate::survey::inventory::{Entry, PlannedCadence};
 
-/// Keeps as many decimals as the tables of a search do.
+/// Drops the decimals that mean nothing.
 fn rounded(value: Option<f64>, decimals: i32) -> Option<f64> {
     value.map(|value| (value * 10f64.powi(decimals)).round() / 10f64.powi(decimals))
 }
@@ -27,25 +27,31 @@ pub fn remove_observation(database: &Connection, id: &str) -> CatalogueResult<()
     Ok(())
 }
 
-/// Stores an observation, in place of any earlier search of it.
+/// Stores an observation, in place of any earlier search of it, even under another name.
 pub fn add_observation(
     database: &Connection,
     entry: &Entry,
     request: &str,
     search: &StoredSearch,
 ) -> CatalogueResult<()> {
-    let StoredSearch { hits, limits, max_drift, band_hz, blind_share } = search;
-    let labelled = labelled_hits(database, &entry.id)?;
-    remove_observation(database, &entry.id)?;
+    let StoredSearch { hits, limits, max_drift, band_hz, blind_share, .. } = search;
+    let mut labelled = Vec::new();
+    let mut earlier = database.prepare_cached("SELECT id FROM observations WHERE id = ? OR content = ?")?;
+    for id in Vec::from_iter(earlier.query_map((&entry.id, &entry.content), |row| row.get::<_, String>(0))?) {
+        let id = id?;
+        labelled.extend(labelled_hits(database, &id)?);
+        remove_observation(database, &id)?;
+    }
 
     let text_of = |path: &Path| path.to_string_lossy().into_owned();
     let observation = &entry.observation;
     database.execute(
-        "INSERT INTO observations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO observations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             entry.id,
             search_id(hits),
             request,
+            entry.content,
             text_of(&std::path::absolute(&entry.path).unwrap_or_default()),
             entry.search_folder().as_deref().map(text_of),
             observation.target,
@@ -138,6 +144,17 @@ pub fn add_cadence(
             rounded(hit.barycentric_drift_hz_per_s(), 6),
             rounded(hit.sigma, 2),
         ])?;
+        for &(scan, hit_number) in &verdict.other_hits {
+            let key = (
+                observations[scan - 1],
+                hit_number as i64,
+                number,
+                observations[verdict.scan - 1],
+                verdict.hit_number as i64,
+            );
+            database.prepare_cached("INSERT INTO other_hits VALUES (?, ?, ?, ?, ?)")?.execute(key)?;
+        }
     }
+    gather_labels(database, number)?;
     Ok(number)
 }

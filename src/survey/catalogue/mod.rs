@@ -4,17 +4,20 @@
 //! catalogue whole, with all that it had committed.
 
 mod adding;
+mod earlier_runs;
 mod labels;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
-use super::inventory::{Listing, PlannedCadence};
+use super::inventory::Listing;
 use crate::error::Error;
 pub use adding::{add_cadence, add_observation, remove_observation};
+pub use earlier_runs::Catalogued;
+use earlier_runs::StoredObservation;
 pub use labels::add_labels;
 
 pub const CATALOGUE: &str = "catalogue.sqlite";
@@ -47,18 +50,6 @@ pub enum CatalogueError {
 }
 
 pub type CatalogueResult<T> = Result<T, CatalogueError>;
-
-/// What earlier runs have done.
-#[derive(Default)]
-pub struct Catalogued {
-    /// The hash of each observation's request, by its id.
-    requests: HashMap<String, String>,
-    /// For each observation's id, the cadences that it is in and that the present rules have judged.
-    cadences: HashMap<String, Vec<String>>,
-    /// The number of scans in each of those cadences, by its id.
-    sizes: HashMap<String, usize>,
-    pub listings: Vec<Listing>,
-}
 
 impl Catalogue {
     /// Opens the catalogue in a survey's folder, and makes it if there is none.
@@ -146,22 +137,34 @@ impl Catalogue {
 
     pub fn catalogued(&self) -> Result<Catalogued, Error> {
         self.read(|database| {
-            let requests = rows_of(database, "SELECT id, request FROM observations")?.into_iter().collect();
+            let observation_of = |(id, request, content, path, folder): (String, String, _, String, Option<String>)| {
+                (
+                    id,
+                    StoredObservation {
+                        request,
+                        content,
+                        path: path.into(),
+                        folder: folder.map(PathBuf::from),
+                        cadences: Vec::new(),
+                    },
+                )
+            };
+            let rows = rows_of(database, "SELECT id, request, content, path, folder FROM observations")?;
+            let mut observations: HashMap<String, StoredObservation> = rows.into_iter().map(observation_of).collect();
             let query = format!(
                 "SELECT observations.id, cadences.id FROM scans JOIN observations USING (observation)
                 JOIN cadences USING (cadence) WHERE rules = {RULES_VERSION}"
             );
-            let mut cadences: HashMap<String, Vec<String>> = HashMap::new();
-            let mut sizes = HashMap::new();
+            let mut scans: HashMap<String, Vec<String>> = HashMap::new();
             for (observation, cadence) in rows_of::<(String, String)>(database, &query)? {
-                *sizes.entry(cadence.clone()).or_default() += 1;
-                cadences.entry(observation).or_default().push(cadence);
+                observations.entry(observation.clone()).and_modify(|stored| stored.cadences.push(cadence.clone()));
+                scans.entry(cadence).or_default().push(observation);
             }
             let listing_of =
                 |(id, cadence, role): (String, String, String)| Some(Listing { id, cadence, role: role.parse().ok()? });
             let listings =
                 rows_of(database, "SELECT id, cadence, role FROM listings")?.into_iter().filter_map(listing_of);
-            Ok(Catalogued { requests, cadences, sizes, listings: listings.collect() })
+            Ok(Catalogued { observations, scans, listings: listings.collect() })
         })
     }
 }
@@ -198,20 +201,4 @@ fn blame(path: &Path, error: CatalogueError) -> Error {
         _ => error.to_string(),
     };
     Error::writing(path)(std::io::Error::other(cause))
-}
-
-impl Catalogued {
-    pub fn has_request(&self, id: &str, request: &str) -> bool {
-        self.requests.get(id).is_some_and(|stored| stored == request)
-    }
-
-    /// Whether a cadence has been judged. With `may_be_part`, so has one whose scans are all in a larger stored one,
-    /// as when some of its files have since been deleted.
-    pub fn has_cadence(&self, cadence: &PlannedCadence, may_be_part: bool) -> bool {
-        let stored_of = |id: &String| HashSet::<&String>::from_iter(self.cadences.get(id).into_iter().flatten());
-        let with_all_scans =
-            cadence.entries().map(|entry| stored_of(&entry.id)).reduce(|a, b| &a & &b).unwrap_or_default();
-        let is_larger = |stored: &&String| self.sizes[*stored] > cadence.scans.len();
-        with_all_scans.contains(&cadence.id) || may_be_part && with_all_scans.iter().any(is_larger)
-    }
 }

@@ -5,6 +5,7 @@ CREATE TABLE observations (
     id TEXT NOT NULL UNIQUE,          -- Follows from the file's name and header, so it survives a move.
     search TEXT NOT NULL,             -- A hash of its hits, which is the middle of each hit's id.
     request TEXT NOT NULL,            -- A hash of the options, and of the files' sizes and times.
+    content TEXT,                     -- A hash of its header and of some samples, which survives a renaming.
     path TEXT NOT NULL,
     folder TEXT,                      -- Of its search. A relative one lies in the survey's folder.
     target TEXT,
@@ -19,6 +20,7 @@ CREATE TABLE observations (
     max_drift_hz_per_s REAL NOT NULL,
     blind_share REAL                  -- At most this share of its band and time was blind.
 );
+CREATE INDEX observations_by_content ON observations (content);
 
 CREATE TABLE hits (
     observation INTEGER NOT NULL REFERENCES observations ON DELETE CASCADE,
@@ -77,6 +79,16 @@ CREATE TABLE verdicts (
     sigma REAL,
     PRIMARY KEY (cadence, observation, hit)
 ) WITHOUT ROWID;
+
+-- The hits that an event or an unsure signal has in its other ON scans. A label on one of these is the signal's.
+CREATE TABLE other_hits (
+    other_observation INTEGER NOT NULL,
+    other_hit INTEGER NOT NULL,
+    cadence INTEGER NOT NULL REFERENCES cadences ON DELETE CASCADE,
+    observation INTEGER NOT NULL,     -- These three are the key of its verdict.
+    hit INTEGER NOT NULL
+);
+CREATE INDEX other_hits_by_cadence ON other_hits (cadence);
 
 -- What users have said. Both are kept by id, and outlast what they refer to.
 CREATE TABLE labels (

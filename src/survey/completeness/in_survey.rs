@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::input::Recording;
-use crate::pipeline::{SearchOptions, StoredSearch};
+use crate::pipeline::{SearchOptions, StoredSearch, observation_id};
 use crate::report::{Outcome, Verdict};
 use crate::survey::catalogue::{Catalogue, add_cadence, add_observation, rows_of};
 use crate::survey::inventory::{Entry, PlannedCadence};
@@ -50,16 +50,18 @@ impl SurveyUnderTest {
         let mut renumbered = Vec::from_iter((1..).zip(events).map(|(hit_number, event)| Verdict {
             scan: 1,
             hit_number,
+            other_hits: Box::default(),
             ..event.clone()
         }));
         renumbered.iter_mut().for_each(|event| event.hit.time_s -= first_on_s);
-        let entry = Entry { id: PLANTED.into(), ..Entry::of_recording(first_on) };
+        let entry = Entry { id: PLANTED.into(), content: None, ..Entry::of_recording(first_on) };
         let stored = StoredSearch {
             hits: renumbered.iter().map(|event| event.hit.clone()).collect(),
             limits: Vec::new(),
             max_drift: search.max_drift,
             band_hz: entry.band_hz.clone(),
             blind_share: 0.0,
+            noise: None,
         };
         let ranking = Ranking {
             masks: &search.masks,
@@ -72,9 +74,15 @@ impl SurveyUnderTest {
             add_observation(database, &entry, "", &stored)?;
             let cadence = add_cadence(database, &PlannedCadence::single(&entry), None, &renumbered, &HashSet::new())?;
             ranking.run(database)?;
-            // A real source would not have the other planted tones for company.
+            // A real source would have the cadence's real signals for company, and not the other planted tones.
+            let real_signals: u32 = database.query_row(
+                "SELECT count(candidate) FROM observations JOIN scans USING (observation) JOIN outcomes USING (cadence) WHERE id = ?",
+                [observation_id(first_on)],
+                |row| row.get(0),
+            )?;
+            let company = f64::from(1 + real_signals).log10();
             let query = format!(
-                "SELECT hit, reason, score - score_company FROM outcomes LEFT JOIN candidates ON id = candidate WHERE cadence = {cadence}"
+                "SELECT hit, reason, score - score_company - {company} FROM outcomes LEFT JOIN candidates ON id = candidate WHERE cadence = {cadence}"
             );
             Ok(rows_of(database, &query)?)
         })?;

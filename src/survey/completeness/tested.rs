@@ -84,7 +84,14 @@ impl<'a> SearchUnderTest<'a> {
             return cadence.of_other_samples(scans).run(engine, monitor);
         }
         let hits = search_recording(engine, &scans[0], &self.options, monitor)?;
-        let verdict_of = |(hit_number, hit)| Verdict { hit, scan: 1, hit_number, sigmas: Vec::new(), rejection: None };
+        let verdict_of = |(hit_number, hit)| Verdict {
+            hit,
+            scan: 1,
+            hit_number,
+            other_hits: Box::default(),
+            sigmas: Vec::new(),
+            rejection: None,
+        };
         Ok((1..).zip(hits).map(verdict_of).collect())
     }
 

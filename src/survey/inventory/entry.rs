@@ -1,15 +1,22 @@
 //! An entry is what a survey knows of one observation from its headers. A survey can have more files than a process may
 //! hold open, so an entry keeps none.
 
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Error;
 use crate::format::result::ResultFile;
 use crate::input::{DataFile, OpenOptions, Recording};
 use crate::model::{MJD_ZERO, Observation, SkyPosition};
-use crate::pipeline::{FINISHED, described_in, observation_id, short_hash};
+use crate::pipeline::{FINISHED, observation_id, short_hash, stored_recording};
 use crate::report::observation_of_result;
+use crate::system::files;
+
+/// This many bytes from the middle of a file tell it from others with the same header.
+const CONTENT_BYTES: u64 = 1 << 16;
 
 /// The most characters of a file's or a target's name that go into a folder's.
 const LONGEST_FOLDER_STEM: usize = 80;
@@ -39,6 +46,10 @@ pub struct Entry {
     pub channel_hz: f64,
     /// The sizes and times of its files, as text.
     pub revision: String,
+    /// A hash of a recording's header and of some of its samples, which its copies have too.
+    pub content: Option<String>,
+    /// If only the catalogue has told of it, the request that it was stored with.
+    pub stored_request: Option<String>,
 }
 
 /// A name that is safe for a folder on any system, and within a link.
@@ -62,6 +73,22 @@ fn revision_of_file(path: &Path) -> Result<String, Error> {
     Ok(revision_of([&DataFile::new(path, &path.metadata().map_err(Error::reading(path))?)]))
 }
 
+fn content_of(recording: &Recording) -> Option<String> {
+    let DataFile { path, bytes, .. } = recording.metadata.data_files.first()?;
+    let mut file = files::open(path).ok()?;
+    let mut samples = Vec::new();
+    file.seek(SeekFrom::Start(bytes / 2)).and_then(|_| file.take(CONTENT_BYTES).read_to_end(&mut samples)).ok()?;
+    let Observation { target, beam, pointing, .. } = recording.observation();
+    let header = (
+        recording.observation().mjd_at(0.0),
+        target,
+        beam,
+        pointing.map(SkyPosition::ra_degrees),
+        pointing.map(|pointing| pointing.dec_degrees),
+    );
+    Some(short_hash('d', 16, &format!("{header:?} {:.0?} {bytes} {}", recording.band(), xxh3_64(&samples))))
+}
+
 impl Entry {
     pub fn of_recording(recording: &Recording) -> Self {
         let observation = recording.observation().clone();
@@ -80,12 +107,14 @@ impl Entry {
             band_hz,
             channel_hz,
             revision,
+            content: content_of(recording),
+            stored_request: None,
         }
     }
 
     /// Returns `None` for a shard, which is only a part of a search.
     pub fn of_search(folder: &Path) -> Result<Option<Self>, Error> {
-        let Some(recording) = described_in(folder)? else { return Ok(None) };
+        let Some(recording) = stored_recording(folder)? else { return Ok(None) };
         let revision = revision_of_file(&folder.join(FINISHED))?;
         Ok(Some(Self { path: folder.into(), kind: EntryKind::Search, revision, ..Self::of_recording(&recording) }))
     }
@@ -117,6 +146,8 @@ impl Entry {
             band_hz: center_hz - rate_hz / 2.0..center_hz + rate_hz / 2.0,
             channel_hz: 0.0,
             revision: revision_of_file(path)?,
+            content: None,
+            stored_request: None,
         })
     }
 

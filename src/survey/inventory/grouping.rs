@@ -12,8 +12,8 @@ use crate::pipeline::short_hash;
 use crate::survey::cadence::BEAMS_APART_DEGREES;
 use crate::survey::options::Role;
 
-/// Two bands are the same if they have this share of the wider one in common.
-const SAME_BAND_SHARE: f64 = 0.9;
+/// Two bands can be compared if they have this share of the wider one in common.
+const COMPARABLE_BAND_SHARE: f64 = 0.9;
 
 /// Pointings in turn are at one target if they lie within this many degrees, which lets a planet move.
 const SAME_TARGET_DEGREES: f64 = 0.02;
@@ -87,7 +87,7 @@ fn are_comparable(a: &Entry, b: &Entry) -> bool {
     let widest_hz = (a.band_hz.end - a.band_hz.start).max(b.band_hz.end - b.band_hz.start);
     a.observation.telescope == b.observation.telescope
         && (a.channel_hz - b.channel_hz).abs() <= 1e-3 * a.channel_hz
-        && common_length(&a.band_hz, &b.band_hz) >= SAME_BAND_SHARE * widest_hz
+        && common_length(&a.band_hz, &b.band_hz) >= COMPARABLE_BAND_SHARE * widest_hz
 }
 
 /// Splits off the filterbanks whose band the same scan also has in finer channels, unless they are listed. Returns the
@@ -105,8 +105,15 @@ pub fn without_coarser_products(mut entries: Vec<Entry>, listings: &[Listing]) -
                 && are_simultaneous(entry, other)
                 && are_one_beam(entry, other)
         });
-        let covered_hz: f64 = finer.map(|other| common_length(&entry.band_hz, &other.band_hz)).sum();
-        covered_hz >= SAME_BAND_SHARE * (entry.band_hz.end - entry.band_hz.start)
+        let mut bands_hz = Vec::from_iter(finer.map(|other| &other.band_hz));
+        bands_hz.sort_by(|a, b| a.start.total_cmp(&b.start));
+        let mut uncounted_hz = entry.band_hz.clone();
+        let mut covered_hz = 0.0;
+        for band_hz in bands_hz {
+            covered_hz += common_length(&uncounted_hz, band_hz);
+            uncounted_hz.start = uncounted_hz.start.max(band_hz.end);
+        }
+        covered_hz >= COMPARABLE_BAND_SHARE * (entry.band_hz.end - entry.band_hz.start)
     };
     let may_be_coarser = |entry: &Entry| entry.channel_hz > 0.0 && entry.mjd.is_some() && !listed.contains(&*entry.id);
     let coarser: HashSet<String> = entries
@@ -176,20 +183,36 @@ fn listed_cadences<'a>(by_id: &BTreeMap<&str, &'a Entry>, listings: &[Listing]) 
     cadences
 }
 
+/// Whether a scan has a name such as `HIP1_OFF`, and another has `HIP1`.
+fn is_named_off_of(off: &Entry, on: &Entry) -> bool {
+    let names = off.observation.plain_target().zip(on.observation.plain_target());
+    let has_its_name =
+        names.is_some_and(|(off, on)| off.strip_prefix(&on).is_some_and(|rest| !rest.starts_with(char::is_numeric)));
+    has_its_name && off.observation.is_named_off() && !on.observation.is_named_off()
+}
+
 /// Cuts scans that follow each other closely into cadences and single observations.
 fn add_session<'a>(mut scans: &[&'a Entry], cadences: &mut Vec<PlannedCadence<'a>>) {
     // A scan that is no part of a cadence may turn out to be the OFF scan with which the next one starts.
     let mut left_over: Option<&Entry> = None;
     while let [first, ..] = scans {
         let mut len = run_len(scans);
+        // Some observers name each OFF scan for its target, and record it first.
+        let has_its_off_before = left_over.is_some_and(|before| is_named_off_of(before, first));
+        if has_its_off_before && len <= 2 {
+            len = 1;
+        }
         if len == 0 {
             cadences.extend(left_over.replace(first).map(PlannedCadence::single));
             scans = &scans[1..];
             continue;
         }
         let ends_with_off = match &scans[len..] {
+            _ if has_its_off_before => false,
             [] => false,
             [next, after, ..] if have_one_target(next, after) => true,
+            // Two cadences share one OFF position.
+            [next, rest @ ..] if have_one_target(next, scans[1]) && run_len(rest) > 0 => true,
             rest => run_len(rest) <= run_len(&rest[1..]),
         };
         let is_last_on = have_one_target(first, scans[len - 1]);
@@ -210,7 +233,7 @@ fn add_session<'a>(mut scans: &[&'a Entry], cadences: &mut Vec<PlannedCadence<'a
 /// Two other scans may lie between, as when an ON scan was lost, unless the second starts a cadence of its own. Without
 /// any return, it takes a second scan that is named as OFF.
 fn run_len(scans: &[&Entry]) -> usize {
-    let Some(first) = scans.first() else { return 0 };
+    let Some(first) = scans.first().filter(|first| !first.observation.is_named_off()) else { return 0 };
     let is_on = |index: usize| scans.get(index).is_some_and(|scan| have_one_target(first, scan));
     let starts_another = |index: usize| scans.get(index + 2).is_some_and(|later| have_one_target(scans[index], later));
     let mut last_on = 0;
@@ -219,13 +242,9 @@ fn run_len(scans: &[&Entry]) -> usize {
     {
         last_on += step;
     }
-    let is_named_off = |scan: &&Entry| {
-        let name = scan.observation.target.as_deref().unwrap_or_default().to_uppercase();
-        name.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| word == "OFF") || name.ends_with("_R")
-    };
     if !(0..=last_on).all(is_on) {
         last_on + 1
-    } else if !is_named_off(first) && scans.get(last_on + 1).is_some_and(is_named_off) {
+    } else if scans.get(last_on + 1).is_some_and(|next| next.observation.is_named_off()) {
         last_on + 2
     } else {
         0
@@ -249,6 +268,8 @@ mod tests {
             band_hz: 1e9..1.1e9,
             channel_hz: 3.0,
             revision: String::new(),
+            content: None,
+            stored_request: None,
         }
     }
 
@@ -280,6 +301,8 @@ mod tests {
             ("ABA ADEFEGEH", "AbAAd EfEgEh"),
             ("ABACADDEDFDG", "AbAcAd DeDfDg"),
             ("ABACADEDEFEG", "AbAcAd EdEfEg"),
+            ("ABABABCBCBCB", "AbAbAb CbCbCb"),
+            ("oAoAoA-oA-AoAoAo", "oAoAoA oA AoAoAo"),
             ("XABACAD-ABA", "X. AbAcAd AbA"),
             ("ABC-AAA-Ao", "A. B. C. A. A. A. Ao"),
         ];

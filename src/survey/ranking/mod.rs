@@ -61,7 +61,7 @@ impl Ranking<'_> {
             CREATE TEMP TABLE remaining (cadence, observation, hit, frequency_hz, drift_hz_per_s, time_s, duration_s,
                 resolution_hz, barycentric_hz, sigma, is_event, is_narrow, occupancy, place);
             CREATE TEMP TABLE multiplets (id, cadence, observation, hit, count, score, strength, repeats, drift, crowding,
-                company, verdict);",
+                company, score_verdict);",
         )?;
         let SharingRule { within_hz, targets } = self.sharing;
         database.execute("INSERT INTO rules VALUES (?, ?, ?)", (within_hz, targets, self.describe_masks()))?;
@@ -75,10 +75,15 @@ impl Ranking<'_> {
             "INSERT INTO outcomes SELECT * FROM unsorted_outcomes ORDER BY cadence, observation, hit;
             INSERT INTO candidates
             SELECT NULL, multiplets.id, target, ra_deg, dec_deg, barycentric_hz, count, score, strength, repeats, drift,
-                crowding, company, multiplets.verdict, CASE WHEN multiplets.verdict = 0 THEN 'event' ELSE 'unsure' END, kind,
-                frequency_hz, drift_hz_per_s, barycentric_drift_hz_per_s, round(mjd, 9), sigma, cn0_db_hz, label, note, folder
+                crowding, company, score_verdict, CASE WHEN score_verdict = 0 THEN 'event' ELSE 'unsure' END, kind,
+                frequency_hz, drift_hz_per_s, barycentric_drift_hz_per_s, round(mjd, 9), sigma, cn0_db_hz, NULL, NULL, folder
             FROM multiplets CROSS JOIN signals USING (cadence, observation, hit) CROSS JOIN cadences USING (cadence)
             ORDER BY score DESC, multiplets.id;
+            /* A candidate has the label of the earliest of its signals that has one. */
+            UPDATE candidates SET label = labelled.label, note = labelled.note FROM (
+                SELECT outcomes.candidate, label, note, min(mjd) FROM outcomes CROSS JOIN signals USING (cadence, observation, hit)
+                WHERE outcomes.candidate IS NOT NULL AND coalesce(label, note) IS NOT NULL GROUP BY outcomes.candidate
+            ) AS labelled WHERE candidate = id;
             DROP TABLE targets; DROP TABLE unsorted_outcomes; DROP TABLE remaining; DROP TABLE multiplets;",
         )?;
         Ok(())
@@ -100,7 +105,8 @@ impl Ranking<'_> {
         let mut query = database.prepare(
             "SELECT cadence, observation, hit, verdicts.frequency_hz, verdicts.drift_hz_per_s, time_s, hits.duration_s,
                 resolution_hz, verdicts.barycentric_hz, verdicts.sigma, verdict = 'event', kind IN ('tone', 'spike'),
-                hits.ra_deg, hits.dec_deg, (SELECT label FROM labels WHERE id = observations.id || '-' || search || '-' || hit)
+                hits.ra_deg, hits.dec_deg,
+                (SELECT label FROM labels WHERE id = observations.id || '-' || search || '-' || hit) AS label
             FROM verdicts CROSS JOIN hits USING (observation, hit) CROSS JOIN observations USING (observation)
             WHERE cadence = ? AND verdict != 'rejected'",
         )?;
@@ -112,12 +118,12 @@ impl Ranking<'_> {
             let mut rows = query.query(cadence)?;
             while let Some(row) = rows.next()? {
                 let signal = SurveySignal::of_row(row)?;
-                if let Some(reason) = self.reason_against(database, &signal, row.get(14)?)? {
+                if let Some(reason) = self.reason_against(database, &signal, row.get("label")?)? {
                     add_outcome(database, signal.key, None, Some(&reason))?;
                     continue;
                 }
                 let observation = &observations[&signal.key.observation];
-                let position = position_of(row.get(12)?, row.get(13)?).or(observation.pointing);
+                let position = position_of(row.get("ra_deg")?, row.get("dec_deg")?).or(observation.pointing);
                 let place = match last_place {
                     Some((number, known, place)) if (number, known) == (signal.key.observation, position) => place,
                     _ => places.number_of(
@@ -214,17 +220,17 @@ impl Ranking<'_> {
         };
         while let Some(row) = rows.next()? {
             let signal = SurveySignal::of_row(row)?;
-            let place: u32 = row.get(13)?;
+            let place: u32 = row.get("place")?;
             let is_apart = |last: &RemainingSignal| {
-                let reach_hz = WIDEST_SHARE * signal.best_hz().abs()
+                let widest_gap_hz = WIDEST_SHARE * signal.best_hz().abs()
                     + 4.0 * (signal.line.resolution_hz + last.signal.line.resolution_hz);
-                signal.best_hz() - last.signal.best_hz() > reach_hz
+                signal.best_hz() - last.signal.best_hz() > widest_gap_hz
             };
             if place != run_place || run.last().is_some_and(is_apart) || run.len() >= self.batch_len() {
                 add_run(&std::mem::take(&mut run))?;
             }
             run_place = place;
-            run.push(RemainingSignal { signal, occupancy: row.get(12)? });
+            run.push(RemainingSignal { signal, occupancy: row.get("occupancy")? });
         }
         add_run(&run)
     }

@@ -15,8 +15,8 @@ use crate::error::Error;
 use crate::survey::catalogue::CatalogueResult;
 
 /// A window reaches this many cells to each side. Hits that lie within four cells of each other always share a window.
-const REACH_CELLS: i64 = 2;
-const WINDOW_CELLS: i64 = 2 * REACH_CELLS + 1;
+const HALF_WINDOW_CELLS: i64 = 2;
+const WINDOW_CELLS: i64 = 2 * HALF_WINDOW_CELLS + 1;
 
 /// By default a block is 100 kHz wide. Each is a row of the occupancy.
 const BLOCK_CELLS: i64 = 400;
@@ -161,10 +161,10 @@ pub fn find(
         let cell = row.get::<_, i64>(0)? - CELL_OFFSET;
         let uncounted = &mut uncounted_from[row.get::<_, u32>(1)? as usize];
         scan.write_blocks_below(cell.div_euclid(BLOCK_CELLS) - 2)?;
-        for window in (cell - REACH_CELLS).max(*uncounted)..=cell + REACH_CELLS {
+        for window in (cell - HALF_WINDOW_CELLS).max(*uncounted)..=cell + HALF_WINDOW_CELLS {
             scan.count_in(window);
         }
-        *uncounted = cell + REACH_CELLS + 1;
+        *uncounted = cell + HALF_WINDOW_CELLS + 1;
     }
     scan.write_blocks_below(i64::MAX)?;
     scan.close_band()
@@ -219,7 +219,10 @@ impl BandScan<'_> {
             };
             let probability = background(flank(-1)).max(background(flank(1)));
             if window.with_hits >= least_significant_count(window.observed, probability) {
-                self.add_shared(first + index - REACH_CELLS..first + index + REACH_CELLS + 1, window.with_hits)?;
+                self.add_shared(
+                    first + index - HALF_WINDOW_CELLS..first + index + HALF_WINDOW_CELLS + 1,
+                    window.with_hits,
+                )?;
             }
         }
 

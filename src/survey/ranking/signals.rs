@@ -1,12 +1,12 @@
 //! What the ranking reads from the catalogue: a summary of each observation, and the signals that their cadences left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use rusqlite::{Connection, Row};
 
 use super::places::Places;
-use crate::model::SkyPosition;
+use crate::model::{SkyPosition, plain_name};
 use crate::survey::catalogue::CatalogueResult;
 
 /// Pointings without a name are different targets from this far apart. A source stays in the beam through several of a
@@ -22,7 +22,7 @@ pub struct ObservationSummary {
     pub is_named_by_target: bool,
     pub pointing: Option<SkyPosition>,
     /// The number of the target that its cadence was made for. An OFF scan counts with its ON scans, since interference
-    /// that lasts for a while is in both.
+    /// that lasts for a while is in both. But if it points at another of the survey's targets, it counts as that.
     pub target: u32,
     /// In seconds since the Modified Julian Date 0.
     pub start_s: Option<f64>,
@@ -104,6 +104,19 @@ pub fn observations(database: &Connection) -> CatalogueResult<Observations> {
             target,
         };
         observations.entry(row.get(1)?).or_insert(summary);
+    }
+    let mut query = database.prepare("SELECT observation FROM scans WHERE role != 'off'")?;
+    let mut by_name = HashMap::new();
+    for number in query.query_map([], |row| row.get::<_, i64>(0))? {
+        let ObservationSummary { target_name, is_named_by_target, target, .. } = &observations[&number?];
+        by_name.extend(target_name.as_deref().filter(|_| *is_named_by_target).map(|name| (plain_name(name), *target)));
+    }
+    for summary in observations.values_mut().filter(|summary| summary.is_named_by_target) {
+        summary.target = summary
+            .target_name
+            .as_deref()
+            .and_then(|name| by_name.get(&plain_name(name)))
+            .map_or(summary.target, |&target| target);
     }
     Ok(observations)
 }

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["tone", "spike", "autocorr", "gaussian", "pulse", "triplet"]
 Role = Literal["on", "off", "beam", "single", "skip"]
-Label = Literal["interesting", "interference", "unsure"]
+Label = Literal["interesting", "interference", "unsure", "none"]
 
 
 @runtime_checkable
