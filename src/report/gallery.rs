@@ -24,7 +24,7 @@ pub struct PackedPictures(Vec<u8>);
 
 impl PackedPictures {
     pub fn new(id: &str, title: &str, svgs: &[String]) -> Self {
-        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());
+        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
         // Writing to memory cannot fail.
         let deflated = encoder.write_all(svgs.concat().as_bytes()).and_then(|()| encoder.finish()).unwrap_or_default();
         let title = escape_html(&printable(title));

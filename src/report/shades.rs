@@ -5,6 +5,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::science::statistics::quantile;
+
 /// The palette's entries up to this one are for shades. One more follows them, for gaps in the recording.
 const BRIGHTEST_ENTRY: u8 = 31;
 const GAP_ENTRY: u8 = BRIGHTEST_ENTRY + 1;
@@ -24,9 +26,8 @@ impl Scale {
     /// Fits a scale to some rows of powers. The 20th and 70th percentiles give the level and the spread of the noise.
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a Vec<f32>>) -> Self {
         let mut powers = Vec::from_iter(rows.into_iter().flatten().copied().filter(|power| power.is_finite()));
-        powers.sort_unstable_by(f32::total_cmp);
-        let quantile = |share: f64| powers.get((share * powers.len().saturating_sub(1) as f64) as usize).copied();
-        let [low, upper, high] = [0.2, 0.7, 1.0].map(|share| f64::from(quantile(share).unwrap_or(1.0)));
+        let level_at = |share| if powers.is_empty() { 1.0 } else { f64::from(quantile(&mut powers, share)) };
+        let [low, upper, high] = [0.2, 0.7, 1.0].map(level_at);
         let knee = (8.0 * (upper - low)).max(1e-6 * high.abs()).max(1e-30);
         Self { low, knee, high: high.max(low + knee / 2.0) }
     }
@@ -62,6 +63,8 @@ pub fn image(rows: &[Vec<f64>], area: &str) -> String {
     let mut png = Vec::new();
     let mut encoder = png::Encoder::new(&mut png, rows.first().map_or(0, Vec::len) as u32, rows.len() as u32);
     encoder.set_color(png::ColorType::Indexed);
+    // Noise has no repeats that a slower search would find.
+    encoder.set_deflate_compression(png::DeflateCompression::Level(1));
     encoder.set_palette(palette());
     if encoder.write_header().and_then(|mut writer| writer.write_image_data(&pixels)).is_err() {
         return String::new();

@@ -19,8 +19,8 @@ const GUIDE_OFFSET: f64 = 0.2;
 pub struct Stack {
     /// Its track in each scan.
     pub tracks: Vec<Track>,
-    /// The frequency on which the stamps of `in_the_sky` are centred.
-    pub middle_hz: f64,
+    /// The frequency on which each stamp of `in_the_sky` is centred.
+    pub middles_hz: Vec<f64>,
     /// For each scan, a stamp at a fixed sky frequency, in which the signal's drift shows.
     pub in_the_sky: Vec<Option<Stamp>>,
     /// For each scan, a stamp that follows the track, in which the signal is a vertical line.
@@ -30,7 +30,11 @@ pub struct Stack {
 impl Stack {
     /// Returns two pictures as SVG. `labels` name the scans in a word or two.
     pub fn draw(&self, labels: &[String]) -> Vec<String> {
-        let sky_label = format!("Hz from {:.1} Hz", self.middle_hz);
+        let has_one_middle = self.middles_hz.iter().all(|&hz| hz == self.middles_hz[0]);
+        let sky_label = match has_one_middle {
+            true => format!("Hz from {:.1} Hz", self.middles_hz[0]),
+            false => "Hz from the track's middle in each scan".into(),
+        };
         let mut sky = self.stacked_waterfalls("In the sky", &sky_label, &self.in_the_sky);
         let mut along = self.stacked_waterfalls(
             "Along the track",
@@ -45,7 +49,7 @@ impl Stack {
                 let point = |step: u8| {
                     let fraction = f64::from(step) / 4.0;
                     let offset_hz =
-                        track.frequency_at(self.time_s(scan, fraction)) - self.middle_hz + side * sky_edge_hz;
+                        track.frequency_at(self.time_s(scan, fraction)) - self.middles_hz[scan] + side * sky_edge_hz;
                     (offset_hz.clamp(-sky_edge_hz, sky_edge_hz), depth_of(scan, fraction))
                 };
                 sky.line("track", (0..=4).map(point));

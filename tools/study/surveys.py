@@ -31,40 +31,53 @@ def is_on(row: dict[str, str], line: Line, time_s: float) -> bool:
     return abs(float(row["frequency_hz"]) - line.hz_at(time_s)) < 15
 
 
-def scans(folder: Path, random: Random) -> None:
-    """How often noise rejects a true signal, and how the time grows with the number of scans.
+def write_cadence(folder: Path, count: int, random: Random) -> tuple[list[Path], list[Line]]:
+    """Writes some scans, and returns them with the 250 true signals that every other one has.
 
     Each scan also has 20 lines of its own, and 20 that are in all scans.
     """
-    channels = 1 << 18
-    print("scans | true signals | events | unsure | rejected | other events | seconds")
+    middle_s = count * PERIOD_S / 2
+    places = FIRST_HZ + CHANNEL_HZ * (1000 + 1000 * np.arange(250) + random.uniform(0, 1, 250))
+    # No two tracks cross, however long the cadence is.
+    drifts = random.uniform(-1, 1, 250) * min(0.1, 1000 / middle_s)
+    true = [Line(hz, middle_s, drift, random.uniform(12, 25)) for hz, drift in zip(places, drifts, strict=True)]
+    lasting = [Line(hz + 500 * CHANNEL_HZ, 0, 0, 40) for hz in places[:20]]
+    paths = [folder / f"{scan}.fil" for scan in range(count)]
+    for scan, path in enumerate(paths):
+        passing = [
+            Line(hz + 500 * CHANNEL_HZ, scan * PERIOD_S, random.uniform(-0.4, 0.4), 40)
+            for hz in random.choice(places[20:], 20, replace=False)
+        ]
+        lines = lasting + passing + ([] if scan % 2 else true)
+        write_scan(path, 1 << 18, Target("AB"[scan % 2]), scan * PERIOD_S, lines, random)
+    return paths, true
+
+
+def growth(folder: Path, random: Random) -> None:
+    """How the time grows with the number of scans, in the first ten of a cadence and in all its hundred."""
+    paths, _ = write_cadence(folder, 100, random)
+    for run_number, count in enumerate([10, 10, 100, 10]):
+        out = folder / f"out{run_number}"
+        seconds, _ = run("cadence", *paths[:count], "--max-drift", "0.5", "-o", out)
+        print(f"{count} scans: {len(table(out / 'events.csv'))} events in {seconds:.1f} s")
+
+
+def scans(folder: Path, random: Random) -> None:
+    """How often noise rejects a true signal."""
+    print("scans | true signals | events | unsure | rejected | other events")
     for count, cadences in [(2, 8), (4, 8), (6, 8), (10, 8), (30, 4), (100, 4)]:
         verdicts: Counter[str] = Counter()
-        seconds = []
         for _ in range(cadences):
-            middle_s = count * PERIOD_S / 2
-            places = FIRST_HZ + CHANNEL_HZ * (1000 + 1000 * np.arange(250) + random.uniform(0, 1, 250))
-            # No two tracks cross, however long the cadence is.
-            drifts = random.uniform(-1, 1, 250) * min(0.1, 1000 / middle_s)
-            true = [Line(hz, middle_s, drift, random.uniform(12, 25)) for hz, drift in zip(places, drifts, strict=True)]
-            lasting = [Line(hz + 500 * CHANNEL_HZ, 0, 0, 40) for hz in places[:20]]
-            paths = [folder / f"{scan}.fil" for scan in range(count)]
-            for scan, path in enumerate(paths):
-                passing = [
-                    Line(hz + 500 * CHANNEL_HZ, scan * PERIOD_S, random.uniform(-0.4, 0.4), 40)
-                    for hz in random.choice(places[20:], 20, replace=False)
-                ]
-                lines = lasting + passing + ([] if scan % 2 else true)
-                write_scan(path, channels, Target("AB"[scan % 2]), scan * PERIOD_S, lines, random)
+            paths, true = write_cadence(folder, count, random)
             with tempfile.TemporaryDirectory(dir=folder) as out:
-                seconds.append(run("cadence", *paths, "--max-drift", "0.5", "-o", out)[0])
+                run("cadence", *paths, "--max-drift", "0.5", "-o", out)
                 tables = {name: table(Path(out, f"{name}.csv")) for name in ["events", "unsure", "rejected"]}
             for line in true:
                 names = [name for name, rows in tables.items() if any(is_on(r, line, float(r["time_s"])) for r in rows)]
                 verdicts[names[0] if names else "lost"] += 1
             verdicts["listed"] += len(tables["events"])
         counts = [250 * cadences, *(verdicts[name] for name in tables), verdicts["listed"] - verdicts["events"]]
-        print(count, *counts, f"{np.median(seconds):.1f}", sep=" | ")
+        print(count, *counts, sep=" | ")
 
 
 def received(barycentric_hz: float, target: Target, time_s: float, snr: float) -> Line:
@@ -221,7 +234,13 @@ def page(folder: Path, random: Random) -> None:
             tab.close()
 
 
-STUDIES: dict[str, Callable[[Path, Random], None]] = {"scans": scans, "ranking": ranking, "scale": scale, "page": page}
+STUDIES: dict[str, Callable[[Path, Random], None]] = {
+    "scans": scans,
+    "growth": growth,
+    "ranking": ranking,
+    "scale": scale,
+    "page": page,
+}
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ pub struct CadenceCandidate {
     pub fixes: Vec<Fix>,
     /// These are by scan. A scan has none while it has not been looked at.
     pub sightings: BTreeMap<usize, Sighting>,
-    /// Whether it was missing from so many ON scans in a row that those beyond them were not looked at.
+    /// Whether it was missing from so many ON scans in a row that no further scan was measured.
     pub is_abandoned: bool,
 }
 

@@ -19,8 +19,10 @@ use crate::system::release_free_memory;
 /// How many of the most significant signals of each outcome get stacks at first.
 const FIRST_DRAWN: [usize; 3] = [MOST_LISTED, MOST_LISTED, 50];
 
-/// The outlines of stacks may take the memory limit divided by this, and so may the stacks that are drawn at once.
-const STACK_MEMORY_DIVISOR: usize = 16;
+/// The outlines of stacks may take the memory limit divided by the first figure, and the stacks that are drawn at once by
+/// the second.
+const OUTLINE_MEMORY_DIVISOR: usize = 16;
+const STACK_MEMORY_DIVISOR: usize = 8;
 
 /// Which of a cadence's signals get stacks.
 pub enum StackChoice<'a> {
@@ -85,7 +87,7 @@ impl Judgement {
                 StackChoice::Only(ids) => ids.contains(&verdict.id(&id_prefixes)),
             }
         });
-        outlines.truncate(memory_bytes / STACK_MEMORY_DIVISOR / OUTLINE_BYTES_PER_SCAN / self.scans.len());
+        outlines.truncate(memory_bytes / OUTLINE_MEMORY_DIVISOR / OUTLINE_BYTES_PER_SCAN / self.scans.len());
         self.outlines = outlines;
     }
 

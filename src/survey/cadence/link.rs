@@ -45,6 +45,8 @@ impl<'a> OnLinker<'a> {
         let mut seeds: Vec<LineId> = self.on.iter().flat_map(lines_of).collect();
         let minus_ln_p = |&(scan, line): &LineId| self.scans[scan].lines[line].footprint.minus_ln_p;
         seeds.sort_by(|a, b| minus_ln_p(b).total_cmp(&minus_ln_p(a)));
+        // The track of a passing line is so uncertain a few scans on that it could take a true signal's lines.
+        seeds.sort_by_cached_key(|&seed| self.is_isolated(seed));
 
         let steady = self.link_each(&seeds, false, |_| true);
         let (mut candidates, incomplete): (Vec<_>, Vec<_>) =
@@ -59,6 +61,16 @@ impl<'a> OnLinker<'a> {
         candidates.extend(self.link_each(&seeds, false, |_| true));
         candidates.sort_by(|a, b| b.seed.footprint.minus_ln_p.total_cmp(&a.seed.footprint.minus_ln_p));
         candidates
+    }
+
+    /// Whether neither of the neighbouring ON scans has a line on a seed's steady track.
+    fn is_isolated(&self, (seed_scan, seed_line): LineId) -> bool {
+        let alone = CadenceCandidate::new(self.scans, seed_scan, seed_line, STEADY);
+        let place = self.on.partition_point(|&scan| scan < seed_scan);
+        let neighbours = self.on[..place].last().into_iter().chain(self.on.get(place + 1));
+        neighbours
+            .map(|&index| &self.scans[index])
+            .all(|scan| scan.line_on(&alone.at(scan.middle_s()), |_| true).is_none())
     }
 
     /// Links each seed that is free. The candidates that are kept take their lines.
@@ -109,6 +121,10 @@ impl<'a> OnLinker<'a> {
                 !(is_agile || follows_miss) || scan.chance_of_match(&expected, found.line, is_free) <= MOST_CHANCE
             };
             let found = scan.line_on(&expected, is_free).filter(is_credible);
+            // Across a longer gap, an agile track could join any two signals.
+            if is_agile && follows_miss && found.is_none() {
+                break;
+            }
             follows_miss = found.is_none();
             if let Some(LineMatch { line, .. }) = found {
                 candidate.sighting_mut(index).line = Some(line);

@@ -13,7 +13,7 @@ use crate::refine::groups::keep_leaders;
 /// A line that is measured in an ON scan improves the track if it has this −ln p after trials.
 const NEEDED_TO_IMPROVE_TRACK: f64 = 2.0 * NEEDED_IN_EACH_ON;
 
-/// A candidate is followed no further once so many ON scans in a row lack it. Each scan has passing interference of its
+/// A candidate is rejected, and measured no more, once so many ON scans in a row lack it. Each scan has passing interference of its
 /// own, and to seek all of that in every other would take a time that grows with the square of their number.
 const MOST_MISSES_IN_A_ROW: usize = 3;
 
@@ -23,44 +23,36 @@ const TWIN_RESOLUTIONS: f64 = 2.0;
 /// Returns the candidates with their measurements, and without those that turn out to repeat a stronger one.
 pub fn measured(mut candidates: Vec<CadenceCandidate>, scans: &[SearchedScan]) -> Result<Vec<CadenceCandidate>, Error> {
     let (on, off) = on_and_off(scans);
-    let ends = sweep(&mut candidates, scans, on.iter().copied(), |scan, seed_scan| scan >= seed_scan)?;
-    let starts = sweep(&mut candidates, scans, on.iter().rev().copied(), |scan, seed_scan| scan < seed_scan)?;
+    sweep(&mut candidates, scans, on.iter().copied(), |scan, seed_scan| scan >= seed_scan)?;
+    sweep(&mut candidates, scans, on.iter().rev().copied(), |scan, seed_scan| scan < seed_scan)?;
     for scan in off {
-        let is_wanted = |index: usize, candidate: &CadenceCandidate| {
-            let is_followed =
-                starts[index].is_none_or(|start| scan > start) && ends[index].is_none_or(|end| scan < end);
-            if candidate.sighting(scan).line.is_some() { may_be_leakage(candidate, scans) } else { is_followed }
-        };
+        let is_wanted =
+            |candidate: &CadenceCandidate| candidate.sighting(scan).line.is_none() || may_be_leakage(candidate, scans);
         measure_scan(&mut candidates, scans, scan, is_wanted)?;
     }
     Ok(without_twins(candidates, scans))
 }
 
-/// Goes through the ON scans in one direction. `has_reached` tells whether a scan lies on that side of a seed's. Returns
-/// the scan at which each candidate was abandoned, if it was.
+/// Goes through the ON scans in one direction. `has_reached` tells whether a scan lies on that side of a seed's.
 fn sweep(
     candidates: &mut [CadenceCandidate],
     scans: &[SearchedScan],
     order: impl Iterator<Item = usize>,
     has_reached: impl Fn(usize, usize) -> bool,
-) -> Result<Vec<Option<usize>>, Error> {
+) -> Result<(), Error> {
     let mut misses_in_a_row = vec![0; candidates.len()];
-    let mut abandoned_at = vec![None; candidates.len()];
     for scan in order {
-        for (index, candidate) in candidates.iter_mut().enumerate() {
+        for (candidate, misses) in candidates.iter_mut().zip(&mut misses_in_a_row) {
             if candidate.sighting(scan).line.is_some() {
-                misses_in_a_row[index] = 0;
-                abandoned_at[index] = None;
-            } else if misses_in_a_row[index] >= MOST_MISSES_IN_A_ROW {
-                abandoned_at[index].get_or_insert(scan);
-                candidate.is_abandoned = true;
+                *misses = 0;
             }
+            candidate.is_abandoned |= *misses >= MOST_MISSES_IN_A_ROW;
         }
-        let is_wanted = |index: usize, candidate: &CadenceCandidate| {
+        let is_wanted = |candidate: &CadenceCandidate| {
             let needs_measuring = match candidate.sighting(scan).line {
                 // The seed's scan is the one whose noise the others' is compared with.
                 Some(_) => scan == candidate.seed_scan && may_be_leakage(candidate, scans),
-                None => abandoned_at[index].is_none(),
+                None => true,
             };
             needs_measuring && has_reached(scan, candidate.seed_scan)
         };
@@ -78,17 +70,19 @@ fn sweep(
             }
         }
     }
-    Ok(abandoned_at)
+    Ok(())
 }
 
-/// Measures the wanted candidates in one scan, and returns their indices.
+/// Measures the wanted candidates in one scan, unless they are abandoned, and returns their indices.
 fn measure_scan(
     candidates: &mut [CadenceCandidate],
     scans: &[SearchedScan],
     scan: usize,
-    is_wanted: impl Fn(usize, &CadenceCandidate) -> bool,
+    is_wanted: impl Fn(&CadenceCandidate) -> bool,
 ) -> Result<Vec<usize>, Error> {
-    let wanted = Vec::from_iter((0..candidates.len()).filter(|&index| is_wanted(index, &candidates[index])));
+    let wanted = Vec::from_iter(
+        (0..candidates.len()).filter(|&index| !candidates[index].is_abandoned && is_wanted(&candidates[index])),
+    );
     let windows = Vec::from_iter(wanted.iter().map(|&index| candidates[index].window_in(scans, scan)));
     for (&index, measurement) in wanted.iter().zip(scans[scan].measure(&windows)?) {
         candidates[index].sighting_mut(scan).measurement = measurement;
