@@ -21,8 +21,15 @@ fn stored() -> Folder {
 fn rows(folder: &Folder, name: &str) -> Vec<Row> {
     let mut rows = table(folder, name);
     for row in &mut rows {
-        let new_columns =
-            ["modulation_index", "polarisation_degree", "curvature_hz_per_s2", "wander_hz", "coherence_s"];
+        let new_columns = [
+            "modulation_index",
+            "polarisation_degree",
+            "curvature_hz_per_s2",
+            "wander_hz",
+            "coherence_s",
+            "barycentric_hz",
+            "barycentric_drift_hz_per_s",
+        ];
         row.retain(|column, _| !new_columns.contains(&column.as_str()));
     }
     rows.sort_by_key(|row| (row.get("kind").cloned(), row["frequency_hz"].clone()));

@@ -142,7 +142,7 @@ fn a_gap_is_no_data_at_its_true_time() {
 fn small_recording() -> (Folder, String) {
     let (folder, rate) = (Folder::new(), 1_000.0);
     let tone = |nth: i32| {
-        Tone(f64::from(70 * nth - 390), 0.1 * f64::from(nth % 5), power_of(f64::from(nth) * 0.7 - 3.0, rate), 0.0)
+        Tone(f64::from(70 * nth - 390), 0.1 * f64::from(nth % 5), power_of(f64::from(nth) * 1.2 - 7.5, rate), 0.0)
     };
     let tones = Vec::from_iter((0..10).map(tone).chain([Tone(420.0, -0.4, 1.0, 0.0)]));
     folder.write("a.cf32", encode(&baseband(&tones, rate, 60_000, 7), "cf32_le"));

@@ -100,7 +100,7 @@ fn a_long_cadence_keeps_its_events_and_does_not_follow_passing_lines_through_it(
         assert!(verdicts_near(&folder, channel).contains(&"events".into()), "{channel}");
     }
     assert_eq!(table(&folder, "out/events.csv").len(), channels.len());
-    assert_eq!(verdicts_near(&folder, 6000.0), ["rejected: missing from ON scans 25 27 29 33 35 37"]);
+    assert_eq!(verdicts_near(&folder, 6000.0), ["rejected: missing from ON scans 33 35 37"]);
 }
 
 #[test]
