@@ -39,13 +39,13 @@ pub struct ScanHits {
     pub hits: Vec<Hit>,
     /// The folder of that search, if it has one.
     pub folder: Option<PathBuf>,
-    /// Whether any other kinds of hit are to be left out.
+    /// Whether only its tones are to be judged.
     pub is_of_tones_alone: bool,
     /// This is needed only if a recording of the cadence is gone.
     pub noise: Option<StoredNoise>,
 }
 
-/// The same, with the hits put away.
+/// A [`ScanHits`] whose hits have gone into a store. `id_prefix` is what their ids start with.
 pub struct StoredScan {
     pub store: HitStore,
     pub id_prefix: String,

@@ -13,6 +13,9 @@ use super::searched_scan::{LineMatch, MOST_WINDOW_BINS, SearchedScan};
 /// A line is not linked along an agile track, or past a scan that lacks it, if an unrelated one would fit this often.
 const MOST_CHANCE: f64 = 0.05;
 
+/// Agile tracks are tried in the OFF scans only if a candidate has a hit in at least one of this many ON scans.
+const MOST_ON_SCANS_PER_FIX: usize = 8;
+
 /// A scan, and an index into its lines.
 type LineId = (usize, usize);
 
@@ -39,7 +42,8 @@ impl<'a> OnLinker<'a> {
         Self { scans, on, is_free: scans.iter().map(|scan| vec![true; scan.lines.len()]).collect() }
     }
 
-    /// The strongest line that is still free starts each candidate, and the strongest candidate comes first.
+    /// The strongest line that is still free starts each candidate, except that isolated lines wait until last. The
+    /// strongest candidate comes first.
     fn link_all(mut self) -> Vec<CadenceCandidate> {
         let lines_of = |&scan: &usize| (0..self.scans[scan].lines.len()).map(move |line| (scan, line));
         let mut seeds: Vec<LineId> = self.on.iter().flat_map(lines_of).collect();
@@ -180,7 +184,8 @@ fn claim_lines(candidates: &mut [CadenceCandidate], scans: &[SearchedScan], inde
 /// candidate's.
 fn add_agile_lines(candidate: &mut CadenceCandidate, scans: &[SearchedScan], off: &[usize], are_claimed: &[Vec<bool>]) {
     // Whatever lasts through half of a long cadence has many fixes.
-    if candidate.lines().any(|(scan, _)| !scans[scan].slot.is_on) || 8 * candidate.fixes.len() < scans.len() - off.len()
+    if candidate.lines().any(|(scan, _)| !scans[scan].slot.is_on)
+        || MOST_ON_SCANS_PER_FIX * candidate.fixes.len() < scans.len() - off.len()
     {
         return;
     }

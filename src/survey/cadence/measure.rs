@@ -13,8 +13,8 @@ use crate::refine::groups::keep_leaders;
 /// A line that is measured in an ON scan improves the track if it has this −ln p after trials.
 const NEEDED_TO_IMPROVE_TRACK: f64 = 2.0 * NEEDED_IN_EACH_ON;
 
-/// A candidate is rejected, and measured no more, once so many ON scans in a row lack it. Each scan has passing interference of its
-/// own, and to seek all of that in every other would take a time that grows with the square of their number.
+/// A candidate is rejected, and measured no more, once so many ON scans in a row lack it. Each scan has passing
+/// interference, and to seek all of that in every other would take a time that grows with the square of their number.
 const MOST_MISSES_IN_A_ROW: usize = 3;
 
 /// Two candidates whose tracks stay within this many times their resolution are one signal.

@@ -171,7 +171,7 @@ impl Cadence {
     pub fn draw(
         &self,
         choice: &StackChoice,
-        pool: &Arc<ThreadPool>,
+        pool: &ThreadPool,
         cancel: &CancelToken,
         hits_of: impl FnMut(usize) -> Result<ScanHits, Error>,
     ) -> Result<Gallery, Error> {

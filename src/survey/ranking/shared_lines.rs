@@ -127,10 +127,10 @@ fn chance_of_fit(line: &LinePiece, pieces: &[LinePiece], observation: &Observati
     };
 
     let expected_hz = line.frequency_hz + line.drift_hz_per_s * elapsed_s;
-    let reach_hz = tolerance_hz + drift_tolerance * elapsed_s.abs() / 2.0;
-    let first = pieces.partition_point(|piece| piece.frequency_hz < expected_hz - reach_hz);
-    let within_reach = pieces[first..].iter().take_while(|piece| piece.frequency_hz <= expected_hz + reach_hz);
-    within_reach.filter(drifts_alike).find(|piece| continues(piece))?;
+    let half_width_hz = tolerance_hz + drift_tolerance * elapsed_s.abs() / 2.0;
+    let first = pieces.partition_point(|piece| piece.frequency_hz < expected_hz - half_width_hz);
+    let nearby = pieces[first..].iter().take_while(|piece| piece.frequency_hz <= expected_hz + half_width_hz);
+    nearby.filter(drifts_alike).find(|piece| continues(piece))?;
 
     let neighbours = first.saturating_sub(NEIGHBOURS)..pieces.len().min(first + NEIGHBOURS);
     let low_hz = if neighbours.start == 0 { observation.band_hz.start } else { pieces[neighbours.start].frequency_hz };
