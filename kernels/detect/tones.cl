@@ -1,5 +1,5 @@
 // The de-Doppler step of the tone search. It sums a spectrogram's cells along every path of the Taylor tree in
-// src/science/tones/tree.rs, one level at a time. The cells come from transform/tone_spectra.cl.
+// src/science/tones/tree.rs, one level at a time. The cells come from tone_cells.cl.
 //
 // Each level joins RADIX blocks of rows, its *parts*, into one block. A path through a block starts at some *position*,
 // and its *index* is about the number of cells by which it moves. Every value is a ushort of at most 12 bits.
@@ -16,8 +16,9 @@
 //
 // The last sum joins the PARTS blocks that are left, at most 12, and keeps only the maxima.
 
-// The checksum is compiled with this program.
+// These two kernels are compiled with this program.
 #include "detect/checksum.cl"
+#include "detect/tone_cells.cl"
 #include "detect/tree_paths.cl"
 
 // The cells at two neighbouring positions, the first in the low half. Sums of up to 16 cells do not carry from one half

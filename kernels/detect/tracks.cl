@@ -1,5 +1,5 @@
 // The tracking detector of the tone search, as src/science/tracking/tracker.rs defines it. Its cells come from
-// transform/tone_spectra.cl.
+// tone_cells.cl.
 //
 // A work-item keeps the states of CELLS neighbouring cells in registers, at all SLOPES. After each row, the states that
 // move beyond its cells go to its neighbours through local memory. A work-group knows nothing of the cells beside its

@@ -17,6 +17,7 @@ use crate::monitor::Monitor;
 use crate::science::tones::ToneMethod;
 use crate::screen::Stage;
 use crate::screen::opencl::Rates;
+use crate::screen::rate_groups::GROUP_RATES;
 use crate::system;
 
 /// Returns the number of hits, and the times. The engine must time every launch. `rates` keeps the device's speeds from
@@ -67,7 +68,7 @@ fn floors_of(plan: &TonePlan, device_rates: Option<Rates>) -> Floors {
         add(Stage::Flatten, 0, transform_s(layout.frame_len, 2.0 * subband_samples));
         for planned in &layout.levels {
             let level = &planned.spectra;
-            let rows = subbands * (level.rate_count() * level.tree.rows) as f64;
+            let rows = subbands * (level.rate_count().div_ceil(GROUP_RATES) * level.tree.rows) as f64;
             let points = rows * polarisations * (2 * level.fft_len) as f64;
             if let Some(rates) = device_rates {
                 for (stage, bytes) in bytes_moved_on_device(layout, planned, points) {
@@ -92,7 +93,11 @@ fn bytes_moved_on_device(layout: &SubbandLayout, planned: &PlannedLevel, points:
         2.0 * subbands * (level.rate_count() * level.tree.blocks(depth) * indices * level.width(depth, zones)) as f64
     };
     let joining_bytes: f64 = (0..level.tree.levels).map(|depth| sums_bytes(depth) + sums_bytes(depth + 1)).sum();
-    let mut moved = vec![(Stage::ToneColumns, 4.0 * points), (Stage::ToneRows, 4.0 * points + sums_bytes(0))];
+    let mut moved = vec![
+        (Stage::ToneColumns, 4.0 * points),
+        (Stage::ToneRows, 8.0 * points),
+        (Stage::ToneCells, 4.0 * points + sums_bytes(0)),
+    ];
     if planned.uses[ToneMethod::Tree] {
         moved.extend([(Stage::JoinRows, joining_bytes), (Stage::LastSums, sums_bytes(level.tree.levels))]);
     }

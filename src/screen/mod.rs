@@ -12,6 +12,7 @@ mod gaussian_limits;
 pub mod margin;
 pub mod opencl;
 mod profile;
+pub mod rate_groups;
 mod report;
 mod request;
 mod rises;

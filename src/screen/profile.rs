@@ -28,15 +28,14 @@ pub enum Stage {
     Pulses,
     ToneColumns,
     ToneRows,
+    ToneCells,
     JoinRows,
     /// The Taylor tree's last level, with each zone's greatest sum. On the CPU, this is the whole tree.
     LastSums,
     Tracks,
-    /// Finishes the short spectra of the tone search's second stage.
-    ShortRows,
     /// Lists the paths that the second stage confirms.
     ClosePaths,
-    /// On the CPU, this includes the two before it.
+    /// On the CPU, this includes the one before it, and the short spectra.
     SecondStage,
     Checksum,
     /// The CPU's dechirping, transform and powers.
@@ -71,10 +70,10 @@ impl Stage {
         Self::Pulses,
         Self::ToneColumns,
         Self::ToneRows,
+        Self::ToneCells,
         Self::JoinRows,
         Self::LastSums,
         Self::Tracks,
-        Self::ShortRows,
         Self::ClosePaths,
         Self::SecondStage,
         Self::Checksum,
@@ -100,10 +99,10 @@ impl Stage {
             Self::Pulses => "pulses",
             Self::ToneColumns => "tone_columns",
             Self::ToneRows => "tone_rows",
+            Self::ToneCells => "tone_cells",
             Self::JoinRows => "join_rows",
             Self::LastSums => "last_sums",
             Self::Tracks => "tracks",
-            Self::ShortRows => "short_rows",
             Self::ClosePaths => "close_paths",
             Self::SecondStage => "second_stage",
             Self::Checksum => "checksum",

@@ -240,8 +240,11 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *
     // Every batch then takes the first batch's drift rates.
     if (index == 4 && is_kernel(kernel, "spectra") && lasting("first-slot"))
         return REAL(clSetKernelArg)(kernel, index, size, &(cl_uint){0});
-    if (index == 3 && is_kernel(kernel, "tone_rows") && lasting("gain:"))
-        return REAL(clSetKernelArg)(kernel, index, size, &(float){*(float *)value * atof(lasting("gain:"))});
+    if (index == 3 && is_kernel(kernel, "tone_cells") && lasting("gain:")) {
+        float groups[16];
+        *(float *)memcpy(groups, value, size) *= atof(lasting("gain:"));
+        return REAL(clSetKernelArg)(kernel, index, size, groups);
+    }
     if (index == 3 && (is_kernel(kernel, "spectra") || is_kernel(kernel, "columns"))) chirps = *(cl_mem *)value;
     return REAL(clSetKernelArg)(kernel, index, size, value);
 }

@@ -181,7 +181,7 @@ fn device_faults_change_no_hit() {
         ("skip:tone_rows", "computed wrong values"),
         ("skip:join_rows", "computed wrong values"),
         ("skip:tracks", "computed wrong values"),
-        ("skip:short_rows", "computed wrong values"),
+        ("skip:tone_cells", "computed wrong values"),
         ("skip:close_paths", "computed wrong values"),
         ("gain:0.97", "the tone search's tree scored"),
         ("gain:1.03", "the tone search's tree scored"),

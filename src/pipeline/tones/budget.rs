@@ -10,8 +10,9 @@ use crate::engine::WorkerPool;
 use crate::error::OptionError;
 use crate::frontend::whiten::LONGEST_STEADY;
 use crate::pipeline::SearchOptions;
+use crate::screen::cpu::rates_per_round;
 
-// These six are bytes for each sample of a subband.
+// These are bytes for each sample of a subband.
 
 /// A subband that is ready holds its samples twice, for each polarisation.
 const READY_BYTES: usize = 6;
@@ -24,6 +25,9 @@ const MEASURING_BYTES: usize = 18;
 
 /// A thread that screens, or that draws a probe, holds the cells of one drift rate.
 const SCREENING_BYTES: usize = 6;
+
+/// The cells of a drift rate that waits for such a thread.
+const CELLS_BYTES: usize = 4;
 
 /// The second stage's short spectra are held once for all threads, for each polarisation.
 const SHORT_SPECTRA_BYTES: usize = 8;
@@ -97,10 +101,12 @@ fn bytes_in_threads(stretch: &Stretch, worker_pool: &WorkerPool, threads: usize)
     let layout = &stretch.layout;
     let longest = layout.longest();
     let screens_on_cpu = worker_pool.contexts < worker_pool.size();
-    let screened_rates = if screens_on_cpu { longest.rate_count() } else { 0 };
+    let screened_rates = if screens_on_cpu { longest.rate_count().min(rates_per_round(threads)) } else { 0 };
     let screening_threads = threads.min(screened_rates + layout.levels.len());
+    let waiting_rates = screened_rates.saturating_sub(threads);
     let subtracting_bytes = if layout.samples <= LONGEST_STEADY { SUBTRACTING_BYTES * layout.samples } else { 0 };
     screening_threads * (SCREENING_BYTES * layout.padded_len() + 100 * longest.fft_len)
+        + waiting_rates * CELLS_BYTES * layout.padded_len()
         + SHORT_SPECTRA_BYTES * stretch.timeline.polarisations() * layout.padded_len()
         + threads * (store::thread_bytes(stretch) + subtracting_bytes)
 }

@@ -110,9 +110,15 @@ impl<S: Simd> LongFft<S> {
     /// One bin of the outputs that [`Self::second_pass`] kept.
     #[inline(always)]
     pub fn output(&self, scratch: &[Vector<S>], bin: usize) -> Complex32 {
-        let row = bin & (self.rows() - 1);
+        self.outputs_around(scratch, bin).lane(bin % Self::WIDTH)
+    }
+
+    /// The vector of kept outputs that holds some bin.
+    #[inline(always)]
+    pub fn outputs_around(&self, scratch: &[Vector<S>], bin: usize) -> Vector<S> {
+        let group = (bin & (self.rows() - 1)) / Self::WIDTH;
         let column = bin >> self.rows().trailing_zeros();
-        self.row_group(scratch, row / Self::WIDTH)[self.positions()[column] as usize].lane(row % Self::WIDTH)
+        scratch[self.rows() + group * PITCH + self.positions()[column] as usize]
     }
 
     /// The *mirrors* of the outputs at a position of a group. The mirror of output k is output N − k.

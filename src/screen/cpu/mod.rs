@@ -25,6 +25,7 @@ mod spectra;
 mod strip;
 mod task;
 mod tone_blocks;
+mod tone_cells;
 mod tone_rows;
 mod tone_tree;
 mod tones;
@@ -50,7 +51,7 @@ use task::{CandidateList, PairTask};
 use tones::ToneScreen;
 
 pub use tone_blocks::loosest_block_bound;
-pub use tones::{loosest_track_bound, screen_blanked, screen_cells};
+pub use tones::{loosest_track_bound, rates_per_round, screen_blanked, screen_cells};
 
 pub struct CpuScreen {
     pool: Arc<ThreadPool>,
@@ -66,7 +67,7 @@ impl CpuScreen {
             pool: Arc::clone(pool),
             transforms: spectra::transforms(simd::level()),
             score_table: None,
-            tones: ToneScreen::new(),
+            tones: ToneScreen::default(),
         }
     }
 

@@ -10,7 +10,7 @@ use fearless_simd::{dispatch, u16x16};
 use super::buffers::at_least;
 use super::lanes::LANES;
 use super::simd::level;
-use crate::science::tones::{CoherenceLevel, RADIX, ZONE, step};
+use crate::science::tones::{CoherenceLevel, MOST_PARTS, RADIX, ZONE, step};
 
 /// A pass takes at least this many zones, and more where paths reach far beyond them.
 const FEWEST_ZONES: usize = 128;
@@ -125,19 +125,23 @@ fn last_sums<S: Simd>(
     greatest: &mut [u16],
 ) {
     let first = coherence_level.lead() - coherence_level.to_middle(index);
-    let mut starts = [0; LANES];
-    for index in index * parts.count..(index + 1) * parts.count {
-        let starts = &mut starts[..parts.count];
-        starts
-            .iter_mut()
-            .enumerate()
-            .for_each(|(part, start)| *start = part * parts.pitch + first + step(index, part, parts.count));
-        let (runs, _) = greatest.as_chunks_mut::<RUN>();
-        for (run, tops) in runs.iter_mut().enumerate() {
-            let (vectors, _) = tops.as_chunks_mut();
-            for (sum, top) in sum_run(simd, parts.values, starts, run * RUN).into_iter().zip(vectors) {
-                sum.max(u16x16::load_array_ref(simd, top)).store_array(top);
-            }
+    let mut starts_by_path = [[0; MOST_PARTS]; MOST_PARTS];
+    for (path, starts) in (index * parts.count..).zip(&mut starts_by_path[..parts.count]) {
+        for (part, start) in starts[..parts.count].iter_mut().enumerate() {
+            *start = part * parts.pitch + first + step(path, part, parts.count);
+        }
+    }
+    // The paths take turns on each run, since they read nearly the same cells.
+    let (runs, _) = greatest.as_chunks_mut::<RUN>();
+    for (run, tops) in runs.iter_mut().enumerate() {
+        let (vectors, _) = tops.as_chunks_mut();
+        let mut run_tops = [u16x16::splat(simd, 0); VECTORS_PER_RUN];
+        for starts in &starts_by_path[..parts.count] {
+            let sums = sum_run(simd, parts.values, &starts[..parts.count], run * RUN);
+            run_tops.iter_mut().zip(sums).for_each(|(top, sum)| *top = top.max(sum));
+        }
+        for (top, kept) in run_tops.into_iter().zip(vectors) {
+            top.max(u16x16::load_array_ref(simd, kept)).store_array(kept);
         }
     }
 }

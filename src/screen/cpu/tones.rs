@@ -1,41 +1,41 @@
-//! The CPU's screen for tones. Each thread takes one coarse drift rate at a time: it dechirps and transforms the
-//! subband into rows of 12-bit cells, and searches those by each of the level's methods.
+//! The CPU's screen for tones. It takes a round of coarse drift rates at a time, about one for each thread. It dechirps and
+//! transforms the subband into rows of 12-bit cells for each, and searches those by each of the level's methods.
 //!
 //! The Taylor tree is in `tone_tree`. The tracker and the second stage are fast enough as `science` defines them, so they
 //! differ from the exact detectors only in their cells.
 
 use std::sync::Mutex;
+use std::time::Instant;
 
 use rayon::prelude::*;
 
+use super::buffers::at_least;
 use super::tone_blocks::block_tops;
 use super::tone_rows::make_rows;
 use super::tone_tree::{SPARE_CELLS, greatest_sums};
 use crate::cancel::CancelToken;
-use crate::science::tones::second_stage::Confirmer;
-use crate::science::tones::{Cells, Detector, Mask, PerMethod, Subband, ToneMethod};
+use crate::science::tones::second_stage::{Confirmer, ShortSpectra};
+use crate::science::tones::{Cells, Detector, Mask, Subband, ToneMethod};
 use crate::science::tracking::{CellRows, Tracker};
+use crate::screen::rate_groups::GROUP_RATES;
 use crate::screen::tones::{COARSENESS, LevelTops, UNTRACKED_SCREEN_BITS, bound, loosest_cell};
 use crate::screen::{Fault, Profile, Stage};
 use crate::system::lock;
 
-/// The buffers that one thread works in.
 #[derive(Default)]
-struct ToneWorkspace {
-    /// The cells of one rate, by row and position.
-    rows: Vec<u16>,
-    tree_levels: Vec<Vec<u16>>,
+pub struct ToneScreen {
+    /// The cells of each rate of a round, by row and position.
+    spectrograms: Vec<Vec<u16>>,
+    /// The working space of the Taylor tree, for the threads that are not using any.
+    idle_tree_levels: Mutex<Vec<Vec<Vec<u16>>>>,
 }
 
-pub struct ToneScreen {
-    idle_workspaces: Mutex<Vec<ToneWorkspace>>,
+/// The number of rates whose cells some threads hold at once.
+pub fn rates_per_round(threads: usize) -> usize {
+    threads.next_multiple_of(GROUP_RATES)
 }
 
 impl ToneScreen {
-    pub fn new() -> Self {
-        Self { idle_workspaces: Mutex::default() }
-    }
-
     /// Screens one coherence level. Call it within a thread pool.
     pub fn screen(
         &mut self,
@@ -50,39 +50,75 @@ impl ToneScreen {
         let spectra_of = |_| profile.time(Stage::SecondStage, fft_len, || subband.short_spectra(level_index));
         let short_spectra = detector.second_stage.as_ref().and_then(spectra_of);
 
-        let screen_rate = |rate_index: usize| -> Result<(LevelTops, Profile), Fault> {
-            cancel.check()?;
-            let mut workspace = lock(&self.idle_workspaces).pop().unwrap_or_default();
-            let mut profile = Profile::default();
-            let rate = coherence_level.rates.start + rate_index as i64;
-            profile.time(Stage::Fft, fft_len, || make_rows(subband, detector, rate, &mut workspace.rows));
+        let threads = rayon::current_num_threads();
+        let profile = Mutex::new(profile);
+        let mut tops = LevelTops::default();
+        for first_rate in coherence_level.rates.clone().step_by(rates_per_round(threads)) {
+            let rates = rates_per_round(threads).min((coherence_level.rates.end - first_rate) as usize);
+            let spectrograms = at_least(&mut self.spectrograms, rates);
+            let threads_per_group = threads.div_ceil(rates.div_ceil(GROUP_RATES));
+            let start = Instant::now();
+            spectrograms.par_chunks_mut(GROUP_RATES).enumerate().for_each(|(group, spectrograms)| {
+                make_rows(
+                    subband,
+                    detector,
+                    first_rate + (group * GROUP_RATES) as i64,
+                    spectrograms,
+                    threads_per_group,
+                );
+            });
+            lock(&profile).add(Stage::Fft, fft_len, threads as f64 * start.elapsed().as_secs_f64());
 
-            let ToneWorkspace { rows, tree_levels, .. } = &mut workspace;
-            let mut tops = LevelTops::default();
-            if detector.has_tree {
-                tops[ToneMethod::Tree] =
-                    profile.time(Stage::LastSums, fft_len, || tree_tops(detector, rows, tree_levels));
+            let screen_rate = |(index, rows): (usize, &Vec<u16>)| -> Result<LevelTops, Fault> {
+                cancel.check()?;
+                let rate = first_rate + index as i64;
+                let mut of_tracker = Profile::default();
+                let mut of_tree = Profile::default();
+                let track = |tracker: &Tracker| tracker.scores(detector.tracked_rows(rows, UNTRACKED_SCREEN_BITS));
+                let (tracked, mut tops) = rayon::join(
+                    || of_tracker.time(Stage::Tracks, fft_len, || detector.tracker.as_ref().map(track)),
+                    || {
+                        let mut levels = lock(&self.idle_tree_levels).pop().unwrap_or_default();
+                        let tops =
+                            straight_tops(detector, rate, rows, &mut levels, short_spectra.as_ref(), &mut of_tree);
+                        lock(&self.idle_tree_levels).push(levels);
+                        tops
+                    },
+                );
+                tops[ToneMethod::Tracker] = tracked.unwrap_or_default();
+                of_tree.merge(of_tracker);
+                lock(&profile).merge(of_tree);
+                Ok(tops)
+            };
+            let by_rate = spectrograms.par_iter().enumerate().with_max_len(1).map(screen_rate);
+            for of_rate in by_rate.collect::<Result<Vec<_>, _>>()? {
+                ToneMethod::ALL.into_iter().for_each(|method| tops[method].extend(&of_rate[method]));
             }
-            if let Some(tracker) = &detector.tracker {
-                let tracked_rows = detector.tracked_rows(rows, UNTRACKED_SCREEN_BITS);
-                tops[ToneMethod::Tracker] = profile.time(Stage::Tracks, fft_len, || tracker.scores(tracked_rows));
-            }
-            if let Some((stage, spectra)) = detector.second_stage.as_ref().zip(short_spectra.as_ref()) {
-                tops[ToneMethod::SecondStage] = profile.time(Stage::SecondStage, fft_len, || {
-                    block_tops(detector, rate, rows, &tops[ToneMethod::Tree], &mut Confirmer::new(stage, spectra))
-                });
-            }
-            lock(&self.idle_workspaces).push(workspace);
-            Ok((tops, profile))
-        };
-        let rates = (0..coherence_level.rate_count()).into_par_iter().with_max_len(1);
-        let mut tops: LevelTops = PerMethod::default();
-        for (of_rate, profile_of_rate) in rates.map(screen_rate).collect::<Result<Vec<_>, _>>()? {
-            ToneMethod::ALL.into_iter().for_each(|method| tops[method].extend(&of_rate[method]));
-            profile.merge(profile_of_rate);
         }
         Ok(tops)
     }
+}
+
+/// The tops of the tree and of the second stage at one rate.
+fn straight_tops(
+    detector: &Detector,
+    rate: i64,
+    rows: &[u16],
+    tree_levels: &mut Vec<Vec<u16>>,
+    short_spectra: Option<&ShortSpectra>,
+    profile: &mut Profile,
+) -> LevelTops {
+    let fft_len = detector.coherence_level.fft_len;
+    let mut tops = LevelTops::default();
+    if detector.has_tree {
+        tops[ToneMethod::Tree] = profile.time(Stage::LastSums, fft_len, || tree_tops(detector, rows, tree_levels));
+    }
+    if let Some((stage, spectra)) = detector.second_stage.as_ref().zip(short_spectra) {
+        tops[ToneMethod::SecondStage] = profile.time(Stage::SecondStage, fft_len, || {
+            block_tops(detector, rate, rows, &tops[ToneMethod::Tree], &mut Confirmer::new(stage, spectra))
+        });
+    }
+    tops
 }
 
 fn tree_tops(detector: &Detector, rows: &[u16], tree_levels: &mut Vec<Vec<u16>>) -> Vec<u16> {
@@ -112,7 +148,7 @@ pub fn screen_blanked(
     masks: &[Mask],
 ) -> Vec<u16> {
     let mut rows = Vec::new();
-    make_rows(subband, detector, rate, &mut rows);
+    make_rows(subband, detector, rate, std::slice::from_mut(&mut rows), 1);
     let ceiling = detector.blanked_cell(subband.polarisations).div_ceil(COARSENESS);
     masks.iter().for_each(|mask| mask.lower_cells(detector, rate, &mut rows, ceiling));
     match (method, &detector.tracker) {

@@ -37,6 +37,17 @@ impl<S: Simd> Vector<S> {
         Self { re: self.re.reverse(), im: self.im.reverse() }
     }
 
+    #[inline(always)]
+    pub fn scaled(self, factor: f32) -> Self {
+        Self { re: self.re * factor, im: self.im * factor }
+    }
+
+    /// `self` times a real factor, plus `sum`.
+    #[inline(always)]
+    pub fn scaled_onto(self, factor: f32, sum: Self) -> Self {
+        Self { re: self.re.mul_add(factor, sum.re), im: self.im.mul_add(factor, sum.im) }
+    }
+
     /// The real part of `self` times the conjugate of `other`.
     #[inline(always)]
     pub fn dot(self, other: Self) -> S::f32s {

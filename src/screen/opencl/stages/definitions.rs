@@ -9,7 +9,8 @@ use std::fmt::Write;
 use super::fold_tables::FoldTable;
 use super::recipe::{ProgramKind, Recipe, TransformPurpose};
 use super::shared_structs::{
-    BlockSearch, PairRecord, RawCoarsePeak, RowSkew, ShortlistedSeries, StripLayout, StripMeans, TrackChunk, TreeLevel,
+    BlockSearch, PairRecord, RateGroups, RawCoarsePeak, RowSkew, ShortlistedSeries, StripLayout, StripMeans,
+    TrackChunk, TreeLevel,
 };
 use super::sieve::{MOST_SUM_LIMITS, SieveTable, SieveTier, TIERS};
 use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, POINTS_PER_ITEM, SHORTLISTED_AT_ONCE, STRIP, WHOLE_SHARE};
@@ -24,6 +25,7 @@ use crate::screen::fixed_point::{BLOCK_DEPTH, GREATEST_FLOOR, GREATEST_POWER, PA
 use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
 use crate::screen::margin::{FAINT_MARGIN, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, KernelFile, with_includes};
+use crate::screen::rate_groups::{FAR_TAPS, GROUP_RATES, NEAR_TAPS};
 use crate::screen::shared::{Float2, Uint4};
 use crate::screen::tones::{GREATEST_CELL, MOST_CLOSE_PATHS, TOPS_PER_TOLERANCE, UNTRACKED_SCREEN_BITS};
 
@@ -58,6 +60,7 @@ pub const KERNEL_FILES: &[KernelFile] = kernel_files![
     "detect/trees.cl",
     "detect/pulses.cl",
     "detect/tree_paths.cl",
+    "detect/tone_cells.cl",
     "detect/tones.cl",
     "detect/tracks.cl",
     "detect/second_stage.cl"
@@ -82,6 +85,11 @@ impl Compilable for Recipe {
         for (name, value) in ProgramDefinitions::of(self).constants {
             let _ = writeln!(text, "#define {name} {value}");
         }
+        if matches!(self.program, ProgramKind::ToneSums { .. }) {
+            let listed =
+                |taps: &[[f32; 2]]| String::from_iter(taps.iter().map(|[re, im]| format!("{{{re}f, {im}f}}, ")));
+            let _ = writeln!(text, "#define TAPS {{{{{}}}, {{{}}}}}", listed(&NEAR_TAPS), listed(&FAR_TAPS));
+        }
         let (folder, name) = main_file(self.program);
         text + &with_includes(&format!("{folder}{name}.cl"), KERNEL_FILES)
     }
@@ -98,7 +106,7 @@ fn main_file(program: ProgramKind) -> (&'static str, &'static str) {
         ProgramKind::Measure => ("", "measure"),
         ProgramKind::Spectra { .. } => ("transform/", "spectra"),
         ProgramKind::Passes { purpose: TransformPurpose::Autocorr, .. } => ("transform/", "autocorr"),
-        ProgramKind::Passes { purpose: TransformPurpose::Tones { .. }, .. } => ("transform/", "tone_spectra"),
+        ProgramKind::Passes { purpose: TransformPurpose::Tones, .. } => ("transform/", "tone_spectra"),
         ProgramKind::Passes { .. } => ("transform/", "passes"),
         ProgramKind::Peaks => ("detect/", "peaks"),
         ProgramKind::Gaussians { .. } => ("detect/", "gaussians"),
@@ -126,6 +134,7 @@ fn common_definitions() -> String {
         FoldTable::typedef(),
         TreeLevel::typedef(),
         RowSkew::typedef(),
+        RateGroups::typedef(),
         TrackChunk::typedef(),
         BlockSearch::typedef(),
     ];
@@ -207,6 +216,10 @@ impl ProgramDefinitions {
             ProgramKind::ToneSums { parts } => {
                 self.define("PARTS", parts);
                 self.define("RADIX", RADIX);
+                self.define("GREATEST_CELL", GREATEST_CELL.into());
+                self.define("GROUP_RATES", GROUP_RATES);
+                self.define("NEAR_TAPS", NEAR_TAPS.len());
+                self.define("FAR_TAPS", FAR_TAPS.len());
                 self.define("ZONE", ZONE);
                 self.count_local_array::<u32>(&["GROUP"]);
             }
@@ -259,10 +272,7 @@ impl ProgramDefinitions {
 
     fn define_for_purpose(&mut self, purpose: TransformPurpose) {
         self.define("AUTOCORR_TOO", (purpose == TransformPurpose::Autocorr).into());
-        if let TransformPurpose::Tones { polarisations } = purpose {
-            self.define("GREATEST_CELL", GREATEST_CELL.into());
-            self.define("POLARISATIONS", polarisations);
-        } else {
+        if purpose != TransformPurpose::Tones {
             self.define("CELLS_BESIDE", CELLS_BESIDE);
             self.define("POINTS_IN_CELL", POINTS_IN_CELL);
             self.count_local_array::<Float2>(&["GROUP"]);

@@ -7,7 +7,8 @@ use num_complex::Complex32;
 
 use super::fold_tables::FoldTable;
 use super::shared_structs::{
-    BlockSearch, PairRecord, RawCoarsePeak, RowSkew, StoredPoint, StripLayout, StripMeans, TrackChunk, TreeLevel,
+    BlockSearch, PairRecord, RateGroups, RawCoarsePeak, RowSkew, StoredPoint, StripLayout, StripMeans, TrackChunk,
+    TreeLevel,
 };
 use super::sieve::SieveTable;
 use crate::screen::gaussian_limits::GaussianLimits;
@@ -182,21 +183,23 @@ kernel_arguments! {
         chirp_step: u64,
         rates: u32,
         rows: u32,
+        polarisations: u32,
         sample_scale: f32,
         scratch: Global<'a, StoredPoint>,
     }
 
     ToneRowsArgs = Stage::ToneRows.name() => {
         scratch: Global<'a, StoredPoint>,
-        gain: f32,
-        skew: RowSkew,
-        level: TreeLevel,
-        cells: Global<'a, u16>,
+        spectra: Global<'a, StoredPoint>,
     }
 
-    ShortRowsArgs = Stage::ShortRows.name() => {
-        scratch: Global<'a, StoredPoint>,
-        spectra: Global<'a, StoredPoint>,
+    // kernels/detect/tone_cells.cl
+    ToneCellsArgs = Stage::ToneCells.name() => {
+        spectra: Global<'a, Uint4>,
+        groups: RateGroups,
+        skew: RowSkew,
+        level: TreeLevel,
+        cell_pairs: Global<'a, u32>,
     }
 
     // kernels/detect/tracks.cl

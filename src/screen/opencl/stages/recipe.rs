@@ -54,7 +54,7 @@ pub enum ProgramKind {
         /// How many work-items share a strip: 1, or 4 in the lean variant.
         shares: usize,
     },
-    /// Sums the tone search's Taylor tree.
+    /// Makes the tone search's cells, and sums its Taylor tree.
     ToneSums {
         /// The number of parts in the last sum.
         parts: usize,
@@ -79,8 +79,8 @@ pub enum TransformPurpose {
     Peaks,
     /// The same, and the autocorrelation is made too.
     Autocorr,
-    /// The cells of the tone search are stored.
-    Tones { polarisations: usize },
+    /// The tone search's complex spectra are stored.
+    Tones,
 }
 
 impl TransformPurpose {

@@ -121,6 +121,23 @@ shared_struct! {
 }
 
 shared_struct! {
+    /// The spectra from which `kernels/detect/tone_cells.cl` makes the cells of a batch of rates.
+    pub struct RateGroups {
+        /// The factor from a spectrum's power to its cell.
+        pub gain: f32,
+        pub rates: u32,
+        /// How far into each group the rate that was transformed lies.
+        pub middle: u32,
+        /// The most points by which the window of another rate lies from that one's, in any row. It is even.
+        pub spread: u32,
+        pub polarisations: u32,
+        pub spectrum_len: u32,
+        /// The number of work-groups that share a row.
+        pub chunks_per_row: u32,
+    }
+}
+
+shared_struct! {
     /// Some rows of the tracker's search, at all the drift rates of a batch. `kernels/detect/tracks.cl` draws them.
     pub struct TrackChunk {
         pub first_row: u32,

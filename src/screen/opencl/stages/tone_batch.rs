@@ -1,16 +1,17 @@
 //! The launches of the tone search for some coarse drift rates of one coherence level.
 //!
-//! `kernels/transform/tone_spectra.cl` makes a spectrogram for each rate, `kernels/detect/tracks.cl` runs the tracker on
+//! `kernels/transform/tone_spectra.cl` and `kernels/detect/tone_cells.cl` make a spectrogram for each rate,
+//! `kernels/detect/tracks.cl` runs the tracker on
 //! it, `kernels/detect/tones.cl` sums it along the paths of a Taylor tree, and `kernels/detect/second_stage.cl` confirms
 //! the best of those.
 
 use super::buffers::WorkingBuffers;
 use super::kernels::{
-    ClosePathsArgs, JoinRowsArgs, LastSumsArgs, SecondStageArgs, ShortRowsArgs, ToneColumnsArgs, ToneRowsArgs,
+    ClosePathsArgs, JoinRowsArgs, LastSumsArgs, SecondStageArgs, ToneCellsArgs, ToneColumnsArgs, ToneRowsArgs,
     TracksArgs,
 };
 use super::recipe::{ProgramKind, Recipe};
-use super::shared_structs::{BlockSearch, RowSkew, TrackChunk};
+use super::shared_structs::{BlockSearch, RateGroups, RowSkew, StoredPoint, TrackChunk};
 use super::sizes::POINTS_PER_ITEM;
 use super::tone_layout::{ToneLayout, is_in_small_buffer, tree_level};
 use crate::cancel::CancelToken;
@@ -18,12 +19,16 @@ use crate::science::tones::second_stage::{POWER_STEPS, SAMPLES_PER_ROW};
 use crate::science::tones::{CoherenceLevel, Detector, NOISE_AMPLITUDE, Subband, ToneMethod, ZONE};
 use crate::science::tracking::MOST_SHIFT;
 use crate::screen::opencl::runtime::{Global, Launch, LaunchQueue};
+use crate::screen::rate_groups::{GROUP_RATES, middle_of};
 use crate::screen::tones::BlockLimits;
 use crate::screen::{Fault, Stage, tones};
 
 /// How many indices of the level below one work-item joins. The lowest level has no more, and there they all read the
 /// same cells.
 const INDICES_PER_ITEM: u32 = 4;
+
+/// `POINTS` in `kernels/detect/tone_cells.cl`.
+const POINTS_PER_CELL_ITEM: usize = 4;
 
 /// The tracker takes at most this many rows in one launch. More need wider halos, and fewer move its states more often.
 const ROWS_PER_TRACKS_LAUNCH: usize = 32;
@@ -57,27 +62,41 @@ pub struct ToneRateBatch<'a> {
 }
 
 impl ToneRateBatch<'_> {
-    /// Queues the two passes of the FFTs, which leave the tree's level at height 0.
+    /// Queues the transforms and the cells, which leave the tree's level at height 0.
     pub fn make_spectrograms(&self, queue: &mut LaunchQueue<Recipe>) -> Result<(), Fault> {
         let coherence_level = &self.detector.coherence_level;
-        let fft_len = coherence_level.fft_len;
-        let recipe = self.layout.spectra;
-        let chirps = [self.first_rate, 1].map(|rate| coherence_level.chirp(rate).0);
-        let tiles = self.transform_columns(queue, recipe, fft_len, chirps, self.rates)?;
+        let CoherenceLevel { fft_len, tree, .. } = *coherence_level;
+        let middle = middle_of(&(0..self.rates as i64));
+        let rate_groups = self.rates.div_ceil(GROUP_RATES);
+        let chirps = [self.first_rate + middle, GROUP_RATES as i64].map(|rate| coherence_level.chirp(rate).0);
+        self.make_spectra(queue, self.layout.spectra, fft_len, chirps, rate_groups, self.buffers.large.global_as())?;
 
-        let rows = ToneRowsArgs {
-            scratch: self.buffers.large.global_as(),
+        let recipe = self.layout.sums;
+        let level = tree_level(self.detector, 0);
+        let spread = 2 * middle as usize * (tree.rows - 1);
+        // A row's first work-item may start two points early.
+        let chunks_per_row = (level.width as usize + 2 * spread + 2).div_ceil(POINTS_PER_CELL_ITEM * recipe.group);
+        let groups = RateGroups {
             gain: tones::gain(self.detector) / sample_scale(fft_len).powi(2),
+            rates: self.rates as u32,
+            middle: middle as u32,
+            spread: spread as u32,
+            polarisations: self.subband.polarisations as u32,
+            spectrum_len: 2 * fft_len as u32,
+            chunks_per_row: chunks_per_row as u32,
+        };
+        let arguments = ToneCellsArgs {
+            spectra: self.buffers.large.global_as(),
+            groups,
             skew: self.row_skew(),
-            level: tree_level(self.detector, 0),
-            cells: self.level_buffer(0),
+            level,
+            cell_pairs: self.level_buffer(0),
         };
-        let polarisations = self.subband.polarisations;
         let launch = Launch {
-            work_per_item: polarisations,
-            ..Launch::new(Stage::ToneRows, recipe, fft_len, tiles / polarisations)
+            work_per_item: self.subband.polarisations,
+            ..Launch::new(Stage::ToneCells, recipe, fft_len, rate_groups * tree.rows * chunks_per_row)
         };
-        queue.run(&launch, &self.buffers.tally.global(), &rows, self.cancel)
+        queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)
     }
 
     /// Queues the second stage's short spectra, which serve all of the level's rates.
@@ -85,24 +104,23 @@ impl ToneRateBatch<'_> {
         let Some((stage, programs)) = self.detector.second_stage.as_ref().zip(self.layout.second_stage) else {
             return Ok(());
         };
-        let tiles = self.transform_columns(queue, programs.short_spectra, stage.frame_len, [0, 0], 1)?;
-        let rows =
-            ShortRowsArgs { scratch: self.buffers.large.global_as(), spectra: self.buffers.short_spectra.global_as() };
-        let launch = Launch::new(Stage::ShortRows, programs.short_spectra, stage.frame_len, tiles);
-        queue.run(&launch, &self.buffers.tally.global(), &rows, self.cancel)
+        let spectra = self.buffers.short_spectra.global_as();
+        self.make_spectra(queue, programs.short_spectra, stage.frame_len, [0, 0], 1, spectra)
     }
 
-    /// Queues the first pass at some rates, and returns the number of tiles that it leaves in the large buffer.
-    fn transform_columns(
+    /// Queues both passes of the transforms at some rates.
+    fn make_spectra(
         &self,
         queue: &mut LaunchQueue<Recipe>,
         recipe: Recipe,
         fft_len: usize,
         [first_chirp, chirp_step]: [u64; 2],
         rates: usize,
-    ) -> Result<usize, Fault> {
+        spectra: Global<StoredPoint>,
+    ) -> Result<(), Fault> {
         let coherence_level = &self.detector.coherence_level;
         let samples = coherence_level.tree.rows * coherence_level.fft_len;
+        let scratch = self.buffers.small.global_as();
         let columns = ToneColumnsArgs {
             samples: self.buffers.subband.global_as(),
             samples_len: self.subband.len() as u32,
@@ -110,13 +128,15 @@ impl ToneRateBatch<'_> {
             chirp_step,
             rates: rates as u32,
             rows: (samples / fft_len) as u32,
+            polarisations: self.subband.polarisations as u32,
             sample_scale: sample_scale(fft_len),
-            scratch: self.buffers.large.global_as(),
+            scratch,
         };
         let tiles = rates * self.subband.polarisations * 2 * samples / (POINTS_PER_ITEM * recipe.group);
-        let launch = Launch::new(Stage::ToneColumns, recipe, fft_len, tiles);
-        queue.run(&launch, &self.buffers.tally.global(), &columns, self.cancel)?;
-        Ok(tiles)
+        let tally = self.buffers.tally.global();
+        queue.run(&Launch::new(Stage::ToneColumns, recipe, fft_len, tiles), &tally, &columns, self.cancel)?;
+        let rows = ToneRowsArgs { scratch, spectra };
+        queue.run(&Launch::new(Stage::ToneRows, recipe, fft_len, tiles), &tally, &rows, self.cancel)
     }
 
     /// Queues the tracker, which stores its tops from `first_top` on. It needs the spectrograms, which the tree overwrites.

@@ -1,8 +1,8 @@
 //! Works out how one coherence level of the tone search fits a device: its programs, the layout of each level of its
 //! Taylor tree, and how many drift rates go at once.
 //!
-//! The two working buffers take turns. The large one holds the points between the FFT's passes, the small one the
-//! spectrogram's rows at height 0, the large one the sums at height 1, and so on.
+//! The two working buffers take turns. The small one holds the points between the FFT's passes, the large one the spectra,
+//! the small one the spectrogram's rows at height 0, the large one the sums at height 1, and so on.
 
 use super::limits::Limits;
 use super::recipe::{ProgramKind, Recipe, TransformPurpose};
@@ -10,6 +10,7 @@ use super::shared_structs::TreeLevel;
 use super::transform_choice::two_passes;
 use crate::science::tones::{CoherenceLevel, Detector, Subband, ZONE};
 use crate::science::tracking::TrackModel;
+use crate::screen::rate_groups::GROUP_RATES;
 
 /// The size of a complex number in 16-bit floats.
 const STORED_POINT_BYTES: usize = 4;
@@ -28,17 +29,16 @@ const SMALLEST_GROUP_SIZE: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct ToneLayout {
-    /// The program that makes the spectrograms.
+    /// The program that makes the spectra.
     pub spectra: Recipe,
-    /// The program that sums the tree, and computes checksums.
+    /// The program that makes the cells, sums the tree, and computes checksums.
     pub sums: Recipe,
     /// The tracker's program, if the level has a tracker.
     pub tracks: Option<Recipe>,
     pub second_stage: Option<SecondStagePrograms>,
-    /// What one drift rate takes of the large working buffer.
-    pub large_bytes_per_rate: usize,
-    /// What one drift rate takes of the small working buffer.
-    pub small_bytes_per_rate: usize,
+    /// What a batch of rates takes of the large working buffer, and of the small one.
+    pub large_bytes: usize,
+    pub small_bytes: usize,
     pub rates_at_once: usize,
 }
 
@@ -55,30 +55,39 @@ impl ToneLayout {
         let polarisations = subband.polarisations;
         let padded_len = 2 * fft_len;
 
-        let mut large_bytes_per_rate = STORED_POINT_BYTES * polarisations * tree.rows * padded_len;
+        let spectra_bytes = STORED_POINT_BYTES * polarisations * tree.rows * padded_len;
+        let mut large_bytes_per_rate = 0;
         let mut small_bytes_per_rate = 0;
         if let Some(tracker) = &detector.tracker {
             // The tracker's states are kept twice over, between its launches.
             let states = 2 * tracker.model.slopes() * detector.zones.len() * ZONE;
-            large_bytes_per_rate = large_bytes_per_rate.max(size_of::<f32>() * states);
+            large_bytes_per_rate = size_of::<f32>() * states;
         }
         for height in 0..=if detector.has_tree { tree.levels } else { 0 } {
             let level_bytes = size_of::<u16>() * tree_level(detector, height).rate_pitch as usize;
             let bytes = if is_in_small_buffer(height) { &mut small_bytes_per_rate } else { &mut large_bytes_per_rate };
             *bytes = level_bytes.max(*bytes);
         }
-        let rates_that_fit = limits.buffer / large_bytes_per_rate.max(small_bytes_per_rate);
-        let rates_at_once = rates_that_fit.min(detector.coherence_level.rate_count());
+        let groups_that_fit = limits.buffer / spectra_bytes;
+        let rates_that_fit =
+            (limits.buffer / large_bytes_per_rate.max(small_bytes_per_rate)).min(groups_that_fit * GROUP_RATES);
+        let rates_at_once = match detector.coherence_level.rate_count() {
+            rates if rates <= rates_that_fit => rates,
+            _ if rates_that_fit < GROUP_RATES => rates_that_fit,
+            _ => rates_that_fit / GROUP_RATES * GROUP_RATES,
+        };
+        let batch_bytes =
+            |per_rate| (rates_at_once.div_ceil(GROUP_RATES) * spectra_bytes).max(rates_at_once * per_rate);
 
         let sums_for = |group_size| (group_size >= ZONE).then_some(ProgramKind::ToneSums { parts: tree.parts() });
         let sums = limits.largest_fitting(usize::MAX, sums_for)?;
-        let spectra = two_passes(limits, padded_len, TransformPurpose::Tones { polarisations })?;
+        let spectra = two_passes(limits, padded_len, TransformPurpose::Tones)?;
         let tracks = match &detector.tracker {
             Some(tracker) => Some(tracks_recipe(tracker.model, limits)?),
             None => None,
         };
         let second_stage = match &detector.second_stage {
-            Some(stage) => Some(second_stage_programs(stage.frame_len, polarisations, limits)?),
+            Some(stage) => Some(second_stage_programs(stage.frame_len, limits)?),
             None => None,
         };
         let fits = rates_at_once > 0 && size_of_val(&subband.samples[..]) <= limits.buffer;
@@ -87,8 +96,8 @@ impl ToneLayout {
             sums,
             tracks,
             second_stage,
-            large_bytes_per_rate,
-            small_bytes_per_rate,
+            large_bytes: batch_bytes(large_bytes_per_rate),
+            small_bytes: batch_bytes(small_bytes_per_rate),
             rates_at_once,
         })
     }
@@ -102,10 +111,10 @@ fn tracks_recipe(model: TrackModel, limits: &Limits) -> Option<Recipe> {
     })
 }
 
-fn second_stage_programs(frame_len: usize, polarisations: usize, limits: &Limits) -> Option<SecondStagePrograms> {
+fn second_stage_programs(frame_len: usize, limits: &Limits) -> Option<SecondStagePrograms> {
     let program = ProgramKind::SecondStage { native_sine: limits.native_sine };
     Some(SecondStagePrograms {
-        short_spectra: two_passes(limits, 2 * frame_len, TransformPurpose::Tones { polarisations })?,
+        short_spectra: two_passes(limits, 2 * frame_len, TransformPurpose::Tones)?,
         confirming: limits
             .largest_fitting(usize::MAX, |group_size| (group_size >= SMALLEST_GROUP_SIZE).then_some(program))?,
     })

@@ -95,8 +95,8 @@ impl<'a> ToneLaunches<'a> {
         let mut large_bytes = 0;
         let mut small_bytes = 0;
         for (_, layout) in self.on_device() {
-            large_bytes = large_bytes.max(layout.large_bytes_per_rate * layout.rates_at_once);
-            small_bytes = small_bytes.max(layout.small_bytes_per_rate * layout.rates_at_once);
+            large_bytes = large_bytes.max(layout.large_bytes);
+            small_bytes = small_bytes.max(layout.small_bytes);
         }
         context.grow(&mut buffers.large, large_bytes)?;
         context.grow(&mut buffers.small, small_bytes)?;
