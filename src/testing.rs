@@ -10,7 +10,9 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::engine::{Backend, Engine};
 use crate::frontend::channeliser::PIECE;
 use crate::frontend::piece::Piece;
-use crate::frontend::whiten::{Filler, Whitener};
+use crate::frontend::pieces::Pieces;
+use crate::frontend::subband_frames::SubbandFrames;
+use crate::frontend::whiten::{Filler, Whitener, WhiteningGains};
 use crate::model::{Footprint, Hit, HitKind, Origin};
 use crate::system::lock;
 
@@ -92,16 +94,18 @@ pub fn add_tone(samples: &mut [Complex32], rate_hz: f64, cn0_db_hz: f64, hz_at: 
 }
 
 /// Packs samples as the tone search's filter bank does, with zeros to fill the last piece.
-pub fn pieces_of(samples: &[Complex32]) -> Vec<Piece> {
+pub fn pieces_of(samples: &[Complex32]) -> Pieces {
     let pack = |samples: &[Complex32]| {
         let mut piece = Piece::zeroed();
         piece.store(samples);
         piece
     };
-    samples.chunks(PIECE).map(pack).collect()
+    Vec::from_iter(samples.chunks(PIECE).map(pack)).into()
 }
 
 /// A whitener that takes some samples for a subband, and never adds noise to them.
 pub fn whitener_of(samples: &[Complex32], frame_len: usize) -> Whitener {
-    Whitener::new(pieces_of(samples), samples.len(), frame_len, Filler { below: 0.0, power: 0.0, seed: 0 })
+    let frames = SubbandFrames::new(pieces_of(samples), frame_len);
+    let gains = WhiteningGains::of(&frames);
+    Whitener::new(frames, gains, samples.len(), Filler { below: 0.0, power: 0.0, seed: 0 })
 }

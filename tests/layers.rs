@@ -15,10 +15,10 @@ const FOUNDATION: [&str; 5] = ["cancel", "error", "monitor", "system", "text"];
 const LAYERS: [(&str, &[&str]); 15] = [
     ("science", &[]),
     ("model", &["science"]),
-    ("input", &["model"]),
+    ("input", &["model", "science"]),
     ("format", &["science"]),
     ("boinc", &["format"]),
-    ("screen", &["science"]),
+    ("screen", &["frontend", "science"]),
     ("engine", &["screen", "science"]),
     ("frontend", &["input", "model", "science"]),
     ("refine", &["frontend", "input", "model", "science"]),

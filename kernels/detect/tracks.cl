@@ -1,5 +1,5 @@
 // The tracking detector of the tone search, as src/science/tracking/tracker.rs defines it. Its cells come from
-// tone_cells.cl.
+// tone_cells.cl, or from a filterbank.
 //
 // A work-item keeps the states of CELLS neighbouring cells in registers, at all SLOPES. After each row, the states that
 // move beyond its cells go to its neighbours through local memory. A work-group knows nothing of the cells beside its
@@ -97,7 +97,7 @@ KERNEL tracks(uint first_group, global Tally *tally, global const uint *restrict
         UNROLL for (int phase = 0; phase < PERIOD; phase++) {
             const uint row = period_start + phase;
             EACH_CELL {
-                const uint entry = (pairs[cell / 2] >> (16 * (cell % 2) + UNTRACKED_BITS)) % RATIO_ENTRIES;
+                const uint entry = (pairs[cell / 2] >> chunk.dropped_bits >> 16 * (cell % 2)) % RATIO_ENTRIES;
                 const float ratio = !is_inside ? 0 : row < chunk.rows ? ratios[entry] : chunk.turn;
                 EACH_SLOPE states[slope][cell] =
                     phase == 0 ? states[slope][cell] * ratio + PERIOD * ratio : states[slope][cell] * ratio;

@@ -6,12 +6,11 @@
 
 use std::path::{Path, PathBuf};
 
-use bytesize::ByteSize;
-
 use super::engine_args::{EngineArgs, refuse_after_crash, start_engine};
 use super::outcome::{CommandResult, Failure};
 use super::terminal::{say, say_lines};
 use super::tone_args::ToneArgs;
+use super::values::bytes;
 use super::values::{Drift, positive};
 use crate::engine::Engine;
 use crate::engine::bench::{BenchEntry, Launches, StageTime, Times};
@@ -21,6 +20,7 @@ use crate::model::HitKind;
 use crate::pipeline;
 use crate::pipeline::SearchOptions;
 use crate::screen::opencl::Rates;
+use crate::system::default_memory;
 use crate::unit;
 
 #[derive(clap::Args)]
@@ -37,9 +37,9 @@ pub struct Arguments {
     /// For a recording: search drift rates up to this
     #[arg(long, value_name = "HZ/S", default_value = "4", value_parser = Drift::parse)]
     max_drift: Drift,
-    /// For a recording: stay under this much memory
-    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
-    memory: ByteSize,
+    /// For a recording: stay under this much memory [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    memory: Option<usize>,
     #[command(flatten)]
     tones: ToneArgs,
     #[command(flatten)]
@@ -90,7 +90,7 @@ fn measure(
         Err(_) => return unit::bench::measure(engine, rates, path),
         Ok(recording) => recording,
     };
-    let memory = usize::try_from(arguments.memory.as_u64()).unwrap_or(usize::MAX);
+    let memory = arguments.memory.unwrap_or_else(default_memory);
     let max_drift = arguments.max_drift.hz_per_s_at(recording.highest_sky_hz()).map_err(Error::from)?;
     let builder = SearchOptions::builder().kinds([HitKind::Tone]).max_drift(max_drift).memory(memory);
     let options = arguments.tones.apply(builder).build()?;

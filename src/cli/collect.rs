@@ -13,6 +13,7 @@ use super::values::bytes;
 use crate::engine::Engine;
 use crate::pipeline::collect::collect;
 use crate::report::links::REPORT;
+use crate::system::default_memory;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,14 +23,20 @@ pub struct Arguments {
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Stay under this much memory
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = bytes)]
-    memory: usize,
+    /// Stay under this much memory [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    memory: Option<usize>,
 }
 
 pub fn main(arguments: &Arguments) -> CommandResult {
     let (hits, coverage) = with_progress_bar("collect", &cancel_on_signal(), |monitor| {
-        collect(&Engine::new()?, &arguments.inputs, &arguments.output, arguments.memory, monitor)
+        collect(
+            &Engine::new()?,
+            &arguments.inputs,
+            &arguments.output,
+            arguments.memory.unwrap_or_else(default_memory),
+            monitor,
+        )
     })?;
     hit_list::print_group_leaders(&hits);
     say!("Coverage: {coverage}");

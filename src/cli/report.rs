@@ -10,6 +10,7 @@ use crate::engine::Engine;
 use crate::pipeline::DrawingRequest;
 use crate::report::links::REPORT;
 use crate::survey::draw_missing;
+use crate::system::default_memory;
 use crate::system::{files, output};
 use crate::unit::page;
 
@@ -23,9 +24,9 @@ pub struct Arguments {
     /// Draw only these: ids as the page shows them, or the numbers of a search's hits [default: all that the page lists]
     #[arg(long, value_name = "ID", value_delimiter = ',', conflicts_with = "result")]
     hit: Vec<String>,
-    /// Stay under this much memory while drawing a folder's signals
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = bytes, conflicts_with = "result")]
-    memory: usize,
+    /// Stay under this much memory while drawing a folder's signals [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = bytes, conflicts_with = "result")]
+    memory: Option<usize>,
     /// The page to write for a work unit
     #[arg(short, long, value_name = "FILE.html", default_value = REPORT, requires = "result")]
     output: PathBuf,
@@ -48,7 +49,12 @@ pub fn main(arguments: &Arguments) -> CommandResult {
     }
     let names = Vec::from_iter(hit.iter().map(|name| name.trim().to_lowercase()));
     let engine = Engine::new()?;
-    let request = DrawingRequest { names: &names, memory: *memory, pool: engine.pool(), cancel: &cancel_on_signal() };
+    let request = DrawingRequest {
+        names: &names,
+        memory: memory.unwrap_or_else(default_memory),
+        pool: engine.pool(),
+        cancel: &cancel_on_signal(),
+    };
     let drawn = draw_missing(&folder, request)?;
     say!("Signals newly drawn: {drawn}. See {}", folder.join(REPORT).display());
     Ok(0)

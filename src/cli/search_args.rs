@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::input::Recording;
 use crate::model::HitKind;
 use crate::pipeline::{SearchBuilder, SearchOptions, SearchPlan, facts};
+use crate::system::default_memory;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -43,9 +44,9 @@ pub struct SearchArgs {
     /// Skip what comes after this time
     #[arg(long, value_name = "SECONDS", value_parser = positive_s)]
     end: Option<f64>,
-    /// Stay under this much memory, with a scratch file or by reading the recording more often
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = bytes)]
-    memory: usize,
+    /// Stay under this much memory, with a scratch file or by reading the recording more often [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    memory: Option<usize>,
     #[command(flatten)]
     pub file: FileArgs,
     #[command(flatten)]
@@ -86,7 +87,7 @@ impl SearchArgs {
         let mut builder = SearchOptions::builder()
             .frequencies(self.min_freq.unwrap_or(f64::NEG_INFINITY)..=self.max_freq.unwrap_or(f64::INFINITY))
             .times(self.start.unwrap_or(f64::NEG_INFINITY)..=self.end.unwrap_or(f64::INFINITY))
-            .memory(self.memory)
+            .memory(self.memory.unwrap_or_else(default_memory))
             .folder(&self.output);
         builder = self.tones.apply(builder);
         builder = self.masks.apply_exclusions(builder);

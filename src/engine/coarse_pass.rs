@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::Statistics;
 use super::coarse_bounds::{CoarseBounds, MissingPass};
 use super::device::Device;
-use super::screen_thread::Pending;
+use super::device_thread::Pending;
 use crate::cancel::CancelToken;
 use crate::screen::Fault;
 use crate::screen::coarse_pass::{CoarsePass, CoarsePeak, CoarseReport};

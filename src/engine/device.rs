@@ -2,27 +2,28 @@
 //!
 //! The screen is that of an OpenCL device or of the CPU. The last step of recovery replaces the one by the other.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
+use super::device_thread::{Pending, ScreenThread};
 use super::options::WorkerOptions;
 use super::probe::Probe;
 use super::recovery::{Crashes, MOST_CAUTION, RecoveryLevel, raise_caution};
-use super::screen_thread::{Pending, ScreenThread};
 use super::{Processor, Statistics, selftest};
 use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::science::tones::Subband;
 use crate::screen::coarse_pass::{CoarsePass, CoarseReport};
 use crate::screen::cpu::CpuScreen;
-use crate::screen::opencl::{DeviceChoice, OpenClScreen, Tuning, list_devices};
+use crate::screen::opencl::{DeviceChoice, OpenClScreen, SharedDevice, Tuning, list_devices};
 use crate::screen::tones::ToneReport;
-use crate::screen::{Fault, Report, ScreenRequest};
+use crate::screen::{Fault, Report, Screen, ScreenRequest};
 
 /// How long one driver call may take. Slow compilers need much of it.
-const DRIVER_CALL_TIMEOUT: Duration = Duration::from_secs(120);
+pub const DRIVER_CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// How long to wait after an error or a hang, in case the system is resetting the device.
 const RESET_TIME: Duration = Duration::from_millis(500);
@@ -102,15 +103,36 @@ impl Device {
         })
     }
 
-    /// Whether it is an OpenCL device that has passed its self-test, and has never gone wrong.
+    /// Whether it is an OpenCL device that is open, and has never gone wrong.
     pub fn is_untroubled(&self) -> bool {
-        self.needs_checks() && self.is_tested && !self.has_had_faults
+        self.needs_checks() && self.opening.is_none() && !self.has_had_faults
     }
 
-    /// A second user of the same context. After a fault, each of the two recovers by itself.
-    pub fn share(&self) -> Self {
+    /// What it takes to open another queue on the device, once that is open. There is none if the CPU screens, or if the
+    /// device's screen fails the test.
+    pub fn ask_to_share(&self, test: fn(&OpenClScreen) -> bool) -> Pending<Option<SharedDevice>> {
+        self.thread.order(&CancelToken::new(), move |screen, _| {
+            Ok((screen as &dyn Any).downcast_ref().filter(|&screen| test(screen)).map(OpenClScreen::shared))
+        })
+    }
+
+    pub fn has_had_faults(&self) -> bool {
+        self.has_had_faults
+    }
+
+    /// A second user of the same context. It has a queue of its own if the device has room for that, and else takes turns on
+    /// this one's. After a fault, each of the two recovers by itself.
+    pub fn share(&self, cancel: &CancelToken) -> Self {
+        let own_thread = |device: SharedDevice| {
+            let pool = Arc::clone(&self.pool);
+            let open =
+                move |_: &CancelToken| Ok((Box::new(OpenClScreen::beside(&device, &pool)?) as Box<dyn Screen>, ()));
+            let (thread, opening) = ScreenThread::spawn(Some(call_timeout(&self.tuning)), open);
+            opening.wait(cancel).ok().map(|()| thread)
+        };
+        let device = self.ask_to_share(OpenClScreen::has_room_for_another).wait(cancel).ok().flatten();
         Self {
-            thread: self.thread.share(),
+            thread: device.and_then(own_thread).unwrap_or_else(|| self.thread.share()),
             opening: None,
             choice: self.choice.clone(),
             tuning: self.tuning.clone(),
@@ -296,6 +318,11 @@ impl Device {
     }
 }
 
+/// Some drivers run their whole queue within one call.
+fn call_timeout(tuning: &Tuning) -> Duration {
+    DRIVER_CALL_TIMEOUT.max(100 * tuning.longest_launch)
+}
+
 /// Starts a thread that opens the screen of an OpenCL device, or the CPU's if there is no choice of one.
 fn spawn_screen(
     choice: Option<DeviceChoice>,
@@ -306,11 +333,11 @@ fn spawn_screen(
     let Some(choice) = choice else {
         let threads = pool.current_num_threads();
         let description = format!("cpu, {threads} thread{}", if threads == 1 { "" } else { "s" });
-        return ScreenThread::spawn(None, move |_| Ok((CpuScreen::new(&pool), description)));
+        return ScreenThread::spawn(None, move |_| {
+            Ok((Box::new(CpuScreen::new(&pool)) as Box<dyn Screen>, description))
+        });
     };
-    // Some drivers run their whole queue within one call.
-    let timeout = DRIVER_CALL_TIMEOUT.max(100 * tuning.longest_launch);
-    ScreenThread::spawn(Some(timeout), move |cancel| {
+    ScreenThread::spawn(Some(call_timeout(&tuning)), move |cancel| {
         let start = Instant::now();
         let devices = list_devices()?;
         let listing_time = start.elapsed();
@@ -322,6 +349,6 @@ fn spawn_screen(
             (start.elapsed() - listing_time).as_secs_f64()
         );
         let reason = if choice == DeviceChoice::BestGpu { ", the best GPU found" } else { "" };
-        Ok((screen, format!("opencl, device {}: {device}{reason}", device.number)))
+        Ok((Box::new(screen) as Box<dyn Screen>, format!("opencl, device {}: {device}{reason}", device.number)))
     })
 }

@@ -11,6 +11,7 @@ mod coarse_pass;
 mod confirm;
 mod decide;
 mod device;
+mod device_thread;
 mod fan_out;
 mod options;
 mod prepare;
@@ -18,8 +19,8 @@ mod probe;
 mod recompute;
 mod recovery;
 mod run;
-mod screen_thread;
 mod selftest;
+mod side_queues;
 mod sink;
 mod spot_check;
 mod statistics;
@@ -43,10 +44,11 @@ pub use options::{Backend, MOST_THREADS, Processor, default_kernel_cache};
 pub use prepare::prepare;
 pub use recompute::{Claim, recompute};
 pub use recovery::Crashes;
+pub use side_queues::SideQueues;
 pub use sink::{Sink, Watcher};
 pub use statistics::Statistics;
 pub use worker::Worker;
-pub use worker_pool::WorkerPool;
+pub use worker_pool::{THREAD_SPEED, WorkerPool};
 
 /// The threads and devices that searches run on.
 ///

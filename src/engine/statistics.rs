@@ -20,6 +20,8 @@ pub struct Statistics {
     /// How many probe checks the device passed.
     pub checks: usize,
     pub check_seconds: f64,
+    /// How many slices, subbands or pieces of a filterbank the side queues took.
+    pub side_calls: usize,
     pub faults: usize,
     /// Whether a device was given up for the CPU.
     pub finished_on_cpu: bool,
@@ -44,6 +46,7 @@ impl Statistics {
         self.decided += other.decided;
         self.checks += other.checks;
         self.check_seconds += other.check_seconds;
+        self.side_calls += other.side_calls;
         self.faults += other.faults;
         self.finished_on_cpu |= other.finished_on_cpu;
         self.left_to_cpu.extend(other.left_to_cpu);

@@ -35,14 +35,14 @@ impl Worker {
         Self { pool: Arc::clone(pool), capacity: options.capacity, carry_over: CarryOver::default(), device }
     }
 
-    /// Whether it has an OpenCL device that has passed the self-test, and has never gone wrong.
+    /// Whether it has an OpenCL device that is open, and has never gone wrong.
     pub(super) fn is_untroubled(&self) -> bool {
         self.device.as_ref().is_some_and(Device::is_untroubled)
     }
 
     /// A second worker on the same device, if that has proved sound.
-    pub(super) fn partner(&self) -> Option<Self> {
-        let device = self.device.as_ref().filter(|device| device.is_untroubled())?.share();
+    pub(super) fn partner(&self, cancel: &CancelToken) -> Option<Self> {
+        let device = self.device.as_ref().filter(|device| device.is_untroubled())?.share(cancel);
         Some(Self { pool: Arc::clone(&self.pool), device: Some(device), carry_over: self.carry_over.clone(), ..*self })
     }
 

@@ -3,13 +3,13 @@
 use std::thread;
 
 use super::fan_out::{HandOver, Next, fan_out, first_error};
-use super::{Engine, Processor, Worker};
+use super::{Engine, Processor, SideQueues, Worker};
 use crate::cancel::CancelToken;
 use crate::error::Error;
-use crate::screen::opencl::{DeviceChoice, DeviceInfo, list_devices};
+use crate::screen::opencl::{DeviceChoice, DeviceInfo, SideWork, list_devices};
 
 /// The rough speed of one CPU thread, in the operations of `Plan::cost` a second.
-const THREAD_SPEED: f64 = 4e10;
+pub const THREAD_SPEED: f64 = 4e10;
 
 /// The rough speed of one compute unit of a GPU, in the same unit, for each megahertz of its clock.
 const COMPUTE_UNIT_SPEED_PER_MHZ: f64 = 2e7;
@@ -17,14 +17,19 @@ const COMPUTE_UNIT_SPEED_PER_MHZ: f64 = 2e7;
 /// OpenCL on a CPU is about this many times slower than the CPU's own screen.
 const EMULATION_SLOWDOWN: f64 = 8.0;
 
+/// Work that the threads do in less time than this is not worth opening a device for.
+const LEAST_DELEGATED_S: f64 = 0.5;
+
 /// The workers for a queue of searches, before any has started.
 pub struct WorkerPool {
     processors: Vec<Processor>,
+    /// The OpenCL device of each, if it has one.
+    devices: Vec<Option<DeviceInfo>>,
     /// The speed of all the workers together, in operations a second.
     pub speed: f64,
     /// How many of the workers hold an OpenCL context.
     pub contexts: usize,
-    /// Whether each device gets a second worker, its *partner*. The device then serves two searches in turns, and
+    /// Whether each device gets a second worker, its *partner*. The device then serves two searches at once, and
     /// works on one while the host does its part of the other.
     pub has_partners: bool,
 }
@@ -39,7 +44,13 @@ impl WorkerPool {
 impl Engine {
     /// A pool of the CPU alone, for work that no device would speed up. It does not load OpenCL.
     pub(crate) fn cpu_worker_pool(&self) -> WorkerPool {
-        WorkerPool { processors: vec![Processor::Cpu], speed: self.cpu_speed(), contexts: 0, has_partners: false }
+        WorkerPool {
+            processors: vec![Processor::Cpu],
+            devices: vec![None],
+            speed: self.cpu_speed(),
+            contexts: 0,
+            has_partners: false,
+        }
     }
 
     /// A pool of the processors that were asked for, and of every other usable GPU if no device was named.
@@ -64,8 +75,33 @@ impl Engine {
             speed: processors.iter().map(device_of).map(|device| self.speed_on(device)).sum(),
             contexts: processors.iter().filter_map(device_of).count(),
             has_partners: false,
+            devices: processors.iter().map(|processor| device_of(processor).cloned()).collect(),
             processors,
         }
+    }
+
+    /// Whether the user has asked for an OpenCL device, and not merely for the best that there is.
+    pub(crate) fn is_device_asked_for(&self) -> bool {
+        matches!(self.processors[0], Processor::OpenCl { ref choice, .. } if *choice != DeviceChoice::BestGpu)
+    }
+
+    /// Whether a device should take some work that would keep the threads busy for `host_s` in all.
+    pub(crate) fn is_worth_a_device(&self, host_s: f64) -> bool {
+        self.is_device_asked_for() || host_s / self.pool.current_num_threads() as f64 > LEAST_DELEGATED_S
+    }
+
+    /// Begins to open side queues on those devices of a pool that have never gone wrong.
+    pub(crate) fn side_queues(&mut self, worker_pool: &WorkerPool, work: SideWork) -> SideQueues {
+        let (threads, are_awaited) = (self.pool.current_num_threads(), self.is_device_asked_for());
+        let mut shared_devices = Vec::new();
+        for (worker, info) in self.start_workers(&worker_pool.processors).iter().zip(&worker_pool.devices) {
+            if let Some((device, info)) =
+                worker.device.as_ref().filter(|device| !device.has_had_faults()).zip(info.as_ref())
+            {
+                shared_devices.extend((0..work.queues_on(info, threads)).map(|_| device.ask_to_share(|_| true)));
+            }
+        }
+        SideQueues::open(shared_devices, work, are_awaited)
     }
 
     fn cpu_speed(&self) -> f64 {
@@ -96,7 +132,7 @@ impl Engine {
             if let Some(item) = items.next() {
                 consume(worker, item)?;
             }
-            let partner = worker.partner().filter(|_| worker_pool.has_partners);
+            let partner = worker_pool.has_partners.then(|| worker.partner(cancel)).flatten();
             let assist = |mut partner: Worker| {
                 while partner.is_untroubled() {
                     let Some(item) = next() else { break };

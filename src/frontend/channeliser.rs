@@ -3,7 +3,7 @@
 //!
 //! A block of the input is transformed once. Each subband then filters [`BINS`] of the bins, and transforms them back.
 //! The convolution is circular, so the ends of the result have wrapped around, and only the middle [`PIECE`] samples
-//! are kept. Blocks overlap by a quarter to make up for that.
+//! are kept. Blocks overlap by a quarter to make up for that. `kernels/front_end/channelise.cl` is the twin of this file.
 
 use std::f64::consts::{PI, TAU};
 use std::io;
@@ -12,10 +12,12 @@ use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
 use super::aligned::{self, Aligned};
 use super::blanking::Blanker;
+use super::bursts::BurstFinder;
+use crate::science::fixed_fft::{FftScratch, FixedFft};
+use crate::science::spectra::turn;
 
 /// How many of a block's bins make one subband.
 pub const BINS: usize = 512;
@@ -24,7 +26,7 @@ pub const BINS: usize = 512;
 pub const PIECE: usize = BINS / 4 * 3;
 
 /// How many samples are discarded at each end of a block. No filter may reach further.
-const WRAPPED_SAMPLES: usize = (BINS - PIECE) / 2;
+pub const WRAPPED_SAMPLES: usize = (BINS - PIECE) / 2;
 
 /// A Kaiser window with this shape gives a stopband that is 120 dB down.
 const KAISER_BETA: f64 = 12.4;
@@ -57,11 +59,11 @@ impl Filter {
         // Taps lie half a sample apart, so that the response holds beyond the subband's edges too.
         let tap_at = |half_samples: usize| {
             let time = half_samples as f64 / 2.0;
-            (time, (TAU * self.cutoff * time).sin() / (PI * time) * kaiser(time / self.half_span as f64))
+            (time, libm::sin(TAU * self.cutoff * time) / (PI * time) * kaiser(time / self.half_span as f64))
         };
         let taps: Vec<(f64, f64)> = (1..=2 * self.half_span).map(tap_at).collect();
         frequencies.map(move |frequency| {
-            self.cutoff + taps.iter().map(|(time, tap)| tap * (TAU * frequency * time).cos()).sum::<f64>()
+            self.cutoff + taps.iter().map(|(time, tap)| tap * turn(frequency * time).re).sum::<f64>()
         })
     }
 
@@ -89,12 +91,12 @@ fn kaiser(x: f64) -> f64 {
 pub struct FilterBank {
     /// The number of input samples in a block.
     pub block_len: usize,
-    forward: Arc<dyn Fft<f32>>,
-    backward: Arc<dyn Fft<f32>>,
+    pub block_fft: Arc<FixedFft>,
+    pub subband_fft: Arc<FixedFft>,
     /// The filter's gain in each of a subband's bins. Each stands twice, for I and for Q.
-    passband: Vec<f32>,
+    pub passband: Vec<f32>,
     /// Its gain at the subband's edge, and in each bin beyond that it still passes.
-    skirt: Vec<f32>,
+    pub skirt: Vec<f32>,
 }
 
 impl FilterBank {
@@ -105,7 +107,7 @@ impl FilterBank {
     pub fn block_len_for(decimation: f64) -> usize {
         // A block is a whole number of eighths, since that much is discarded at each end.
         let shortest_eighth = ((decimation * BINS as f64 / 8.0 - 1e-9).ceil() as usize).max(2);
-        8 * (shortest_eighth..).find(|&len| has_only_small_factors(len)).unwrap_or(shortest_eighth)
+        8 * (shortest_eighth..).find(|&len| FixedFft::is_quick(8 * len)).unwrap_or(shortest_eighth)
     }
 
     /// How many input samples there are for each subband sample.
@@ -118,11 +120,10 @@ impl FilterBank {
             let frequencies = bins.map(|bin| bin as f64 / BINS as f64 - 0.5);
             filter.gains(frequencies).map(|gain| (gain / block_len as f64) as f32)
         };
-        let mut planner = FftPlanner::new();
         Self {
             block_len,
-            forward: planner.plan_fft_forward(block_len),
-            backward: planner.plan_fft_inverse(BINS),
+            block_fft: FixedFft::of_len(block_len),
+            subband_fft: FixedFft::of_len(BINS),
             passband: gains_of(0..BINS).flat_map(|gain| [gain; 2]).collect(),
             skirt: gains_of(BINS..BINS + filter.skirt_bins()).collect(),
         }
@@ -144,34 +145,30 @@ pub struct Channeliser<'a> {
     /// The spectrum of the block that was loaded last.
     spectrum: Aligned,
     subband: Aligned,
-    scratch: Aligned,
+    scratch: FftScratch,
 }
 
 impl<'a> Channeliser<'a> {
     pub fn new(bank: &'a FilterBank, blanker: Blanker<'a>, first_sample: u64) -> Self {
-        let scratch_len = bank.forward.get_inplace_scratch_len().max(bank.backward.get_inplace_scratch_len());
         Self {
             bank,
             blanker,
             first_sample,
             spectrum: aligned::zeros(bank.block_len),
             subband: aligned::zeros(BINS),
-            scratch: aligned::zeros(scratch_len),
+            scratch: FftScratch::default(),
         }
     }
 
     /// The memory that a thread takes, with its share of the transform's tables, for a stream with this sample rate.
     pub fn bytes(block_len: usize, rate_hz: f64) -> usize {
-        size_of::<Complex32>() * (4 * block_len + 2 * Blanker::spare(rate_hz))
+        size_of::<Complex32>() * (4 * block_len + 2 * BurstFinder::spare_samples(rate_hz))
     }
 
-    /// Reads and transforms the block of a piece, which must not come before the one that was loaded last. `inspect` is
-    /// shown the input samples that the piece stands for.
-    pub fn load(&mut self, piece: usize, inspect: impl FnOnce(&[Complex32])) -> io::Result<()> {
-        let block_len = self.bank.block_len;
+    /// Reads and transforms the block of a piece, which must not come before the one that was loaded last.
+    pub fn load(&mut self, piece: usize) -> io::Result<()> {
         self.blanker.fill(self.first_sample as i64 + self.bank.input_of(piece).start, &mut self.spectrum)?;
-        inspect(&self.spectrum[block_len / 8..block_len / 8 * 7]);
-        self.bank.forward.process_with_scratch(&mut self.spectrum, &mut self.scratch);
+        self.bank.block_fft.forward(&mut self.spectrum, &mut self.scratch);
         Ok(())
     }
 
@@ -195,17 +192,7 @@ impl<'a> Channeliser<'a> {
                 subband[BINS - beyond] += spectrum[index_of(-(beyond as i64))] * gain;
             }
         }
-        bank.backward.process_with_scratch(subband, scratch);
+        bank.subband_fft.inverse(subband, scratch);
         &subband[WRAPPED_SAMPLES..][..PIECE]
     }
-}
-
-/// Whether a positive number has no prime factor above 7.
-fn has_only_small_factors(mut number: usize) -> bool {
-    for prime in [2, 3, 5, 7] {
-        while number.is_multiple_of(prime) {
-            number /= prime;
-        }
-    }
-    number == 1
 }

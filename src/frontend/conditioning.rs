@@ -10,7 +10,7 @@ use ndarray::{Array1, Array2, ArrayView1};
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::blanking::Burst;
+use super::bursts::Burst;
 use super::carriers::{CarrierMeter, steady_carrier};
 use super::gain_control::even_out;
 use super::noise::{NARROWEST_BUMP_BINS, NoiseModel, Spectrogram};
@@ -19,6 +19,7 @@ use super::steady;
 use super::stft::Window;
 use super::tile_frames::TileFrames;
 use crate::science::Detection;
+use crate::science::elementary::ln;
 use crate::science::spectra::narrow;
 use crate::science::statistics::{DEEPEST_FLOOR, LEAKAGE, noise_level, quantile, running_median, runs_of};
 use crate::science::synth;
@@ -96,12 +97,12 @@ pub fn condition(
     let TileNoise { floor, frame_levels } = noise;
     let lowest_level = (DEEPEST_FLOOR * quantile(&mut floor.clone(), 0.9)).max(LEAKAGE as f32);
     let levels: Vec<f32> = floor.iter().map(|floor| floor.max(lowest_level)).collect();
-    powers /= &Array1::from_vec(levels.clone());
+    powers *= &Array1::from_iter(levels.iter().map(|level| level.recip()));
 
     // Bursts and ridges mark the cells to replace. The bursts are cleared first, so that they seed no ridges.
     let broadband = broadband_levels(&powers, &frame_levels);
     let gains = lasting_gains(&broadband);
-    powers.outer_iter_mut().zip(&gains).for_each(|(mut row, &gain)| row /= gain);
+    powers.outer_iter_mut().zip(&gains).filter(|&(_, &gain)| gain != 1.0).for_each(|(mut row, &gain)| row /= gain);
     let loud_frames = loud_frames(&broadband, &gains, bins);
     loud_frames.iter().for_each(|frame| powers.row_mut(frame.index).fill(0.0));
     let max_bins_per_frame = max_drift * (bins * frames.stft.hop()) as f64;
@@ -136,16 +137,16 @@ struct TileNoise {
 impl TileNoise {
     fn of(powers: &Array2<f32>) -> Self {
         let (frame_count, bins) = powers.dim();
-        let model = NoiseModel::of(Spectrogram {
+        let spectrogram = Spectrogram {
             window: Window::SineFourth,
             bins,
             usable_bins: 0..bins,
             wraps: true,
             narrowest_bump_bins: NARROWEST_BUMP_BINS.max(bins / BUMPS_PER_TILE),
             frame_count,
-            has_samples: &|index| powers.row(index).iter().any(|&power| power > 0.0),
-            powers: &mut |index, out| powers.row(index).assign_to(out),
-        });
+        };
+        let has_samples = |index| powers.row(index).iter().any(|&power| power > 0.0);
+        let model = NoiseModel::of(&spectrogram, has_samples, &mut |index, out| powers.row(index).assign_to(out));
         match model {
             Some(NoiseModel { bandpass, frame_levels, .. }) => {
                 Self { floor: bandpass.iter().map(|bin| bin.floor).collect(), frame_levels }
@@ -167,7 +168,7 @@ fn has_steady_line(powers: &Array2<f32>, floor: &[f32], least_ratio: f32) -> boo
 fn broadband_levels(whitened: &Array2<f32>, frame_levels: &[f32]) -> Vec<f32> {
     // With few bins, the level of plain noise strays further.
     let tolerance = UNEVEN_FRAME_SHARE + 10.0 / (whitened.ncols() as f32).sqrt();
-    let differs = |level: &f32| level.ln().abs() > tolerance;
+    let differs = |level: &f32| !(-tolerance..=tolerance).contains(&ln(*level));
     let median_level = |index: usize| noise_level(&mut whitened.row(index).to_vec());
     // A quiet or empty part of the band makes all medians low.
     let mut sampled = Vec::from_iter((0..whitened.nrows()).step_by(whitened.nrows().div_ceil(16)));
@@ -239,22 +240,40 @@ fn resynthesise(
     frame_gains: &[f32],
     is_covered: &Array2<bool>,
 ) -> Vec<Complex32> {
-    let gains: Vec<f32> = levels.iter().map(|level| level.sqrt().recip()).collect();
-    let displaced: Vec<f32> =
-        floor.iter().zip(levels).map(|(floor, level)| 1.0 - (1.0 - floor / level).sqrt()).collect();
+    // Each of these stands twice, for I and for Q.
+    let gains = Vec::from_iter(levels.iter().flat_map(|level| [level.sqrt().recip(); 2]));
+    let displaced =
+        Vec::from_iter(floor.iter().zip(levels).flat_map(|(floor, level)| [1.0 - (1.0 - floor / level).sqrt(); 2]));
+    let is_all_displaced = displaced.iter().all(|&share| share == 1.0);
     let mut out = filler.to_vec();
     frames.add_up(&mut out, |index, frame, filler_frame| {
-        frames.spectrum(samples, index, frame);
-        frames.spectrum(filler, index, filler_frame);
         let is_covered = is_covered.row(index);
         let frame_gain = frame_gains[index].sqrt().recip();
-        for (bin, (value, filler)) in frame.values.iter_mut().zip(&*filler_frame.values).enumerate() {
-            *value = if is_covered[bin] {
-                Complex32::ZERO
-            } else {
-                *value * (gains[bin] * frame_gain) - filler * displaced[bin]
-            };
+        frames.spectrum(samples, index, frame);
+        let parts: &mut [f32] = bytemuck::cast_slice_mut(&mut frame.values);
+        parts.iter_mut().zip(&gains).for_each(|(part, gain)| *part *= gain * frame_gain);
+
+        // Where all of the filler goes, that takes no transform of it.
+        if is_all_displaced && !is_covered.fold(false, |is_any, &is_covered| is_any | is_covered) {
+            frames.stft.transform_back(frame);
+            let len = frames.stft.len() as f32;
+            let filler: &[f32] = bytemuck::cast_slice(&filler[index * frames.stft.hop()..]);
+            let parts = bytemuck::cast_slice_mut::<_, f32>(&mut frame.values).iter_mut();
+            return parts
+                .zip(filler)
+                .zip(frames.stft.weights())
+                .for_each(|((part, filler), weight)| *part -= filler * weight * len);
         }
+        frames.spectrum(filler, index, filler_frame);
+        let filler: &[f32] = bytemuck::cast_slice(&filler_frame.values);
+        parts.iter_mut().zip(filler).zip(&displaced).for_each(|((part, filler), share)| *part -= filler * share);
+        frame
+            .values
+            .iter_mut()
+            .zip(is_covered)
+            .filter(|&(_, &is_covered)| is_covered)
+            .for_each(|(value, _)| *value = Complex32::ZERO);
+        frames.stft.transform_back(frame);
     });
     out
 }

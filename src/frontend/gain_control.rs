@@ -9,6 +9,7 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use super::noise::levels::{Levels, MeanPowers};
+use crate::science::elementary::exp;
 use crate::science::statistics::sum_of;
 
 const BLOCK_SAMPLES: usize = 32;
@@ -33,7 +34,7 @@ pub fn even_out(samples: &mut [Complex32], ranges: &[Range<usize>], filler: &[Co
     for block in ranges.iter().flat_map(|range| range.start.div_ceil(BLOCK_SAMPLES)..range.end / BLOCK_SAMPLES) {
         // Beside a step the safe level is too high. The noise is then turned down too far, and filled up again.
         let gain = levels.safe_level(block).recip().min(GREATEST_GAIN);
-        let likeliest = if levels.margins[block] > 0.1 { powers[block] } else { levels.ln_levels[block].exp() };
+        let likeliest = if levels.margins[block] > 0.1 { powers[block] } else { exp(levels.ln_levels[block]) };
         let amplitudes = [gain, (1.0 - gain * likeliest).max(0.0)].map(f32::sqrt);
         for index in block * BLOCK_SAMPLES..(block + 1) * BLOCK_SAMPLES {
             // The samples may hold some of the filler already, so it is taken backwards here.

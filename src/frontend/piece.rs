@@ -1,4 +1,4 @@
-//! The compact form in which the tone search keeps a subband: 16-bit samples in block floating point.
+//! The compact form in which the channeliser gives a subband: 16-bit samples in block floating point.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch};
@@ -9,7 +9,7 @@ use crate::science::statistics::{greatest_of, nearest};
 
 /// The samples of one subband that come from one block of the channeliser. They are conjugated, and the subband's
 /// lowest frequency lies at 0.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Piece {
     /// The value of one unit of the integers.
@@ -28,6 +28,15 @@ impl Piece {
                 *out = [nearest(sample.re * gain) as i16, nearest(sample.im * -gain) as i16];
             }
         });
+    }
+
+    /// Fills `out` with the first of its samples, conjugated as they are.
+    pub fn unpack(&self, out: &mut [Complex32]) {
+        let parts: &mut [f32] = bytemuck::cast_slice_mut(out);
+        parts
+            .iter_mut()
+            .zip(self.samples.as_flattened())
+            .for_each(|(part, &stored)| *part = f32::from(stored) * self.scale);
     }
 
     /// The samples as ordinary baseband again.

@@ -8,11 +8,11 @@
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-use ndarray::Array2;
+use ndarray::{Array2, Zip};
 
 use super::ridge_tracker::{RidgePoint, follow};
 use super::tile_frames::FRAMES_PER_SAMPLE;
-use crate::science::statistics::quantile;
+use crate::science::statistics::{at_most, greatest_of, quantile};
 
 /// A line is strong if it would have this power in the search's longest spectrum. Its power in a cell must still lie
 /// within the range. The low end holds in long tiles, where a fainter line already makes thousands of spikes.
@@ -81,6 +81,9 @@ pub fn trace(powers: &Array2<f32>, fft_len: usize, searched_slope: f64) -> Ridge
             ridges.push(tracer.flood_from(frame, bin));
             continue;
         }
+        if !is_strong && !tracer.may_be_fast_line(frame, bin) {
+            continue;
+        }
         let half_span = if is_strong { NEARBY_FRAMES } else { LASTING_FRAMES };
         let (slope, power) = tracer.best_slope_and_power(frame, bin, half_span);
         let is_too_fast = power > FAST_LINE_POWER && slope.abs() > 1.5 * searched_slope + 0.25;
@@ -97,15 +100,16 @@ pub fn trace(powers: &Array2<f32>, fft_len: usize, searched_slope: f64) -> Ridge
 
 /// The frame and the bin of each peak that could start a ridge, the strongest first.
 fn seeds(powers: &Array2<f32>) -> Vec<(usize, usize)> {
+    const BINS_AT_ONCE: usize = 256;
     let mut seeds = Vec::new();
     for (frame, row) in powers.outer_iter().enumerate() {
-        let bins = row.len();
-        for (bin, &power) in row.iter().enumerate() {
-            if power >= *STRONG_IN_CELL.start()
-                && power >= row[(bin + 1) % bins]
-                && power >= row[(bin + bins - 1) % bins]
-            {
-                seeds.push((frame, bin));
+        let (bins, row) = (row.len(), row.to_slice().unwrap_or_default());
+        let is_strong = |power: f32| power >= *STRONG_IN_CELL.start();
+        let is_peak = |bin: usize| row[bin] >= row[(bin + 1) % bins] && row[bin] >= row[(bin + bins - 1) % bins];
+        for (first, part) in (0..).step_by(BINS_AT_ONCE).zip(row.chunks(BINS_AT_ONCE)) {
+            if is_strong(greatest_of(part, |power| power)) {
+                let found = (first..first + part.len()).filter(|&bin| is_strong(row[bin]) && is_peak(bin));
+                seeds.extend(found.map(|bin| (frame, bin)));
             }
         }
     }
@@ -156,15 +160,29 @@ impl Tracer<'_> {
         before + after >= LASTING_FRAMES
     }
 
+    /// The powers along a straight line through a cell, over `half_span` frames on each side. A covered cell counts as 0.
+    fn powers_along(&self, frame: usize, bin: usize, half_span: usize, slope: f64) -> impl Iterator<Item = f32> {
+        self.frames_around(frame, half_span).map(move |nearby| {
+            let bin = self.wrapped(bin as i64 + (slope * (nearby as f64 - frame as f64)).round() as i64);
+            if self.is_covered[[nearby, bin]] { 0.0 } else { self.powers[[nearby, bin]] }
+        })
+    }
+
+    /// Whether any line through a cell has [`FAST_LINE_POWER`] in three quarters of its frames. For a peak of the noise,
+    /// that is soon ruled out.
+    fn may_be_fast_line(&self, frame: usize, bin: usize) -> bool {
+        let most_misses = self.frames_around(frame, LASTING_FRAMES).len() / 4;
+        let steps = (FASTEST_BINS_PER_FRAME * LASTING_FRAMES as f64) as i32;
+        (-steps..=steps).any(|step| {
+            let powers = self.powers_along(frame, bin, LASTING_FRAMES, f64::from(step) / LASTING_FRAMES as f64);
+            powers.filter(|&power| power <= FAST_LINE_POWER).nth(most_misses).is_none()
+        })
+    }
+
     /// Tries straight lines through a cell, over `half_span` frames on each side. Returns the best one's slope in bins
     /// per frame, and the power that three quarters of its frames have.
     fn best_slope_and_power(&self, frame: usize, bin: usize, half_span: usize) -> (f64, f32) {
-        let powers_along = |slope: f64| {
-            self.frames_around(frame, half_span).map(move |nearby| {
-                let bin = self.wrapped(bin as i64 + (slope * (nearby as f64 - frame as f64)).round() as i64);
-                if self.is_covered[[nearby, bin]] { 0.0 } else { self.powers[[nearby, bin]] }
-            })
-        };
+        let powers_along = |slope: f64| self.powers_along(frame, bin, half_span, slope);
         let steps = (FASTEST_BINS_PER_FRAME * half_span as f64) as i32;
         let mut best_slope = 0.0;
         let mut best_sum = 0.0;
@@ -231,9 +249,9 @@ impl Tracer<'_> {
         let bins = self.powers.ncols();
         let mut sums = vec![0.0; bins];
         for (row, is_covered) in self.powers.outer_iter().zip(self.is_covered.outer_iter()) {
-            for ((sum, power), &is_covered) in sums.iter_mut().zip(row).zip(is_covered) {
-                *sum += if is_covered { 1.0 } else { power.min(*STRONG_IN_CELL.start()) };
-            }
+            Zip::from(&mut sums).and(row).and(is_covered).for_each(|sum, &power, &is_covered| {
+                *sum += if is_covered { 1.0 } else { at_most(power, *STRONG_IN_CELL.start()) };
+            });
         }
         let significant_excess = STEADY_DEVIATIONS * (2.0 / frames).sqrt();
         let harmful_excess = 2.0 / 3.0 * STEADY_IN_SPECTRUM * bins as f32 / fft_len as f32;

@@ -5,9 +5,9 @@
 //! conjugated, as everywhere in the search, and frequencies are in turns per sample.
 
 use num_complex::{Complex32, Complex64};
-use rustfft::FftPlanner;
 
 use super::stft::Window;
+use crate::science::fixed_fft::{FftScratch, FixedFft};
 use crate::science::spectra::{narrow, turn};
 use crate::science::statistics::noise_level;
 
@@ -45,7 +45,9 @@ pub struct SubtractedSinusoid {
 /// Subtracts the steady carriers that have at least `least_power` over the noise of a sample, the strongest first.
 pub fn subtract(samples: &mut [Complex32], least_power: f64) -> Vec<SubtractedSinusoid> {
     // The spectrum takes nearly all of the samples, in a number that is quick to transform.
-    let len = samples.len() - samples.len() % (1 << samples.len().ilog2().saturating_sub(4));
+    let step = 1 << samples.len().ilog2().saturating_sub(5);
+    let mut lens = (1..=samples.len() / step).rev().map(|steps| steps * step);
+    let len = lens.find(|&len| FixedFft::is_quick(len)).unwrap_or(samples.len());
     let spectrum = WholeSpectrum::of(&samples[..len]);
     let block_len = len.div_ceil(BLOCKS);
 
@@ -85,7 +87,7 @@ impl WholeSpectrum {
         let gain = (Window::Hann.kept_power() * samples.len() as f64).sqrt().recip();
         let weight = |n: usize| (gain * Window::Hann.weight(n, samples.len())) as f32;
         let mut values: Vec<Complex32> = samples.iter().enumerate().map(|(n, sample)| sample * weight(n)).collect();
-        FftPlanner::new().plan_fft_inverse(values.len()).process(&mut values);
+        FixedFft::of_len(values.len()).inverse(&mut values, &mut FftScratch::default());
         let powers: Vec<f32> = values.iter().map(Complex32::norm_sqr).collect();
         let bins_in_part = powers.len().div_ceil(BAND_PARTS).max(FEWEST_BINS_IN_PART);
         let noise_levels = powers.chunks(bins_in_part).map(|part| noise_level(&mut part.to_vec()).into()).collect();

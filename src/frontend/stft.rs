@@ -3,14 +3,14 @@
 //!
 //! The search keeps its samples conjugated, as a work unit does, so it is the inverse FFT that gives their spectrum.
 
-use std::f64::consts::PI;
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
 use super::aligned::{self, Aligned};
+use crate::science::fixed_fft::{FftScratch, FixedFft};
+use crate::science::spectra::turn;
 
 #[derive(Clone, Copy)]
 pub enum Window {
@@ -24,7 +24,7 @@ pub enum Window {
 impl Window {
     /// The weight of one sample in a frame of `len` samples.
     pub fn weight(self, index: usize, len: usize) -> f64 {
-        let hann = libm::sin(PI * (index as f64 + 0.5) / len as f64).powi(2);
+        let hann = turn((index as f64 + 0.5) / (2 * len) as f64).im.powi(2);
         match self {
             Self::Hann => hann,
             Self::SineFourth => hann * hann,
@@ -65,18 +65,18 @@ impl Window {
 }
 
 /// The window and the transforms for frames of one length.
+#[derive(Clone)]
 pub struct Stft {
     window: Window,
     /// Each weight stands twice, for I and for Q.
     weights: Vec<f32>,
-    to_spectrum: Arc<dyn Fft<f32>>,
-    to_samples: Arc<dyn Fft<f32>>,
+    pub fft: Arc<FixedFft>,
 }
 
 /// One frame's samples or spectrum, with room to transform them.
 pub struct Frame {
     pub values: Aligned,
-    scratch: Aligned,
+    scratch: FftScratch,
 }
 
 impl Frame {
@@ -90,12 +90,10 @@ impl Frame {
 
 impl Stft {
     pub fn new(window: Window, len: usize) -> Self {
-        let mut planner = FftPlanner::new();
         Self {
             window,
             weights: (0..len).flat_map(|index| [window.weight(index, len) as f32; 2]).collect(),
-            to_spectrum: planner.plan_fft_inverse(len),
-            to_samples: planner.plan_fft_forward(len),
+            fft: FixedFft::of_len(len),
         }
     }
 
@@ -120,27 +118,26 @@ impl Stft {
     }
 
     pub fn new_frame(&self) -> Frame {
-        let scratch_len = self.to_spectrum.get_inplace_scratch_len().max(self.to_samples.get_inplace_scratch_len());
-        Frame { values: aligned::zeros(self.len()), scratch: aligned::zeros(scratch_len) }
+        Frame { values: aligned::zeros(self.len()), scratch: FftScratch::default() }
     }
 
     /// Fills `frame` with the spectrum of the first [`Self::len`] of some samples.
     pub fn spectrum(&self, samples: &[Complex32], frame: &mut Frame) {
         let inputs: &[f32] = bytemuck::cast_slice(&samples[..self.len()]);
         let parts: &mut [f32] = bytemuck::cast_slice_mut(&mut frame.values);
-        for ((part, input), weight) in parts.iter_mut().zip(inputs).zip(&self.weights) {
+        dispatch!(Level::new(), _ => for ((part, input), weight) in parts.iter_mut().zip(inputs).zip(&self.weights) {
             *part = input * weight;
-        }
+        });
         self.transform(frame);
     }
 
     /// Turns windowed samples into their spectrum.
     pub fn transform(&self, frame: &mut Frame) {
-        self.to_spectrum.process_with_scratch(&mut frame.values, &mut frame.scratch);
+        self.fft.inverse(&mut frame.values, &mut frame.scratch);
     }
 
     /// Turns a spectrum back into its windowed samples, multiplied by the frame's length.
     pub fn transform_back(&self, frame: &mut Frame) {
-        self.to_samples.process_with_scratch(&mut frame.values, &mut frame.scratch);
+        self.fft.forward(&mut frame.values, &mut frame.scratch);
     }
 }

@@ -5,8 +5,11 @@ use std::f64::consts::TAU;
 use num_complex::{Complex32, Complex64};
 
 use super::blanking::Blanker;
+use super::bursts::BurstFinder;
 use super::channeliser::{ALIAS_FREE, BINS, Channeliser, Filter, FilterBank, PIECE, USABLE};
 use super::conditioning::{condition, filler_noise};
+use super::piece::Piece;
+use super::slice::Slice;
 use super::subband_frames::SubbandFrames;
 use super::tile_frames::TileFrames;
 use super::tile_grid::{TileGrid, TileInput};
@@ -32,8 +35,12 @@ fn tone_reader(frequency: f64) -> impl Fn(u64, &mut [Complex32]) -> std::io::Res
 /// A tile of some samples for a tone of power 1. The tone's `offset` from the centre is a share of the tile's rate.
 fn tile_of_tone(grid: TileGrid, subband: i64, offset: f64, len: usize) -> Vec<Complex32> {
     let read = tone_reader(subband as f64 / grid.subbands() as f64 + offset / grid.decimation as f64);
-    let new_blanker = || Blanker::new(&read, 1 << 40, 1e4).switched(false);
-    let input = TileInput { new_blanker: &new_blanker, rate_hz: 1e4, first_sample: 0 };
+    let cut_slice = |slice: &Slice, take: &mut dyn FnMut(&[Piece])| {
+        let mut pieces = bytemuck::zeroed_vec(slice.len());
+        slice.cut(&|_, first, out| read(first, out), &mut pieces).inspect(|_| take(&pieces))
+    };
+    let bursts = BurstFinder::new(1 << 40, 1e4).switched(false);
+    let input = TileInput { read: &read, cut_slice: &cut_slice, bursts, rate_hz: 1e4, first_sample: 0 };
     let mut tiles = [vec![Complex32::ZERO; len]];
     grid.cut(&input, &[subband], &mut tiles, &|| true).unwrap().unwrap();
     let [tile] = tiles;
@@ -70,7 +77,10 @@ fn a_tiles_frames_add_up_to_its_samples() {
     let samples: Vec<_> = (0..4096).map(|n| narrow(noise(1, n))).collect();
     let frames = TileFrames::new(samples.len());
     let mut joined = vec![Complex32::ZERO; samples.len()];
-    frames.add_up(&mut joined, |index, frame, _| frames.spectrum(&samples, index, frame));
+    frames.add_up(&mut joined, |index, frame, _| {
+        frames.spectrum(&samples, index, frame);
+        frames.stft.transform_back(frame);
+    });
     let len = frames.stft.len();
     assert!((len..samples.len() - len).all(|n| (joined[n] - samples[n]).norm() < 1e-5));
 }
@@ -107,10 +117,11 @@ const LOWEST_BIN: i64 = -3 * FilterBank::GRID as i64;
 /// sample, so the subband spans 0 to 1.
 fn subband_of_tone(bank: &FilterBank, pieces: usize, frequency: f64) -> Vec<Complex32> {
     let read = tone_reader((LOWEST_BIN as f64 + frequency * BINS as f64) / bank.block_len as f64);
-    let mut channeliser = Channeliser::new(bank, Blanker::new(&read, 1 << 40, 1e4), bank.block_len as u64);
+    let mut channeliser =
+        Channeliser::new(bank, Blanker::new(&read, BurstFinder::new(1 << 40, 1e4)), bank.block_len as u64);
     let mut samples = Vec::new();
     for piece in 0..pieces {
-        channeliser.load(piece, |_| ()).unwrap();
+        channeliser.load(piece).unwrap();
         samples.extend(channeliser.piece(LOWEST_BIN));
     }
     samples

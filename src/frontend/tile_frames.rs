@@ -46,21 +46,24 @@ impl TileFrames {
             .expect("every frame has a power in each bin")
     }
 
-    /// Adds to `out` the samples that some spectra stand for. They fade out at the tile's ends. `fill_spectrum` is given
-    /// a frame's index, the frame to fill, and a spare one to work in.
-    pub fn add_up(&self, out: &mut [Complex32], fill_spectrum: impl Fn(usize, &mut Frame, &mut Frame) + Sync) {
+    /// Adds to `out` the samples that some frames stand for. They fade out at the tile's ends. `fill` is given a frame's index,
+    /// the frame to fill as [`Stft::transform_back`] does, and a spare one to work in.
+    pub fn add_up(&self, out: &mut [Complex32], fill: impl Fn(usize, &mut Frame, &mut Frame) + Sync) {
         let len = self.stft.len();
         // Each frame is joined under a Hann window, and the four sin⁶ windows over a sample sum to 5/4.
-        let weights = Vec::from_iter((0..len).map(|index| (0.8 * Window::Hann.weight(index, len) / len as f64) as f32));
+        let weights =
+            Vec::from_iter((0..len).flat_map(|index| [(0.8 * Window::Hann.weight(index, len) / len as f64) as f32; 2]));
         // Every fourth frame follows on without overlap, so those can be added in parallel.
         for first_frame in 0..FRAMES_PER_SAMPLE {
             out[first_frame * self.stft.hop()..].par_chunks_exact_mut(len).enumerate().for_each_init(
                 || (self.stft.new_frame(), self.stft.new_frame()),
                 |(frame, spare), (index, out)| {
-                    fill_spectrum(first_frame + index * FRAMES_PER_SAMPLE, frame, spare);
-                    self.stft.transform_back(frame);
-                    for ((out, value), weight) in out.iter_mut().zip(&*frame.values).zip(&weights) {
-                        *out += value * weight;
+                    fill(first_frame + index * FRAMES_PER_SAMPLE, frame, spare);
+                    let parts: &[f32] = bytemuck::cast_slice(&frame.values);
+                    for ((out, part), weight) in
+                        bytemuck::cast_slice_mut::<_, f32>(out).iter_mut().zip(parts).zip(&weights)
+                    {
+                        *out += part * weight;
                     }
                 },
             );

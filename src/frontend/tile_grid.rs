@@ -5,13 +5,17 @@
 //! the edge nothing is lost by that.
 
 use std::io;
-use std::ops::Range;
+use std::sync::Arc;
 
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::blanking::{Blanker, Burst};
+use super::blanking::{Blanker, Read};
+use super::bursts::{Burst, BurstFinder};
 use super::channeliser::{BINS, Channeliser, Filter, FilterBank, PIECE};
+use super::piece::Piece;
+use super::slice::{PackedSamples, Slice, SliceReport};
+use crate::science::fixed_fft::FixedFft;
 
 const SUBBAND_RATE_HZ: f64 = 10_000.0;
 
@@ -21,8 +25,8 @@ const FEWEST_SUBBAND_SAMPLES: u64 = 2048;
 /// The number of subband samples that the filter spans.
 const FILTER_SPAN: u64 = 2 * Filter::FULL_WIDTH.half_span as u64;
 
-/// A thread takes at least this many input samples at a time, to repay starting a blanker.
-const SLICE_SAMPLES: usize = 1 << 18;
+/// A stream that needs no filter is read this many samples at a time.
+const UNFILTERED_SAMPLES: usize = 1 << 14;
 
 /// Fewer threads channelise if together they would take more memory than this, as they do for a very wide band.
 const MOST_THREAD_BYTES: usize = 256 << 20;
@@ -34,9 +38,14 @@ pub struct TileGrid {
     pub decimation: usize,
 }
 
+/// Cuts a slice, and shows its pieces to a function.
+pub type CutSlice<'a> = dyn Fn(&Slice, &mut dyn FnMut(&[Piece])) -> io::Result<SliceReport> + Sync + 'a;
+
 /// The samples that are to be cut, and how they are read.
 pub struct TileInput<'a> {
-    pub new_blanker: &'a (dyn Fn() -> Blanker<'a> + Sync),
+    pub read: &'a Read<'a>,
+    pub cut_slice: &'a CutSlice<'a>,
+    pub bursts: BurstFinder,
     pub rate_hz: f64,
     /// The first sample that the filter covers.
     pub first_sample: u64,
@@ -45,8 +54,8 @@ pub struct TileInput<'a> {
 /// What was seen of the input while it was cut.
 #[derive(Default)]
 pub struct InputReport {
-    /// The summed power of the samples.
-    pub energy: f64,
+    /// Roughly the mean power of the samples.
+    pub power: f64,
     /// How many samples were not finite numbers.
     pub bad_samples: usize,
     pub bursts: Vec<Burst>,
@@ -58,7 +67,8 @@ impl TileGrid {
         let is_narrow = rate_hz < 2.0 * SUBBAND_RATE_HZ;
         let for_rate = if is_narrow { 0 } else { (rate_hz / SUBBAND_RATE_HZ / 3.0).round() as u64 };
         let for_length = samples / (3 * (FEWEST_SUBBAND_SAMPLES + FILTER_SPAN));
-        Self { decimation: (3 * for_rate.min(for_length) as usize).max(1) }
+        let mut decimations = (1..=for_rate.min(for_length) as usize).rev().map(|thirds| 3 * thirds);
+        Self { decimation: decimations.find(|decimation| FixedFft::is_quick(BINS * decimation)).unwrap_or(1) }
     }
 
     /// The number of subbands across the stream's band.
@@ -77,13 +87,29 @@ impl TileGrid {
         (input_samples + self.decimation as u64).saturating_sub(filter_len) / self.decimation as u64
     }
 
+    /// The pieces of each subband in a slice. That does not depend on how many subbands are cut at once.
+    fn pieces_per_slice(self) -> usize {
+        Slice::piece_count_for(BINS * self.decimation, self.subbands())
+    }
+
+    fn thread_bytes(self, rate_hz: f64) -> usize {
+        Channeliser::bytes(BINS * self.decimation, rate_hz)
+            + size_of::<Piece>() * self.subbands() * self.pieces_per_slice()
+    }
+
     fn threads(self, available: usize, rate_hz: f64) -> usize {
-        (MOST_THREAD_BYTES / Channeliser::bytes(BINS * self.decimation, rate_hz)).clamp(1, available)
+        (MOST_THREAD_BYTES / self.thread_bytes(rate_hz)).clamp(1, available)
     }
 
     /// The memory that cutting takes besides its output.
     pub fn working_bytes(self, threads: usize, rate_hz: f64) -> usize {
-        self.threads(threads, rate_hz) * Channeliser::bytes(BINS * self.decimation, rate_hz)
+        self.threads(threads, rate_hz) * self.thread_bytes(rate_hz)
+    }
+
+    /// What it takes beside that if a device cuts the slices.
+    pub fn packed_bytes(self, threads: usize, rate_hz: f64) -> usize {
+        self.threads(threads, rate_hz)
+            * PackedSamples::most_bytes(BINS * self.decimation, self.pieces_per_slice(), rate_hz)
     }
 
     /// Fills each of the `tiles` with one of the `subbands`, which count from the one at the input's centre. Returns
@@ -95,64 +121,68 @@ impl TileGrid {
         tiles: &mut [Vec<Complex32>],
         goes_on: &(dyn Fn() -> bool + Sync),
     ) -> io::Result<Option<InputReport>> {
-        let bank = FilterBank::new(BINS * self.decimation, Filter::FULL_WIDTH);
-        let slice_len = SLICE_SAMPLES.div_ceil(self.decimation).next_multiple_of(PIECE);
-        let slice_starts = Vec::from_iter((0..tiles[0].len()).step_by(slice_len));
+        let len = tiles[0].len();
+        let first_sample = input.first_sample + self.delay();
+        if self.decimation == 1 {
+            return copy_unfiltered(input, &mut tiles[0]).map(Some);
+        }
+        let whole = Slice {
+            bank: Arc::new(FilterBank::new(BINS * self.decimation, Filter::FULL_WIDTH)),
+            lowest_bins: subbands.iter().map(|subband| subband * PIECE as i64 - BINS as i64 / 2).collect(),
+            polarisations: 1,
+            bursts: input.bursts,
+            first_sample,
+            pieces: 0..len.div_ceil(PIECE),
+        };
+        let slice_len = self.pieces_per_slice() * PIECE;
+        let slice_starts = Vec::from_iter((0..len).step_by(slice_len));
         let mut slices_by_tile = Vec::from_iter(tiles.iter_mut().map(|tile| tile.chunks_mut(slice_len)));
 
-        let mut report = InputReport::default();
+        let cut = |(start, mut outputs): (usize, Vec<&mut [Complex32]>)| {
+            let end = len.min(start + slice_len);
+            let slice = Slice { pieces: start / PIECE..end.div_ceil(PIECE), ..whole.clone() };
+            let mut report = (input.cut_slice)(&slice, &mut |pieces| {
+                for (output, pieces) in outputs.iter_mut().zip(pieces.chunks(slice.pieces.len())) {
+                    output.chunks_mut(PIECE).zip(pieces).for_each(|(output, piece)| piece.unpack(output));
+                }
+            })?;
+            let [start, end] = [start, end].map(|sample| first_sample + (sample * self.decimation) as u64);
+            report.survey.bursts.retain(|burst| (start..end).contains(&burst.samples.start));
+            Ok(report)
+        };
+        let mut total = SliceReport::default();
         for side_by_side in slice_starts.chunks(self.threads(rayon::current_num_threads(), input.rate_hz)) {
             if !goes_on() {
                 return Ok(None);
             }
             let take_slice = |&start: &usize| (start, slices_by_tile.iter_mut().filter_map(Iterator::next).collect());
-            let slices: Vec<(usize, Vec<&mut [Complex32]>)> = side_by_side.iter().map(take_slice).collect();
-            let cut =
-                |(start, mut outputs): (usize, Vec<_>)| self.cut_slice(input, &bank, subbands, start, &mut outputs);
-            for of_slice in slices.into_par_iter().with_max_len(1).map(cut).collect::<io::Result<Vec<_>>>()? {
-                report.energy += of_slice.energy;
-                report.bad_samples += of_slice.bad_samples;
-                report.bursts.extend(of_slice.bursts);
+            let slices = Vec::from_iter(side_by_side.iter().map(take_slice));
+            for report in slices.into_par_iter().with_max_len(1).map(cut).collect::<io::Result<Vec<_>>>()? {
+                total.survey.append(report.survey);
+                total.bad_samples += report.bad_samples;
             }
         }
-        Ok(Some(report))
+        Ok(Some(InputReport {
+            power: total.survey.mean_power(),
+            bad_samples: total.bad_samples,
+            bursts: total.survey.bursts,
+        }))
     }
+}
 
-    /// Fills one slice of time in every tile, from the subband sample `start` on.
-    fn cut_slice(
-        self,
-        input: &TileInput,
-        bank: &FilterBank,
-        subbands: &[i64],
-        start: usize,
-        outputs: &mut [&mut [Complex32]],
-    ) -> io::Result<InputReport> {
-        let len = outputs[0].len();
-        let first_input = input.first_sample + self.delay() + (start * self.decimation) as u64;
-        let inputs: Range<u64> = first_input..first_input + (len * self.decimation) as u64;
-        let energy_of = |samples: &[Complex32]| samples.iter().map(|sample| f64::from(sample.norm_sqr())).sum::<f64>();
-        let mut energy = 0.0;
-        let mut channeliser = Channeliser::new(bank, (input.new_blanker)(), first_input);
-        for (piece, first) in (0..len).step_by(PIECE).enumerate() {
-            let count = PIECE.min(len - first);
-            if self.decimation == 1 {
-                // A narrow stream needs no filter. Changing every other sign moves its lower edge to frequency 0.
-                let out = &mut outputs[0][first..][..count];
-                channeliser.blanker.fill((first_input + first as u64) as i64, out)?;
-                energy += energy_of(out);
-                for (sample, sign) in out.iter_mut().zip([1.0, -1.0].into_iter().cycle()) {
-                    *sample = sample.conj() * sign;
-                }
-                continue;
-            }
-            channeliser.load(piece, |samples| energy += energy_of(&samples[..count * self.decimation]))?;
-            for (output, subband) in outputs.iter_mut().zip(subbands) {
-                let samples = channeliser.piece(subband * PIECE as i64 - BINS as i64 / 2);
-                output[first..].iter_mut().zip(samples).for_each(|(out, sample)| *out = sample.conj());
-            }
-        }
-        let Blanker { mut bursts, bad_samples, .. } = channeliser.blanker;
-        bursts.retain(|burst| inputs.contains(&burst.samples.start));
-        Ok(InputReport { energy, bad_samples, bursts })
+/// A narrow stream needs no filter. Changing every other sign moves its lower edge to frequency 0.
+fn copy_unfiltered(input: &TileInput, tile: &mut [Complex32]) -> io::Result<InputReport> {
+    let mut blanker = Blanker::new(input.read, input.bursts);
+    for (first, out) in
+        (input.first_sample as i64..).step_by(UNFILTERED_SAMPLES).zip(tile.chunks_mut(UNFILTERED_SAMPLES))
+    {
+        blanker.fill(first, out)?;
     }
+    for (sample, sign) in tile.iter_mut().zip([1.0, -1.0].into_iter().cycle()) {
+        *sample = sample.conj() * sign;
+    }
+    let inputs = input.first_sample..input.first_sample + tile.len() as u64;
+    let Blanker { mut survey, bad_samples, .. } = blanker;
+    survey.bursts.retain(|burst| inputs.contains(&burst.samples.start));
+    Ok(InputReport { power: survey.mean_power(), bad_samples, bursts: survey.bursts })
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use num_complex::Complex32;
 
-use crate::input::{Recording, Samples};
+use crate::input::{CodeValues, Recording, Samples};
 use crate::model::{Origin, Polarisation, StreamId};
 
 pub struct Timeline {
@@ -42,6 +42,11 @@ impl Timeline {
             }
         }
         tunings.into_iter().map(Self::new).collect()
+    }
+
+    /// The timeline of one run in one polarisation.
+    pub fn of_run(samples: &Samples) -> Self {
+        Self::new(vec![vec![samples.clone()]])
     }
 
     fn new(runs: Vec<Vec<Samples>>) -> Self {
@@ -113,6 +118,15 @@ impl Timeline {
         }
         out[filled..].fill(Complex32::ZERO);
         Ok(bad_samples)
+    }
+
+    /// As [`Self::read`], if the samples are two codes of up to a byte, and no gap lies among them. Else it returns `None`.
+    pub fn read_codes(&self, polarisation: usize, first: u64, out: &mut [[u8; 2]]) -> io::Result<Option<CodeValues>> {
+        let run = self.run_spans.partition_point(|span| span.end <= first);
+        match self.run_spans.get(run).filter(|span| span.start <= first && first + out.len() as u64 <= span.end) {
+            Some(span) => self.runs[polarisation][run].read_codes(first - span.start, out),
+            None => Ok(None),
+        }
     }
 
     /// The origin of a hit that is found at some sample.

@@ -34,6 +34,22 @@ pub struct Encoding {
     pub big_endian: bool,
 }
 
+/// What the codes of samples stand for, where I and Q each have a byte.
+#[derive(Clone)]
+pub struct CodeValues {
+    pub of_code: [f32; 256],
+    /// It is −1 if the samples are conjugated, and else 1.
+    pub q_sign: f32,
+}
+
+impl CodeValues {
+    pub fn decode(&self, codes: &[[u8; 2]], out: &mut [Complex32]) {
+        for (out, &[i, q]) in out.iter_mut().zip(codes) {
+            *out = Complex32::new(self.of_code[usize::from(i)], self.of_code[usize::from(q)] * self.q_sign);
+        }
+    }
+}
+
 impl FromStr for Encoding {
     type Err = String;
 
@@ -92,11 +108,44 @@ impl Encoding {
         }
     }
 
+    /// The values of the codes that [`Self::copy_codes`] gives, if these are complex samples with codes of up to a byte.
+    pub fn code_values(self) -> Option<[f32; 256]> {
+        let value_of = |code: usize| match self.number {
+            Number::Levels(levels) => levels[code & (levels.len() - 1)],
+            Number::Signed => f32::from(code as i8),
+            Number::OffsetBinary => code as f32 - 128.0,
+            Number::Unsigned | Number::Float => code as f32 - 127.5,
+        };
+        (self.is_complex && self.bits <= 8).then(|| std::array::from_fn(value_of))
+    }
+
+    /// As [`Self::decode`], but it only copies each sample's two codes.
+    pub fn copy_codes(self, bytes: &[u8], first_bit: usize, stride_bits: usize, out: &mut [[u8; 2]]) {
+        let quickly_copied = match (self.bits, stride_bits) {
+            (8, 16) => return out.copy_from_slice(&bytes.as_chunks().0[..out.len()]),
+            (8, 32) => dispatch!(Level::new(), _ => {
+                let words = out.iter_mut().zip(bytes.as_chunks().0);
+                words.map(|(out, &word)| *out = (u32::from_le_bytes(word) as u16).to_le_bytes()).count()
+            }),
+            _ => 0,
+        };
+        for (bit, out) in
+            (first_bit + quickly_copied * stride_bits..).step_by(stride_bits).zip(&mut out[quickly_copied..])
+        {
+            *out = [self.code_at(bytes, bit), self.code_at(bytes, bit + self.bits as usize)];
+        }
+    }
+
+    /// A code of up to a byte, in the low bits. Other codes may follow above it.
+    fn code_at(self, bytes: &[u8], bit: usize) -> u8 {
+        // An exclusive or with this reverses the order of the codes within a byte.
+        let flip = if self.big_endian { 8 - self.bits as usize } else { 0 };
+        bytes[bit / 8] >> ((bit % 8) ^ flip)
+    }
+
     fn decode_levels(self, levels: &[f32], bytes: &[u8], first_bit: usize, stride_bits: usize, out: &mut [Complex32]) {
         let bits = self.bits as usize;
-        // An exclusive or with this reverses the order of the codes within a byte.
-        let flip = if self.big_endian { 8 - bits } else { 0 };
-        let read = |bit: usize| levels[usize::from(bytes[bit / 8] >> ((bit % 8) ^ flip)) & (levels.len() - 1)];
+        let read = |bit: usize| levels[usize::from(self.code_at(bytes, bit)) & (levels.len() - 1)];
         for (bit, out) in (first_bit..).step_by(stride_bits).zip(out) {
             *out = Complex32::new(read(bit), if self.is_complex { read(bit + bits) } else { 0.0 });
         }
@@ -113,6 +162,9 @@ impl Encoding {
             (Number::Signed, 1) if self.is_complex && stride == 4 => self.decode_pairs::<4>(bytes, out, signed),
             (Number::Signed, 1) if self.is_complex && stride == 2 => self.decode_pairs::<2>(bytes, out, signed),
             (Number::Unsigned, 1) if self.is_complex && stride == 2 => self.decode_pairs::<2>(bytes, out, unsigned),
+            (Number::Float, 4) if self.is_complex && stride == 8 => {
+                Endian::read_f32_into(&bytes[..8 * out.len()], bytemuck::cast_slice_mut(out))
+            }
             (Number::Float, 2) => {
                 self.decode_each(bytes, stride, out, |bytes| f16::from_bits(Endian::read_u16(bytes)).into())
             }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use num_complex::Complex32;
 
-use super::encoding::Encoding;
+use super::encoding::{CodeValues, Encoding};
 use super::runs::{FileExtent, Runs};
 use super::{Source, Stream};
 use crate::model::StreamId;
@@ -95,6 +95,30 @@ impl Source for Interleaved {
     }
 
     fn read(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()> {
+        self.read_with(Encoding::decode, stream, run, first, out)?;
+        if self.is_inverted(stream) {
+            out.iter_mut().for_each(|sample| *sample = sample.conj());
+        }
+        Ok(())
+    }
+
+    fn read_codes(&self, stream: usize, run: usize, first: u64, out: &mut [[u8; 2]]) -> io::Result<Option<CodeValues>> {
+        let Some(of_code) = self.encoding.code_values() else { return Ok(None) };
+        self.read_with(Encoding::copy_codes, stream, run, first, out)?;
+        Ok(Some(CodeValues { of_code, q_sign: if self.is_inverted(stream) { -1.0 } else { 1.0 } }))
+    }
+}
+
+impl Interleaved {
+    /// `convert` is one of the encoding's ways from bytes to samples.
+    fn read_with<Sample>(
+        &self,
+        convert: fn(Encoding, &[u8], usize, usize, &mut [Sample]),
+        stream: usize,
+        run: usize,
+        first: u64,
+        out: &mut [Sample],
+    ) -> io::Result<()> {
         let location = &self.locations[stream];
         let extents = &location.extents[run];
         let stride_bits = self.stride_bits;
@@ -130,11 +154,8 @@ impl Source for Interleaved {
                 close_up(&mut bytes, (block_samples * stride_bits / 8) as usize, (pitch_bits / 8) as usize);
             }
             let samples = &mut out[done..][..count as usize];
-            self.encoding.decode(&bytes, (first_bit % 8) as usize, stride_bits as usize, samples);
+            convert(self.encoding, &bytes, (first_bit % 8) as usize, stride_bits as usize, samples);
             done += count as usize;
-        }
-        if location.is_inverted {
-            out.iter_mut().for_each(|sample| *sample = sample.conj());
         }
         Ok(())
     }

@@ -37,6 +37,7 @@ mod tests;
 pub use absent::Absent;
 pub use clock::parse_utc;
 pub use doppler::ShiftCurve;
+pub use encoding::CodeValues;
 pub use filterbank::{FEWEST_FINE, Filterbank, PowerReader};
 pub use opening::{Metadata, Warning};
 pub use options::{Format, OpenOptions};

@@ -8,11 +8,11 @@ use std::io;
 use std::sync::Arc;
 
 use num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
 use super::interleaved::Interleaved;
 use super::source::zero_bad_samples;
 use super::{Run, Source, Stream};
+use crate::science::fixed_fft::{FftScratch, FixedFft};
 
 /// The length of a block, in I/Q samples. It is made from twice as many real ones.
 const BLOCK: usize = 8192;
@@ -33,8 +33,8 @@ const FADE_DEVIATION_BINS: f64 = 4.0;
 pub struct RealToIq {
     real: Interleaved,
     streams: Vec<Stream>,
-    forward: Arc<dyn Fft<f32>>,
-    inverse: Arc<dyn Fft<f32>>,
+    real_fft: Arc<FixedFft>,
+    band_fft: Arc<FixedFft>,
     /// The filter's gain in each bin, including the transforms' normalisation.
     gains: Vec<f32>,
 }
@@ -56,11 +56,10 @@ impl RealToIq {
                 runs: stream.runs.iter().map(|&run| Run { samples: run.samples / 2, ..run }).collect(),
             }
         };
-        let mut planner = FftPlanner::new();
         Self {
             streams: real.streams().iter().enumerate().map(iq_stream).collect(),
-            forward: planner.plan_fft_forward(2 * BLOCK),
-            inverse: planner.plan_fft_inverse(BLOCK),
+            real_fft: FixedFft::of_len(2 * BLOCK),
+            band_fft: FixedFft::of_len(BLOCK),
             gains: (0..BLOCK).map(|bin| (fade(bin) / BLOCK as f64) as f32).collect(),
             real,
         }
@@ -76,7 +75,7 @@ impl Source for RealToIq {
     fn read(&self, stream: usize, run: usize, mut first: u64, mut out: &mut [Complex32]) -> io::Result<()> {
         let run_real_samples = self.real.streams()[stream].runs[run].samples;
         let mut block = vec![Complex32::ZERO; 2 * BLOCK];
-        let mut scratch = vec![Complex32::ZERO; self.forward.get_inplace_scratch_len().max(2 * BLOCK)];
+        let mut scratch = FftScratch::default();
         while !out.is_empty() {
             let within_hop = (first % HOP as u64) as usize;
             // These four count real samples. Where the block reaches beyond the run, it is padded with zeros.
@@ -88,11 +87,11 @@ impl Source for RealToIq {
             self.real.read(stream, run, read_start, &mut block[padding..][..read_len])?;
             zero_bad_samples(&mut block);
 
-            self.forward.process_with_scratch(&mut block, &mut scratch);
+            self.real_fft.forward(&mut block, &mut scratch);
             let band = &mut block[..BLOCK];
             band.iter_mut().zip(&self.gains).for_each(|(bin, gain)| *bin *= gain);
             band.rotate_left(BLOCK / 2);
-            self.inverse.process_with_scratch(band, &mut scratch);
+            self.band_fft.inverse(band, &mut scratch);
 
             let filled = out.split_off_mut(..out.len().min(HOP - within_hop)).unwrap_or_default();
             for (out, sample) in filled.iter_mut().zip(&band[GUARD + within_hop..]) {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 
+use super::encoding::CodeValues;
 use crate::model::StreamId;
 
 /// The largest value that is taken for a sample; anything beyond would overflow its power.
@@ -19,6 +20,17 @@ pub trait Source: Send + Sync {
 
     /// Fills `out` with I/Q baseband from sample `first` of a run on, which must have that many.
     fn read(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()>;
+
+    /// As [`Self::read`], for a source whose samples are two codes of up to a byte. Any other returns `None`.
+    fn read_codes(
+        &self,
+        _stream: usize,
+        _run: usize,
+        _first: u64,
+        _out: &mut [[u8; 2]],
+    ) -> io::Result<Option<CodeValues>> {
+        Ok(None)
+    }
 }
 
 /// The samples of one polarisation at one tuning.
@@ -98,6 +110,11 @@ impl Samples {
     pub fn read(&self, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
         self.source.read(self.stream, self.run, first, out)?;
         Ok(zero_bad_samples(out))
+    }
+
+    /// See [`Source::read_codes`].
+    pub fn read_codes(&self, first: u64, out: &mut [[u8; 2]]) -> io::Result<Option<CodeValues>> {
+        self.source.read_codes(self.stream, self.run, first, out)
     }
 }
 

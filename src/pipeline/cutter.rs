@@ -8,12 +8,14 @@ use std::sync::Arc;
 use num_complex::{Complex32, Complex64};
 use rayon::ThreadPool;
 
+use super::channelise::SliceCutter;
 use super::job::TileId;
 use super::plan::SearchPlan;
 use super::tiling::Tiling;
 use crate::cancel::CancelToken;
+use crate::engine::SideQueues;
 use crate::error::{Error, OptionError};
-use crate::frontend::blanking::Burst;
+use crate::frontend::bursts::Burst;
 use crate::frontend::stft::Window;
 use crate::science::spectra::narrow;
 
@@ -25,6 +27,8 @@ pub struct Cutter {
     pub pool: Arc<ThreadPool>,
     /// The memory for the tiles of one pass.
     pass_bytes: usize,
+    /// Slices are cut on these if they are ready.
+    pub side_queues: Arc<SideQueues>,
 }
 
 /// A tile as it comes from the channeliser.
@@ -75,6 +79,11 @@ pub fn pass_bytes(plan: &SearchPlan, threads: usize, reserved_bytes: usize) -> R
     Ok(plan.options.memory - fixed_bytes)
 }
 
+/// What the threads hold beside that if a device cuts the slices.
+pub fn packed_bytes(plan: &SearchPlan, threads: usize) -> usize {
+    plan.tilings.iter().map(|tiling| tiling.grid.packed_bytes(threads, tiling.samples.stream().rate)).max().unwrap_or(0)
+}
+
 impl Cutter {
     /// One that has all the memory which drawing the hits leaves.
     pub fn for_pictures(plan: &SearchPlan, pool: &Arc<ThreadPool>) -> Result<Self, Error> {
@@ -87,7 +96,7 @@ impl Cutter {
     }
 
     pub fn with_pass_bytes(pool: &Arc<ThreadPool>, pass_bytes: usize) -> Self {
-        Self { pool: Arc::clone(pool), pass_bytes }
+        Self { pool: Arc::clone(pool), pass_bytes, side_queues: Arc::default() }
     }
 
     /// Gives each of the `tiles`, which must be in order, to `visit`. That is called outside the pool, so it may wait.
@@ -99,7 +108,7 @@ impl Cutter {
         cancel: &CancelToken,
         mut visit: impl FnMut(RawTile) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let goes_on = || cancel.check().is_ok();
+        let slice_cutter = SliceCutter::new(&self.side_queues);
         for stretch_tiles in tiles.chunk_by(|a, b| (a.tiling, a.stretch) == (b.tiling, b.stretch)) {
             let tiling = &plan.tilings[stretch_tiles[0].tiling];
             let tiles_per_pass = (self.pass_bytes / (size_of::<Complex32>() * tiling.tile_len)).max(1);
@@ -107,13 +116,13 @@ impl Cutter {
                 let wanted: Vec<i64> = pass.iter().map(|tile| tile.subband).collect();
                 // Allocators keep memory by thread, so the same thread must allocate for every pass.
                 let mut buffers = Vec::from_iter(pass.iter().map(|_| bytemuck::zeroed_vec(tiling.tile_len)));
-                let cut = || tiling.cut(pass[0].stretch, &wanted, &mut buffers, blanks_bursts, &goes_on);
+                let cut = || tiling.cut(pass[0].stretch, &wanted, &mut buffers, blanks_bursts, &slice_cutter, cancel);
                 let report = self.pool.install(cut).map_err(Error::reading(&plan.recording.path))?;
                 let mut report = report.ok_or(Error::Cancelled)?;
                 if report.bad_samples > 0 {
                     plan.recording.warn_of_bad_samples();
                 }
-                let input_power = report.energy / (tiling.tile_len * tiling.grid.decimation) as f64;
+                let input_power = report.power;
                 for (&tile, mut samples) in pass.iter().zip(buffers) {
                     cancel.check()?;
                     let dc_offset = if tile.subband == 0 { subtract_dc_offset(&mut samples) } else { Complex32::ZERO };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::plan::SearchPlan;
 use super::shard::Share;
-use crate::engine::WorkerPool;
+use crate::engine::{THREAD_SPEED, WorkerPool};
 
 /// The time that one thread takes to read and channelise a sample of the recording.
 const CUTTING_S: f64 = 10e-9;
@@ -17,6 +17,17 @@ const CONDITIONING_S: f64 = 200e-9;
 
 /// The time to open a device and load its programs.
 const OPENING_S: f64 = 0.6;
+
+/// The time that one thread would take for the work of which side queues can relieve it.
+pub fn side_work_s(plan: &SearchPlan) -> f64 {
+    let tile_inputs =
+        plan.tilings.iter().map(|tiling| tiling.stretch_starts.len() * tiling.tile_len * tiling.grid.decimation);
+    let tones_s = match plan.voltage_tones() {
+        Some(tones) => CUTTING_S * tones.input_samples() + FLATTENING_S * tones.subband_samples(),
+        None => (plan.cost() - plan.cost_of_tiles()) / THREAD_SPEED,
+    };
+    Share::of(plan).cost / plan.cost() * (tones_s + CUTTING_S * tile_inputs.sum::<usize>() as f64)
+}
 
 /// Returns the time until the tones of the plan's shard are done, and the time until all of it is.
 pub fn durations(plan: &SearchPlan, worker_pool: &WorkerPool, threads: usize) -> (Duration, Duration) {

@@ -6,6 +6,7 @@
 use num_complex::Complex32;
 
 use super::cutter;
+use super::filterbank::ReadingBudget;
 use super::plan::SearchPlan;
 use super::tones::ToneBudget;
 use crate::engine::WorkerPool;
@@ -23,7 +24,7 @@ const CONDITIONING_BYTES: usize = 72;
 /// The bytes for each sample of a tile in each worker, and in each thread, that searches it.
 const SEARCHING_BYTES: usize = 24;
 
-const MOST_CONDITIONERS: usize = 5;
+const MOST_CONDITIONERS: usize = 16;
 
 /// The most tiles to cut ahead. A fast GPU needs this many to stay busy during the next pass over the recording.
 const MOST_TILES_AHEAD: usize = 64;
@@ -39,8 +40,10 @@ pub struct MemoryBudget {
     pub voltage_tones: Option<ToneBudget>,
     /// Why the planned tones do not fit, if the search has to go on without them.
     pub obstacle_to_tones: Option<OptionError>,
-    /// How many pieces of a filterbank are read together. It is 0 for voltages.
-    pub pieces_at_once: usize,
+    /// How a filterbank is read.
+    pub reading: ReadingBudget,
+    /// Whether the tiles' samples have room to wait for a device that cuts them.
+    pub cuts_tiles_on_device: bool,
 }
 
 impl MemoryBudget {
@@ -49,9 +52,9 @@ impl MemoryBudget {
         let options = &plan.options;
         let machine = Machine { threads, workers: worker_pool.size(), opencl_contexts: worker_pool.contexts };
         let reserved_bytes = machine.reserved_bytes();
-        let pieces_at_once = match plan.filterbank() {
-            Some(filterbank) => filterbank.pieces_at_once(options, threads, reserved_bytes)?,
-            None => 0,
+        let reading = match plan.filterbank() {
+            Some(filterbank) => filterbank.reading_budget(options, threads, reserved_bytes)?,
+            None => ReadingBudget::default(),
         };
         let queue = TileQueue::new(machine, plan.longest_tile(), options.memory);
         let for_tiles = cutter::pass_bytes(plan, threads, queue.bytes);
@@ -60,13 +63,17 @@ impl MemoryBudget {
 
         let obstacle_to_tones = for_tones.as_ref().err().cloned();
         let pass_bytes = unless_tones_prevent(for_tiles, obstacle_to_tones.as_ref(), options.needs_tones)?;
+        let packed_bytes = cutter::packed_bytes(plan, threads);
+        let cuts_tiles_on_device = worker_pool.contexts > 0 && pass_bytes > 4 * packed_bytes;
+        let pass_bytes = if cuts_tiles_on_device { pass_bytes - packed_bytes } else { pass_bytes };
         Ok(Self {
             conditioners: queue.conditioners,
             tiles_ahead: queue.tiles_ahead,
             pass_bytes,
             voltage_tones: for_tones.ok().flatten(),
             obstacle_to_tones,
-            pieces_at_once,
+            reading,
+            cuts_tiles_on_device,
         })
     }
 }
@@ -151,7 +158,7 @@ mod tests {
     #[test]
     fn a_gpu_gets_as_many_conditioners_and_waiting_tiles_as_fit() {
         // The program, the driver and the worker take 730 MiB, a conditioner 72 MiB, and a waiting tile 8 MiB.
-        for (memory_mib, conditioners, tiles_ahead) in [(4000, 5, 64), (2048, 5, 55), (1300, 3, 3), (1100, 1, 0)] {
+        for (memory_mib, conditioners, tiles_ahead) in [(4000, 8, 64), (2048, 8, 28), (1300, 3, 3), (1100, 1, 0)] {
             let queue = TileQueue::new(GPU, TILE_LEN, memory_mib * MIB);
             assert_eq!((queue.conditioners, queue.tiles_ahead), (conditioners, tiles_ahead), "{memory_mib} MiB");
             assert!(queue.bytes <= memory_mib * MIB / 4 * 3, "{memory_mib} MiB");

@@ -25,6 +25,7 @@ mod additions;
 pub mod bench;
 mod blind;
 pub mod campaign;
+mod channelise;
 pub mod collect;
 mod collector;
 mod cutter;

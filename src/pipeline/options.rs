@@ -8,6 +8,7 @@ use crate::error::{Error, OptionError, OptionName, require};
 use crate::input::Recording;
 use crate::model::HitKind;
 use crate::science::{Kind, PerKind};
+use crate::system::default_memory;
 
 /// How a recording is searched. [`SearchBuilder`] describes each option.
 #[derive(Clone, Debug)]
@@ -67,7 +68,7 @@ impl Default for SearchOptions {
             seconds: inclusive(..),
             masks: Masks::default(),
             shard: (1, 1),
-            memory: 2 << 30,
+            memory: default_memory(),
             folder: None,
             scratch: None,
         }
@@ -224,7 +225,7 @@ impl SearchBuilder {
     }
 
     /// Stays under this much memory, with a scratch file for tones, and by reading the recording more often
-    /// for the other kinds. The default is 2 GiB.
+    /// for the other kinds. The default is half of what is free, or up to 2 GiB if that is more.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.options.memory = bytes;
         self

@@ -4,11 +4,12 @@
 
 use std::iter::from_fn;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::blind::blind_regions;
 use super::cutter::{Cutter, RawTile};
+use super::filterbank::FilterbankSearch;
 use super::finished_jobs::Finished;
 use super::folder::SearchFolder;
 use super::job::{Job, TileId};
@@ -21,15 +22,16 @@ use super::progress::{Progress, Results};
 use super::shard::Share;
 use super::tile::{ConditionedTile, ReadyTile};
 use super::tones::ToneContext;
-use super::{SearchOptions, estimate, filterbank, finished, pictures, table, tones};
+use super::{SearchOptions, estimate, finished, pictures, table, tones};
 use crate::cancel::CancelToken;
-use crate::engine::{Engine, HandOver, Statistics, WorkerPool, fan_out};
+use crate::engine::{Engine, HandOver, SideQueues, Statistics, WorkerPool, fan_out};
 use crate::error::Error;
 use crate::input::Recording;
 use crate::model::{BlindRegion, Hit, HitKind};
 use crate::monitor::Monitor;
 use crate::refine::downconverter::Downconverter;
 use crate::report::links::REPORT;
+use crate::screen::opencl::SideWork;
 use crate::system::{lock, release_free_memory};
 
 /// Searches a recording, and returns one hit for each emitter, the most significant first.
@@ -61,6 +63,9 @@ pub struct RecordingSearch<'a> {
     worker_pool: WorkerPool,
     pub(super) budget: MemoryBudget,
     pub(super) cutter: Cutter,
+    uses_side_queues: bool,
+    /// There are none until the search starts.
+    side_queues: Arc<SideQueues>,
     /// Making this reads the recording, so it is made for the first report and kept for the second.
     preface: Option<Preface>,
 }
@@ -68,13 +73,32 @@ pub struct RecordingSearch<'a> {
 impl<'a> RecordingSearch<'a> {
     pub fn new(engine: &'a mut Engine, recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
         let mut plan = SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?;
-        let worker_pool = if plan.filterbank().is_some() { engine.cpu_worker_pool() } else { engine.worker_pool() };
-        let budget = MemoryBudget::new(&plan, &worker_pool, engine.pool().current_num_threads())?;
+        let threads = engine.pool().current_num_threads();
+        let uses_side_queues = engine.is_worth_a_device(estimate::side_work_s(&plan));
+        // A filterbank does without a device if that would gain little, or if its driver would not fit the memory.
+        let mut worker_pool = if plan.filterbank().is_none() || uses_side_queues {
+            engine.worker_pool()
+        } else {
+            engine.cpu_worker_pool()
+        };
+        if plan.filterbank().is_some() && MemoryBudget::new(&plan, &worker_pool, threads).is_err() {
+            worker_pool = engine.cpu_worker_pool();
+        }
+        let budget = MemoryBudget::new(&plan, &worker_pool, threads)?;
         if let Some(obstacle) = &budget.obstacle_to_tones {
             plan.go_without_tones(obstacle);
         }
         let cutter = Cutter::with_pass_bytes(engine.pool(), budget.pass_bytes);
-        Ok(Self { plan, engine, worker_pool, budget, cutter, preface: None })
+        Ok(Self {
+            plan,
+            engine,
+            worker_pool,
+            budget,
+            cutter,
+            uses_side_queues,
+            side_queues: Arc::default(),
+            preface: None,
+        })
     }
 
     /// Roughly how long the tones will take, and how long the whole search.
@@ -136,6 +160,10 @@ impl<'a> RecordingSearch<'a> {
 
     /// Claims the folder, and takes up what an earlier run has saved there. Returns the jobs that are left, too.
     fn resume<'m>(&mut self, monitor: &'m Monitor<'m>) -> Result<(Progress<'m>, Vec<Job>), Error> {
+        if self.uses_side_queues && self.worker_pool.contexts > 0 {
+            let work = if self.plan.filterbank().is_some() { SideWork::Filterbank } else { SideWork::FrontEnd };
+            self.side_queues = Arc::new(self.engine.side_queues(&self.worker_pool, work));
+        }
         let mut results = Results { finished: Finished::new(self.plan.options.memory), folder: None };
         if let Some(path) = self.plan.options.folder.clone() {
             let pool = self.engine.pool();
@@ -152,27 +180,34 @@ impl<'a> RecordingSearch<'a> {
             }
             self.cutter = Cutter::with_pass_bytes(pool, self.budget.pass_bytes);
         }
+        if self.budget.cuts_tiles_on_device {
+            self.cutter.side_queues = Arc::clone(&self.side_queues);
+        }
         Ok(Progress::start(&self.plan, &Share::of(&self.plan), results, monitor))
     }
 
     fn search_tones(&mut self, jobs: &[Job], progress: &Progress) -> Result<Statistics, Error> {
-        let Self { plan, engine, worker_pool, budget, .. } = self;
+        let Self { plan, engine, worker_pool, budget, side_queues, .. } = self;
         let SearchPlan { recording, options, .. } = &*plan;
         let subbands = Vec::from_iter(jobs.iter().filter_map(|job| job.subband()));
         let cancel = &progress.monitor.cancel;
         let record = |id, outcome| progress.record(plan, Job::Tones(id), outcome);
         let outcome = match (&plan.tones, &budget.voltage_tones) {
             (Some(ToneSearch::Voltages(plan)), Some(budget)) => {
-                let context = ToneContext { plan, recording, options, budget, worker_pool, record: &record };
+                worker_pool.has_partners = budget.has_partners && std::env::var_os("MB_NO_PARTNER").is_none();
+                let context =
+                    ToneContext { plan, recording, options, budget, worker_pool, side_queues, record: &record };
                 tones::search(engine, context, &subbands, cancel)
             }
             (Some(ToneSearch::Filterbank(plan)), _) => {
-                filterbank::search(plan, recording, &subbands, budget.pieces_at_once, engine.pool(), cancel, &record)
-                    .map(|()| Statistics::default())
+                let search =
+                    FilterbankSearch { plan, recording, budget: budget.reading, side_queues, cancel, record: &record };
+                engine.pool().install(|| search.run(&subbands)).map(|()| Statistics::default())
             }
             _ => Ok(Statistics::default()),
         };
-        let statistics = progress.save_after(outcome)?;
+        let mut statistics = progress.save_after(outcome)?;
+        statistics.merge(side_queues.take_statistics());
         log_stages("Tones", &statistics);
         Ok(statistics)
     }
@@ -191,7 +226,8 @@ impl<'a> RecordingSearch<'a> {
 
     fn search_tiles(&mut self, jobs: &[Job], progress: &Progress) -> Result<(), Error> {
         let tiles = Vec::from_iter(jobs.iter().filter_map(|job| job.tile()));
-        let statistics = progress.save_after(self.cut_condition_and_search(&tiles, progress))?;
+        let mut statistics = progress.save_after(self.cut_condition_and_search(&tiles, progress))?;
+        statistics.merge(self.side_queues.take_statistics());
         log_stages("Tiles", &statistics);
         Ok(())
     }
@@ -281,6 +317,9 @@ fn with_caveats(mut preface: Preface, plan: &SearchPlan, is_complete: bool) -> P
 }
 
 fn log_stages(heading: &str, statistics: &Statistics) {
+    if statistics.side_calls > 0 {
+        log::debug!("{heading}: {} calls of the side queues", statistics.side_calls);
+    }
     for (stage, seconds) in statistics.profile.by_stage() {
         log::debug!("{heading}: {seconds:.3} s in {}", stage.name());
     }

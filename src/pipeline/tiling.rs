@@ -8,12 +8,17 @@ use std::io;
 use num_complex::Complex32;
 
 use super::SearchOptions;
+use super::channelise::SliceCutter;
 use super::job::{JobExtent, TileId};
 use super::masks::Masks;
+use crate::cancel::CancelToken;
 use crate::format::saved::plan_v1::TilingV1;
-use crate::frontend::blanking::Blanker;
+use crate::frontend::bursts::BurstFinder;
 use crate::frontend::channeliser::ALIAS_FREE;
+use crate::frontend::piece::Piece;
+use crate::frontend::slice::Slice;
 use crate::frontend::tile_grid::{InputReport, TileGrid, TileInput};
+use crate::frontend::timeline::Timeline;
 use crate::input::{Run, Samples};
 use crate::science::Band;
 
@@ -173,19 +178,31 @@ impl Tiling {
         is_flat.then_some(if is_below_band { hz + stream.rate } else { hz })
     }
 
-    /// Cuts some subbands of one stretch into `tiles`. Returns `None` if `goes_on` has said to stop.
+    /// Cuts some subbands of one stretch into `tiles`. Returns `None` if it is cancelled.
     pub fn cut(
         &self,
         stretch: usize,
         subbands: &[i64],
         tiles: &mut [Vec<Complex32>],
         blanks_bursts: bool,
-        goes_on: &(dyn Fn() -> bool + Sync),
+        cutter: &SliceCutter,
+        cancel: &CancelToken,
     ) -> io::Result<Option<InputReport>> {
         let rate_hz = self.samples.stream().rate;
-        let read = |first, out: &mut [Complex32]| self.samples.read(first, out);
-        let new_blanker = || Blanker::new(&read, self.samples.run().samples, rate_hz).switched(blanks_bursts);
-        let input = TileInput { new_blanker: &new_blanker, rate_hz, first_sample: self.stretch_starts[stretch] };
-        self.grid.cut(&input, subbands, tiles, goes_on)
+        let timeline = Timeline::of_run(&self.samples);
+        let cut_slice = |slice: &Slice, take: &mut dyn FnMut(&[Piece])| {
+            let (memory, report) = cutter.cut(slice, &timeline, 0, cancel)?;
+            take(bytemuck::cast_slice(&memory[..slice.len() * size_of::<Piece>()]));
+            cutter.spare_slices.put(memory);
+            Ok(report)
+        };
+        let input = TileInput {
+            read: &|first, out| self.samples.read(first, out),
+            cut_slice: &cut_slice,
+            bursts: BurstFinder::new(self.samples.run().samples, rate_hz).switched(blanks_bursts),
+            rate_hz,
+            first_sample: self.stretch_starts[stretch],
+        };
+        self.grid.cut(&input, subbands, tiles, &|| cancel.check().is_ok())
     }
 }

@@ -1,7 +1,7 @@
 //! Reports the wideband bursts that were blanked before the search. A few bursts get a hit each, and a train of them,
 //! such as a radar's, gets one hit with its period.
 
-use crate::frontend::blanking::Burst;
+use crate::frontend::bursts::Burst;
 use crate::model::{Axes, Footprint, Hit, HitKind, Note, Origin};
 
 /// Blanked ranges that lie this close together are always one pulse.

@@ -34,6 +34,12 @@ impl Smoother {
     /// Smooths one chunk of `bsmooth_chunk_size` samples.
     pub fn smooth(&self, chunk: &mut [Complex32]) {
         let len = chunk.len();
+        // A boxcar of the whole band gives all bins one gain, which needs no transform.
+        if self.boxcar_bins == len {
+            let level: f64 = chunk.iter().map(|x| Complex64::new(x.re.into(), x.im.into()).norm_sqr()).sum();
+            let gain = if level > 0.0 { 1.0 / (level / 2.0).sqrt() } else { 0.0 };
+            return chunk.iter_mut().for_each(|x| *x = narrow(Complex64::new(x.re.into(), x.im.into()) * gain));
+        }
         let mut spectrum: Vec<Complex64> = chunk.iter().map(|x| Complex64::new(x.re.into(), x.im.into())).collect();
         self.to_spectrum.process(&mut spectrum);
         // Positions count from the band's edge, so that the boxcar never spans the two edges.

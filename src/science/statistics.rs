@@ -10,11 +10,19 @@ pub const DEEPEST_FLOOR: f32 = 1e-4;
 /// Nothing this far below a whole stream's power is more than a filter bank's leakage.
 pub const LEAKAGE: f64 = 1e-8;
 
+/// [`sum_of`] keeps this many sums, which take the values in turn.
+pub const SUM_LANES: usize = 16;
+
 /// The value below which a `share` of the values lie. It reorders them.
 pub fn quantile(values: &mut [f32], share: f32) -> f32 {
     let rank = ((values.len() as f32 * share) as usize).min(values.len() - 1);
-    let (_, value, _) = values.select_nth_unstable_by(rank, f32::total_cmp);
-    *value
+    // With these bits flipped, floats sort as integers do, which is quicker. Flipping them again undoes that.
+    let flip = |keys: &mut [i32]| keys.iter_mut().for_each(|key| *key ^= *key >> 31 & i32::MAX);
+    let keys: &mut [i32] = bytemuck::cast_slice_mut(values);
+    flip(keys);
+    keys.select_nth_unstable(rank);
+    flip(keys);
+    values[rank]
 }
 
 /// The mean of exponentially distributed noise powers, from their median. It reorders them.
@@ -62,8 +70,8 @@ pub fn runs_of(flags: impl Iterator<Item = bool>) -> Vec<Range<usize>> {
 /// The sum of a `term` for each value, in lanes that compile to SIMD and add in a fixed order.
 #[inline(always)]
 pub fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f32 {
-    let (chunks, rest) = values.as_chunks::<16>();
-    let mut lanes = [0.0; 16];
+    let (chunks, rest) = values.as_chunks::<SUM_LANES>();
+    let mut lanes = [0.0; SUM_LANES];
     for chunk in chunks {
         lanes.iter_mut().zip(chunk).for_each(|(lane, &value)| *lane += term(value));
     }
@@ -73,8 +81,8 @@ pub fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f32 {
 /// As [`sum_of`], for the greatest of terms that are not negative.
 #[inline(always)]
 pub fn greatest_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f32 {
-    let (chunks, rest) = values.as_chunks::<16>();
-    let mut lanes = [0.0; 16];
+    let (chunks, rest) = values.as_chunks::<SUM_LANES>();
+    let mut lanes = [0.0; SUM_LANES];
     for chunk in chunks {
         lanes.iter_mut().zip(chunk).for_each(|(lane, &value)| *lane = at_least(term(value), *lane));
     }
@@ -83,7 +91,7 @@ pub fn greatest_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f32 {
 
 /// Reduces 16 lanes to one value by joining half to half, which takes four steps.
 #[inline(always)]
-fn join_lanes(lanes: [f32; 16], join: impl Fn(f32, f32) -> f32) -> f32 {
+fn join_lanes(lanes: [f32; SUM_LANES], join: impl Fn(f32, f32) -> f32) -> f32 {
     let eight: [f32; 8] = std::array::from_fn(|lane| join(lanes[lane], lanes[lane + 8]));
     let four: [f32; 4] = std::array::from_fn(|lane| join(eight[lane], eight[lane + 4]));
     join(join(four[0], four[2]), join(four[1], four[3]))

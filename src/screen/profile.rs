@@ -37,6 +37,20 @@ pub enum Stage {
     ClosePaths,
     /// On the CPU, this includes the one before it, and the short spectra.
     SecondStage,
+    /// These two sum a filterbank along straight lines.
+    LineGains,
+    LineSums,
+    /// These are the front end of a recording.
+    FftPass,
+    Unpack,
+    Blank,
+    CutPieces,
+    FrameSpectra,
+    SampledBins,
+    FrameLevels,
+    RunSums,
+    WhitenFrames,
+    JoinFrames,
     Checksum,
     /// The CPU's dechirping, transform and powers.
     Fft,
@@ -52,7 +66,7 @@ pub enum Stage {
 
 impl Stage {
     /// The stages that are kernels, each at the index of its own number.
-    pub const ON_DEVICE: [Self; 24] = [
+    pub const ON_DEVICE: [Self; 36] = [
         Self::Spectra,
         Self::Columns,
         Self::Rows,
@@ -76,7 +90,32 @@ impl Stage {
         Self::Tracks,
         Self::ClosePaths,
         Self::SecondStage,
+        Self::LineGains,
+        Self::LineSums,
+        Self::FftPass,
+        Self::Unpack,
+        Self::Blank,
+        Self::CutPieces,
+        Self::FrameSpectra,
+        Self::SampledBins,
+        Self::FrameLevels,
+        Self::RunSums,
+        Self::WhitenFrames,
+        Self::JoinFrames,
         Self::Checksum,
+    ];
+
+    pub const OF_FRONT_END: [Self; 10] = [
+        Self::FftPass,
+        Self::Unpack,
+        Self::Blank,
+        Self::CutPieces,
+        Self::FrameSpectra,
+        Self::SampledBins,
+        Self::FrameLevels,
+        Self::RunSums,
+        Self::WhitenFrames,
+        Self::JoinFrames,
     ];
 
     /// The name in a benchmark's report. On a device, it is the kernel's name too.
@@ -105,6 +144,18 @@ impl Stage {
             Self::Tracks => "tracks",
             Self::ClosePaths => "close_paths",
             Self::SecondStage => "second_stage",
+            Self::LineGains => "line_gains",
+            Self::LineSums => "line_sums",
+            Self::FftPass => "fft_pass",
+            Self::Unpack => "unpack",
+            Self::Blank => "blank",
+            Self::CutPieces => "cut_pieces",
+            Self::FrameSpectra => "frame_spectra",
+            Self::SampledBins => "sampled_bins",
+            Self::FrameLevels => "frame_levels",
+            Self::RunSums => "run_sums",
+            Self::WhitenFrames => "whiten_frames",
+            Self::JoinFrames => "join_frames",
             Self::Checksum => "checksum",
             Self::Fft => "fft",
             Self::Autocorr => "autocorr",

@@ -1,5 +1,7 @@
 //! Defines the [`Screen`] trait, which the CPU and OpenCL both implement, and the report that a screen answers with.
 
+use std::any::Any;
+
 use super::coarse_pass::{CoarsePass, CoarseReport};
 use super::tones::ToneReport;
 use super::{Candidate, Fault, Profile, ScreenRequest};
@@ -7,7 +9,7 @@ use crate::cancel::CancelToken;
 use crate::science::Kind;
 use crate::science::tones::Subband;
 
-pub trait Screen {
+pub trait Screen: Any {
     /// Names every place of a request that may report a signal or reach its floor.
     fn screen(&mut self, request: &ScreenRequest, cancel: &CancelToken) -> Result<Report, Fault>;
 

@@ -22,7 +22,7 @@ pub const UNTRACKED_SCREEN_BITS: u32 = UNTRACKED_BITS - COARSENESS.ilog2();
 const MARGIN: f64 = 4e-3;
 
 /// The tracker's and the second stage's scores may be this many steps too low, from the order of a device's arithmetic.
-const SCORE_MARGIN: u64 = 16;
+pub const SCORE_MARGIN: u64 = 16;
 
 /// The errors of the transforms move two last sums apart by less than one part in this many.
 pub const TOPS_PER_TOLERANCE: u16 = 400;

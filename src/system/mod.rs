@@ -4,6 +4,9 @@
 //! the rest of the program needs no `cfg` switches.
 
 pub mod files;
+#[cfg(target_os = "linux")]
+mod linux_memory;
+mod memory;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod native;
@@ -13,6 +16,7 @@ mod terms;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use memory::default_memory;
 pub use native::*;
 pub use terms::{Ending, ProcessState, SharedBytes, SharedName};
 
@@ -20,6 +24,25 @@ pub use terms::{Ending, ProcessState, SharedBytes, SharedName};
 /// carry on with the data that it held.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Things that are costly to make, which one thread leaves for the next.
+pub struct Spares<T>(Mutex<Vec<T>>);
+
+impl<T> Default for Spares<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Spares<T> {
+    pub fn take(&self) -> Option<T> {
+        lock(&self.0).pop()
+    }
+
+    pub fn put(&self, spare: T) {
+        lock(&self.0).push(spare);
+    }
 }
 
 /// NVIDIA's driver opens eight channels to a device unless told otherwise, which takes a tenth of a

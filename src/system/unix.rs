@@ -236,3 +236,20 @@ pub fn exit(code: i32) -> ! {
     // SAFETY: every file that we write has been closed or is unbuffered.
     unsafe { libc::_exit(code) }
 }
+
+/// The bytes of memory that are free or can be freed, within the limits of this process and of its container or job.
+#[cfg(target_os = "linux")]
+pub(super) fn free_memory() -> Option<u64> {
+    use nix::sys::resource::{Resource, getrlimit};
+    // Threads and drivers reserve far more addresses than they use.
+    let of_process = getrlimit(Resource::RLIMIT_AS).map_or(u64::MAX, |(soft, _)| soft / 2);
+    Some(super::linux_memory::free_memory(Path::new("/"))?.min(of_process))
+}
+
+/// The system does not say what it can free, so this is half of all the memory.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn free_memory() -> Option<u64> {
+    // SAFETY: the call only returns a number.
+    let [pages, page_bytes] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    Some(u64::try_from(pages).ok()? * u64::try_from(page_bytes).ok()? / 2)
+}

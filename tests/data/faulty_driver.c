@@ -38,7 +38,7 @@
 // As `RawCandidate` and `Tally` in src/screen.
 typedef struct { cl_uint kind, slot, bin, index, period, may_report; float estimate; } Candidate;
 typedef struct {
-    cl_uint count, capacity, visits[24], inverted_capacity, has_overflowed, seals, checksum, damaged_before;
+    cl_uint count, capacity, visits[36], inverted_capacity, has_overflowed, seals, checksum, damaged_before;
     Candidate list[];
 } Tally;
 

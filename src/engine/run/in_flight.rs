@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::engine::coarse_pass::PendingCoarsePasses;
 use crate::engine::device::TimedReports;
+use crate::engine::device_thread::Pending;
 use crate::engine::probe::Probe;
-use crate::engine::screen_thread::Pending;
 use crate::screen::SpotChecks;
 
 /// What a submission is for.

@@ -8,7 +8,7 @@ use super::{SearchRun, WINDOW_GROWTH};
 use crate::engine::Sink;
 use crate::engine::coarse_bounds::CoarseBounds;
 use crate::engine::device::{Device, TimedReports};
-use crate::engine::screen_thread::Pending;
+use crate::engine::device_thread::Pending;
 use crate::engine::spot_check::{self, SpotCheckAnswers};
 use crate::science::Kind;
 use crate::screen::{Fault, Report, ScreenRequest, SpotChecks};

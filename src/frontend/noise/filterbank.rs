@@ -10,7 +10,7 @@ use super::dead_cells::{
 };
 use super::levels::{Levels, MeanPowers};
 use crate::science::filterbank::{Image, Noise};
-use crate::science::statistics::{at_most, quantile, runs_of, sum_of};
+use crate::science::statistics::{at_least, at_most, quantile, runs_of, sum_of};
 
 /// Some files hold powers from which the mean has been subtracted. They are lifted to a level of this many standard
 /// deviations.
@@ -81,12 +81,16 @@ pub fn flatten(image: &mut Image, widest_line: usize, ignored: impl Iterator<Ite
     let mean_shape = shape as f32 * live_rows.max(1) as f32;
     let levels =
         Levels::of(MeanPowers { values: &means, shape: mean_shape, correlation: 1.3, narrowest_bump: widest_line });
-    let gain_of = |channel: usize| {
-        let gain = levels.safe_level(channel).recip();
-        let is_filled_in = is_constant[channel] && means[channel] * gain < 1.0 + 3.0 / shape.sqrt() as f32;
-        if is_filled_in || means[channel] == 0.0 { f32::NAN } else { gain }
-    };
-    let gains = Vec::from_iter((0..image.channels).map(gain_of));
+    let mut gains = vec![0.0; image.channels];
+    let filled_in_level = 1.0 + 3.0 / shape.sqrt() as f32;
+    dispatch!(Level::new(), _ => {
+        let by_channel = levels.safe_levels().zip(&means).zip(&is_constant);
+        for (out, ((level, &mean), &is_constant)) in gains.iter_mut().zip(by_channel) {
+            let gain = level.recip();
+            let is_dead = (is_constant & (mean * gain < filled_in_level)) | (mean == 0.0);
+            *out = if is_dead { f32::NAN } else { gain };
+        }
+    });
     dispatch!(Level::new(), _ => for row in image.values.chunks_mut(image.channels) {
         row.iter_mut().zip(&gains).for_each(|(value, gain)| *value *= gain);
         divide_out_local_gains(row, 4 * widest_line, shape as f32);
@@ -189,11 +193,7 @@ fn channel_means(image: &Image, shape: f64) -> Vec<f32> {
     let mut counts = vec![0.0f32; image.channels];
     let mut peaks = vec![0.0; image.channels];
     dispatch!(Level::new(), _ => for row in image.each_row() {
-        for (((sum, count), peak), &value) in sums.iter_mut().zip(&mut counts).zip(&mut peaks).zip(row) {
-            *sum += if value.is_nan() { 0.0 } else { value };
-            *count += if value.is_nan() { 0.0 } else { 1.0 };
-            *peak = if value > *peak { value } else { *peak };
-        }
+        add_live_cells(row, &mut sums, &mut counts, &mut peaks);
     });
     let mut means = Vec::from_iter(sums.iter().zip(counts).map(|(sum, count)| sum / count));
     for (channel, (mean, peak)) in means.iter_mut().zip(peaks).enumerate() {
@@ -205,6 +205,15 @@ fn channel_means(image: &Image, shape: f64) -> Vec<f32> {
         }
     }
     means
+}
+
+#[inline(always)]
+fn add_live_cells(row: &[f32], sums: &mut [f32], counts: &mut [f32], peaks: &mut [f32]) {
+    for (((sum, count), peak), &value) in sums.iter_mut().zip(counts).zip(peaks).zip(row) {
+        *sum += if value.is_nan() { 0.0 } else { value };
+        *count += if value.is_nan() { 0.0 } else { 1.0 };
+        *peak = at_least(value, *peak);
+    }
 }
 
 /// The mean of those of a channel's live cells that are no higher than a limit.

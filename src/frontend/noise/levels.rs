@@ -6,9 +6,12 @@
 //! Where the level bends sharply, or the means scatter around it more than noise explains, the fit cannot be right to
 //! the precision that a search needs. Such places get a margin, by which the level must be raised.
 
+use fearless_simd::{Level, dispatch};
+
 use super::ripple::{likely_errors, periodic_part};
 use super::smoothing::Fit;
 pub use super::smoothing::{Levels, MeanPowers};
+use crate::science::elementary::{exp, ln};
 use crate::science::statistics::quantile;
 
 /// The margin of an uneven band, in standard deviations of the scatter that noise does not explain.
@@ -25,8 +28,8 @@ const CLEARLY_BETTER: f32 = 0.8;
 
 impl Levels {
     pub fn of(means: MeanPowers) -> Self {
-        let ln_of = |&value: &f32| if value > 0.0 { value.ln() } else { f32::NAN };
-        let logs: Vec<f32> = means.values.iter().map(ln_of).collect();
+        let mut logs = means.values.to_vec();
+        dispatch!(Level::new(), _ => logs.iter_mut().for_each(|value| *value = ln(*value)));
         // A band that the usual fit cannot follow has ripple or finer structure. A finer fit gives up on the widest
         // lines, so each is tried only if those before have failed.
         let attempt_with =
@@ -53,8 +56,18 @@ impl Levels {
     }
 
     /// A level that the noise does not exceed.
+    #[inline(always)]
     pub fn safe_level(&self, index: usize) -> f32 {
-        (self.ln_levels[index] + self.margins[index]).exp()
+        exp(self.ln_levels[index] + self.margins[index])
+    }
+
+    /// All of those, in a form that compiles to SIMD.
+    #[inline(always)]
+    pub fn safe_levels(&self) -> impl Iterator<Item = f32> {
+        self.ln_levels.iter().zip(&self.margins).map(
+            #[inline(always)]
+            |(level, margin)| exp(level + margin),
+        )
     }
 }
 

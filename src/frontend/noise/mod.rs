@@ -10,6 +10,7 @@
 
 mod dead_cells;
 pub mod filterbank;
+pub mod frame_sums;
 pub mod levels;
 mod ripple;
 mod smoothing;
@@ -17,7 +18,8 @@ mod voltages;
 
 use crate::science::statistics::quantile;
 pub use dead_cells::FLAGGED_RUN;
-pub use voltages::{BROAD_BINS, BinNoise, LOUD_RATIO, NARROWEST_BUMP_BINS, NoiseModel, STRONG_POWER, Spectrogram};
+pub use frame_sums::{BROAD_BINS, LOUD_RATIO, STRONG_POWER};
+pub use voltages::{BinNoise, NARROWEST_BUMP_BINS, NoiseModel, RoughLevels, Spectrogram};
 
 /// Noise with this many times a band's usual level is taken for wide interference, and not for the receiver's own.
 const RAISED_RATIO: f32 = 4.0;

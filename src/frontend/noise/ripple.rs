@@ -2,8 +2,8 @@
 //! period in frequency, so the ripple stands out as a few strong components in a Fourier transform across the band.
 
 use num_complex::Complex32;
-use rustfft::FftPlanner;
 
+use crate::science::fixed_fft::{FftScratch, FixedFft};
 use crate::science::statistics::noise_level;
 
 /// A component is ripple if it has this many times the power of the others. Noise does that once in 10⁸.
@@ -25,8 +25,8 @@ const WRONG_REACH: usize = 4;
 pub fn periodic_part(residuals: impl Iterator<Item = f32>) -> Vec<f32> {
     let mut values = Vec::from_iter(residuals.map(|value| Complex32::from(if value.is_nan() { 0.0 } else { value })));
     let len = values.len();
-    let mut planner = FftPlanner::new();
-    planner.plan_fft_forward(len).process(&mut values);
+    let (fft, mut scratch) = (FixedFft::of_len(len), FftScratch::default());
+    fft.forward(&mut values, &mut scratch);
     let least_power = LEAST_POWER * noise_level(&mut Vec::from_iter(values.iter().map(Complex32::norm_sqr)));
 
     // A period that does not divide the band leaks into the neighbouring components, which are kept with it.
@@ -37,7 +37,7 @@ pub fn periodic_part(residuals: impl Iterator<Item = f32>) -> Vec<f32> {
             *value = Complex32::ZERO;
         }
     }
-    planner.plan_fft_inverse(len).process(&mut values);
+    fft.inverse(&mut values, &mut scratch);
     values.iter().map(|value| value.re / len as f32).collect()
 }
 

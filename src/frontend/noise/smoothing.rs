@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use crate::science::elementary::ln;
 use crate::science::statistics::{quantile, running_median_every};
 
 /// The running median spans about this many blocks on each side.
@@ -79,11 +80,7 @@ impl Fit {
             correlation,
             block_correlation: if is_single { correlation } else { 1.0 },
             // The mean and the median of the logarithm of a gamma distribution.
-            bias: if is_single {
-                0.5 / shape + 1.0 / (12.0 * shape * shape)
-            } else {
-                -(1.0 - 1.0 / (3.0 * shape)).ln()
-            },
+            bias: if is_single { 0.5 / shape + 1.0 / (12.0 * shape * shape) } else { -ln(1.0 - 1.0 / (3.0 * shape)) },
         }
     }
 

@@ -3,35 +3,21 @@
 //!
 //! There are two passes. Medians over a few frames give rough levels. Then all frames are averaged, with outliers
 //! clipped against the rough levels, which is precise enough for the sums of thousands of powers that the search makes.
+//! `frame_sums` makes both passes, or a device does, and this file draws the levels from their sums.
 
 use std::f32::consts::LN_2;
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
-
+use super::frame_sums::{
+    CLIP_RATIO, FAINTEST_COUNTED, FramePowers, FrameSums, LOUD_RATIO, SAMPLED_FRAMES, SampledBins,
+};
 use super::levels::{Levels, MeanPowers};
 use crate::frontend::stft::Window;
-use crate::science::statistics::{DEEPEST_FLOOR, at_most, greatest_of, noise_level, quantile, running_median, sum_of};
-
-/// A power of this many times the noise is a signal's, since noise gives it once in 10¹³ cells.
-pub const STRONG_POWER: f32 = 30.0;
-
-/// A frame with this many times the usual noise holds a burst. If [`BROAD_BINS`] neighbouring bins are as loud, they
-/// hold a broad signal.
-pub const LOUD_RATIO: f32 = 2.5;
-pub const BROAD_BINS: usize = 64;
+use crate::science::elementary::{exp, ln};
+use crate::science::statistics::{DEEPEST_FLOOR, quantile, running_median, sum_of};
 
 /// The narrowest bump in the noise that can be told from a line.
 pub const NARROWEST_BUMP_BINS: usize = 8;
-
-/// The rough levels come from this many frames.
-const SAMPLED_FRAMES: usize = 32;
-
-/// Powers are clipped at this many times the rough level before they are averaged.
-const CLIP_RATIO: f32 = 6.0;
-
-/// Frames with less than this share of the rough level are left out of the means.
-const FAINTEST_COUNTED: f32 = 0.1;
 
 /// The level without bumps is a median over this many powers.
 const SMOOTHED_POWERS: usize = 350_000;
@@ -43,8 +29,8 @@ const ROUNDING_SHARE: f32 = 1e-9;
 /// fails the test at each width about once in this many times.
 const FLAT_ODDS: f32 = 50.0;
 
-/// The powers whose noise is sought. They are asked for frame by frame, so they need not all be in memory.
-pub struct Spectrogram<'a> {
+/// The shape of the powers whose noise is sought.
+pub struct Spectrogram {
     pub window: Window,
     pub bins: usize,
     /// The bins that the channeliser has passed in full.
@@ -54,13 +40,16 @@ pub struct Spectrogram<'a> {
     /// A bump in the noise is followed if it is wider than this. Anything narrower is a line.
     pub narrowest_bump_bins: usize,
     pub frame_count: usize,
-    /// Whether a frame lies among recorded samples, and not in a gap.
-    pub has_samples: &'a dyn Fn(usize) -> bool,
-    /// Fills a slice with a frame's powers.
-    pub powers: &'a mut dyn FnMut(usize, &mut [f32]),
 }
 
-impl Spectrogram<'_> {
+impl Spectrogram {
+    /// The frames that give the rough levels. `has_samples` says whether a frame lies among recorded samples.
+    pub fn sampled_frames(&self, has_samples: impl Fn(usize) -> bool) -> Vec<usize> {
+        let filled = Vec::from_iter((0..self.frame_count).filter(|&index| has_samples(index)));
+        let count = filled.len().min(SAMPLED_FRAMES);
+        (0..count).map(|sampled| filled[(2 * sampled + 1) * filled.len() / (2 * count)]).collect()
+    }
+
     /// The median of some values, one for each bin, within `half_width` bins of each.
     fn smoothed(&self, values: &[f32], half_width: usize) -> Vec<f32> {
         if !self.wraps {
@@ -104,35 +93,24 @@ pub struct NoiseModel {
 }
 
 impl NoiseModel {
-    /// Returns `None` if the frames have no noise.
-    pub fn of(mut spectrogram: Spectrogram) -> Option<Self> {
-        let rough = RoughLevels::of(&mut spectrogram)?;
-        dispatch!(Level::new(), _ => Self::refine(&mut spectrogram, &rough))
+    /// Returns `None` if the frames have no noise. Their powers are asked for one by one, so they need not all be in memory.
+    pub fn of(
+        spectrogram: &Spectrogram,
+        has_samples: impl Fn(usize) -> bool,
+        powers_of: &mut FramePowers,
+    ) -> Option<Self> {
+        let frames = Some(spectrogram.sampled_frames(has_samples)).filter(|frames| !frames.is_empty())?;
+        let rough =
+            RoughLevels::new(spectrogram, &SampledBins::of(&frames, spectrogram.bins, powers_of), frames.len())?;
+        let sums = FrameSums::of(0..spectrogram.frame_count, &rough.reciprocals(), &spectrogram.usable_bins, powers_of);
+        Self::from_sums(spectrogram, &rough, &sums)
     }
 
-    /// Finds each frame's level, and then each bin's mean power over the frames once they are brought to one level.
-    #[inline(always)]
-    fn refine(spectrogram: &mut Spectrogram, rough: &RoughLevels) -> Option<Self> {
+    /// `sums` are of all the frames.
+    pub fn from_sums(spectrogram: &Spectrogram, rough: &RoughLevels, sums: &FrameSums) -> Option<Self> {
         let usable_bins = spectrogram.usable_bins.clone();
-        let mut ratios = vec![0.0; spectrogram.bins];
-        let mut means = vec![0.0f32; spectrogram.bins];
-        let mut counted_frames = 0;
-        let mut frame_levels = Vec::new();
-        let mut are_only_noise = Vec::new();
-        // The rough level is too noisy to divide by for good, so it only sets where powers are clipped.
-        let reciprocals: Vec<f32> = rough.with_bumps.iter().map(|level| level.recip()).collect();
-        for index in 0..spectrogram.frame_count {
-            (spectrogram.powers)(index, &mut ratios);
-            ratios.iter_mut().zip(&reciprocals).for_each(|(ratio, reciprocal)| *ratio *= reciprocal);
-            let level = clipped_mean(&ratios[usable_bins.clone()]);
-            frame_levels.push(level);
-            are_only_noise.push(holds_only_noise(&ratios, level));
-            if level > FAINTEST_COUNTED {
-                let gain = level.recip();
-                means.iter_mut().zip(&ratios).for_each(|(mean, ratio)| *mean += at_most(ratio * gain, CLIP_RATIO));
-                counted_frames += 1;
-            }
-        }
+        let mut frame_levels = Vec::from_iter(sums.frames.iter().map(|&[level, _]| level));
+        let counted_frames = frame_levels.iter().filter(|&&level| level > FAINTEST_COUNTED).count();
         if counted_frames == 0 {
             return None;
         }
@@ -141,7 +119,11 @@ impl NoiseModel {
         let usual = quantile(&mut counted, 0.5);
         frame_levels.iter_mut().for_each(|level| *level /= usual);
         // Clipping lowers the mean of exponentially distributed powers to this share.
-        let kept_share = 1.0 - (-CLIP_RATIO * usual).exp();
+        let kept_share = 1.0 - exp(-CLIP_RATIO * usual);
+        let mut means = vec![0.0; spectrogram.bins];
+        for run in sums.runs.chunks(spectrogram.bins) {
+            means.iter_mut().zip(run).for_each(|(mean, sum)| *mean += sum);
+        }
         for (mean, level) in means.iter_mut().zip(&rough.with_bumps) {
             *mean *= level * usual / (counted_frames as f32 * kept_share);
         }
@@ -150,14 +132,14 @@ impl NoiseModel {
             typical: quantile(&mut rough.smooth[usable_bins.clone()].to_vec(), 0.5),
             flat_level: flat_level(&means[usable_bins], counted_frames),
             frame_levels,
-            holds_only_noise: are_only_noise,
+            holds_only_noise: sums.frames.iter().map(|&[_, is_noise]| is_noise > 0.0).collect(),
             counted_frames,
         })
     }
 }
 
 /// Each bin's noise power, from the medians of a few frames.
-struct RoughLevels {
+pub struct RoughLevels {
     /// Each bin by itself, with any line that it holds.
     unsmoothed: Vec<f32>,
     /// Smoothed so as to follow high bumps, but no lines.
@@ -168,24 +150,14 @@ struct RoughLevels {
 }
 
 impl RoughLevels {
-    /// Returns `None` if the frames have no power.
-    fn of(spectrogram: &mut Spectrogram) -> Option<Self> {
-        let filled: Vec<usize> =
-            (0..spectrogram.frame_count).filter(|&index| (spectrogram.has_samples)(index)).collect();
-        let count = filled.len().min(SAMPLED_FRAMES);
-        let mut frame_powers = vec![0.0; spectrogram.bins];
-        // The layout is [bin][sampled frame].
-        let mut powers = vec![0.0; spectrogram.bins * count];
-        for sampled in 0..count {
-            (spectrogram.powers)(filled[(2 * sampled + 1) * filled.len() / (2 * count)], &mut frame_powers);
-            powers[sampled..].iter_mut().step_by(count).zip(&frame_powers).for_each(|(out, power)| *out = *power);
-        }
-        let mean = sum_of(&powers, |power| power) / powers.len() as f32;
+    /// Returns `None` if the frames that were sampled, of which there were `frame_count`, have no power.
+    pub fn new(spectrogram: &Spectrogram, SampledBins(bins): &SampledBins, frame_count: usize) -> Option<Self> {
+        let mean = sum_of(bins, |[_, sum]| sum) / (bins.len() * frame_count) as f32;
         if !mean.is_normal() {
             return None;
         }
 
-        let unsmoothed: Vec<f32> = powers.chunks_mut(count).map(noise_level).collect();
+        let unsmoothed = Vec::from_iter(bins.iter().map(|[median, _]| median / LN_2));
         let mut smooth = spectrogram.smoothed(&unsmoothed, 4 * spectrogram.narrowest_bump_bins);
         let lowest = (DEEPEST_FLOOR * quantile(&mut smooth.clone(), 0.9)).max(ROUNDING_SHARE * mean);
         smooth.iter_mut().for_each(|level| *level = level.max(lowest));
@@ -193,6 +165,11 @@ impl RoughLevels {
         let bumps = spectrogram.smoothed(&unsmoothed, spectrogram.narrowest_bump_bins);
         let with_bumps = smooth.iter().zip(bumps).map(bump_if_high).collect();
         Some(Self { unsmoothed, with_bumps, smooth, lowest })
+    }
+
+    /// The rough levels are too noisy to divide by for good, so they only set where powers are clipped.
+    pub fn reciprocals(&self) -> Vec<f32> {
+        self.with_bumps.iter().map(|level| level.recip()).collect()
     }
 }
 
@@ -214,7 +191,7 @@ fn fit_bandpass(spectrogram: &Spectrogram, means: &[f32], frame_count: usize, ro
         let rough_level = rough.smooth[bin];
         // A bin without any power has no level, and `max` then takes the other one.
         let level = levels.safe_level(bin).max(rough_level / 2.0);
-        let likeliest = levels.ln_levels[bin].exp().max(f32::MIN_POSITIVE);
+        let likeliest = exp(levels.ln_levels[bin]).max(f32::MIN_POSITIVE);
         // Beside a step in the bandpass, the wide median lags.
         let without_bumps = if rough_level > 1.5 * wide { rough_level } else { wide } / median_bias;
         let smooth_level = likeliest.min(without_bumps).max(rough.lowest / 2.0);
@@ -238,36 +215,9 @@ fn flat_level(means: &[f32], frame_count: usize) -> Option<f32> {
         // The window correlates neighbouring powers, so two count as about one independent one.
         let variance = 2.0 / (bins.len() * frame_count) as f32;
         let parts = (means.len() / bins.len()) as f32;
-        (mean_of(bins) / level - 1.0).powi(2) < 2.0 * variance * (FLAT_ODDS * parts).ln()
+        (mean_of(bins) / level - 1.0).powi(2) < 2.0 * variance * ln(FLAT_ODDS * parts)
     };
     let halvings = std::iter::successors(Some(means.len().div_ceil(2)), |width| Some(width.div_ceil(2)));
     let mut widths = halvings.take_while(|&width| width >= NARROWEST_BUMP_BINS);
     widths.all(|width| means.chunks(width).all(is_at_level)).then_some(level)
-}
-
-/// Whether no power comes near being strong, and no part of the band is loud.
-#[inline(always)]
-fn holds_only_noise(powers: &[f32], level: f32) -> bool {
-    let mut is_noise = greatest_of(powers, |power| power) <= 0.8 * STRONG_POWER * level;
-    for bins in powers.as_chunks::<BROAD_BINS>().0 {
-        is_noise &= sum_of(bins, |power| power) <= 0.8 * LOUD_RATIO * BROAD_BINS as f32 * level;
-    }
-    is_noise
-}
-
-/// The mean of noise powers, in spite of lines among them. It clips them at a multiple of the estimate, corrects for
-/// that, and repeats until the estimate settles, which takes one round if the mean is near 1.
-#[inline(always)]
-fn clipped_mean(powers: &[f32]) -> f32 {
-    const CLIP: f32 = 4.0;
-    let mut level = 1.0;
-    for _ in 0..24 {
-        let previous = level;
-        let ceiling = CLIP * previous;
-        level = sum_of(powers, |power| at_most(power, ceiling)) / (powers.len() as f32 * (1.0 - (-CLIP).exp()));
-        if (level / previous - 1.0).abs() < 0.1 || level == 0.0 {
-            break;
-        }
-    }
-    level
 }

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use rust_hdf5::format::messages::filter;
 use rust_hdf5::{DatatypeMessage, Filter, H5Dataset, H5File, Hdf5Error};
@@ -14,6 +15,7 @@ use crate::error::Error;
 use crate::input::cards::Cards;
 use crate::input::opening::Opening;
 use crate::model::SkyPosition;
+use crate::system::Spares;
 
 const KEYS: [&str; 12] = [
     "fch1",
@@ -84,7 +86,9 @@ impl LosslessType {
 }
 
 struct Hdf5Powers {
-    data: H5Dataset,
+    path: PathBuf,
+    /// A handle serves one read at a time, so each thread that unpacks chunks opens its own.
+    spare_handles: Spares<H5Dataset>,
     element: LosslessType,
     chunk_spectra: u64,
     chunk_bytes: usize,
@@ -121,12 +125,16 @@ fn attribute_text(data: &H5Dataset, key: &str) -> Option<String> {
     float().or_else(integer).or_else(|| attribute.read_strings_lossy().ok()?.pop())
 }
 
+/// Some clusters' file systems have no locks, and the file is only read.
+fn open_file(path: &Path) -> Result<H5File, Hdf5Error> {
+    H5File::options().no_locking().open(path)
+}
+
 pub fn open(opening: &mut Opening) -> Result<Filterbank, Error> {
     let path = opening.path;
     let (_, size) = opening.open_data(path)?;
     let damaged = |error| Error::about(path)(describe(error));
-    // Some clusters' file systems have no locks, and the file is only read.
-    let file = H5File::options().no_locking().open(path).map_err(damaged)?;
+    let file = open_file(path).map_err(damaged)?;
     let data = file.dataset("data").map_err(|error| opening.refuse(format!("it has no filterbank's data: {error}")))?;
     let Ok(shape) = <[u64; 3]>::try_from(data.shape().map_err(damaged)?) else {
         return Err(opening.refuse("its data are not by time, IF and channel, as a filterbank's are"));
@@ -144,14 +152,18 @@ pub fn open(opening: &mut Opening) -> Result<Filterbank, Error> {
     opening.metadata.observation.pointing = SkyPosition::of(cards.number("src_raj"), cards.number("src_dej"));
     let chunk_spectra = chunk.first().map_or(1, |&count| count.max(1));
     let chunk_bytes = bytes_of(&chunk) as usize;
-    Filterbank::new(opening, &cards, shape, Hdf5Powers { data, element, chunk_spectra, chunk_bytes })
+    let powers =
+        Hdf5Powers { path: path.into(), spare_handles: Spares::default(), element, chunk_spectra, chunk_bytes };
+    powers.spare_handles.put(data);
+    Filterbank::new(opening, &cards, shape, powers)
 }
 
 impl PowerReader for Hdf5Powers {
     fn read(&self, spectra: Range<u64>, product: u64, channels: Range<usize>, out: &mut [f32]) -> io::Result<()> {
         let starts = [spectra.start, product, channels.start as u64];
         let counts = [spectra.end - spectra.start, 1, channels.len() as u64];
-        let data = &self.data;
+        let handle = self.spare_handles.take().map_or_else(|| open_file(&self.path)?.dataset("data"), Ok);
+        let data = handle.map_err(|error| io::Error::other(describe(error)))?;
         let read = match self.element {
             LosslessType::Single => {
                 data.read_numeric_slice_as(&starts, &counts).map(|powers| out.copy_from_slice(&powers))
@@ -166,6 +178,7 @@ impl PowerReader for Hdf5Powers {
                 data.read_numeric_slice_as(&starts, &counts).map(narrow(out, |power: u64| power as f32))
             }
         };
+        self.spare_handles.put(data);
         read.map_err(|error| io::Error::other(describe(error)))
     }
 

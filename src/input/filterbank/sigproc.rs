@@ -115,12 +115,13 @@ impl PowerReader for SigprocPowers {
         for (spectrum, out) in spectra.zip(out.chunks_mut(channels.len())) {
             let bit = ((spectrum * self.products + product) * self.channels + channels.start as u64) * bits as u64;
             let bit_in_byte = (bit % 8) as usize;
-            bytes.resize((bit_in_byte + out.len() * bits).div_ceil(8), 0);
-            read_known(&self.file, self.data_start + bit / 8, &mut bytes)?;
             if bits == 32 {
-                LittleEndian::read_f32_into(&bytes, out);
+                read_known(&self.file, self.data_start + bit / 8, bytemuck::cast_slice_mut(out))?;
+                LittleEndian::from_slice_f32(out);
                 continue;
             }
+            bytes.resize((bit_in_byte + out.len() * bits).div_ceil(8), 0);
+            read_known(&self.file, self.data_start + bit / 8, &mut bytes)?;
             for (power_bit, out) in (bit_in_byte..).step_by(bits).zip(out) {
                 *out = match bits {
                     16 => LittleEndian::read_u16(&bytes[power_bit / 8..]).into(),

@@ -30,7 +30,7 @@ use crate::pipeline::manifest::restore_search;
 use crate::pipeline::plan::SearchPlan;
 use crate::pipeline::saved::{restore_hits, restore_outcome};
 use crate::pipeline::tile::place_in_recording;
-use crate::pipeline::tones::{ReadySubband, outcome_of};
+use crate::pipeline::tones::{ReadySubband, outcome_of, whiten_on_host};
 
 enum Judgement {
     /// The result is true, and this is its job's outcome.
@@ -132,10 +132,10 @@ impl Gatherer<'_> {
         let kept_path = self.names.kept_path(unit.number);
         let kept = load_kept_subband(&kept_path, &unit.digest)?;
         self.pool.install(|| {
-            let pieces_of = |polarisation: usize| Ok(bytemuck::pod_collect_to_vec(&kept.pieces[polarisation]));
-            let ready =
-                ReadySubband::flattened(tones, id, kept.power, pieces_of).map_err(Error::reading(&kept_path))?;
-            // Flattening rounds differently on another processor, so the unit's own samples decide.
+            let pieces_of = |polarisation: usize| Ok(bytemuck::pod_collect_to_vec(&kept.pieces[polarisation]).into());
+            let ready = ReadySubband::flattened(tones, id, kept.power, pieces_of, &whiten_on_host)
+                .map_err(Error::reading(&kept_path))?;
+            // Another release may flatten differently, so the unit's own samples decide.
             let UnitContent::Tones(subband) = self.open(unit)?.content else {
                 return Err(Error::about(&self.names.unit_path(unit.number))("it is no unit for tones"));
             };

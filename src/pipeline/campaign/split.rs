@@ -26,7 +26,9 @@ use crate::pipeline::plan::SearchPlan;
 use crate::pipeline::preface::Preface;
 use crate::pipeline::saved::{freeze_hit, freeze_outcome};
 use crate::pipeline::tile::ConditionedTile;
-use crate::pipeline::tones::{ReadySubband, StorePaths, SubbandStore, ToneBudget, TonePlan, outcome_of};
+use crate::pipeline::tones::{
+    ReadySubband, StoreMaker, SubbandStore, ToneBudget, TonePlan, outcome_of, whiten_on_host,
+};
 use crate::pipeline::{RecordingSearch, fingerprint};
 use crate::report::tables;
 use crate::report::tables::Field;
@@ -142,9 +144,16 @@ impl Splitter<'_> {
         let Self { plan, cutter, monitor, .. } = *self;
         let folder = self.names.folder.clone();
         let scratch_folder = budget.uses_scratch_file.then_some(folder.as_path());
-        let paths = StorePaths { recording: &plan.recording.path, scratch_folder };
+        let maker = StoreMaker {
+            plan: tones,
+            recording: &plan.recording.path,
+            scratch_folder,
+            cutter: Default::default(),
+            pool: &cutter.pool,
+            cancel: &monitor.cancel,
+        };
         for (index, stretch) in tones.stretches.iter().enumerate().filter(|(_, stretch)| !stretch.wanted.is_empty()) {
-            let store = SubbandStore::cut(tones, index, stretch.wanted.clone(), &paths, &cutter.pool, &monitor.cancel)?;
+            let (store, _) = maker.cut(index, stretch.wanted.clone())?;
             if store.has_bad_samples {
                 plan.recording.warn_of_bad_samples();
             }
@@ -169,7 +178,8 @@ impl Splitter<'_> {
         number: usize,
     ) -> Result<SplitJob, Error> {
         let recording = &self.plan.recording;
-        let mut ready = ReadySubband::new(tones, recording, store, slot).map_err(Error::reading(&self.names.folder))?;
+        let mut ready = ReadySubband::new(tones, recording, store, slot, &whiten_on_host)
+            .map_err(Error::reading(&self.names.folder))?;
         let unit =
             self.write_unit(number, describe_tones(&ready.subband), bytemuck::cast_slice(&ready.subband.samples))?;
 
@@ -244,7 +254,8 @@ fn write_kept_subband(
     polarisations: usize,
     digest: &Fingerprint,
 ) -> io::Result<()> {
-    let bytes_of = |polarisation| Ok(bytemuck::cast_slice(&store.read(slot, polarisation)?).to_vec());
+    let bytes_of =
+        |polarisation| Ok(Vec::from_iter(store.read(slot, polarisation)?.runs().map(bytemuck::cast_slice)).concat());
     let pieces = (0..polarisations).map(bytes_of).collect::<io::Result<_>>()?;
-    SubbandV1::write(out, digest, &SubbandV1 { power: store.stream_power, pieces })
+    SubbandV1::write(out, digest, &SubbandV1 { power: store.survey.mean_power(), pieces })
 }

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use super::FilterbankPlan;
 use crate::cancel::CancelToken;
+use crate::engine::SideQueues;
 use crate::frontend::noise::filterbank::{Flattened, Flaws, flatten};
 use crate::model::{Axes, BlindReason, Hit, HitKind, Origin};
 use crate::pipeline::job::{JobOutcome, SubbandId};
+use crate::science::elementary::exp;
 use crate::science::filterbank::{Image, LineLimits, find_lines, summed_polarisations};
 
 /// The uncertainty of a tone's frequency, in its own widths. A piece reports a tone that lies this far beyond the
@@ -23,6 +25,7 @@ pub fn outcome_of(
     id: SubbandId,
     mut image: Image,
     origin: &Origin,
+    side_queues: &SideQueues,
     cancel: &CancelToken,
 ) -> JobOutcome {
     let held = plan.held_channels(id);
@@ -45,7 +48,9 @@ pub fn outcome_of(
         hz_per_unit: plan.source.step_hz,
         band_units: plan.source.coarse.unwrap_or(plan.source.channels) as f64,
     };
-    find_lines(image, &plan.paths_by_width, plan.thresholds(), limits, |mut tone| {
+    let on_device = |screening| side_queues.run(cancel, move |queue, cancel| queue.screen_image(&screening, cancel));
+    let screen = side_queues.is_ready(cancel).then_some(&on_device as _);
+    find_lines(image, &plan.paths_by_width, plan.thresholds(), limits, screen, |mut tone| {
         let uncertainty_channels = UNCERTAINTY_WIDTHS * tone.bin_width;
         let reported_channels = owned.start as f64 - uncertainty_channels..owned.end as f64 + uncertainty_channels;
         if reported_channels.contains(&(held.start as f64 + tone.frequency)) {
@@ -64,7 +69,7 @@ pub fn outcome_of(
     let dead = dead.into_iter().filter_map(|(rows, channels)| region_of(rows, channels, BlindReason::Dead));
     let uneven = uneven.into_iter().filter_map(|channels| region_of(0..plan.rows, channels, BlindReason::Uneven));
     let level_at = |hz: f64| {
-        ln_levels[(plan.source.channel_at(hz).round() as usize).clamp(held.start, held.end - 1) - held.start].exp()
+        exp(ln_levels[(plan.source.channel_at(hz).round() as usize).clamp(held.start, held.end - 1) - held.start])
     };
     JobOutcome { hits, blind: dead.chain(uneven).collect(), levels: extent.level_places_hz().map(level_at).collect() }
 }

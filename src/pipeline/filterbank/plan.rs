@@ -47,6 +47,16 @@ const READING_BYTES: usize = 16;
 const FEWEST_POWERS_AT_ONCE: usize = 4 << 20;
 const MOST_POWERS_AT_ONCE: usize = 40 << 20;
 
+/// Shorter runs of channels than this are slow to read from a disk.
+const FEWEST_CHANNELS_READ: usize = 1 << 14;
+
+/// How many pieces are read together, and by how many threads.
+#[derive(Clone, Copy, Default)]
+pub struct ReadingBudget {
+    pub pieces: usize,
+    pub readers: usize,
+}
+
 pub struct FilterbankPlan {
     pub source: Arc<Filterbank>,
     /// The spectra of each stretch.
@@ -58,7 +68,7 @@ pub struct FilterbankPlan {
     /// The number of channels in each block of the bandpass.
     pub block_len: usize,
     /// The paths that are tried for lines of each width, the narrowest first.
-    pub paths_by_width: Vec<Paths>,
+    pub paths_by_width: Vec<Arc<Paths>>,
     /// −ln of the probability for one path through noise, at which the whole search has its allowance of false tones.
     pub minus_ln_p: f64,
     /// The most channels that a measured line may cross from the first row to the last.
@@ -141,7 +151,7 @@ impl FilterbankPlan {
         let block_len = bandpass_block_len(source, smear_channels);
         let widest_channels = (1.4 * smear_channels).max(USUAL_WIDEST_CHANNELS as f64).min(block_len as f64 / 4.0);
         let widths = (0..).map(|bits| 1 << bits).take_while(|&width: &usize| width as f64 <= widest_channels);
-        let paths_by_width = Vec::from_iter(widths.map(|width| Paths::new(width, rows, sweep_channels)));
+        let paths_by_width = Vec::from_iter(widths.map(|width| Arc::new(Paths::new(width, rows, sweep_channels))));
         let paths_per_stretch: f64 =
             paths_by_width.iter().map(|paths| (paths.count() * channels.len() / paths.step()) as f64).sum();
         let trials = paths_per_stretch * stretch_count as f64;
@@ -206,7 +216,7 @@ impl FilterbankPlan {
 
     /// The nominal operations that a piece takes, on the scale of `Plan::cost`.
     pub fn cost_of(&self, id: SubbandId) -> f64 {
-        let cost_per_power = |paths: &Paths| (40.0 + 0.5 * paths.count() as f64) / paths.step() as f64;
+        let cost_per_power = |paths: &Arc<Paths>| (40.0 + 0.5 * paths.count() as f64) / paths.step() as f64;
         let powers = self.rows * self.held_channels(id).len();
         powers as f64 * self.paths_by_width.iter().map(cost_per_power).sum::<f64>()
     }
@@ -221,24 +231,35 @@ impl FilterbankPlan {
         Origin::Recording { name: recording.name(), stream: StreamId::default(), capture: None }
     }
 
-    /// How many pieces are read together. Of the memory in the `options`, `reserved_bytes` are taken by other things.
-    pub fn pieces_at_once(
+    /// Whether each piece is best read by the thread that searches it. Otherwise neighbours are read together, since
+    /// the file stores them together.
+    pub fn reads_pieces_singly(&self) -> bool {
+        let (_, reader_bytes) = self.source.grain();
+        self.piece_channels >= FEWEST_CHANNELS_READ.max(reader_bytes)
+    }
+
+    /// Of the memory in the `options`, `reserved_bytes` are taken by other things.
+    pub fn reading_budget(
         &self,
         options: &SearchOptions,
         threads: usize,
         reserved_bytes: usize,
-    ) -> Result<usize, OptionError> {
+    ) -> Result<ReadingBudget, OptionError> {
         let piece_powers = self.rows * self.source.channels.min(self.piece_channels + 2 * self.margin_channels);
-        let margin_bytes = self.paths_by_width.iter().map(Paths::margin_bytes).max().unwrap_or(0);
+        let margin_bytes = self.paths_by_width.iter().map(|paths| paths.margin_bytes()).max().unwrap_or(0);
         let searching_bytes = threads.min(self.pieces().count()) * (SEARCHING_BYTES * piece_powers + margin_bytes);
         let (_, reader_bytes) = self.source.grain();
         let fixed_bytes = reserved_bytes + searching_bytes + reader_bytes;
         let piece_bytes = READING_BYTES * piece_powers;
         options.require_memory(fixed_bytes + piece_bytes)?;
+        // Half of what is spare may go to more threads that read.
+        let spare_bytes = options.memory - fixed_bytes - piece_bytes;
+        let readers = threads.min(1 + spare_bytes / 2 / reader_bytes.max(1));
         let wanted_powers = (self.rows * reader_bytes)
             .max(4 * threads * piece_powers)
             .clamp(FEWEST_POWERS_AT_ONCE, MOST_POWERS_AT_ONCE);
-        Ok(((options.memory - fixed_bytes) / piece_bytes).min(wanted_powers / piece_powers).max(1))
+        let pieces = (1 + (spare_bytes - (readers - 1) * reader_bytes) / piece_bytes).min(wanted_powers / piece_powers);
+        Ok(ReadingBudget { pieces: pieces.max(1), readers })
     }
 
     /// Keeps the flaws of one piece, and warns of those that no piece had before.

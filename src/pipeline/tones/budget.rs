@@ -1,6 +1,6 @@
 //! How the search for tones in voltages shares out its memory.
 //!
-//! It needs enough for one subband in each stage. What is spare goes first to larger batches, then to keeping the
+//! It needs enough for one subband in each stage. What is spare goes first to keeping a device busy, then to larger batches, then to keeping the
 //! channelised subbands in memory instead of a scratch file, and last to deciding several subbands side by side.
 
 use super::plan::{Stretch, TonePlan};
@@ -53,6 +53,10 @@ pub struct ToneBudget {
     pub deciders: usize,
     /// Whether the subbands wait in a file, for want of memory.
     pub uses_scratch_file: bool,
+    /// Whether samples have room to wait for a device that cuts them.
+    pub cuts_on_device: bool,
+    /// Whether each device screens two batches at once.
+    pub has_partners: bool,
 }
 
 impl ToneBudget {
@@ -78,6 +82,14 @@ impl ToneBudget {
         options.require_memory(least_bytes)?;
 
         let mut spare_bytes = options.memory - least_bytes;
+        let mut is_spared = |bytes: usize| {
+            let is_spared = worker_pool.contexts > 0 && 2 * bytes <= spare_bytes;
+            spare_bytes -= if is_spared { bytes } else { 0 };
+            is_spared
+        };
+        let cuts_on_device = is_spared(threads * largest(&store::packed_bytes));
+        let has_partners = is_spared(worker_pool.contexts * ready_bytes);
+        let batches = batches + if has_partners { worker_pool.contexts } else { 0 };
         let len_for_time =
             (BATCH_S * worker_pool.speed / worker_pool.size() as f64 / plan.stretches[0].subband_cost()) as usize;
         let len_for_memory = 1 + spare_bytes * 2 / 3 / (batches * ready_bytes);
@@ -92,7 +104,7 @@ impl ToneBudget {
             spare_bytes -= stores_bytes;
         }
         let deciders = (1 + spare_bytes / deciding_bytes).min(threads);
-        Ok(Self { batch_len, batches_at_once, deciders, uses_scratch_file })
+        Ok(Self { batch_len, batches_at_once, deciders, uses_scratch_file, cuts_on_device, has_partners })
     }
 }
 

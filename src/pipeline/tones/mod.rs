@@ -27,6 +27,6 @@ pub use hits::outcome_of;
 pub use layout::{FEWEST_SAMPLES, SubbandLayout};
 pub use levels::PlannedLevel;
 pub use plan::{Stretch, TonePlan};
-pub use ready::ReadySubband;
+pub use ready::{ReadySubband, whiten_on_host};
 pub use run::{RecordOutcome, ToneContext, search};
-pub use store::{StorePaths, SubbandStore};
+pub use store::{StoreMaker, SubbandStore};

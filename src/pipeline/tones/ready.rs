@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use super::store::SubbandStore;
 use super::{PlannedLevel, TonePlan};
-use crate::frontend::piece::Piece;
-use crate::frontend::whiten::{Filler, Whitener};
+use crate::frontend::pieces::Pieces;
+use crate::frontend::subband_frames::SubbandFrames;
+use crate::frontend::whiten::{Filler, Flattening, Whitened, Whitener, WhiteningGains};
 use crate::input::Recording;
 use crate::model::{Axes, BlindReason, BlindRegion, Hit};
 use crate::pipeline::job::{JobOutcome, SubbandId};
@@ -26,6 +27,18 @@ const EXTRA_THRESHOLD_IN_FILLER: f64 = 20.0;
 /// A bin is blind if a tone there needs this many times the usual power.
 const BLINDING_LOSS: f64 = 1.3;
 
+/// Whitens so many samples of each polarisation's frames, and pads them to some length.
+pub type Whiten<'a> = dyn Fn(&[SubbandFrames], usize, usize) -> Whitened + 'a;
+
+pub fn whiten_on_host(polarisations: &[SubbandFrames], sample_count: usize, padded_len: usize) -> Whitened {
+    let gains = Vec::from_iter(polarisations.iter().map(WhiteningGains::of));
+    let mut samples = vec![[0; 2]; polarisations.len() * padded_len];
+    for ((frames, gains), out) in polarisations.iter().zip(&gains).zip(samples.chunks_mut(padded_len)) {
+        Flattening { frames, gains }.flatten_from(0, &mut out[..sample_count]);
+    }
+    Whitened { gains, samples }
+}
+
 pub struct ReadySubband {
     pub id: SubbandId,
     pub subband: Arc<Subband>,
@@ -37,9 +50,21 @@ pub struct ReadySubband {
 
 impl ReadySubband {
     /// Flattens the subband that a store holds in this `slot`.
-    pub fn new(plan: &TonePlan, recording: &Recording, store: &SubbandStore, slot: usize) -> io::Result<Self> {
+    pub fn new(
+        plan: &TonePlan,
+        recording: &Recording,
+        store: &SubbandStore,
+        slot: usize,
+        whiten: &Whiten,
+    ) -> io::Result<Self> {
         let id = SubbandId { stretch: store.stretch, subband: store.subbands[slot] };
-        let ready = Self::flattened(plan, id, store.stream_power, |polarisation| store.read(slot, polarisation))?;
+        let ready = Self::flattened(
+            plan,
+            id,
+            store.survey.mean_power(),
+            |polarisation| store.read(slot, polarisation),
+            whiten,
+        )?;
         Ok(Self {
             known: JobOutcome {
                 hits: ready.burst_hits(plan, recording, store),
@@ -55,22 +80,27 @@ impl ReadySubband {
         plan: &TonePlan,
         id: SubbandId,
         stream_power: f64,
-        pieces_of: impl Fn(usize) -> io::Result<Vec<Piece>>,
+        pieces_of: impl Fn(usize) -> io::Result<Pieces>,
+        whiten: &Whiten,
     ) -> io::Result<Self> {
         let stretch = &plan.stretches[id.stretch];
         let layout = &stretch.layout;
         let polarisations = stretch.timeline.polarisations();
-        let mut samples = vec![[0; 2]; polarisations * layout.padded_len()];
+        let frames_of = |polarisation| Ok(SubbandFrames::new(pieces_of(polarisation)?, layout.frame_len));
+        let frames = (0..polarisations).map(frames_of).collect::<io::Result<Vec<_>>>()?;
+        let Whitened { gains, mut samples } = whiten(&frames, layout.samples, layout.padded_len());
         let mut whiteners = Vec::new();
         let mut noisy_samples = 0.0;
-        for (polarisation, out) in samples.chunks_mut(layout.padded_len()).enumerate() {
+        for (polarisation, (frames, gains)) in frames.into_iter().zip(gains).enumerate() {
             let filler = Filler {
                 below: LEAKAGE * stream_power * layout.rate / stretch.timeline.rate,
                 power: FILLER_SHARE_PER_HZ * stream_power * layout.rate,
                 seed: (2 * id.subband + polarisation) as u64,
             };
-            let whitener = Whitener::new(pieces_of(polarisation)?, layout.samples, layout.frame_len, filler);
-            whitener.flatten(&mut out[..layout.samples]);
+            let whitener = Whitener::new(frames, gains, layout.samples, filler);
+            if whitener.has_edited() {
+                whitener.flatten(&mut samples[polarisation * layout.padded_len()..][..layout.samples]);
+            }
             noisy_samples += whitener.noisy_samples().min(layout.samples as f64);
             whiteners.push(whitener);
         }
@@ -143,7 +173,7 @@ impl ReadySubband {
         }
         if stretch.wanted.first() == Some(&self.id.subband) {
             let stream_axes = Axes::of_samples(start_s, timeline.rate, timeline.center_hz);
-            hits.extend(bursts::hits(store.bursts.clone(), stream_axes, &origin));
+            hits.extend(bursts::hits(store.survey.bursts.clone(), stream_axes, &origin));
         }
         hits
     }

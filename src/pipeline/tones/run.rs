@@ -4,28 +4,36 @@
 //! a last thread decides the candidates. Each stage does its arithmetic in the engine's thread pool. The queues between
 //! them hold nothing, so a stage waits until the next one takes its work, and the memory stays bounded.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::hits::outcome_of;
-use super::ready::ReadySubband;
-use super::store::{StorePaths, SubbandStore};
+use super::ready::{ReadySubband, whiten_on_host};
+use super::store::{StoreMaker, SubbandStore};
 use super::{ToneBudget, TonePlan};
 use crate::cancel::CancelToken;
 use crate::engine::tones::{ToneCandidates, ToneProbe};
-use crate::engine::{Engine, HandOver, Statistics, Worker, WorkerPool, first_error};
+use crate::engine::{Engine, HandOver, SideQueues, Statistics, Worker, WorkerPool, first_error};
 use crate::error::Error;
+use crate::frontend::subband_frames::SubbandFrames;
+use crate::frontend::whiten::Whitened;
 use crate::input::Recording;
 use crate::pipeline::SearchOptions;
+use crate::pipeline::channelise::SliceCutter;
 use crate::pipeline::job::{JobOutcome, SubbandId};
 use crate::screen::Stage;
+use crate::screen::opencl::SideQueue;
 use crate::system::lock;
+
+/// How often a wait looks for a cancellation.
+const TICK: Duration = Duration::from_millis(50);
 
 /// Takes the outcome of each subband as it is finished.
 pub type RecordOutcome<'a> = &'a (dyn Fn(SubbandId, JobOutcome) -> Result<(), Error> + Sync);
@@ -37,6 +45,7 @@ pub struct ToneContext<'a> {
     pub options: &'a SearchOptions,
     pub budget: &'a ToneBudget,
     pub worker_pool: &'a WorkerPool,
+    pub side_queues: &'a Arc<SideQueues>,
     pub record: RecordOutcome<'a>,
 }
 
@@ -92,13 +101,24 @@ pub fn search(
 
 impl ToneStages<'_> {
     fn channelise(&self, subbands: &[SubbandId], to_flatten: &SyncSender<SubbandStore>) -> Result<(), Error> {
-        let ToneContext { plan, recording, budget, .. } = self.context;
+        let ToneContext { plan, recording, budget, side_queues, .. } = self.context;
         let folder = self.scratch_folder();
-        let paths =
-            StorePaths { recording: &recording.path, scratch_folder: budget.uses_scratch_file.then_some(&folder) };
+        let maker = StoreMaker {
+            plan,
+            recording: &recording.path,
+            scratch_folder: budget.uses_scratch_file.then_some(&folder),
+            cutter: if budget.cuts_on_device { SliceCutter::new(side_queues) } else { SliceCutter::default() },
+            pool: &self.pool,
+            cancel: &self.cancel,
+        };
+        let mut living_stores = VecDeque::new();
         for of_stretch in subbands.chunk_by(|a, b| a.stretch == b.stretch) {
-            let wanted = of_stretch.iter().map(|id| id.subband).collect();
-            let store = SubbandStore::cut(plan, of_stretch[0].stretch, wanted, &paths, &self.pool, &self.cancel)?;
+            // The subbands that are being searched keep their store's memory, and the budget allows for two stores.
+            if living_stores.len() == 2 {
+                self.await_end_of(living_stores.pop_front())?;
+            }
+            let (store, end) = maker.cut(of_stretch[0].stretch, of_stretch.iter().map(|id| id.subband).collect())?;
+            living_stores.push_back(end);
             lock(&self.statistics).profile.add(Stage::Channelise, 0, store.cutting_s);
             if store.has_bad_samples {
                 recording.warn_of_bad_samples();
@@ -106,6 +126,21 @@ impl ToneStages<'_> {
             to_flatten.send(store).map_err(|_| Error::Cancelled)?;
         }
         Ok(())
+    }
+
+    fn await_end_of(&self, store: Option<Receiver<()>>) -> Result<(), Error> {
+        while store.as_ref().is_some_and(|end| end.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)) {
+            self.cancel.check()?;
+        }
+        Ok(())
+    }
+
+    fn whiten(&self, frames: &[SubbandFrames], sample_count: usize, padded_len: usize) -> Whitened {
+        let shared = frames.to_vec();
+        let on_device =
+            move |queue: &mut SideQueue, cancel: &CancelToken| queue.whiten(&shared, sample_count, padded_len, cancel);
+        let whitened = self.context.side_queues.run(&self.cancel, on_device);
+        whitened.unwrap_or_else(|| whiten_on_host(frames, sample_count, padded_len))
     }
 
     fn flatten(&self, stores: Receiver<SubbandStore>, to_screen: HandOver<ReadyBatch>) -> Result<(), Error> {
@@ -135,7 +170,9 @@ impl ToneStages<'_> {
         self.cancel.check()?;
         let ToneContext { plan, recording, worker_pool, .. } = self.context;
         let flatten = |&slot: &usize| {
-            let ready = self.timed(Stage::Flatten, || ReadySubband::new(plan, recording, store, slot))?;
+            let whiten =
+                |frames: &[SubbandFrames], sample_count, padded_len| self.whiten(frames, sample_count, padded_len);
+            let ready = self.timed(Stage::Flatten, || ReadySubband::new(plan, recording, store, slot, &whiten))?;
             let seed = (store.stretch as u64) << 32 | slot as u64;
             let is_probed = worker_pool.contexts > 0 && slot == slots[0];
             let probes = if is_probed {

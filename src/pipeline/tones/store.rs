@@ -1,229 +1,175 @@
 //! Channelises one stretch, and holds its subbands until they are searched.
 //!
 //! The filter bank yields a short *piece* of every subband at a time, but the search needs all the time of one subband.
-//! The store makes that corner turn, in memory or in a scratch file. Each thread cuts a *slice*, which is some
-//! consecutive pieces of every subband. The slices follow each other in time, and each has this layout:
-//!
-//! ```text
-//! [subband][polarisation][piece]
-//! ```
+//! The store makes that corner turn, in memory or in a scratch file. Each thread cuts one slice at a time, and the slices
+//! are kept in the order of their times.
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
 use std::time::Instant;
 
 use bytemuck::Zeroable;
-use memmap2::MmapMut;
-use num_complex::Complex32;
 use rayon::prelude::*;
 
 use super::plan::{Stretch, TonePlan};
 use crate::cancel::CancelToken;
 use crate::error::Error;
-use crate::frontend::blanking::{Blanker, Burst};
+use crate::frontend::bursts::{BurstFinder, BurstSurvey};
 use crate::frontend::channeliser::{Channeliser, Filter, FilterBank};
 use crate::frontend::piece::Piece;
+use crate::frontend::pieces::{HeldSlices, Pieces};
+use crate::frontend::slice::{PackedSamples, Slice};
+use crate::pipeline::channelise::SliceCutter;
 use crate::system;
 
-/// A slice has this many pieces of each subband, or fewer if it would take more than `SLICE_BYTES`.
-const SLICE_PIECES: usize = 24;
-const SLICE_BYTES: usize = 24 << 20;
-
-/// The stream's power is estimated from this many samples of each block.
-const POWER_SAMPLES: usize = 8;
+/// Each thread is given this many slices before other work gets a turn in the pool.
+const SLICES_PER_TURN: usize = 4;
 
 pub struct SubbandStore {
     /// The index of its stretch in the plan.
     pub stretch: usize,
     /// The subbands that it holds. A subband's position in this list is its *slot*.
     pub subbands: Vec<usize>,
-    storage: SliceStorage,
-    pieces_per_slice: usize,
+    /// If there is a file, the slices are in that instead.
+    held: Arc<HeldSlices>,
+    file: Option<File>,
     polarisations: usize,
-    /// The number of pieces in each subband and polarisation.
-    piece_count: usize,
-    /// The bursts that were blanked, counted in the samples of the stretch.
-    pub bursts: Vec<Burst>,
+    /// The bursts that were blanked, counted in the samples of the stretch, and the power of the rest.
+    pub survey: BurstSurvey,
     pub has_bad_samples: bool,
-    /// Roughly the mean power of the stretch's samples.
-    pub stream_power: f64,
     /// The time that channelising took, summed over the threads.
     pub cutting_s: f64,
 }
 
-enum SliceStorage {
-    Memory(Vec<MmapMut>),
-    File(File),
-}
-
-struct TimeSlice {
-    /// This is `None` once the pieces are in the scratch file.
-    pieces: Option<MmapMut>,
-    bursts: Vec<Burst>,
-    bad_samples: usize,
-    /// Its part of the sum that gives the stream's mean power.
-    power_share: f64,
-    cutting_s: f64,
-}
-
-/// The paths that a store reads and writes, which its errors name.
-pub struct StorePaths<'a> {
+/// What a store is made with. Its errors name the paths.
+pub struct StoreMaker<'a> {
+    pub plan: &'a TonePlan,
     pub recording: &'a Path,
     /// Without one, the subbands stay in memory.
     pub scratch_folder: Option<&'a Path>,
+    pub cutter: SliceCutter,
+    pub pool: &'a rayon::ThreadPool,
+    pub cancel: &'a CancelToken,
 }
 
-/// The bytes of one piece of every subband and polarisation.
-fn bytes_per_block(stretch: &Stretch) -> usize {
-    size_of::<Piece>() * stretch.layout.subbands.len() * stretch.timeline.polarisations()
+/// The number of subbands times that of their polarisations.
+fn series_count(stretch: &Stretch) -> usize {
+    stretch.layout.subbands.len() * stretch.timeline.polarisations()
 }
 
 fn pieces_per_slice(stretch: &Stretch) -> usize {
-    (SLICE_BYTES / bytes_per_block(stretch)).clamp(1, SLICE_PIECES)
+    Slice::piece_count_for(stretch.layout.block_len, series_count(stretch))
 }
 
 /// The memory that a thread holds while it cuts a slice.
 pub fn thread_bytes(stretch: &Stretch) -> usize {
     Channeliser::bytes(stretch.layout.block_len, stretch.timeline.rate)
-        + bytes_per_block(stretch) * pieces_per_slice(stretch)
+        + size_of::<Piece>() * series_count(stretch) * pieces_per_slice(stretch)
+}
+
+/// What it holds beside that if a device cuts the slice.
+pub fn packed_bytes(stretch: &Stretch) -> usize {
+    let timeline = &stretch.timeline;
+    timeline.polarisations()
+        * PackedSamples::most_bytes(stretch.layout.block_len, pieces_per_slice(stretch), timeline.rate)
+}
+
+impl StoreMaker<'_> {
+    /// Reads a stretch, and keeps some of its subbands. Call it outside the pool, so that other work gets its turn. The
+    /// receiver is disconnected once the store's memory is free again.
+    pub fn cut(&self, stretch_index: usize, subbands: Vec<usize>) -> Result<(SubbandStore, Receiver<()>), Error> {
+        let stretch = &self.plan.stretches[stretch_index];
+        let layout = &stretch.layout;
+        let scratch_error =
+            |cause| Error::writing(&self.scratch_folder.unwrap_or(Path::new("")).join("(scratch file)"))(cause);
+        let file = self.scratch_folder.map(tempfile::tempfile_in).transpose().map_err(scratch_error)?;
+        let whole = Slice {
+            bank: Arc::new(FilterBank::new(layout.block_len, Filter::WITHOUT_ALIASES)),
+            lowest_bins: subbands.iter().map(|&subband| layout.subbands[subband].lowest_bin).collect(),
+            polarisations: stretch.timeline.polarisations(),
+            bursts: BurstFinder::new(stretch.len(), stretch.timeline.rate),
+            first_sample: 0,
+            pieces: 0..layout.piece_count(),
+        };
+        let bytes_per_block = size_of::<Piece>() * subbands.len() * whole.polarisations;
+
+        let cut_slice = |pieces: &Range<usize>| {
+            self.cancel.check()?;
+            let start = Instant::now();
+            let slice = Slice { pieces: pieces.clone(), ..whole.clone() };
+            let cut = self.cutter.cut(&slice, &stretch.timeline, stretch.samples.start, self.cancel);
+            let (memory, mut report) = cut.map_err(Error::reading(self.recording))?;
+            // The inputs of neighbouring slices overlap, so a slice reports only the bursts that start before the next does.
+            let first_sample_of = |piece: usize| whole.bank.input_of(piece).start.max(0) as u64;
+            let end = if pieces.end == whole.pieces.end { stretch.len() } else { first_sample_of(pieces.end) };
+            report.survey.bursts.retain(|burst| (first_sample_of(pieces.start)..end).contains(&burst.samples.start));
+
+            let Some(file) = &file else { return Ok((Some(memory), report, start.elapsed())) };
+            system::write_at(file, (pieces.start * bytes_per_block) as u64, &memory[..pieces.len() * bytes_per_block])
+                .map_err(scratch_error)?;
+            self.cutter.spare_slices.put(memory);
+            Ok((None, report, start.elapsed()))
+        };
+
+        let (_presence, absence) = channel();
+        let mut held = HeldSlices {
+            slices: Vec::new(),
+            pieces_per_slice: pieces_per_slice(stretch),
+            piece_count: layout.piece_count(),
+            spares: Arc::clone(&self.cutter.spare_slices),
+            _presence,
+        };
+        let (mut survey, mut has_bad_samples, mut cutting_s) = (BurstSurvey::default(), false, 0.0);
+        for turn in Vec::from_iter(slices_of(&held)).chunks(SLICES_PER_TURN * self.pool.current_num_threads()) {
+            let slices: Result<Vec<_>, Error> =
+                self.pool.install(|| turn.par_iter().with_max_len(1).map(cut_slice).collect());
+            for (memory, report, time) in slices? {
+                held.slices.extend(memory);
+                survey.append(report.survey);
+                has_bad_samples |= report.bad_samples > 0;
+                cutting_s += time.as_secs_f64();
+            }
+        }
+        let (held, polarisations) = (Arc::new(held), whole.polarisations);
+        let store = SubbandStore {
+            stretch: stretch_index,
+            subbands,
+            held,
+            file,
+            polarisations,
+            survey,
+            has_bad_samples,
+            cutting_s,
+        };
+        Ok((store, absence))
+    }
+}
+
+/// The pieces of each slice, in order.
+fn slices_of(held: &HeldSlices) -> impl Iterator<Item = Range<usize>> {
+    let firsts = (0..held.piece_count).step_by(held.pieces_per_slice);
+    firsts.map(|first| first..held.piece_count.min(first + held.pieces_per_slice))
 }
 
 impl SubbandStore {
     /// The size of a store with all subbands of a stretch.
     pub fn bytes(stretch: &Stretch) -> usize {
-        bytes_per_block(stretch) * stretch.layout.piece_count()
-    }
-
-    /// Reads a stretch, and keeps some of its subbands. Call it outside the pool, so that other work gets its turn.
-    pub fn cut(
-        plan: &TonePlan,
-        stretch_index: usize,
-        subbands: Vec<usize>,
-        paths: &StorePaths,
-        pool: &rayon::ThreadPool,
-        cancel: &CancelToken,
-    ) -> Result<Self, Error> {
-        let stretch = &plan.stretches[stretch_index];
-        let scratch_error =
-            |cause| Error::writing(&paths.scratch_folder.unwrap_or(Path::new("")).join("(scratch file)"))(cause);
-        let file = paths.scratch_folder.map(tempfile::tempfile_in).transpose().map_err(scratch_error)?;
-        let mut store = Self {
-            stretch: stretch_index,
-            subbands,
-            storage: file.map_or(SliceStorage::Memory(Vec::new()), SliceStorage::File),
-            pieces_per_slice: pieces_per_slice(stretch),
-            polarisations: stretch.timeline.polarisations(),
-            piece_count: stretch.layout.piece_count(),
-            bursts: Vec::new(),
-            has_bad_samples: false,
-            stream_power: 0.0,
-            cutting_s: 0.0,
-        };
-        let bank = FilterBank::new(stretch.layout.block_len, Filter::WITHOUT_ALIASES);
-        for side_by_side in Vec::from_iter(store.slices()).chunks(pool.current_num_threads()) {
-            cancel.check()?;
-            let cut = |pieces: &Range<usize>| {
-                let mut slice = store.cut_slice(stretch, &bank, pieces).map_err(Error::reading(paths.recording))?;
-                if let SliceStorage::File(file) = &store.storage {
-                    let bytes = slice.pieces.take();
-                    system::write_at(file, store.file_offset_of(pieces), bytes.as_deref().unwrap_or_default())
-                        .map_err(scratch_error)?;
-                }
-                Ok(slice)
-            };
-            let slices: Result<Vec<_>, Error> =
-                pool.install(|| side_by_side.par_iter().with_max_len(1).map(cut).collect());
-            for slice in slices? {
-                store.append(slice);
-            }
-        }
-        Ok(store)
-    }
-
-    /// The pieces of each slice, in order.
-    fn slices(&self) -> impl Iterator<Item = Range<usize>> {
-        let firsts = (0..self.piece_count).step_by(self.pieces_per_slice);
-        firsts.map(|first| first..self.piece_count.min(first + self.pieces_per_slice))
-    }
-
-    /// Where the slice with these pieces starts in the scratch file.
-    fn file_offset_of(&self, pieces: &Range<usize>) -> u64 {
-        (pieces.start * self.subbands.len() * self.polarisations) as u64 * size_of::<Piece>() as u64
-    }
-
-    fn cut_slice(&self, stretch: &Stretch, bank: &FilterBank, pieces: &Range<usize>) -> io::Result<TimeSlice> {
-        let start = Instant::now();
-        let subband_stride = self.polarisations * pieces.len();
-        let mut bytes = system::large_zeros(size_of::<Piece>() * self.subbands.len() * subband_stride)?;
-        let mut bursts = Vec::new();
-        let mut bad_samples = 0;
-        let mut power_share = 0.0;
-
-        // The inputs of neighbouring slices overlap, so a slice reports only the bursts that start before the next
-        // does.
-        let first_sample_of = |piece: usize| (bank.input_of(piece).start.max(0) as u64).min(stretch.len());
-        let reported_end = if pieces.end == self.piece_count { stretch.len() } else { first_sample_of(pieces.end) };
-        let reported_samples = first_sample_of(pieces.start)..reported_end;
-
-        for polarisation in 0..self.polarisations {
-            let read =
-                |first, out: &mut [Complex32]| stretch.timeline.read(polarisation, stretch.samples.start + first, out);
-            let mut channeliser = Channeliser::new(bank, Blanker::new(&read, stretch.len(), stretch.timeline.rate), 0);
-            for piece in pieces.clone() {
-                channeliser.load(piece, |samples| {
-                    let excerpt = &samples[samples.len() / 2..];
-                    let powers = excerpt.iter().take(POWER_SAMPLES).map(|sample| f64::from(sample.norm()).powi(2));
-                    power_share += powers.sum::<f64>() / (POWER_SAMPLES * self.piece_count * self.polarisations) as f64;
-                })?;
-                let first_output = polarisation * pieces.len() + piece - pieces.start;
-                let outputs =
-                    bytemuck::cast_slice_mut::<_, Piece>(&mut bytes)[first_output..].iter_mut().step_by(subband_stride);
-                for (output, &subband) in outputs.zip(&self.subbands) {
-                    output.store(channeliser.piece(stretch.layout.subbands[subband].lowest_bin));
-                }
-            }
-            let blanker = channeliser.blanker;
-            bursts.extend(blanker.bursts.into_iter().filter(|burst| reported_samples.contains(&burst.samples.start)));
-            bad_samples += blanker.bad_samples;
-        }
-        Ok(TimeSlice {
-            pieces: Some(bytes),
-            bursts,
-            bad_samples,
-            power_share,
-            cutting_s: start.elapsed().as_secs_f64(),
-        })
-    }
-
-    fn append(&mut self, slice: TimeSlice) {
-        self.bursts.extend(slice.bursts);
-        self.has_bad_samples |= slice.bad_samples > 0;
-        self.stream_power += slice.power_share;
-        self.cutting_s += slice.cutting_s;
-        if let SliceStorage::Memory(slices) = &mut self.storage {
-            slices.extend(slice.pieces);
-        }
+        size_of::<Piece>() * series_count(stretch) * stretch.layout.piece_count()
     }
 
     /// All the pieces of the subband in a slot, in one polarisation.
-    pub fn read(&self, slot: usize, polarisation: usize) -> io::Result<Vec<Piece>> {
-        let mut subband = Vec::with_capacity(self.piece_count);
-        for (slice_index, pieces) in self.slices().enumerate() {
-            let start_in_slice = (slot * self.polarisations + polarisation) * pieces.len();
-            match &self.storage {
-                SliceStorage::Memory(slices) => {
-                    let slice: &[Piece] = bytemuck::cast_slice(&slices[slice_index]);
-                    subband.extend_from_slice(&slice[start_in_slice..][..pieces.len()]);
-                }
-                SliceStorage::File(file) => {
-                    subband.resize(pieces.end, Piece::zeroed());
-                    let offset = self.file_offset_of(&pieces) + (start_in_slice * size_of::<Piece>()) as u64;
-                    system::read_at(file, offset, bytemuck::cast_slice_mut(&mut subband[pieces.start..]))?;
-                }
-            }
+    pub fn read(&self, slot: usize, polarisation: usize) -> io::Result<Pieces> {
+        let series = slot * self.polarisations + polarisation;
+        let Some(file) = &self.file else { return Ok(Pieces::Among(Arc::clone(&self.held), series)) };
+        let mut subband = vec![Piece::zeroed(); self.held.piece_count];
+        for pieces in slices_of(&self.held) {
+            let first = pieces.start * self.subbands.len() * self.polarisations + series * pieces.len();
+            system::read_at(file, (first * size_of::<Piece>()) as u64, bytemuck::cast_slice_mut(&mut subband[pieces]))?;
         }
-        Ok(subband)
+        Ok(subband.into())
     }
 }

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::cancel::CancelToken;
 use crate::frontend::blanking::Blanker;
+use crate::frontend::bursts::BurstFinder;
 use crate::frontend::channeliser::{BINS, Channeliser, Filter, FilterBank, PIECE};
 use crate::frontend::piece::Piece;
 use crate::frontend::timeline::Timeline;
@@ -110,12 +111,12 @@ impl<'a> BandCutter<'a> {
         let first = self.input_samples.start.saturating_sub(margin);
         let total = (self.input_samples.end + margin).min(self.timeline.len()).saturating_sub(first).max(1);
         let read = |from, out: &mut [Complex32]| self.timeline.read(polarisation, first + from, out);
-        let blanker = Blanker::new(&read, total, self.timeline.rate);
+        let blanker = Blanker::new(&read, BurstFinder::new(total, self.timeline.rate));
         let mut channeliser = Channeliser::new(&self.bank, blanker, self.input_samples.start - first);
         let cut_piece = |&piece: &usize| {
             let mut out = vec![Piece::zeroed(); tracks.len()];
             if cancel.check().is_ok() {
-                channeliser.load(piece, |_| ())?;
+                channeliser.load(piece)?;
                 for (output, track) in out.iter_mut().zip(tracks) {
                     output.store(channeliser.piece(self.lowest_bin(track, piece)));
                 }

@@ -183,7 +183,7 @@ impl<'a> Downconverter<'a> {
             let held =
                 together[0].channels.start..together.iter().map(|request| request.channels.end).max().unwrap_or(0);
             let mut image = Image::default();
-            read_rows(source, &spectra, rows, held.clone(), &mut image, self.cancel)?;
+            read_rows(source, &spectra, rows, held.clone(), 1, &mut image, self.cancel)?;
             let inspect_band = |request: &ChannelRequest| {
                 let (track, _) = &guides[request.guide];
                 let row_s = (seconds.end - seconds.start) / rows as f64;

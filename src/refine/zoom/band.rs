@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use num_complex::Complex32;
-use rustfft::FftPlanner;
 
 use super::voltages::{Voltages, mix_down};
 use crate::science::filterbank::Image;
+use crate::science::fixed_fft::{FftScratch, FixedFft};
 use crate::science::mean;
 use crate::science::tones::{Stamp, Track};
 use crate::science::tracking::TrackSpectrogram;
@@ -133,7 +133,7 @@ impl Zoom {
         let samples_of = |row: usize| samples.start + row * row_len..samples.start + (row + 1) * row_len;
         // Zero-padding puts the columns at most half a bin apart.
         let fft_len = (2 * row_len).next_power_of_two();
-        let fft = FftPlanner::new().plan_fft_forward(fft_len);
+        let fft = FixedFft::of_len(fft_len);
         let step_hz = rate_hz / fft_len as f64;
         // The filter bank is not flat near the band's edges.
         let half_width = ((half_width_hz / step_hz).ceil() as usize).min(fft_len * 2 / 5);
@@ -141,7 +141,7 @@ impl Zoom {
 
         let mut powers = vec![vec![0.0; 2 * half_width + 1]; rows];
         let mut values = vec![Complex32::ZERO; fft_len];
-        let mut scratch = vec![Complex32::ZERO; fft_len];
+        let mut scratch = FftScratch::default();
         for (row, row_powers) in powers.iter_mut().enumerate() {
             let track_above_guide = |n: f64| {
                 let time_s = start_s + ((row * row_len) as f64 + n) / rate_hz;
@@ -151,7 +151,7 @@ impl Zoom {
                 values[..row_len].copy_from_slice(&polarisation[samples_of(row)]);
                 values[row_len..].fill(Complex32::ZERO);
                 mix_down(&mut values[..row_len], &mut 0.0, track_above_guide);
-                fft.process_with_scratch(&mut values, &mut scratch);
+                fft.forward(&mut values, &mut scratch);
                 let around_zero = values[fft_len - half_width..].iter().chain(&values[..=half_width]);
                 row_powers.iter_mut().zip(around_zero).for_each(|(power, value)| *power += scale * value.norm_sqr());
             }

@@ -86,20 +86,20 @@ fn noise_in_frames(samples: &[Complex32]) -> Option<Vec<f32>> {
     // If the last frame is short, it borrows samples from the one before.
     let samples_of = |index: usize| &samples[(index * FRAME_SAMPLES).min(samples.len() - bins)..];
     let mut frame = stft.new_frame();
-    let noise = NoiseModel::of(Spectrogram {
+    let spectrogram = Spectrogram {
         window: Window::Hann,
         bins,
         usable_bins: usable_bins.clone(),
         wraps: false,
         narrowest_bump_bins: NARROWEST_BUMP_BINS,
         frame_count: samples.len().div_ceil(FRAME_SAMPLES),
-        has_samples: &|index| samples_of(index)[bins / 2] != Complex32::ZERO,
-        powers: &mut |index, powers| {
-            stft.spectrum(samples_of(index), &mut frame);
-            frame.powers(stft.noise_gain().recip() as f32, powers);
-            // The band's centre moves from the first bin to the middle one.
-            powers.rotate_right(bins / 2);
-        },
+    };
+    let has_samples = |index| samples_of(index)[bins / 2] != Complex32::ZERO;
+    let noise = NoiseModel::of(&spectrogram, has_samples, &mut |index, powers| {
+        stft.spectrum(samples_of(index), &mut frame);
+        frame.powers(stft.noise_gain().recip() as f32, powers);
+        // The band's centre moves from the first bin to the middle one.
+        powers.rotate_right(bins / 2);
     })?;
     let usual = quantile(&mut Vec::from_iter(noise.bandpass[usable_bins].iter().map(|bin| bin.smooth_level)), 0.5);
     let noise_in = |&level: &f32| match level {

@@ -4,6 +4,7 @@
 //! bend, or come and go.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use super::curves::ImageSource;
 use super::figures::{MeasuredTone, measure_curve, measure_line};
@@ -34,9 +35,30 @@ struct ZonePlace {
     zone: usize,
 }
 
+/// What a screen is asked of an image.
+pub struct ImageScreening {
+    pub by_width: Vec<QuantisedImage>,
+    /// There is one for each width, or none at all.
+    pub trackers: Vec<Tracker>,
+    pub wants_sums: bool,
+}
+
+/// For each width, each zone's greatest sum, and a bound on its tracker's score. Each list is empty if it was not wanted.
+#[derive(Default)]
+pub struct ImageTops {
+    pub sums: Vec<Vec<u16>>,
+    pub tracks: Vec<Vec<u16>>,
+}
+
+/// A device that is given the screening. It returns `None` if that is left to the caller after all.
+pub type ImageScreen<'a> = &'a dyn Fn(ImageScreening) -> Option<ImageTops>;
+
 struct ImageSearch<'a, Take> {
     image: Image,
-    by_width: Vec<QuantisedImage<'a>>,
+    by_width: Vec<QuantisedImage>,
+    screen: Option<ImageScreen<'a>>,
+    /// The trackers and their bounds, if a screen has given those and nothing has been blanked since.
+    screened_tracks: Option<(Vec<Tracker>, Vec<Vec<u16>>)>,
     limits: LineLimits,
     take: Take,
 }
@@ -51,23 +73,61 @@ fn score_of(quantised: &QuantisedImage, sum: u16) -> Option<u64> {
 /// bandpass, and `ladder` has the paths of each width. A detection's times count rows, from the start of the first.
 pub fn find_lines(
     image: Image,
-    ladder: &[Paths],
+    ladder: &[Arc<Paths>],
     thresholds: ImageThresholds,
     limits: LineLimits,
+    screen: Option<ImageScreen>,
     take: impl FnMut(Detection) -> bool,
 ) {
     let by_width = quantise_at_each_width(&image, ladder, thresholds.of_lines);
-    let mut search = ImageSearch { image, by_width, limits, take };
-    if search.find_straight_tones().is_continue() && search.find_short_tones().is_continue() {
+    let mut search = ImageSearch { image, by_width, screen, screened_tracks: None, limits, take };
+    if search.find_straight_tones(thresholds.of_tracks).is_continue() && search.find_short_tones().is_continue() {
         let _ = search.find_tracked_tones(thresholds.of_tracks);
     }
 }
 
 impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
-    fn find_straight_tones(&mut self) -> ControlFlow<()> {
+    fn trackers(&self, least_minus_ln_p: f64) -> Vec<Tracker> {
+        let trackers = self.by_width.iter().map(|quantised| quantised.tracker(least_minus_ln_p));
+        trackers.collect::<Option<_>>().unwrap_or_default()
+    }
+
+    fn screen(&self, trackers: &[Tracker], wants_sums: bool) -> Option<ImageTops> {
+        self.screen?(ImageScreening { by_width: self.by_width.clone(), trackers: trackers.to_vec(), wants_sums })
+    }
+
+    /// Most images have no tone, so a screen runs the tracker at the same time.
+    fn zone_maxima(&mut self, tracks_minus_ln_p: f64) -> Vec<Vec<u16>> {
+        let is_likely_empty = self.by_width.iter().all(|quantised| quantised.bright_cells.is_empty());
+        let trackers =
+            if self.screen.is_some() && is_likely_empty { self.trackers(tracks_minus_ln_p) } else { Vec::new() };
+        let Some(ImageTops { sums, tracks }) = self.screen(&trackers, true) else {
+            return self.by_width.iter().map(QuantisedImage::zone_maxima).collect();
+        };
+        self.screened_tracks = is_likely_empty.then_some((trackers, tracks));
+        sums
+    }
+
+    fn trackers_and_bounds(&mut self, least_minus_ln_p: f64) -> (Vec<Tracker>, Vec<Vec<u16>>) {
+        self.screened_tracks.take().unwrap_or_else(|| {
+            let trackers = self.trackers(least_minus_ln_p);
+            let screened = Some(&trackers)
+                .filter(|trackers| !trackers.is_empty())
+                .and_then(|trackers| self.screen(trackers, false));
+            let on_host = trackers
+                .iter()
+                .zip(&self.by_width)
+                .map(|(tracker, quantised)| tracker.scores(quantised.tracked_rows()));
+            let bounds = screened.map_or_else(|| on_host.collect(), |tops| tops.tracks);
+            (trackers, bounds)
+        })
+    }
+
+    fn find_straight_tones(&mut self, tracks_minus_ln_p: f64) -> ControlFlow<()> {
         let mut bounds = Vec::new();
-        for (width_index, quantised) in self.by_width.iter().enumerate() {
-            for (zone, sum) in quantised.zone_maxima().into_iter().enumerate() {
+        for (width_index, sums) in self.zone_maxima(tracks_minus_ln_p).into_iter().enumerate() {
+            let quantised = &self.by_width[width_index];
+            for (zone, sum) in sums.into_iter().enumerate() {
                 bounds.extend(score_of(quantised, sum).map(|score| (ZonePlace { width_index, zone }, score)));
             }
         }
@@ -113,14 +173,13 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
     }
 
     fn find_tracked_tones(&mut self, least_minus_ln_p: f64) -> ControlFlow<()> {
-        let trackers = self.by_width.iter().map(|quantised| quantised.tracker(least_minus_ln_p));
-        let trackers: Vec<Tracker> = trackers.collect::<Option<_>>().unwrap_or_default();
+        let (trackers, tops_by_width) = self.trackers_and_bounds(least_minus_ln_p);
         // All widths have the same rows, and so the same threshold.
         let over_threshold = |score: u64| Some(score).filter(|&score| score > trackers[0].threshold);
         let bound_of = |top: u16| over_threshold(if top == u16::MAX { u64::MAX } else { top.into() });
         let mut bounds = Vec::new();
-        for (width_index, (tracker, quantised)) in trackers.iter().zip(&self.by_width).enumerate() {
-            let tops = tracker.scores(quantised.tracked_rows()).into_iter().enumerate();
+        for (width_index, tops) in tops_by_width.into_iter().enumerate() {
+            let tops = tops.into_iter().enumerate();
             bounds.extend(tops.filter_map(|(zone, top)| Some((ZonePlace { width_index, zone }, bound_of(top)?))));
         }
 
@@ -131,7 +190,7 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
             let (score, last_row) = tracker.score(rows, zone);
             if contest.judge_leader(over_threshold(score)) {
                 contest.withdraw_leader();
-                let paths = self.by_width[width_index].paths;
+                let paths = Arc::clone(&self.by_width[width_index].paths);
                 let seed = tracker.trace(rows, zone, last_row).track().map(|row, cell| (row, paths.channel_of(cell)));
                 let margin = tracker.minus_ln_p(score) - least_minus_ln_p;
                 if let Some(tone) = self.measure_tracked(width_index, &seed, margin) {
@@ -181,6 +240,7 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
     }
 
     fn blank(&mut self, lines: &[DriftLine]) {
+        self.screened_tracks = None;
         for &line in lines {
             self.image.blank(line);
             self.by_width.iter_mut().for_each(|quantised| quantised.blank(line));
@@ -189,18 +249,25 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
 }
 
 /// The widths are 1, 2, 4 and so on. Cells overlap by half, so each is the mean of two halves that lie side by side.
-fn quantise_at_each_width<'a>(image: &Image, ladder: &'a [Paths], minus_ln_p: f64) -> Vec<QuantisedImage<'a>> {
+fn quantise_at_each_width(image: &Image, ladder: &[Arc<Paths>], minus_ln_p: f64) -> Vec<QuantisedImage> {
     let mut by_width: Vec<QuantisedImage> = Vec::with_capacity(ladder.len());
-    // Up to a width of 2, the halves are the image's own channels.
-    let mut wide_halves: Option<Image> = None;
+    let (mut wide_halves, mut means) = (Image::default(), Image::default());
     for paths in ladder {
+        // Up to a width of 2, the halves are the image's own channels.
         if paths.width > 2 {
-            wide_halves = Some(wide_halves.as_ref().unwrap_or(image).pair_means(2));
+            (if paths.width == 4 { image } else { &wide_halves }).pair_means(2, &mut means);
+            std::mem::swap(&mut wide_halves, &mut means);
         }
-        let halves = wide_halves.as_ref().unwrap_or(image);
-        let means = (paths.width > 1).then(|| halves.pair_means(1));
+        if paths.width > 1 {
+            (if paths.width == 2 { image } else { &wide_halves }).pair_means(1, &mut means);
+        }
         let channel_noise = by_width.first().map(|narrowest| narrowest.noise);
-        by_width.push(QuantisedImage::new(means.as_ref().unwrap_or(image), paths, channel_noise, minus_ln_p));
+        by_width.push(QuantisedImage::new(
+            if paths.width > 1 { &means } else { image },
+            paths,
+            channel_noise,
+            minus_ln_p,
+        ));
     }
     by_width
 }

@@ -96,16 +96,22 @@ impl Image {
         self.values.chunks(self.channels)
     }
 
-    /// The means of each two neighbouring channels. The pairs overlap if `step` is 1, and do not if it is 2.
-    pub fn pair_means(&self, step: usize) -> Self {
-        let mut values = Vec::with_capacity(self.values.len() / step);
-        dispatch!(Level::new(), _ => for row in self.each_row() {
-            match step {
-                1 => values.extend(row.iter().zip(&row[1..]).map(|(&lower, &upper)| mean_of_two(lower, upper))),
-                _ => values.extend(row.as_chunks().0.iter().map(|&[lower, upper]| mean_of_two(lower, upper))),
+    /// Makes `out` the means of each two neighbouring channels. The pairs overlap if `step` is 1, and do not if it is 2.
+    pub fn pair_means(&self, step: usize, out: &mut Self) {
+        let channels = if step == 1 { self.channels - 1 } else { self.channels / 2 };
+        out.channels = channels;
+        out.values.resize(self.rows() * channels, 0.0);
+        dispatch!(Level::new(), _ => for (means, row) in out.values.chunks_mut(channels.max(1)).zip(self.each_row()) {
+            if step == 1 {
+                for ((mean, &lower), &upper) in means.iter_mut().zip(row).zip(&row[1..]) {
+                    *mean = mean_of_two(lower, upper);
+                }
+            } else {
+                for (mean, &[lower, upper]) in means.iter_mut().zip(row.as_chunks().0) {
+                    *mean = mean_of_two(lower, upper);
+                }
             }
         });
-        Self { channels: values.len() / self.rows(), values }
     }
 
     /// The means of some channels along a track, as [row][column]. `channel_in` gives the track's channel in a row. The

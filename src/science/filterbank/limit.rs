@@ -5,6 +5,8 @@
 
 use std::f64::consts::PI;
 
+use std::sync::Arc;
+
 use super::{Noise, Paths};
 
 /// Several neighbouring paths can each find a tone, and the best of them lies about this many standard deviations of
@@ -14,8 +16,8 @@ const BEST_OF_PATHS_DEVIATIONS: f64 = 0.15;
 /// The whole power of a tone that is found half of the time, over the noise of one channel.
 ///
 /// `channel_shape` is that of one cell's noise, and `drift` is in channels per row.
-pub fn weakest_power(ladder: &[Paths], channel_shape: f64, minus_ln_p: f64, drift: f64) -> f64 {
-    let needed_at = |paths: &Paths| {
+pub fn weakest_power(ladder: &[Arc<Paths>], channel_shape: f64, minus_ln_p: f64, drift: f64) -> f64 {
+    let needed_at = |paths: &Arc<Paths>| {
         let noise = Noise { mean: 1.0, shape: channel_shape * (paths.width * paths.rows) as f64 };
         let excess = noise.exceeded(minus_ln_p) - 1.0 - BEST_OF_PATHS_DEVIATIONS * noise.deviation();
         excess * paths.width as f64 / caught_share(paths, drift)

@@ -51,7 +51,7 @@ pub struct LineLimits {
 pub struct LineFitter<'a> {
     pub image: &'a Image,
     /// The image at the width where the tone was found, which knows the noise.
-    pub found_in: &'a QuantisedImage<'a>,
+    pub found_in: &'a QuantisedImage,
     pub limits: LineLimits,
 }
 

@@ -15,9 +15,11 @@ mod paths;
 mod quantised;
 mod zone_maxima;
 
-pub use find::{ImageThresholds, find_lines};
+pub use find::{ImageScreening, ImageThresholds, ImageTops, find_lines};
 pub use image::Image;
 pub use limit::weakest_power;
 pub use measure::LineLimits;
 pub use noise::{Noise, summed_polarisations};
 pub use paths::Paths;
+pub use quantised::QuantisedImage;
+pub use zone_maxima::ZONE;

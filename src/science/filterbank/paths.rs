@@ -17,14 +17,14 @@ pub struct Paths {
     /// fills whole vectors.
     pub margin: usize,
     /// The first path's cell in each row, counted from `margin` below its middle.
-    pub(super) first_path: Vec<usize>,
+    pub first_path: Vec<usize>,
     /// For each path, how it differs from the one before.
-    pub(super) changes: Vec<Vec<PathChange>>,
+    pub changes: Vec<Vec<PathChange>>,
 }
 
 /// In one row, a path has moved from a cell to its neighbour.
 #[derive(Debug)]
-pub(super) struct PathChange {
+pub struct PathChange {
     pub row: usize,
     pub from: usize,
     pub to: usize,

@@ -6,6 +6,7 @@
 //! A dead cell counts as the noise's mean.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u16x16};
@@ -27,8 +28,10 @@ const BRIGHT_CELL_PENALTY: f64 = 5.0;
 /// A cell is assumed to hold a tone if noise is so high with a probability under exp(−this).
 const CROSSED_MINUS_LN_P: f64 = 7.0;
 
-pub struct QuantisedImage<'a> {
-    pub paths: &'a Paths,
+/// A clone shares the cells until one of the two is blanked.
+#[derive(Clone)]
+pub struct QuantisedImage {
+    pub paths: Arc<Paths>,
     /// The noise of one cell.
     pub noise: Noise,
     /// The noise of the mean along a path.
@@ -45,15 +48,15 @@ pub struct QuantisedImage<'a> {
     /// The number of cells in a row of the image.
     cell_count: usize,
     /// [row][position], with the mean of the noise beyond the image.
-    values: Vec<u16>,
+    pub values: Arc<Vec<u16>>,
     /// The number of positions in a row of `values`.
-    pitch: usize,
+    pub pitch: usize,
 }
 
-impl<'a> QuantisedImage<'a> {
+impl QuantisedImage {
     /// `image` holds the cells' means. One path through noise passes with probability exp(−`minus_ln_p`).
     /// `channel_noise` is that of cells that are one channel wide. It is `None` at that width.
-    pub fn new(image: &Image, paths: &'a Paths, channel_noise: Option<Noise>, minus_ln_p: f64) -> Self {
+    pub fn new(image: &Image, paths: &Arc<Paths>, channel_noise: Option<Noise>, minus_ln_p: f64) -> Self {
         let cell_count = image.channels;
         let mut noise = Noise::of(&image.values);
         // Cells that are partly dead scatter less than the rest, but no mean is steadier than its channels allow.
@@ -71,9 +74,9 @@ impl<'a> QuantisedImage<'a> {
         let bright_power = noise.exceeded(minus_ln_p + cells_per_path.ln() + BRIGHT_CELL_PENALTY);
         let bright_cells = cells_above(image, paths, bright_power as f32);
 
-        let values = Vec::new();
+        let values = Arc::default();
         let mut quantised = Self {
-            paths,
+            paths: Arc::clone(paths),
             noise,
             path_noise,
             floor,
@@ -86,7 +89,7 @@ impl<'a> QuantisedImage<'a> {
             pitch,
         };
         quantised.threshold = ((needed - floor) * quantised.scale()).ceil() as u16;
-        quantised.values = quantised.quantise(&image.values);
+        quantised.values = quantised.quantise(&image.values).into();
         quantised
     }
 
@@ -95,10 +98,11 @@ impl<'a> QuantisedImage<'a> {
         let cap = self.cap as f32;
         let noise_mean = self.noise.mean as f32;
         let gain = (self.scale() / self.paths.rows as f64) as f32;
-        let mut values = vec![self.noise_cell(); self.paths.rows * self.pitch];
-        let rows = values.chunks_mut(self.pitch).zip(means.chunks(self.cell_count));
-        dispatch!(Level::new(), _ => for (cells, row) in rows {
-            quantise_row(row, &mut cells[self.paths.margin..], floor..cap, gain, noise_mean);
+        let mut values = Vec::with_capacity(self.paths.rows * self.pitch);
+        dispatch!(Level::new(), _ => for row in means.chunks(self.cell_count) {
+            let start = values.len();
+            values.resize(start + self.pitch, self.noise_cell());
+            quantise_row(row, &mut values[start + self.paths.margin..], floor..cap, gain, noise_mean);
         });
         values
     }
@@ -139,14 +143,16 @@ impl<'a> QuantisedImage<'a> {
         let lowest = self.floor / self.noise.mean - unit / 2.0;
         let mut ratios =
             RatioTable::new(shape, rows, lowest, unit * f64::from(1 << dropped_bits), self.cap / self.noise.mean);
-        let cells = self.values.chunks(self.pitch).flat_map(|row| &row[self.paths.margin..][..self.cell_count]);
-        ratios.limit_mean(cells.map(|cell| (cell >> dropped_bits) as u8));
+        ratios.limit_mean(
+            self.values.chunks(self.pitch).map(|row| &row[self.paths.margin..][..self.cell_count]),
+            dropped_bits,
+        );
         Some(Tracker::new(model, rows, ratios, least_minus_ln_p))
     }
 
     /// The greatest sum of each zone.
     pub fn zone_maxima(&self) -> Vec<u16> {
-        zone_maxima(&self.values, self.paths)
+        zone_maxima(&self.values, &self.paths)
     }
 
     /// A zone's path with the greatest sum. The earliest wins a tie.
@@ -181,12 +187,13 @@ impl<'a> QuantisedImage<'a> {
     /// Lowers every cell that a line touches to the mean of the noise. No sum rises by this.
     pub fn blank(&mut self, line: DriftLine) {
         let noise_cell = self.noise_cell();
-        let &Paths { width, margin, .. } = self.paths;
+        let Paths { width, margin, .. } = *self.paths;
         let step = self.paths.step() as i64;
         let first_cell_from =
             |channel: i64| ((channel + step - 1).div_euclid(step).max(0) as usize).min(self.cell_count);
+        let all_values = Arc::make_mut(&mut self.values);
         for row in line.rows() {
-            let values = &mut self.values[row * self.pitch..];
+            let values = &mut all_values[row * self.pitch..];
             let channels = line.channels(row);
             let touched = first_cell_from(channels.start + 1 - width as i64)..first_cell_from(channels.end);
             values[margin..][touched].iter_mut().for_each(|value| *value = noise_cell.min(*value));
@@ -267,7 +274,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for (rows, width) in [(1, 1), (2, 1), (7, 1), (16, 1), (16, 2), (9, 8), (33, 4)] {
             let image = Image { values: Vec::from_iter((0..rows * 300).map(|_| 1.0 + random.f32())), channels: 300 };
-            let paths = Paths::new(width, rows, 70.0);
+            let paths = Arc::new(Paths::new(width, rows, 70.0));
             let quantised = QuantisedImage::new(&image, &paths, None, 20.0);
             for (zone, greatest) in quantised.zone_maxima().into_iter().enumerate() {
                 assert_eq!(greatest, quantised.best_path(zone).sum, "{rows} {width}");

@@ -55,9 +55,20 @@ impl RatioTable {
     }
 
     /// Scales it down if its mean over some entries is above 1, as it is in noise with a heavier tail than was assumed.
-    pub fn limit_mean(&mut self, entries: impl Iterator<Item = u8>) {
-        let mut counts = [0u32; RATIO_ENTRIES];
-        entries.for_each(|entry| counts[usize::from(entry)] += 1);
+    pub fn limit_mean<'a>(&mut self, rows: impl Iterator<Item = &'a [u16]>, dropped_bits: u32) {
+        // Neighbouring cells are counted apart, so that no count waits for the one before.
+        let mut by_turn = [[0u32; RATIO_ENTRIES]; 4];
+        for cells in rows.flat_map(|row| row.chunks(1024)) {
+            let mut entries = [0u8; 1024];
+            entries.iter_mut().zip(cells).for_each(|(entry, cell)| *entry = (cell >> dropped_bits) as u8);
+            let (fours, rest) = entries[..cells.len()].as_chunks::<4>();
+            for four in fours {
+                by_turn.iter_mut().zip(four).for_each(|(counts, &entry)| counts[usize::from(entry)] += 1);
+            }
+            rest.iter().for_each(|&entry| by_turn[0][usize::from(entry)] += 1);
+        }
+        let counts: [u32; RATIO_ENTRIES] =
+            std::array::from_fn(|entry| by_turn.iter().map(|counts| counts[entry]).sum());
         let total: f64 =
             counts.iter().zip(self.0.iter()).map(|(&count, &ratio)| f64::from(count) * f64::from(ratio)).sum();
         let mean = (total / f64::from(counts.iter().sum::<u32>())).max(1.0) as f32;

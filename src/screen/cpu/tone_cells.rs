@@ -100,17 +100,8 @@ impl<'a> CellMaker<'a> {
         let width = Vector::<S>::WIDTH;
         for cell in (0..CHUNK.min(len) / width).map(|index| index * width) {
             let (re, im) = (&self.re[cell..][..2 * APRON + width], &self.im[cell..][..2 * APRON + width]);
-            let at = |index: usize| Vector::<S> {
-                re: S::f32s::from_slice(simd, &re[index..][..width]),
-                im: S::f32s::from_slice(simd, &im[index..][..width]),
-            };
-            let mut keep = |rate: usize, point: Vector<S>| {
-                let sums = &mut self.powers[rate][cell..][..width];
-                let power = point.dot(point);
-                (if ADDS { power + S::f32s::from_slice(simd, sums) } else { power }).store_slice(sums);
-            };
-            let middle = at(APRON);
-            keep(MIDDLE, middle);
+            let middle = Vector::<S>::from_slices(simd, &re[APRON..], &im[APRON..]);
+            keep_power::<S, ADDS>(simd, middle, &mut self.powers[MIDDLE][cell..]);
             if !HAS_NEIGHBOURS {
                 continue;
             }
@@ -118,7 +109,8 @@ impl<'a> CellMaker<'a> {
             let mut near = [middle.scaled(NEAR_TAPS[0][0]), middle.scaled(NEAR_TAPS[0][1])];
             let mut far = [middle.scaled(FAR_TAPS[0][0]), middle.scaled(FAR_TAPS[0][1])];
             for (j, far_tap) in FAR_TAPS.iter().enumerate().skip(1) {
-                let (above, below) = (at(APRON + j), at(APRON - j));
+                let above = Vector::<S>::from_slices(simd, &re[APRON + j..], &im[APRON + j..]);
+                let below = Vector::<S>::from_slices(simd, &re[APRON - j..], &im[APRON - j..]);
                 let both = match j % 2 {
                     0 => above + below,
                     _ => Vector { re: above.im - below.im, im: below.re - above.re },
@@ -129,9 +121,18 @@ impl<'a> CellMaker<'a> {
                 }
             }
             for (rates_on, [real, imaginary]) in [(1, near), (2, far)] {
-                keep(MIDDLE + rates_on, Vector { re: real.re - imaginary.im, im: real.im + imaginary.re });
-                keep(MIDDLE - rates_on, Vector { re: real.re + imaginary.im, im: real.im - imaginary.re });
+                let faster = Vector { re: real.re - imaginary.im, im: real.im + imaginary.re };
+                let slower = Vector { re: real.re + imaginary.im, im: real.im - imaginary.re };
+                keep_power::<S, ADDS>(simd, faster, &mut self.powers[MIDDLE + rates_on][cell..]);
+                keep_power::<S, ADDS>(simd, slower, &mut self.powers[MIDDLE - rates_on][cell..]);
             }
         }
     }
+}
+
+#[inline(always)]
+fn keep_power<S: Simd, const ADDS: bool>(simd: S, points: Vector<S>, sums: &mut [f32]) {
+    let sums = &mut sums[..Vector::<S>::WIDTH];
+    let power = points.dot(points);
+    (if ADDS { power + S::f32s::from_slice(simd, sums) } else { power }).store_slice(sums);
 }

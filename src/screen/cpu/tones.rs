@@ -20,14 +20,14 @@ use crate::science::tracking::{CellRows, Tracker};
 use crate::screen::rate_groups::GROUP_RATES;
 use crate::screen::tones::{COARSENESS, LevelTops, UNTRACKED_SCREEN_BITS, bound, loosest_cell};
 use crate::screen::{Fault, Profile, Stage};
-use crate::system::lock;
+use crate::system::{Spares, lock};
 
 #[derive(Default)]
 pub struct ToneScreen {
     /// The cells of each rate of a round, by row and position.
     spectrograms: Vec<Vec<u16>>,
-    /// The working space of the Taylor tree, for the threads that are not using any.
-    idle_tree_levels: Mutex<Vec<Vec<Vec<u16>>>>,
+    /// The working space of the Taylor tree.
+    spare_tree_levels: Spares<Vec<Vec<u16>>>,
 }
 
 /// The number of rates whose cells some threads hold at once.
@@ -78,10 +78,10 @@ impl ToneScreen {
                 let (tracked, mut tops) = rayon::join(
                     || of_tracker.time(Stage::Tracks, fft_len, || detector.tracker.as_ref().map(track)),
                     || {
-                        let mut levels = lock(&self.idle_tree_levels).pop().unwrap_or_default();
+                        let mut levels = self.spare_tree_levels.take().unwrap_or_default();
                         let tops =
                             straight_tops(detector, rate, rows, &mut levels, short_spectra.as_ref(), &mut of_tree);
-                        lock(&self.idle_tree_levels).push(levels);
+                        self.spare_tree_levels.put(levels);
                         tops
                     },
                 );

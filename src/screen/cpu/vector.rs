@@ -21,6 +21,12 @@ impl<S: Simd> Vector<S> {
         Self { re: S::f32s::from_fn(simd, |lane| value(lane).re), im: S::f32s::from_fn(simd, |lane| value(lane).im) }
     }
 
+    /// Takes the first parts of two slices.
+    #[inline(always)]
+    pub fn from_slices(simd: S, re: &[f32], im: &[f32]) -> Self {
+        Self { re: S::f32s::from_slice(simd, &re[..Self::WIDTH]), im: S::f32s::from_slice(simd, &im[..Self::WIDTH]) }
+    }
+
     #[inline(always)]
     pub fn splat(simd: S, value: Complex32) -> Self {
         Self { re: S::f32s::splat(simd, value.re), im: S::f32s::splat(simd, value.im) }

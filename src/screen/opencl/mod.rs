@@ -3,13 +3,16 @@
 //! - `runtime` finds devices, and compiles, launches and waits for kernels. It knows nothing of the search.
 //! - `stages` knows which kernels and buffers each search needs, and checks what they return.
 //! - `screen` joins the two behind the `Screen` trait, and makes do with less when a device runs short.
+//! - `side_queue` takes a recording's front end off the host, and screens filterbanks.
 //! - `autotuner` decides when to time two variants of a kernel against each other.
 
 mod autotuner;
 mod runtime;
 mod screen;
+mod side_queue;
 mod stages;
 
 pub use runtime::{DeviceChoice, DeviceInfo, Tuning, list_devices};
-pub use screen::OpenClScreen;
+pub use screen::{OpenClScreen, SharedDevice};
+pub use side_queue::{SideQueue, SideWork};
 pub use stages::{Rates, measure_rates};

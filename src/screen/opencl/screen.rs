@@ -11,7 +11,7 @@ use cl3::error_codes::{CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE}
 use rayon::ThreadPool;
 
 use super::autotuner::{Autotuner, CLEAR_WIN, VariantTrial};
-use super::runtime::{DeviceInfo, FinishedLaunches, LaunchQueue, Tuning};
+use super::runtime::{DeviceInfo, FinishedLaunches, LaunchQueue, OpenedDevice, Tuning};
 use super::stages::{
     CoarseLaunches, LengthLayout, Limits, Recipe, RequestLaunches, SpecTables, Tally, ToneLaunches, ToneLayout,
     UploadedSearch, WorkingBuffers, native_sine_is_accurate,
@@ -30,6 +30,15 @@ const SMALLEST_BUFFER_BYTES: usize = 1 << 20;
 
 /// A variant of a program is timed by the quickest of this many runs. The first also compiles and uploads.
 const RUNS_PER_VARIANT: usize = 3;
+
+/// A device has room for two screens if its memory is this many times that of the largest buffer.
+const BUFFERS_FOR_TWO_SCREENS: usize = 8;
+
+/// What another thread needs to open a queue beside a screen's.
+pub struct SharedDevice {
+    pub(super) opened: OpenedDevice<Recipe>,
+    pub(super) limits: Limits,
+}
 
 pub struct OpenClScreen {
     /// The searches whose samples are on the device.
@@ -81,15 +90,33 @@ impl OpenClScreen {
         limits.native_sine = device.is_gpu && native_sine_is_accurate(&mut queue, limits.group, cancel)?;
         log::debug!("Device limits: {}", device.limits());
         log::debug!("In use: {limits:?}");
+        Ok(Self { autotuner: device.is_gpu.then(Autotuner::default), ..Self::with(queue, limits, pool)? })
+    }
+
+    /// Opens a second screen, whose kernels run side by side with the first's.
+    pub fn beside(device: &SharedDevice, pool: &Arc<ThreadPool>) -> Result<Self, Fault> {
+        Self::with(LaunchQueue::on(&device.opened)?, device.limits.clone(), pool)
+    }
+
+    fn with(queue: LaunchQueue<Recipe>, limits: Limits, pool: &Arc<ThreadPool>) -> Result<Self, Fault> {
         Ok(Self {
             searches: Vec::new(),
             spec_tables: Vec::new(),
             buffers: WorkingBuffers::new(&queue.context)?,
             queue,
             limits,
-            autotuner: device.is_gpu.then(Autotuner::default),
+            autotuner: None,
             cpu: CpuScreen::new(pool),
         })
+    }
+
+    pub fn shared(&self) -> SharedDevice {
+        SharedDevice { opened: self.queue.device.clone(), limits: self.limits.clone() }
+    }
+
+    pub fn has_room_for_another(&self) -> bool {
+        let device = &self.queue.device.info;
+        device.is_gpu && !device.shares_host_memory && device.memory / BUFFERS_FOR_TWO_SCREENS >= self.limits.buffer
     }
 
     /// Does some work, and repeats it with lower limits for as long as it is the limits that make it fail.

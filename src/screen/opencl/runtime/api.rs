@@ -3,21 +3,25 @@
 //! The wrappers use the plain functions of the opencl3 crate. Its object types panic when a release fails, which is
 //! just what happens while the program recovers from a fault.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_void};
 use std::marker::PhantomData;
-use std::ptr::{null, null_mut};
+use std::ptr::{NonNull, null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Pod;
-use opencl3::error_codes::{CL_SUCCESS, ClError};
+use opencl3::error_codes::{CL_MAP_FAILURE, CL_SUCCESS, ClError};
 use opencl3::types::{CL_BLOCKING, cl_int};
 use opencl3::{command_queue, context::context, device::Device, event, kernel, memory, program};
 
 use crate::screen::Fault;
 
-/// These allow fused multiply-adds, and turn off warnings.
-pub const BUILD_OPTIONS: &CStr = c"-cl-mad-enable -w";
+/// A long transfer goes through page-locked memory, in parts of this size, which stay in the host's cache meanwhile.
+const STAGING_BYTES: usize = 4 << 20;
+
+/// A shorter transfer than this does not repay that.
+const LEAST_STAGED_BYTES: usize = 1 << 18;
 
 /// The driver's pointer to an object of any type.
 type RawObject = *mut c_void;
@@ -117,32 +121,56 @@ impl<T> Buffer<T> {
     }
 }
 
-/// A context on one device, with its one in-order queue.
-pub struct Context {
-    queue: OwnedObject,
-    context: OwnedObject,
+/// A context on one device, which any number of queues can share.
+#[derive(Clone)]
+pub struct SharedContext {
+    handle: Arc<OwnedObject>,
     device: Device,
 }
 
-impl Context {
+impl SharedContext {
     pub fn open(device: Device) -> Result<Self, Fault> {
         let raw = check("clCreateContext", context::create_context(&[device.id()], null(), None, null_mut()))?;
-        let context = OwnedObject {
-            raw,
-            release_call: "clReleaseContext",
-            release: context::release_context,
-            abandoned: Arc::default(),
-        };
+        let release = context::release_context;
+        let handle =
+            Arc::new(OwnedObject { raw, release_call: "clReleaseContext", release, abandoned: Arc::default() });
+        Ok(Self { handle, device })
+    }
+}
+
+/// Host memory that the device reaches directly. It stays mapped for as long as it lives.
+struct Staging {
+    bytes: NonNull<[u8]>,
+    buffer: OwnedObject,
+}
+
+/// One in-order queue, and the context that it belongs to.
+pub struct Context {
+    staging: Cell<Option<Staging>>,
+    queue: OwnedObject,
+    context: Arc<OwnedObject>,
+    device: Device,
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.release(self.staging.take());
+    }
+}
+
+impl Context {
+    pub fn with_new_queue(shared: &SharedContext) -> Result<Self, Fault> {
+        let SharedContext { handle: context, device } = shared.clone();
+        let profiled = command_queue::CL_QUEUE_PROFILING_ENABLE;
         // SAFETY: the device is the context's.
-        let queue =
-            unsafe { command_queue::create_command_queue(raw, device.id(), command_queue::CL_QUEUE_PROFILING_ENABLE) };
+        let queue = unsafe { command_queue::create_command_queue(context.raw, device.id(), profiled) };
         let queue = OwnedObject {
             raw: check("clCreateCommandQueue", queue)?,
             release_call: "clReleaseCommandQueue",
             release: command_queue::release_command_queue,
             abandoned: Arc::clone(&context.abandoned),
         };
-        Ok(Self { queue, context, device })
+        Ok(Self { staging: Cell::new(None), queue, context, device })
     }
 
     /// Takes ownership of an object that was made in this context.
@@ -180,19 +208,18 @@ impl Context {
         Ok(())
     }
 
-    /// Writes to the start of a buffer. The call blocks with no deadline, so make it only while the queue is idle.
-    pub fn write<T: Pod>(&self, buffer: &Buffer<T>, data: &[T]) -> Result<(), Fault> {
-        if !data.is_empty() {
-            let bytes = size_of_val(data);
-            let from = data.as_ptr().cast();
-            // SAFETY: the call blocks, so `data` outlives its use; OpenCL checks the buffer's bounds.
+    /// Writes from some byte of a buffer on. The call blocks with no deadline, so make it only while the queue is idle.
+    pub fn write_at<T>(&self, buffer: &Buffer<T>, offset: usize, bytes: &[u8]) -> Result<(), Fault> {
+        if !bytes.is_empty() {
+            let (queue, from) = (self.queue.raw, bytes.as_ptr().cast());
+            // SAFETY: the call blocks, so `bytes` outlives its use; OpenCL checks the buffer's bounds.
             let done = unsafe {
                 command_queue::enqueue_write_buffer(
-                    self.queue.raw,
+                    queue,
                     buffer.handle.raw,
                     CL_BLOCKING,
-                    0,
-                    bytes,
+                    offset,
+                    bytes.len(),
                     from,
                     0,
                     null(),
@@ -203,21 +230,18 @@ impl Context {
         Ok(())
     }
 
-    /// Reads `count` values from index `first` on. The call blocks with no deadline, so make it only while the queue is
-    /// idle.
-    pub fn read<T: Pod>(&self, buffer: &Buffer<T>, first: usize, count: usize) -> Result<Vec<T>, Fault> {
-        let mut data = vec![T::zeroed(); count];
-        if count > 0 {
-            let bytes = size_of_val(&data[..]);
-            let to = data.as_mut_ptr().cast();
-            // SAFETY: the call blocks, `data` has room for `bytes`, and any bits are a valid `T`.
+    /// Reads from some byte of a buffer on. The call blocks with no deadline, so make it only while the queue is idle.
+    pub fn read_at<T>(&self, buffer: &Buffer<T>, offset: usize, bytes: &mut [u8]) -> Result<(), Fault> {
+        if !bytes.is_empty() {
+            let (queue, to) = (self.queue.raw, bytes.as_mut_ptr().cast());
+            // SAFETY: the call blocks, and writes only to `bytes`.
             let done = unsafe {
                 command_queue::enqueue_read_buffer(
-                    self.queue.raw,
+                    queue,
                     buffer.handle.raw,
                     CL_BLOCKING,
-                    first * size_of::<T>(),
-                    bytes,
+                    offset,
+                    bytes.len(),
                     to,
                     0,
                     null(),
@@ -225,7 +249,67 @@ impl Context {
             };
             drop(self.adopt_event(check("clEnqueueReadBuffer", done)?));
         }
+        Ok(())
+    }
+
+    /// Writes to the start of a buffer.
+    pub fn write<T: Pod>(&self, buffer: &Buffer<T>, data: &[T]) -> Result<(), Fault> {
+        self.write_at(buffer, 0, bytemuck::cast_slice(data))
+    }
+
+    /// Reads `count` values from index `first` on.
+    pub fn read<T: Pod>(&self, buffer: &Buffer<T>, first: usize, count: usize) -> Result<Vec<T>, Fault> {
+        let mut data = vec![T::zeroed(); count];
+        self.read_at(buffer, first * size_of::<T>(), bytemuck::cast_slice_mut(&mut data))?;
         Ok(data)
+    }
+
+    /// Lends the memory through which a transfer of `len` bytes is quickest. It may be shorter than that, but not empty.
+    pub fn with_staging<T>(
+        &self,
+        len: usize,
+        transfer: impl FnOnce(&mut [u8]) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        if len < LEAST_STAGED_BYTES || std::env::var_os("MB_NO_STAGING").is_some() {
+            return transfer(&mut vec![0; len.clamp(1, STAGING_BYTES)]);
+        }
+        let len = 1 << len.min(STAGING_BYTES).ilog2();
+        let mut staging = match self.staging.take() {
+            Some(staging) if staging.bytes.len() >= len => staging,
+            too_short => {
+                self.release(too_short);
+                self.map_staging(len)?
+            }
+        };
+        // SAFETY: the memory is mapped for reading and writing, and has been taken out of the cell, so this is its only user.
+        let outcome = transfer(unsafe { staging.bytes.as_mut() });
+        self.staging.set(Some(staging));
+        outcome
+    }
+
+    fn map_staging(&self, len: usize) -> Result<Staging, Fault> {
+        let flags = memory::CL_MEM_READ_WRITE | memory::CL_MEM_ALLOC_HOST_PTR;
+        // SAFETY: no host memory is passed.
+        let raw = check("clCreateBuffer", unsafe { memory::create_buffer(self.context.raw, flags, len, null_mut()) })?;
+        let buffer = self.adopt(raw, "clReleaseMemObject", memory::release_mem_object);
+        let (access, mut start) = (memory::CL_MAP_READ | memory::CL_MAP_WRITE, null_mut());
+        // SAFETY: the call blocks, and maps all of a buffer that no kernel ever sees.
+        let done = unsafe {
+            command_queue::enqueue_map_buffer(self.queue.raw, raw, CL_BLOCKING, access, 0, len, &mut start, 0, null())
+        };
+        drop(self.adopt_event(check("clEnqueueMapBuffer", done)?));
+        let start = check("clEnqueueMapBuffer", NonNull::new(start.cast()).ok_or(CL_MAP_FAILURE))?;
+        Ok(Staging { bytes: NonNull::slice_from_raw_parts(start, len), buffer })
+    }
+
+    fn release(&self, staging: Option<Staging>) {
+        if let Some(Staging { bytes, buffer }) = staging.filter(|_| !self.context.abandoned.load(Relaxed)) {
+            // SAFETY: the pointer came from mapping this buffer, and is not used again.
+            let done = unsafe {
+                command_queue::enqueue_unmap_mem_object(self.queue.raw, buffer.raw, bytes.as_ptr().cast(), 0, null())
+            };
+            drop(check("clEnqueueUnmapMemObject", done).map(|event| self.adopt_event(event)));
+        }
     }
 
     pub fn program_from_source(&self, source: &str) -> Result<Program, Fault> {
@@ -240,10 +324,10 @@ impl Context {
         Ok(Program { handle: self.adopt(raw, "clReleaseProgram", program::release_program) })
     }
 
-    pub fn build(&self, program: &Program) -> Result<(), Fault> {
+    pub fn build(&self, program: &Program, options: &CStr) -> Result<(), Fault> {
         check(
             "clBuildProgram",
-            program::build_program(program.handle.raw, &[self.device.id()], BUILD_OPTIONS, None, null_mut()),
+            program::build_program(program.handle.raw, &[self.device.id()], options, None, null_mut()),
         )
     }
 

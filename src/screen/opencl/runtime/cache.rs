@@ -16,18 +16,23 @@ const LARGEST_FILE_BYTES: u64 = 64 << 20;
 /// One device's files in a folder that all devices share.
 pub struct KernelCache {
     folder: PathBuf,
-    /// A hash of the device, its driver and the build options. It starts the name of each file.
+    /// A hash of the device and its driver. It starts the name of each file.
     compiler_hash: String,
 }
 
 impl KernelCache {
-    pub fn new(folder: &Path, device: &str, options: &CStr) -> Self {
-        let hash = Sha256::new().chain_update(device).chain_update(options.to_bytes()).finalize();
+    pub fn new(folder: &Path, device: &str) -> Self {
+        let hash = Sha256::digest(device);
         Self { folder: folder.into(), compiler_hash: files::hex(&hash[..8]) }
     }
 
-    pub fn entry(&self, name: &str, source: &str) -> CacheEntry {
-        let key: [u8; 32] = Sha256::new().chain_update(&self.compiler_hash).chain_update(source).finalize().into();
+    pub fn entry(&self, name: &str, options: &CStr, source: &str) -> CacheEntry {
+        let key: [u8; 32] = Sha256::new()
+            .chain_update(&self.compiler_hash)
+            .chain_update(options.to_bytes_with_nul())
+            .chain_update(source)
+            .finalize()
+            .into();
         let file_name = format!("{}-{name}-{}.bin", self.compiler_hash, files::hex(&key[..8]));
         CacheEntry { path: self.folder.join(file_name), key }
     }
@@ -46,7 +51,7 @@ impl KernelCache {
 /// The file for one program, which may not exist yet.
 pub struct CacheEntry {
     pub path: PathBuf,
-    /// A hash of the compiler and the source text.
+    /// A hash of the compiler, its options and the source text.
     key: [u8; 32],
 }
 
@@ -81,17 +86,17 @@ mod tests {
     #[test]
     fn a_program_is_kept_for_its_device_options_and_source_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = |device, options| KernelCache::new(folder.path(), device, options);
-        let load = |cache: KernelCache, source| cache.entry("name", source).load().ok().flatten();
+        let cache = |device| KernelCache::new(folder.path(), device);
+        let load = |device, options, source| cache(device).entry("name", options, source).load().ok().flatten();
 
-        cache("a", c"-w").entry("name", "text").store(b"binary").unwrap();
-        cache("b", c"-w").clear();
-        assert_eq!(load(cache("a", c"-w"), "text").as_deref(), Some(&b"binary"[..]));
-        assert_eq!(load(cache("b", c"-w"), "text"), None, "another device");
-        assert_eq!(load(cache("a", c""), "text"), None, "other options");
-        assert_eq!(load(cache("a", c"-w"), ""), None, "another source");
+        cache("a").entry("name", c"-w", "text").store(b"binary").unwrap();
+        cache("b").clear();
+        assert_eq!(load("a", c"-w", "text").as_deref(), Some(&b"binary"[..]));
+        assert_eq!(load("b", c"-w", "text"), None, "another device");
+        assert_eq!(load("a", c"", "text"), None, "other options");
+        assert_eq!(load("a", c"-w", ""), None, "another source");
 
-        cache("a", c"-w").clear();
-        assert_eq!(load(cache("a", c"-w"), "text"), None);
+        cache("a").clear();
+        assert_eq!(load("a", c"-w", "text"), None);
     }
 }

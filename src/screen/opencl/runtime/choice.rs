@@ -103,6 +103,7 @@ mod tests {
             is_gpu: true,
             index_in_platform: 0,
             shares_host_memory: vendor.contains("Intel"),
+            has_exact_floats: true,
             compute_units,
             megahertz: 1000,
             memory: 0,

@@ -7,12 +7,17 @@ use std::fmt;
 use std::sync::Mutex;
 
 use cl3::ext::{CL_DEVICE_PCI_BUS_ID_NV, CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TOPOLOGY_AMD};
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::device::{
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, CL_FP_ROUND_TO_NEAREST,
+    Device,
+};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::api::check;
 use crate::screen::Fault;
 use crate::system::lock;
+
+const EXACT_FLOATS: u64 = CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
@@ -27,6 +32,8 @@ pub struct DeviceInfo {
     /// A GPU's index among its platform's GPUs, or another device's among those that are not GPUs.
     pub index_in_platform: usize,
     pub shares_host_memory: bool,
+    /// Whether it keeps subnormal floats, and can round every quotient and root correctly, as processors do.
+    pub has_exact_floats: bool,
     pub compute_units: usize,
     pub megahertz: usize,
     /// The bytes of global memory.
@@ -128,6 +135,7 @@ impl DeviceInfo {
             is_gpu: check(CALL, device.dev_type())? & CL_DEVICE_TYPE_GPU != 0,
             index_in_platform: 0,
             shares_host_memory: check(CALL, device.host_unified_memory()).unwrap_or(false),
+            has_exact_floats: device.single_fp_config().is_ok_and(|features| features & EXACT_FLOATS == EXACT_FLOATS),
             compute_units: check(CALL, device.max_compute_units())? as usize,
             megahertz: check(CALL, device.max_clock_frequency())? as usize,
             memory: size(check(CALL, device.global_mem_size())?),

@@ -1,6 +1,6 @@
 //! Runs any kernel on any OpenCL device. Nothing here knows what the kernels compute.
 //!
-//! - `devices` lists the devices, and `choice` picks one.
+//! - `devices` lists the devices, `choice` picks one, and `opened` has what the queues on it share.
 //! - `source`, `programs` and `cache` turn source text into kernels.
 //! - `arguments`, `queue`, `pace` and `waiting` launch those in short pieces, and wait for them.
 //! - `api` wraps the driver's calls, and `tuning` has the settings.
@@ -10,6 +10,7 @@ mod arguments;
 mod cache;
 mod choice;
 mod devices;
+mod opened;
 mod pace;
 mod programs;
 mod queue;
@@ -22,6 +23,7 @@ pub(super) use arguments::kernel_arguments;
 pub use arguments::{KernelArguments, KernelParameter};
 pub use choice::DeviceChoice;
 pub use devices::{DeviceInfo, list_devices};
+pub use opened::OpenedDevice;
 pub use programs::Compilable;
 pub use queue::{FinishedLaunches, GroupsByStage, Launch, LaunchQueue};
 pub use source::{KernelFile, with_includes};

@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::ffi::CStr;
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::api::{BUILD_OPTIONS, Context, Kernel, Program};
+use super::api::{Context, Kernel, Program};
 use super::cache::{CacheEntry, KernelCache};
 use super::devices::DeviceInfo;
 use super::tuning::Tuning;
 use crate::screen::Fault;
+use crate::system::lock;
 
 /// The most lines of a failed build's log that are shown.
 const LOG_LINES: usize = 30;
@@ -26,6 +29,9 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
     /// The whole source text.
     fn text(self) -> String;
 
+    /// The compiler's options.
+    fn options(self) -> &'static CStr;
+
     /// The work-group size that its kernels require.
     fn group_size(self) -> usize;
 
@@ -33,24 +39,45 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
     fn has_lean_variant(self) -> bool;
 }
 
-/// The programs and kernels that have been made in one context.
+/// The programs that have been made in one context. Each has a lock of its own, which is held while it is compiled.
 pub struct ProgramStore<Recipe> {
     cache: Option<KernelCache>,
     device: DeviceInfo,
-    programs: HashMap<Recipe, Program>,
-    /// The key is the program's recipe and the kernel's name.
-    kernels: HashMap<(Recipe, &'static str), Kernel>,
+    programs: Mutex<HashMap<Recipe, Arc<Mutex<Option<Arc<Program>>>>>>,
 }
 
 impl<Recipe: Compilable> ProgramStore<Recipe> {
     pub fn new(device: &DeviceInfo, tuning: &Tuning) -> Self {
-        let cache = tuning.cache.as_ref().map(|folder| KernelCache::new(folder, &device.to_string(), BUILD_OPTIONS));
+        let cache = tuning.cache.as_ref().map(|folder| KernelCache::new(folder, &device.to_string()));
         if let Some(cache) = &cache
             && tuning.clears_cache
         {
             cache.clear();
         }
-        Self { cache, device: device.clone(), programs: HashMap::new(), kernels: HashMap::new() }
+        Self { cache, device: device.clone(), programs: Mutex::default() }
+    }
+
+    pub fn program(&self, context: &Context, recipe: Recipe) -> Result<Arc<Program>, Fault> {
+        let slot = Arc::clone(lock(&self.programs).entry(recipe).or_default());
+        let mut slot = lock(&slot);
+        let program = match slot.take() {
+            Some(known) => known,
+            None => Arc::new(load_or_build(context, recipe, self.cache.as_ref())?),
+        };
+        Ok(Arc::clone(slot.insert(program)))
+    }
+}
+
+/// The kernels of one queue. Queues share no kernel, since a kernel holds its arguments.
+pub struct KernelStore<Recipe> {
+    /// The key is the program's recipe and the kernel's name.
+    kernels: HashMap<(Recipe, &'static str), Kernel>,
+    programs: Arc<ProgramStore<Recipe>>,
+}
+
+impl<Recipe: Compilable> KernelStore<Recipe> {
+    pub fn new(programs: &Arc<ProgramStore<Recipe>>) -> Self {
+        Self { kernels: HashMap::new(), programs: Arc::clone(programs) }
     }
 
     /// Returns a kernel, and compiles its program if need be.
@@ -62,17 +89,14 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
             Occupied(known) => return Ok(known.into_mut()),
             Vacant(slot) => slot,
         };
-        let program = match self.programs.entry(recipe) {
-            Occupied(known) => known.into_mut(),
-            Vacant(slot) => slot.insert(load_or_build(context, recipe, self.cache.as_ref())?),
-        };
-        let kernel = context.kernel(program, name)?;
+        let kernel = context.kernel(&*self.programs.program(context, recipe)?, name)?;
 
+        let device = &self.programs.device;
         let limits = context.kernel_limits(&kernel)?;
-        if recipe.group_size() > limits.largest_group || limits.local_bytes > self.device.local_memory as u64 {
+        if recipe.group_size() > limits.largest_group || limits.local_bytes > device.local_memory as u64 {
             return Err(Fault::GroupTooLarge { program: recipe.name(), group: recipe.group_size() });
         }
-        if self.device.is_gpu && context.spilled_bytes(&kernel) > 0 && recipe.has_lean_variant() {
+        if device.is_gpu && context.spilled_bytes(&kernel) > 0 && recipe.has_lean_variant() {
             return Err(Fault::Spills(recipe.name()));
         }
         Ok(kernel_slot.insert(kernel))
@@ -86,13 +110,13 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
 
 fn load_or_build(context: &Context, recipe: impl Compilable, cache: Option<&KernelCache>) -> Result<Program, Fault> {
     let source = recipe.text();
-    let entry = cache.map(|cache| cache.entry(recipe.name(), &source));
-    if let Some(program) = entry.as_ref().and_then(|entry| load(context, recipe.name(), entry)) {
+    let entry = cache.map(|cache| cache.entry(recipe.name(), recipe.options(), &source));
+    if let Some(program) = entry.as_ref().and_then(|entry| load(context, recipe, entry)) {
         return Ok(program);
     }
 
     let start = Instant::now();
-    let program = build(context, recipe.name(), &source)?;
+    let program = build(context, recipe, &source)?;
     log::debug!("Built {recipe:?} in {:.3} s", start.elapsed().as_secs_f64());
     if let Some(entry) = entry
         && let Err(error) = entry.store(&program.binary().unwrap_or_default())
@@ -103,20 +127,21 @@ fn load_or_build(context: &Context, recipe: impl Compilable, cache: Option<&Kern
 }
 
 /// Returns `None` if the program is not in the cache, or if its file is damaged or the driver refuses it.
-fn load(context: &Context, name: &str, entry: &CacheEntry) -> Option<Program> {
+fn load(context: &Context, recipe: impl Compilable, entry: &CacheEntry) -> Option<Program> {
     let binary = entry.load().ok()?;
     let program = binary.and_then(|binary| context.program_from_binary(&binary).ok());
-    let program = program.filter(|program| context.build(program).is_ok());
+    let program = program.filter(|program| context.build(program, recipe.options()).is_ok());
     if program.is_none() {
-        log::info!("The cached {name} kernel is damaged; rebuilding it");
+        log::info!("The cached {} kernel is damaged; rebuilding it", recipe.name());
     }
     program
 }
 
 /// Compiles source text. If that fails, the start of the compiler's log is shown, and its first error is the cause.
-fn build(context: &Context, name: &'static str, source: &str) -> Result<Program, Fault> {
+fn build(context: &Context, recipe: impl Compilable, source: &str) -> Result<Program, Fault> {
+    let name = recipe.name();
     let program = context.program_from_source(source)?;
-    let Err(fault) = context.build(&program) else { return Ok(program) };
+    let Err(fault) = context.build(&program, recipe.options()) else { return Ok(program) };
 
     let log = context.build_log(&program).unwrap_or_default();
     log::warn!("{fault} for the {name} kernel. Build log:");

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use super::api::{Context, Event};
 use super::arguments::{KernelArguments, KernelParameter};
 use super::devices::DeviceInfo;
+use super::opened::{OpenedDevice, Turn};
 use super::pace::{Pace, clocks_agree};
-use super::programs::{Compilable, ProgramStore};
+use super::programs::{Compilable, KernelStore};
 use super::tuning::Tuning;
 use super::waiting::{SHORTEST_SLEEP, Waiter};
 use crate::cancel::CancelToken;
@@ -84,7 +85,7 @@ struct TimedLaunch {
 }
 
 pub struct LaunchQueue<Recipe> {
-    pub programs: ProgramStore<Recipe>,
+    pub kernels: KernelStore<Recipe>,
     /// The oldest comes first.
     backlog: VecDeque<TimedLaunch>,
     pub context: Context,
@@ -95,7 +96,9 @@ pub struct LaunchQueue<Recipe> {
     trusts_device_clock: bool,
     waiter: Waiter,
     backlog_last_full: Instant,
-    tuning: Tuning,
+    pub device: OpenedDevice<Recipe>,
+    /// If every launch is timed, this is held from the first launch until the queue is finished.
+    turn: Option<Turn>,
     /// A piece is never cut smaller than this, which is one work-group for each compute unit.
     least_groups: usize,
     /// The times since the last call of [`Self::finish`].
@@ -106,20 +109,25 @@ pub struct LaunchQueue<Recipe> {
 
 impl<Recipe: Compilable> LaunchQueue<Recipe> {
     pub fn open(device: &DeviceInfo, tuning: &Tuning) -> Result<Self, Fault> {
+        Self::on(&OpenedDevice::new(device, tuning)?)
+    }
+
+    pub fn on(device: &OpenedDevice<Recipe>) -> Result<Self, Fault> {
         Ok(Self {
-            context: Context::open(device.device)?,
-            programs: ProgramStore::new(device, tuning),
+            context: Context::with_new_queue(&device.context)?,
+            kernels: KernelStore::new(&device.programs),
             backlog: VecDeque::new(),
             paces: HashMap::new(),
             kernels_launched: HashSet::new(),
             launches_since_timed: 0,
             trusts_device_clock: false,
-            waiter: Waiter::new(tuning.longest_launch),
+            waiter: Waiter::new(device.tuning.longest_launch),
             backlog_last_full: Instant::now(),
-            tuning: tuning.clone(),
-            least_groups: device.compute_units.max(1),
+            device: device.clone(),
+            turn: None,
+            least_groups: device.info.compute_units.max(1),
             profile: Profile::default(),
-            groups_launched: GroupsByStage::default(),
+            groups_launched: [0; _],
         })
     }
 
@@ -133,6 +141,9 @@ impl<Recipe: Compilable> LaunchQueue<Recipe> {
         cancel: &CancelToken,
     ) -> Result<(), Fault> {
         let Launch { stage, recipe, fft_len, speed_class, .. } = *launch;
+        if self.device.tuning.time_every_launch && self.turn.is_none() {
+            self.turn = Some(self.device.await_turn(cancel)?);
+        }
         let mut first_group = 0;
         while first_group < launch.groups {
             cancel.beat();
@@ -140,7 +151,7 @@ impl<Recipe: Compilable> LaunchQueue<Recipe> {
             let piece = self.next_piece(launch, launch.groups - first_group);
             let is_timed_by_host = piece.is_trial && !self.trusts_device_clock;
 
-            let kernel = self.programs.kernel(&self.context, recipe, Args::KERNEL)?;
+            let kernel = self.kernels.kernel(&self.context, recipe, Args::KERNEL)?;
             (first_group as u32).pass(kernel, 0)?;
             tally.pass(kernel, 1)?;
             arguments.pass(kernel, 2)?;
@@ -191,8 +202,9 @@ impl<Recipe: Compilable> LaunchQueue<Recipe> {
         } else {
             is_large && pace.count_launch_and_check_due()
         };
-        let is_timed =
-            self.tuning.time_every_launch || is_large || self.launches_since_timed + 1 >= SMALL_LAUNCHES_PER_TIMING;
+        let is_timed = self.device.tuning.time_every_launch
+            || is_large
+            || self.launches_since_timed + 1 >= SMALL_LAUNCHES_PER_TIMING;
         LaunchPiece { groups, work: (groups * work_per_group) as f64, is_timed, is_trial }
     }
 
@@ -211,7 +223,7 @@ impl<Recipe: Compilable> LaunchQueue<Recipe> {
         arguments: &Args,
         cancel: &CancelToken,
     ) -> Result<f64, Fault> {
-        let kernel = self.programs.kernel(&self.context, recipe, Args::KERNEL)?;
+        let kernel = self.kernels.kernel(&self.context, recipe, Args::KERNEL)?;
         kernel.forget_arguments();
         arguments.pass(kernel, 0)?;
         let start = Instant::now();
@@ -227,23 +239,24 @@ impl<Recipe: Compilable> LaunchQueue<Recipe> {
 
     /// Waits for everything that has been launched.
     pub fn finish(&mut self, cancel: &CancelToken) -> Result<FinishedLaunches, Fault> {
+        let _turn = self.turn.take();
         let end = self.context.marker()?;
         self.waiter.wait_closely(&self.context, &end, cancel)?;
         self.drain_backlog_to(0, SHORTEST_SLEEP, cancel)?;
         Ok(FinishedLaunches {
             profile: std::mem::take(&mut self.profile),
-            groups_launched: std::mem::take(&mut self.groups_launched),
+            groups_launched: std::mem::replace(&mut self.groups_launched, [0; _]),
         })
     }
 
     fn target_seconds(&self) -> f64 {
-        TARGET_SHARE * self.tuning.longest_launch.as_secs_f64()
+        TARGET_SHARE * self.device.tuning.longest_launch.as_secs_f64()
     }
 
     /// If the backlog is full, waits until a quarter of it has run.
     fn limit_backlog(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
         // What stays queued must outlast a sleep, so it takes more launches if they are short or the sleeps are long.
-        let most_launches = if self.tuning.time_every_launch {
+        let most_launches = if self.device.tuning.time_every_launch {
             8 * BACKLOG
         } else if self.waiter.sleeps_coarsely() {
             3 * BACKLOG
@@ -269,7 +282,7 @@ impl<Recipe: Compilable> LaunchQueue<Recipe> {
             if let Some(work) = launch.work {
                 self.paces.entry((launch.stage, launch.speed_class)).or_default().learn(work, seconds, target_seconds);
             }
-            if self.tuning.time_every_launch {
+            if self.device.tuning.time_every_launch {
                 self.profile.add(launch.stage, launch.fft_len, seconds);
                 if !launch.is_first {
                     self.profile.launch_seconds.push(seconds as f32);

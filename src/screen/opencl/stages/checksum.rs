@@ -18,10 +18,67 @@ pub fn mix_in(hash: u32, word: u32) -> u32 {
 
 /// The sum of a hash of each 32-bit word and its position.
 pub fn checksum<T: Pod>(values: &[T]) -> u32 {
-    let (words, _leftover_bytes) = bytemuck::cast_slice(values).as_chunks();
+    checksum_from(0, bytemuck::cast_slice(values))
+}
+
+/// The checksum of some bytes that start at an `offset` in their buffer.
+fn checksum_from(offset: usize, bytes: &[u8]) -> u32 {
+    let (words, _leftover_bytes) = bytes.as_chunks();
+    let first = offset / size_of::<u32>();
     dispatch!(Level::new(), _ => {
-        let hashes = words.iter().enumerate().map(|(index, &word)| mix_in(index as u32, u32::from_ne_bytes(word)));
+        let hashes = words.iter().enumerate().map(|(index, &word)| mix_in((first + index) as u32, u32::from_ne_bytes(word)));
         hashes.fold(0, u32::wrapping_add)
+    })
+}
+
+/// Fills the start of a buffer with some parts, one after another. Together they must fill whole words.
+pub fn upload_with_checksum<'a, Stored, T: Pod>(
+    context: &Context,
+    buffer: &'a Buffer<Stored>,
+    parts: &[&[T]],
+) -> Result<ExpectedContents<'a>, Fault> {
+    let len: usize = parts.iter().map(|&part| size_of_val(part)).sum();
+    let mut parts = parts.iter().map(|&part| bytemuck::cast_slice::<T, u8>(part));
+    let (mut part, mut checksum) = (&[][..], 0u32);
+    context.with_staging(len, |staging| {
+        for offset in (0..len).step_by(staging.len()) {
+            let staged_len = staging.len().min(len - offset);
+            let mut room = &mut staging[..staged_len];
+            while !room.is_empty() {
+                if part.is_empty() {
+                    part = parts.next().unwrap_or_default();
+                }
+                let count = room.len().min(part.len());
+                room.split_off_mut(..count)
+                    .unwrap_or_default()
+                    .copy_from_slice(part.split_off(..count).unwrap_or_default());
+            }
+            checksum = checksum.wrapping_add(checksum_from(offset, &staging[..staged_len]));
+            context.write_at(buffer, offset, &staging[..staged_len])?;
+        }
+        Ok(ExpectedContents {
+            words: BufferWords { buffer: buffer.global_as(), len: len / size_of::<u32>() },
+            checksum,
+        })
+    })
+}
+
+/// Fills `out` from the start of a buffer, and returns its checksum.
+pub fn download_with_checksum<Stored, T: Pod>(
+    context: &Context,
+    buffer: &Buffer<Stored>,
+    out: &mut [T],
+) -> Result<u32, Fault> {
+    let out: &mut [u8] = bytemuck::cast_slice_mut(out);
+    context.with_staging(out.len(), |staging| {
+        let mut checksum = 0u32;
+        for (offset, part) in (0..).step_by(staging.len()).zip(out.chunks_mut(staging.len())) {
+            let staged = &mut staging[..part.len()];
+            context.read_at(buffer, offset, staged)?;
+            checksum = checksum.wrapping_add(checksum_from(offset, staged));
+            part.copy_from_slice(staged);
+        }
+        Ok(checksum)
     })
 }
 

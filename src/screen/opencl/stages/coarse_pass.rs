@@ -74,7 +74,7 @@ impl<'a> CoarseLaunches<'a> {
         ];
         let output = BufferWords::of(&buffers.coarse_peaks, self.coarse_peak_count());
         for words in inputs.iter().map(|input| input.words).chain([output]) {
-            launch_checksum(words, queue, self.checksum_recipe, buffers, self.cancel)?;
+            launch_checksum(words, queue, self.checksum_recipe, &buffers.tally, self.cancel)?;
         }
         Ok(inputs.iter().map(|input| input.checksum).collect())
     }
@@ -88,7 +88,7 @@ impl<'a> CoarseLaunches<'a> {
         let context = &queue.context;
         buffers.reserve(context, self.uploaded.tables.buffer_bytes, chirps.len(), 0)?;
         context.grow(&mut buffers.coarse_peaks, self.coarse_peak_count())?;
-        queue.programs.forget_arguments();
+        queue.kernels.forget_arguments();
         context.write(&buffers.chirps, chirps)?;
         context.write(&buffers.coarse_peaks, &vec![RawCoarsePeak::default(); self.coarse_peak_count()])?;
         buffers.tally.clear(context, 0)

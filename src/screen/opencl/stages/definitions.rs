@@ -4,20 +4,27 @@
 //! before it compiles it.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::fmt::Write;
 
 use super::fold_tables::FoldTable;
 use super::recipe::{ProgramKind, Recipe, TransformPurpose};
 use super::shared_structs::{
-    BlockSearch, PairRecord, RateGroups, RawCoarsePeak, RowSkew, ShortlistedSeries, StripLayout, StripMeans,
-    TrackChunk, TreeLevel,
+    BlockSearch, FftPass, FramedPieces, LineSums, PackedRun, PairRecord, RateGroups, RawCoarsePeak, RowSkew,
+    ShortlistedSeries, StripLayout, StripMeans, SubbandCut, TrackChunk, TreeLevel,
 };
 use super::sieve::{MOST_SUM_LIMITS, SieveTable, SieveTier, TIERS};
-use super::sizes::{FEWEST_SLICES, HIGHS_PER_SLICE, POINTS_PER_ITEM, SHORTLISTED_AT_ONCE, STRIP, WHOLE_SHARE};
+use super::sizes::{
+    FEWEST_SLICES, HIGHS_PER_SLICE, LINE_WORDS_PER_ITEM, POINTS_PER_ITEM, SHORTLISTED_AT_ONCE, STRIP, WHOLE_SHARE,
+};
 use super::tally::Tally;
-use crate::science::Kind;
+use crate::frontend::noise::frame_sums;
+use crate::frontend::{channeliser, whiten};
+use crate::science::fixed_fft::ODD_ROOTS;
+use crate::science::statistics::SUM_LANES;
 use crate::science::tones::{MOST_PARTS, RADIX, ZONE, second_stage};
 use crate::science::tracking::{MOST_SHIFT, RATIO_ENTRIES, SCORE_STEPS, TrackModel};
+use crate::science::{Kind, filterbank};
 use crate::screen::Stage;
 use crate::screen::candidate::RawCandidate;
 use crate::screen::coarse_pass::{CELLS_BESIDE, POINTS_IN_CELL};
@@ -27,7 +34,7 @@ use crate::screen::margin::{FAINT_MARGIN, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, KernelFile, with_includes};
 use crate::screen::rate_groups::{FAR_TAPS, GROUP_RATES, NEAR_TAPS};
 use crate::screen::shared::{Float2, Uint4};
-use crate::screen::tones::{GREATEST_CELL, MOST_CLOSE_PATHS, TOPS_PER_TOLERANCE, UNTRACKED_SCREEN_BITS};
+use crate::screen::tones::{GREATEST_CELL, MOST_CLOSE_PATHS, TOPS_PER_TOLERANCE};
 
 /// Builds files of `kernels/` into the executable.
 macro_rules! kernel_files {
@@ -63,13 +70,32 @@ pub const KERNEL_FILES: &[KernelFile] = kernel_files![
     "detect/tone_cells.cl",
     "detect/tones.cl",
     "detect/tracks.cl",
-    "detect/second_stage.cl"
+    "detect/second_stage.cl",
+    "detect/line_sums.cl",
+    "lib/seal.cl",
+    "lib/fixed_fft.cl",
+    "lib/fixed_sums.cl",
+    "front_end/front_end.cl",
+    "front_end/unpack.cl",
+    "front_end/channelise.cl",
+    "front_end/frames.cl",
+    "front_end/noise.cl",
+    "front_end/whiten.cl"
 ];
 
 impl Compilable for Recipe {
     fn name(self) -> &'static str {
         let (_folder, name) = main_file(self.program);
         name
+    }
+
+    /// All programs but the front end's may fuse products with sums. None gives warnings.
+    fn options(self) -> &'static CStr {
+        if self.program == ProgramKind::FrontEnd {
+            c"-cl-fp32-correctly-rounded-divide-sqrt -w"
+        } else {
+            c"-cl-mad-enable -w"
+        }
     }
 
     fn group_size(self) -> usize {
@@ -82,13 +108,9 @@ impl Compilable for Recipe {
 
     fn text(self) -> String {
         let mut text = common_definitions();
-        for (name, value) in ProgramDefinitions::of(self).constants {
+        let ProgramDefinitions { constants, literals, .. } = ProgramDefinitions::of(self);
+        for (name, value) in constants.into_iter().map(|(name, value)| (name, value.to_string())).chain(literals) {
             let _ = writeln!(text, "#define {name} {value}");
-        }
-        if matches!(self.program, ProgramKind::ToneSums { .. }) {
-            let listed =
-                |taps: &[[f32; 2]]| String::from_iter(taps.iter().map(|[re, im]| format!("{{{re}f, {im}f}}, ")));
-            let _ = writeln!(text, "#define TAPS {{{{{}}}, {{{}}}}}", listed(&NEAR_TAPS), listed(&FAR_TAPS));
         }
         let (folder, name) = main_file(self.program);
         text + &with_includes(&format!("{folder}{name}.cl"), KERNEL_FILES)
@@ -115,6 +137,8 @@ fn main_file(program: ProgramKind) -> (&'static str, &'static str) {
         ProgramKind::ToneSums { .. } => ("detect/", "tones"),
         ProgramKind::Tracks { .. } => ("detect/", "tracks"),
         ProgramKind::SecondStage { .. } => ("detect/", "second_stage"),
+        ProgramKind::LineSums => ("detect/", "line_sums"),
+        ProgramKind::FrontEnd => ("front_end/", "front_end"),
     }
 }
 
@@ -137,6 +161,11 @@ fn common_definitions() -> String {
         RateGroups::typedef(),
         TrackChunk::typedef(),
         BlockSearch::typedef(),
+        LineSums::typedef(),
+        FftPass::typedef(),
+        PackedRun::typedef(),
+        SubbandCut::typedef(),
+        FramedPieces::typedef(),
     ];
     let mut text = typedefs.concat();
 
@@ -158,7 +187,16 @@ fn common_definitions() -> String {
 #[derive(Default)]
 struct ProgramDefinitions {
     constants: BTreeMap<&'static str, usize>,
+    /// The constants that are not whole numbers, as OpenCL C.
+    literals: Vec<(&'static str, String)>,
     local_bytes: usize,
+}
+
+/// Some tables of complex numbers, as the initialiser of an array.
+fn initialiser_of(tables: &[&[[f32; 2]]]) -> String {
+    let listed =
+        |table: &&[[f32; 2]]| String::from_iter(table.iter().map(|[re, im]| format!("{{{re:e}f, {im:e}f}}, ")));
+    format!("{{{{{}}}}}", Vec::from_iter(tables.iter().map(listed)).join("}, {"))
 }
 
 impl ProgramDefinitions {
@@ -220,12 +258,50 @@ impl ProgramDefinitions {
                 self.define("GROUP_RATES", GROUP_RATES);
                 self.define("NEAR_TAPS", NEAR_TAPS.len());
                 self.define("FAR_TAPS", FAR_TAPS.len());
+                self.literals.push(("TAPS", initialiser_of(&[&NEAR_TAPS, &FAR_TAPS])));
                 self.define("ZONE", ZONE);
                 self.count_local_array::<u32>(&["GROUP"]);
             }
             ProgramKind::Tracks { period, cells } => self.define_for_tracks(period, cells),
             ProgramKind::SecondStage { native_sine } => self.define_for_second_stage(native_sine),
+            ProgramKind::LineSums => {
+                self.define("WORDS", LINE_WORDS_PER_ITEM);
+                self.define("ZONE", filterbank::ZONE);
+                self.count_local_array::<[u16; 2]>(&["WORDS", "GROUP"]);
+            }
+            ProgramKind::FrontEnd => self.define_for_front_end(group_size),
         }
+    }
+
+    fn define_for_front_end(&mut self, group_size: usize) {
+        let tile = POINTS_PER_ITEM * group_size;
+        self.define("TILE_STORAGE", tile + tile / 16 + tile / 256);
+        self.count_local_array::<Float2>(&["TILE_STORAGE"]);
+        self.define("SUM_LANES", SUM_LANES);
+        self.define("BINS", channeliser::BINS);
+        self.define("PIECE", channeliser::PIECE);
+        self.define("WRAPPED_SAMPLES", channeliser::WRAPPED_SAMPLES);
+        self.define("BROAD_BINS", frame_sums::BROAD_BINS);
+        self.define("SAMPLED_FRAMES", frame_sums::SAMPLED_FRAMES);
+        self.define("RUN_FRAMES", frame_sums::RUN_FRAMES);
+        self.define("MOST_LEVEL_ROUNDS", frame_sums::MOST_LEVEL_ROUNDS);
+        self.define("EDGE_BINS", whiten::EDGE_BINS);
+        let floats = [
+            ("LOUD_RATIO", frame_sums::LOUD_RATIO),
+            ("NEARLY_STRONG", frame_sums::NEARLY_STRONG),
+            ("NEARLY_LOUD_SUM", frame_sums::NEARLY_LOUD_SUM),
+            ("CLIP_RATIO", frame_sums::CLIP_RATIO),
+            ("FAINTEST_COUNTED", frame_sums::FAINTEST_COUNTED),
+            ("LEVEL_CLIP", frame_sums::LEVEL_CLIP),
+            ("LEVEL_UNITS", frame_sums::LEVEL_UNITS),
+            ("SETTLED_SHARE", frame_sums::SETTLED_SHARE),
+            ("POWER_LIMIT", whiten::POWER_LIMIT),
+            ("CLIPPED_POWER", whiten::CLIPPED_POWER),
+            ("PERHAPS_LOUD_SUM", whiten::PERHAPS_LOUD_SUM),
+            ("SWITCHED_ON_MEAN", whiten::SWITCHED_ON_MEAN),
+        ];
+        self.literals.extend(floats.map(|(name, value)| (name, format!("{value:e}f"))));
+        self.literals.push(("ODD_ROOTS", initialiser_of(&ODD_ROOTS.each_ref().map(|roots| &roots[..]))));
     }
 
     fn define_for_tracks(&mut self, period: usize, cells: usize) {
@@ -237,7 +313,6 @@ impl ProgramDefinitions {
         self.define("MOST_SHIFT", MOST_SHIFT);
         self.define("ZONE", ZONE);
         self.define("RATIO_ENTRIES", RATIO_ENTRIES);
-        self.define("UNTRACKED_BITS", UNTRACKED_SCREEN_BITS as usize);
         self.define("SCORE_STEPS", SCORE_STEPS as usize);
         self.count_local_array::<f32>(&["RATIO_ENTRIES"]);
         self.count_local_array::<f32>(&["EXCHANGED", "GROUP"]);

@@ -7,8 +7,8 @@ use num_complex::Complex32;
 
 use super::fold_tables::FoldTable;
 use super::shared_structs::{
-    BlockSearch, PairRecord, RateGroups, RawCoarsePeak, RowSkew, StoredPoint, StripLayout, StripMeans, TrackChunk,
-    TreeLevel,
+    BlockSearch, FftPass, FramedPieces, LineSums, PackedRun, PairRecord, RateGroups, RawCoarsePeak, RowSkew,
+    StoredPoint, StripLayout, StripMeans, SubbandCut, TrackChunk, TreeLevel,
 };
 use super::sieve::SieveTable;
 use crate::screen::gaussian_limits::GaussianLimits;
@@ -250,6 +250,110 @@ kernel_arguments! {
         slices: u32,
         tops: Global<'a, u32>,
         first_top: u32,
+    }
+
+    // kernels/detect/line_sums.cl
+    LineGainsArgs = Stage::LineGains.name() => {
+        cells: Global<'a, u16>,
+        sums: LineSums,
+        gains: Global<'a, u32>,
+    }
+
+    LineSumsArgs = Stage::LineSums.name() => {
+        cells: Global<'a, u16>,
+        sums: LineSums,
+        gains: Global<'a, u32>,
+        plan: Global<'a, u32>,
+        tops: Global<'a, u32>,
+    }
+
+    // kernels/lib/fixed_fft.cl
+    FftPassArgs = Stage::FftPass.name() => {
+        inputs: Global<'a, Float2>,
+        first_input: u32,
+        pitch: u32,
+        pass: FftPass,
+        tables: Global<'a, u32>,
+        out: Global<'a, Float2>,
+    }
+
+    // kernels/front_end/unpack.cl
+    UnpackArgs = Stage::Unpack.name() => {
+        packed: Global<'a, u32>,
+        run: PackedRun,
+        code_values: Global<'a, f32>,
+        samples: Global<'a, Float2>,
+        powers: Global<'a, Float2>,
+    }
+
+    BlankArgs = Stage::Blank.name() => {
+        bursts: Global<'a, Uint2>,
+        samples: Global<'a, Float2>,
+        len: u32,
+    }
+
+    // kernels/front_end/channelise.cl
+    CutPiecesArgs = Stage::CutPieces.name() => {
+        spectra: Global<'a, Float2>,
+        cut: SubbandCut,
+        bank: Global<'a, u32>,
+        pass: FftPass,
+        tables: Global<'a, u32>,
+        pieces: Global<'a, u32>,
+    }
+
+    // kernels/front_end/noise.cl
+    FrameSpectraArgs = Stage::FrameSpectra.name() => {
+        pieces: Global<'a, u32>,
+        framed: FramedPieces,
+        window: Global<'a, f32>,
+        pass: FftPass,
+        tables: Global<'a, u32>,
+        out: Global<'a, Float2>,
+    }
+
+    SampledBinsArgs = Stage::SampledBins.name() => {
+        spectra: Global<'a, Float2>,
+        framed: FramedPieces,
+        sampled: Global<'a, u32>,
+        count: u32,
+        out: Global<'a, Float2>,
+    }
+
+    FrameLevelsArgs = Stage::FrameLevels.name() => {
+        spectra: Global<'a, Float2>,
+        framed: FramedPieces,
+        reciprocals: Global<'a, f32>,
+        frames: Global<'a, Float2>,
+    }
+
+    RunSumsArgs = Stage::RunSums.name() => {
+        spectra: Global<'a, Float2>,
+        framed: FramedPieces,
+        reciprocals: Global<'a, f32>,
+        frames: Global<'a, Float2>,
+        sums: Global<'a, f32>,
+    }
+
+    // kernels/front_end/whiten.cl
+    WhitenFramesArgs = Stage::WhitenFrames.name() => {
+        spectra: Global<'a, Float2>,
+        framed: FramedPieces,
+        gains: Global<'a, u32>,
+        slots: u32,
+        scale: f32,
+        out: Global<'a, Float2>,
+    }
+
+    JoinFramesArgs = Stage::JoinFrames.name() => {
+        pieces: Global<'a, u32>,
+        framed: FramedPieces,
+        window: Global<'a, f32>,
+        gains: Global<'a, u32>,
+        slots: Global<'a, Float2>,
+        count: u32,
+        words: u32,
+        out: Global<'a, u32>,
     }
 
     // kernels/detect/checksum.cl

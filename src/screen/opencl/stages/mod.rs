@@ -31,18 +31,28 @@ mod tests;
 mod tone_batch;
 mod tone_layout;
 mod tones;
+mod track_launches;
 mod transform_choice;
 mod uploaded_search;
 
 pub use buffers::WorkingBuffers;
+pub use checksum::{BufferWords, ExpectedContents, Uploaded, download_with_checksum, upload_with_checksum};
+pub use checksum_launch::launch_checksum;
 pub use coarse_pass::CoarseLaunches;
+pub use kernels::{
+    BlankArgs, CutPiecesArgs, FftPassArgs, FrameLevelsArgs, FrameSpectraArgs, JoinFramesArgs, LineGainsArgs,
+    LineSumsArgs, RunSumsArgs, SampledBinsArgs, UnpackArgs, WhitenFramesArgs,
+};
 pub use layout::LengthLayout;
 pub use limits::Limits;
 pub use measure::{Rates, measure_rates, native_sine_is_accurate};
-pub use recipe::Recipe;
+pub use recipe::{ProgramKind, Recipe};
 pub use request::RequestLaunches;
+pub use shared_structs::{FftPass, FramedPieces, LineSums, PackedRun, SubbandCut};
+pub use sizes::{LINE_WORDS_PER_ITEM, POINTS_PER_ITEM};
 pub use spec_tables::SpecTables;
-pub use tally::Tally;
+pub use tally::{Tally, TallyBuffer};
 pub use tone_layout::ToneLayout;
 pub use tones::ToneLaunches;
+pub use track_launches::{TrackLaunches, tracks_recipe};
 pub use uploaded_search::UploadedSearch;

@@ -68,6 +68,10 @@ pub enum ProgramKind {
     },
     /// Confirms the candidates of the tone search's second stage.
     SecondStage { native_sine: bool },
+    /// Sums a filterbank along straight lines.
+    LineSums,
+    /// Cuts a recording into subbands, and whitens those.
+    FrontEnd,
 }
 
 /// What an FFT in two passes is for. All but `Powers` store 16-bit floats between the passes.

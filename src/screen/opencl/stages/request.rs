@@ -104,7 +104,7 @@ impl<'a> RequestLaunches<'a> {
         let mut inputs = self.uploads_read();
         inputs.push(ExpectedContents::of(&buffers.chirps, &chirps));
         for input in inputs {
-            launch_checksum(input.words, queue, checksum_recipe, buffers, cancel)?;
+            launch_checksum(input.words, queue, checksum_recipe, &buffers.tally, cancel)?;
             self.expected_checksums.push(input.checksum);
         }
         Ok(())
@@ -118,7 +118,7 @@ impl<'a> RequestLaunches<'a> {
     ) -> Result<(), Fault> {
         let context = &queue.context;
         buffers.reserve(context, self.uploaded.tables.buffer_bytes, chirps.len(), self.most_candidates)?;
-        queue.programs.forget_arguments();
+        queue.kernels.forget_arguments();
         context.write(&buffers.chirps, chirps)?;
         context.write(&buffers.records, &vec![PairRecord::default(); chirps.len()])?;
         buffers.tally.clear(context, self.most_candidates)

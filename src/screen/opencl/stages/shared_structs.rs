@@ -151,6 +151,8 @@ shared_struct! {
         pub first_position: u32,
         pub pitch: u32,
         pub rate_pitch: u32,
+        /// The number of a cell's low bits that are ignored.
+        pub dropped_bits: u32,
         /// Where the states are read and written.
         pub before: u32,
         pub after: u32,
@@ -189,5 +191,81 @@ shared_struct! {
         pub rounding: u32,
         /// The factor from a template's sum to its score.
         pub gain: f32,
+    }
+}
+
+shared_struct! {
+    /// One width of a filterbank's cells. `kernels/detect/line_sums.cl` describes the buffers.
+    pub struct LineSums {
+        /// Where its cells, its tops and its plan start in their buffers.
+        pub first_cell: u32,
+        pub first_top: u32,
+        pub first_of_plan: u32,
+        pub rows: u32,
+        pub pitch: u32,
+        /// The distance between the two cells of a word, and that with the margins at both ends.
+        pub half_band: u32,
+        pub positions: u32,
+        pub slices: u32,
+        pub steps: u32,
+    }
+}
+
+shared_struct! {
+    /// Some stages of the fixed FFT. `kernels/lib/fixed_fft.cl` draws them.
+    pub struct FftPass {
+        /// The number of points in a transform and in a line, and the distance between those of a line.
+        pub len: u32,
+        pub line_len: u32,
+        pub stride: u32,
+        /// A tile has two to this power of lines.
+        pub line_bits: u32,
+        /// Each stage's radix in four bits, with the first stage lowest.
+        pub radices: u32,
+        pub first_twiddle: u32,
+        /// Where the tables have the place of each bin in the last pass's lines, and the place of each such line.
+        pub places_in_line: u32,
+        pub places_of_lines: u32,
+        pub transforms: u32,
+        pub is_inverse: u32,
+    }
+}
+
+shared_struct! {
+    /// The samples that `kernels/front_end/unpack.cl` is given.
+    pub struct PackedRun {
+        pub leading_zeros: u32,
+        pub count: u32,
+        pub has_codes: u32,
+        pub q_sign: f32,
+        pub block_len: u32,
+        pub blocks: u32,
+    }
+}
+
+shared_struct! {
+    /// One polarisation of a slice, in `kernels/front_end/channelise.cl`.
+    pub struct SubbandCut {
+        pub block_len: u32,
+        pub blocks: u32,
+        pub subbands: u32,
+        pub skirt_bins: u32,
+        pub polarisation: u32,
+        pub polarisations: u32,
+    }
+}
+
+shared_struct! {
+    /// One polarisation of a subband, seen as frames.
+    pub struct FramedPieces {
+        pub piece_count: u32,
+        /// The factor that brings the largest sample to about 1.
+        pub gain: f32,
+        pub bins: u32,
+        pub frame_count: u32,
+        pub first_usable_bin: u32,
+        pub end_of_usable_bins: u32,
+        /// What the usable bins of a frame of noise sum to, in the units in which its level is measured.
+        pub units_in_noise: f32,
     }
 }

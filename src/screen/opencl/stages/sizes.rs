@@ -20,3 +20,6 @@ pub const LONG_RUN: usize = 16;
 
 /// The value of 1 in the fixed point in which work-groups add up a pair's mean power.
 pub const WHOLE_SHARE: f32 = 16_777_216.0;
+
+/// The number of words, each with two cells, that one work-item sums along a filterbank's lines.
+pub const LINE_WORDS_PER_ITEM: usize = 4;

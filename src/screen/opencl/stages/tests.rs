@@ -62,6 +62,18 @@ fn every_kernel_takes_what_the_host_passes() {
         KernelSignature::passed_by_host::<SecondStageArgs>(),
         KernelSignature::passed_by_host::<JoinRowsArgs>(),
         KernelSignature::passed_by_host::<LastSumsArgs>(),
+        KernelSignature::passed_by_host::<LineGainsArgs>(),
+        KernelSignature::passed_by_host::<LineSumsArgs>(),
+        KernelSignature::passed_by_host::<FftPassArgs>(),
+        KernelSignature::passed_by_host::<UnpackArgs>(),
+        KernelSignature::passed_by_host::<BlankArgs>(),
+        KernelSignature::passed_by_host::<CutPiecesArgs>(),
+        KernelSignature::passed_by_host::<FrameSpectraArgs>(),
+        KernelSignature::passed_by_host::<SampledBinsArgs>(),
+        KernelSignature::passed_by_host::<FrameLevelsArgs>(),
+        KernelSignature::passed_by_host::<RunSumsArgs>(),
+        KernelSignature::passed_by_host::<WhitenFramesArgs>(),
+        KernelSignature::passed_by_host::<JoinFramesArgs>(),
         KernelSignature::passed_by_host::<ChecksumArgs>(),
         KernelSignature::passed_by_host::<NativePhasorsArgs>(),
         KernelSignature::passed_by_host::<CopyArgs>(),
@@ -87,6 +99,8 @@ fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
         (ProgramKind::ToneSums { parts: 3 }, "last_sums"),
         (ProgramKind::Tracks { period: 1, cells: 8 }, "tracks"),
         (ProgramKind::SecondStage { native_sine: false }, "second_stage"),
+        (ProgramKind::FrontEnd, "cut_pieces"),
+        (ProgramKind::LineSums, "line_sums"),
         (ProgramKind::Peaks, "peaks"),
         (ProgramKind::Gaussians { points: 16, reach: 2 }, "gaussians"),
         (ProgramKind::Segments, "segments"),
@@ -97,7 +111,7 @@ fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
     let mut queue = LaunchQueue::open(DeviceChoice::Best.pick(&devices).unwrap(), &Tuning::default()).unwrap();
     for (program, name) in programs {
         let recipe = Recipe { program, group: 32 };
-        let kernel = queue.programs.kernel(&queue.context, recipe, name).unwrap();
+        let kernel = queue.kernels.kernel(&queue.context, recipe, name).unwrap();
         let taken = queue.context.kernel_limits(kernel).unwrap().local_bytes as usize;
         let counted = local_bytes(recipe);
         assert!((counted..=counted + SPARE_LOCAL_BYTES).contains(&taken), "{name} takes {taken}, not {counted}");

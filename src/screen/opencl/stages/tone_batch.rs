@@ -8,19 +8,18 @@
 use super::buffers::WorkingBuffers;
 use super::kernels::{
     ClosePathsArgs, JoinRowsArgs, LastSumsArgs, SecondStageArgs, ToneCellsArgs, ToneColumnsArgs, ToneRowsArgs,
-    TracksArgs,
 };
-use super::recipe::{ProgramKind, Recipe};
-use super::shared_structs::{BlockSearch, RateGroups, RowSkew, StoredPoint, TrackChunk};
+use super::recipe::Recipe;
+use super::shared_structs::{BlockSearch, RateGroups, RowSkew, StoredPoint};
 use super::sizes::POINTS_PER_ITEM;
 use super::tone_layout::{ToneLayout, is_in_small_buffer, tree_level};
+use super::track_launches::TrackLaunches;
 use crate::cancel::CancelToken;
 use crate::science::tones::second_stage::{POWER_STEPS, SAMPLES_PER_ROW};
 use crate::science::tones::{CoherenceLevel, Detector, NOISE_AMPLITUDE, Subband, ToneMethod, ZONE};
-use crate::science::tracking::MOST_SHIFT;
 use crate::screen::opencl::runtime::{Global, Launch, LaunchQueue};
 use crate::screen::rate_groups::{GROUP_RATES, middle_of};
-use crate::screen::tones::BlockLimits;
+use crate::screen::tones::{BlockLimits, UNTRACKED_SCREEN_BITS};
 use crate::screen::{Fault, Stage, tones};
 
 /// How many indices of the level below one work-item joins. The lowest level has no more, and there they all read the
@@ -29,9 +28,6 @@ const INDICES_PER_ITEM: u32 = 4;
 
 /// `POINTS` in `kernels/detect/tone_cells.cl`.
 const POINTS_PER_CELL_ITEM: usize = 4;
-
-/// The tracker takes at most this many rows in one launch. More need wider halos, and fewer move its states more often.
-const ROWS_PER_TRACKS_LAUNCH: usize = 32;
 
 /// The last sums are cut into slices until they have about this many work-items, but a slice has at least `NARROWEST_SLICE`.
 const BUSY_ITEMS: usize = 1 << 21;
@@ -147,52 +143,27 @@ impl ToneRateBatch<'_> {
         first_top: usize,
     ) -> Result<(), Fault> {
         let Some((tracker, recipe)) = self.detector.tracker.as_ref().zip(self.layout.tracks) else { return Ok(()) };
-        let ProgramKind::Tracks { period, cells } = recipe.program else { return Ok(()) };
         let coherence_level = &self.detector.coherence_level;
-        let zones = self.detector.zones.len();
-        let rows = tracker.padded_rows();
-        let launches = rows.div_ceil(ROWS_PER_TRACKS_LAUNCH);
-        let rows_per_launch = rows.div_ceil(launches).next_multiple_of(period);
-        let halo = (MOST_SHIFT * rows_per_launch).next_multiple_of(ZONE);
-        let groups = self.rates * (zones * ZONE).div_ceil(recipe.group * cells - 2 * halo);
-        let states = self.rates * tracker.model.slopes() * zones * ZONE;
         let level = tree_level(self.detector, 0);
         let first_position = coherence_level.tracked_position(0);
-
-        for (number, first_row) in (0..rows).step_by(rows_per_launch).enumerate() {
-            let end_row = rows.min(first_row + rows_per_launch);
-            let chunk = TrackChunk {
-                first_row: first_row as u32,
-                end_row: end_row as u32,
-                rows: tracker.rows as u32,
-                zones: zones as u32,
-                halo: halo as u32,
-                first_position: first_position as u32,
-                pitch: level.block_pitch + (coherence_level.tracked_position(1) - first_position) as u32,
-                rate_pitch: level.rate_pitch,
-                before: (number % 2 * states) as u32,
-                after: ((number + 1) % 2 * states) as u32,
-                first_ratio: tables.ratios as u32,
-                first_top: first_top as u32,
-                edge_weight: tracker.edge_weight(),
-                turn: tracker.model.turn,
-                inverse_turn: tracker.model.turn.recip(),
-                odds: tracker.model.odds_of_keeping_slope(),
-            };
-            let arguments = TracksArgs {
-                cell_pairs: self.level_buffer(0),
-                ratio_table: self.buffers.tone_tables.global_as(),
-                chunk,
-                all_states: self.buffers.large.global_as(),
-                tops: self.buffers.tops.global(),
-            };
-            let launch = Launch {
-                work_per_item: (end_row - first_row) * cells * tracker.model.slopes(),
-                ..Launch::new(Stage::Tracks, recipe, coherence_level.fft_len, groups)
-            };
-            queue.run(&launch, &self.buffers.tally.global(), &arguments, self.cancel)?;
-        }
-        Ok(())
+        let launches = TrackLaunches {
+            tracker,
+            recipe,
+            fft_len: coherence_level.fft_len,
+            rates: self.rates,
+            zones: self.detector.zones.len(),
+            dropped_bits: UNTRACKED_SCREEN_BITS,
+            first_position,
+            pitch: level.block_pitch as usize + coherence_level.tracked_position(1) - first_position,
+            rate_pitch: level.rate_pitch,
+            first_ratio: tables.ratios,
+            first_top,
+            cell_pairs: self.level_buffer(0),
+            ratio_table: self.buffers.tone_tables.global_as(),
+            states: self.buffers.large.global_as(),
+            tops: self.buffers.tops.global(),
+        };
+        launches.launch(queue, &self.buffers.tally, self.cancel)
     }
 
     /// Queues the listing of each block's paths for the second stage. It needs the tree's top level, and its tops from

@@ -7,9 +7,9 @@
 use super::limits::Limits;
 use super::recipe::{ProgramKind, Recipe, TransformPurpose};
 use super::shared_structs::TreeLevel;
+use super::track_launches::{TrackLaunches, tracks_recipe};
 use super::transform_choice::two_passes;
 use crate::science::tones::{CoherenceLevel, Detector, Subband, ZONE};
-use crate::science::tracking::TrackModel;
 use crate::screen::rate_groups::GROUP_RATES;
 
 /// The size of a complex number in 16-bit floats.
@@ -21,10 +21,7 @@ const OVERREAD_CELLS: usize = 4;
 /// Rows start at multiples of this many cells, because whole cache lines are written fastest.
 const ALIGNMENT_CELLS: usize = 64;
 
-/// The tracker needs many registers, and smaller work-groups leave fewer of a compute unit's unused.
-const TRACKS_GROUP_SIZE: usize = 128;
-
-/// The tracker and the second stage need work-groups of at least this size.
+/// The second stage needs work-groups of at least this size.
 const SMALLEST_GROUP_SIZE: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -59,9 +56,7 @@ impl ToneLayout {
         let mut large_bytes_per_rate = 0;
         let mut small_bytes_per_rate = 0;
         if let Some(tracker) = &detector.tracker {
-            // The tracker's states are kept twice over, between its launches.
-            let states = 2 * tracker.model.slopes() * detector.zones.len() * ZONE;
-            large_bytes_per_rate = size_of::<f32>() * states;
+            large_bytes_per_rate = size_of::<f32>() * TrackLaunches::state_count(tracker, detector.zones.len());
         }
         for height in 0..=if detector.has_tree { tree.levels } else { 0 } {
             let level_bytes = size_of::<u16>() * tree_level(detector, height).rate_pitch as usize;
@@ -101,14 +96,6 @@ impl ToneLayout {
             rates_at_once,
         })
     }
-}
-
-/// A work-item holds about a hundred states, or more if the work-group is too small for its halos otherwise.
-fn tracks_recipe(model: TrackModel, limits: &Limits) -> Option<Recipe> {
-    limits.largest_fitting(TRACKS_GROUP_SIZE, |group_size| {
-        let cells = if model.period > 2 && group_size == TRACKS_GROUP_SIZE { 4 } else { 8 };
-        (group_size >= SMALLEST_GROUP_SIZE).then_some(ProgramKind::Tracks { period: model.period, cells })
-    })
 }
 
 fn second_stage_programs(frame_len: usize, limits: &Limits) -> Option<SecondStagePrograms> {

@@ -3,12 +3,13 @@
 //! The answers, or *tops*, lie in one buffer, as [coherence level][method][rate][place]. `tone_batch` has the launches.
 
 use super::buffers::WorkingBuffers;
-use super::checksum::{BufferWords, checksum};
+use super::checksum::{BufferWords, checksum, download_with_checksum, upload_with_checksum};
 use super::checksum_launch::launch_checksum;
 use super::recipe::Recipe;
 use super::tally::Tally;
 use super::tone_batch::{TableStarts, ToneRateBatch};
 use super::tone_layout::ToneLayout;
+use super::track_launches::TrackLaunches;
 use crate::cancel::CancelToken;
 use crate::science::spectra::narrow;
 use crate::science::tones::{Detector, PerMethod, Subband, ToneMethod};
@@ -33,7 +34,7 @@ impl<'a> ToneLaunches<'a> {
         self.on_device().flat_map(|(detector, _)| ToneMethod::ALL.map(|method| top_count(detector, method))).sum()
     }
 
-    /// Queues all the work, and returns the checksum of the samples and the tables, which the host computes while the device is busy.
+    /// Queues all the work, and returns the checksum of the samples and the tables.
     pub fn launch(&self, queue: &mut LaunchQueue<Recipe>, buffers: &mut WorkingBuffers) -> Result<u32, Fault> {
         // The tone search lists no candidates. The tally is read even if nothing is launched.
         buffers.tally.grow(&queue.context, 0)?;
@@ -43,8 +44,8 @@ impl<'a> ToneLaunches<'a> {
         let samples: &[u8] = bytemuck::cast_slice(&self.subband.samples);
         let mut tables = Vec::new();
         let table_starts = Vec::from_iter(self.on_device().map(|(detector, _)| append_tables(detector, &mut tables)));
-        self.prepare_buffers(&queue.context, buffers, samples, &tables)?;
-        queue.programs.forget_arguments();
+        let samples_checksum = self.prepare_buffers(&queue.context, buffers, samples, &tables)?;
+        queue.kernels.forget_arguments();
 
         let mut next_top = 0;
         for ((detector, layout), starts) in self.on_device().zip(table_starts) {
@@ -79,19 +80,20 @@ impl<'a> ToneLaunches<'a> {
             BufferWords::of(&buffers.tops, next_top),
         ];
         for words in checked {
-            launch_checksum(words, queue, first_layout.sums, buffers, self.cancel)?;
+            launch_checksum(words, queue, first_layout.sums, &buffers.tally, self.cancel)?;
         }
         queue.context.flush()?;
-        Ok(checksum(samples).wrapping_add(checksum(&tables)))
+        Ok(samples_checksum.wrapping_add(checksum(&tables)))
     }
 
+    /// Returns the samples' checksum.
     fn prepare_buffers(
         &self,
         context: &Context,
         buffers: &mut WorkingBuffers,
         samples: &[u8],
         tables: &[u32],
-    ) -> Result<(), Fault> {
+    ) -> Result<u32, Fault> {
         let mut large_bytes = 0;
         let mut small_bytes = 0;
         for (_, layout) in self.on_device() {
@@ -111,7 +113,7 @@ impl<'a> ToneLaunches<'a> {
             context.grow(&mut buffers.short_spectra, 2 * self.subband.samples.len())?;
         }
         context.write(&buffers.tone_tables, tables)?;
-        context.write(&buffers.subband, samples)
+        Ok(upload_with_checksum(context, &buffers.subband, &[samples])?.checksum)
     }
 
     /// Reads back the tops of each coherence level, which are empty for one that the device does not hold. Call this
@@ -126,8 +128,8 @@ impl<'a> ToneLaunches<'a> {
         if self.total_tops() == 0 {
             return Ok(vec![LevelTops::default(); self.layouts.len()]);
         }
-        let all_tops = context.read(&buffers.tops, 0, self.total_tops())?;
-        tally.check_buffers([uploads_checksum, checksum(&all_tops)])?;
+        let mut all_tops = vec![0u32; self.total_tops()];
+        tally.check_buffers([uploads_checksum, download_with_checksum(context, &buffers.tops, &mut all_tops)?])?;
 
         let mut remaining = &all_tops[..];
         let mut tops_by_level = Vec::new();
@@ -149,9 +151,7 @@ fn top_count(detector: &Detector, method: ToneMethod) -> usize {
 /// Appends the tables that a detector's kernels read.
 fn append_tables(detector: &Detector, tables: &mut Vec<u32>) -> TableStarts {
     let ratios = tables.len();
-    if let Some(tracker) = &detector.tracker {
-        tables.extend(tracker.ratios.0.iter().map(|ratio| (ratio * tracker.model.turn).to_bits()));
-    }
+    tables.extend(detector.tracker.iter().flat_map(TrackLaunches::ratio_table));
     let chirps = tables.len();
     let templates = detector.second_stage.as_ref().map(|stage| &stage.templates);
     let phasors = templates.iter().flat_map(|templates| templates.chirps.as_flattened()).map(|&phasor| narrow(phasor));

@@ -1,8 +1,8 @@
-//! Runs a screen on a thread of its own, so that a driver call that hangs holds up nothing else.
+//! Runs a screen, or a side queue, on a thread of its own, so that a driver call that hangs holds up nothing else.
 //!
 //! The host gives the thread *orders*, which it serves in turn. Each order returns a [`Pending`] answer at once.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -49,6 +49,15 @@ impl<T> Pending<T> {
             }
         }
     }
+
+    /// The answer, if it has come.
+    pub fn answer_so_far(&self) -> Option<Result<T, Fault>> {
+        match self.answer.try_recv() {
+            Ok(answer) => Some(answer),
+            Err(TryRecvError::Disconnected) => Some(Err(Fault::ThreadEnded)),
+            Err(TryRecvError::Empty) => None,
+        }
+    }
 }
 
 impl<T> Drop for Pending<T> {
@@ -57,31 +66,33 @@ impl<T> Drop for Pending<T> {
     }
 }
 
-/// A piece of work for the screen, which sends its own answer.
-type ScreenOrder = Box<dyn FnOnce(&mut dyn Screen) + Send>;
+/// A piece of work for what a thread serves, which sends its own answer.
+type Order<Served> = Box<dyn FnOnce(&mut Served) + Send>;
 
-/// A handle on a screen's thread. The thread ends when the last handle is closed.
-pub struct ScreenThread {
-    orders: Sender<ScreenOrder>,
+pub type ScreenThread = DeviceThread<dyn Screen>;
+
+/// A handle on a thread. The thread ends when the last handle is closed.
+pub struct DeviceThread<Served: ?Sized + 'static> {
+    orders: Sender<Order<Served>>,
     /// Only the handle that started the thread has this.
     thread: Option<JoinHandle<()>>,
     timeout: Option<Duration>,
 }
 
-impl ScreenThread {
-    /// Starts a thread that opens a screen. The answer is the description that `open` gives of it.
-    pub fn spawn<S: Screen>(
+impl<Served: ?Sized> DeviceThread<Served> {
+    /// Starts a thread that opens what it serves. The answer is the description that `open` gives of that.
+    pub fn spawn<Description: Send + 'static>(
         timeout: Option<Duration>,
-        open: impl FnOnce(&CancelToken) -> Result<(S, String), Fault> + Send + 'static,
-    ) -> (Self, Pending<String>) {
-        let (orders, inbox) = mpsc::channel::<ScreenOrder>();
+        open: impl FnOnce(&CancelToken) -> Result<(Box<Served>, Description), Fault> + Send + 'static,
+    ) -> (Self, Pending<Description>) {
+        let (orders, inbox) = mpsc::channel::<Order<Served>>();
         let mut handle = Self { orders, thread: None, timeout };
         let (answer, pending) = handle.answer_channel(CancelToken::new());
         let cancel = pending.token.clone();
         let serve = move || match open(&cancel) {
-            Ok((mut screen, description)) => {
+            Ok((mut served, description)) => {
                 if answer.send(Ok(description)).is_ok() {
-                    inbox.into_iter().for_each(|order| order(&mut screen));
+                    inbox.into_iter().for_each(|order| order(&mut served));
                 }
             }
             Err(fault) => _ = answer.send(Err(fault)),
@@ -101,6 +112,11 @@ impl ScreenThread {
         (sender, Pending { answer, token, timeout: self.timeout })
     }
 
+    /// Lets the thread end in its own time.
+    pub fn leave(mut self) {
+        self.thread = None;
+    }
+
     /// Ends the thread, and gives it a moment to free the device. A stuck thread is left behind.
     pub fn close(&mut self) {
         // Replacing the sender drops it, which ends the thread's loop over its orders.
@@ -112,24 +128,24 @@ impl ScreenThread {
         }
     }
 
-    /// Queues some work for the screen. It is skipped if it has been cancelled by the time that its turn comes.
+    /// Queues some work. It is skipped if it has been cancelled by the time that its turn comes.
     pub fn order<T: Send + 'static>(
         &self,
         cancel: &CancelToken,
-        work: impl FnOnce(&mut dyn Screen, &CancelToken) -> Result<T, Fault> + Send + 'static,
+        work: impl FnOnce(&mut Served, &CancelToken) -> Result<T, Fault> + Send + 'static,
     ) -> Pending<T> {
         let (answer, pending) = self.answer_channel(cancel.child());
         let token = pending.token.clone();
         // If the thread has ended, the order is dropped, and the wait reports that.
-        let _ = self.orders.send(Box::new(move |screen| {
-            let outcome = token.check().map_err(Fault::from).and_then(|()| work(screen, &token));
+        let _ = self.orders.send(Box::new(move |served| {
+            let outcome = token.check().map_err(Fault::from).and_then(|()| work(served, &token));
             let _ = answer.send(outcome);
         }));
         pending
     }
 }
 
-impl Drop for ScreenThread {
+impl<Served: ?Sized> Drop for DeviceThread<Served> {
     fn drop(&mut self) {
         self.close();
     }
@@ -138,7 +154,6 @@ impl Drop for ScreenThread {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::screen::cpu::CpuScreen;
 
     #[test]
     fn silent_work_times_out_and_slow_work_does_not() {
@@ -150,7 +165,7 @@ mod tests {
                         cancel.beat();
                     }
                 }
-                Err::<(CpuScreen, String), _>(Fault::Cancelled)
+                Err::<(Box<dyn Screen>, String), _>(Fault::Cancelled)
             };
             let (_thread, opening) = ScreenThread::spawn(Some(Duration::from_millis(500)), open);
             opening.wait(&CancelToken::new())
