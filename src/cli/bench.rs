@@ -20,7 +20,7 @@ use crate::model::HitKind;
 use crate::pipeline;
 use crate::pipeline::SearchOptions;
 use crate::screen::opencl::Rates;
-use crate::system::default_memory;
+use crate::system::settle_memory;
 use crate::unit;
 
 #[derive(clap::Args)]
@@ -90,7 +90,7 @@ fn measure(
         Err(_) => return unit::bench::measure(engine, rates, path),
         Ok(recording) => recording,
     };
-    let memory = arguments.memory.unwrap_or_else(default_memory);
+    let memory = settle_memory(arguments.memory);
     let max_drift = arguments.max_drift.hz_per_s_at(recording.highest_sky_hz()).map_err(Error::from)?;
     let builder = SearchOptions::builder().kinds([HitKind::Tone]).max_drift(max_drift).memory(memory);
     let options = arguments.tones.apply(builder).build()?;

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::input::Recording;
 use crate::model::HitKind;
 use crate::pipeline::{SearchBuilder, SearchOptions, SearchPlan, facts};
-use crate::system::default_memory;
+use crate::system::settle_memory;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -87,7 +87,7 @@ impl SearchArgs {
         let mut builder = SearchOptions::builder()
             .frequencies(self.min_freq.unwrap_or(f64::NEG_INFINITY)..=self.max_freq.unwrap_or(f64::INFINITY))
             .times(self.start.unwrap_or(f64::NEG_INFINITY)..=self.end.unwrap_or(f64::INFINITY))
-            .memory(self.memory.unwrap_or_else(default_memory))
+            .memory(settle_memory(self.memory))
             .folder(&self.output);
         builder = self.tones.apply(builder);
         builder = self.masks.apply_exclusions(builder);

@@ -110,7 +110,7 @@ impl Device {
 
     /// What it takes to open another queue on the device, once that is open. There is none if the CPU screens, or if the
     /// device's screen fails the test.
-    pub fn ask_to_share(&self, test: fn(&OpenClScreen) -> bool) -> Pending<Option<SharedDevice>> {
+    pub fn ask_to_share(&self, test: impl Fn(&OpenClScreen) -> bool + Send + 'static) -> Pending<Option<SharedDevice>> {
         self.thread.order(&CancelToken::new(), move |screen, _| {
             Ok((screen as &dyn Any).downcast_ref().filter(|&screen| test(screen)).map(OpenClScreen::shared))
         })
@@ -120,9 +120,9 @@ impl Device {
         self.has_had_faults
     }
 
-    /// A second user of the same context. It has a queue of its own if the device has room for that, and else takes turns on
-    /// this one's. After a fault, each of the two recovers by itself.
-    pub fn share(&self, cancel: &CancelToken) -> Self {
+    /// Another user of the same context, with so many before it. It has a queue of its own if the device has room for that, and else takes turns on
+    /// this one's. After a fault, each recovers by itself.
+    pub fn share(&self, number: usize, cancel: &CancelToken) -> Self {
         let own_thread = |device: SharedDevice| {
             let pool = Arc::clone(&self.pool);
             let open =
@@ -130,7 +130,7 @@ impl Device {
             let (thread, opening) = ScreenThread::spawn(Some(call_timeout(&self.tuning)), open);
             opening.wait(cancel).ok().map(|()| thread)
         };
-        let device = self.ask_to_share(OpenClScreen::has_room_for_another).wait(cancel).ok().flatten();
+        let device = self.ask_to_share(move |screen| screen.has_room_for(1 + number)).wait(cancel).ok().flatten();
         Self {
             thread: device.and_then(own_thread).unwrap_or_else(|| self.thread.share()),
             opening: None,

@@ -40,9 +40,9 @@ impl Worker {
         self.device.as_ref().is_some_and(Device::is_untroubled)
     }
 
-    /// A second worker on the same device, if that has proved sound.
-    pub(super) fn partner(&self, cancel: &CancelToken) -> Option<Self> {
-        let device = self.device.as_ref().filter(|device| device.is_untroubled())?.share(cancel);
+    /// Another worker on the same device, if that has proved sound. Partners are numbered from 1.
+    pub(super) fn partner(&self, number: usize, cancel: &CancelToken) -> Option<Self> {
+        let device = self.device.as_ref().filter(|device| device.is_untroubled())?.share(number, cancel);
         Some(Self { pool: Arc::clone(&self.pool), device: Some(device), carry_over: self.carry_over.clone(), ..*self })
     }
 

@@ -29,9 +29,9 @@ pub struct WorkerPool {
     pub speed: f64,
     /// How many of the workers hold an OpenCL context.
     pub contexts: usize,
-    /// Whether each device gets a second worker, its *partner*. The device then serves two searches at once, and
-    /// works on one while the host does its part of the other.
-    pub has_partners: bool,
+    /// How many more workers each device gets, its *partners*. It then serves several searches at once, and works on one
+    /// while the host does its part of another.
+    pub partners: usize,
 }
 
 impl WorkerPool {
@@ -49,7 +49,7 @@ impl Engine {
             devices: vec![None],
             speed: self.cpu_speed(),
             contexts: 0,
-            has_partners: false,
+            partners: 0,
         }
     }
 
@@ -74,7 +74,7 @@ impl Engine {
         WorkerPool {
             speed: processors.iter().map(device_of).map(|device| self.speed_on(device)).sum(),
             contexts: processors.iter().filter_map(device_of).count(),
-            has_partners: false,
+            partners: 0,
             devices: processors.iter().map(|processor| device_of(processor).cloned()).collect(),
             processors,
         }
@@ -127,12 +127,13 @@ impl Engine {
         consume: impl Fn(&mut Worker, Item) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
         let serve = |worker: &mut Worker, next: Next<Item>| {
-            // The first item opens and tests the device. Only then can the worker have a partner.
+            // The first item opens and tests the device. Only then can the worker have partners.
             let mut items = std::iter::from_fn(next);
             if let Some(item) = items.next() {
                 consume(worker, item)?;
             }
-            let partner = worker_pool.has_partners.then(|| worker.partner(cancel)).flatten();
+            let partners =
+                Vec::from_iter((1..=worker_pool.partners).map_while(|number| worker.partner(number, cancel)));
             let assist = |mut partner: Worker| {
                 while partner.is_untroubled() {
                     let Some(item) = next() else { break };
@@ -141,10 +142,10 @@ impl Engine {
                 Ok(())
             };
             thread::scope(|scope| {
-                let partner_thread =
-                    partner.map(|partner| thread::Builder::new().spawn_scoped(scope, move || assist(partner)));
+                let spawn = |partner| thread::Builder::new().spawn_scoped(scope, move || assist(partner));
+                let partner_threads = Vec::from_iter(partners.into_iter().map(spawn));
                 let outcome = items.try_for_each(|item| consume(worker, item)).inspect_err(|_| cancel.cancel());
-                first_error(partner_thread, outcome)
+                first_error(partner_threads, outcome)
             })
         };
         fan_out(self.start_workers(&worker_pool.processors), 0, cancel, produce, serve)

@@ -194,7 +194,8 @@ impl<'a> RecordingSearch<'a> {
         let record = |id, outcome| progress.record(plan, Job::Tones(id), outcome);
         let outcome = match (&plan.tones, &budget.voltage_tones) {
             (Some(ToneSearch::Voltages(plan)), Some(budget)) => {
-                worker_pool.has_partners = budget.has_partners && std::env::var_os("MB_NO_PARTNER").is_none();
+                worker_pool.partners =
+                    std::env::var("MB_PARTNERS").map_or(usize::from(budget.has_partners), |n| n.parse().unwrap());
                 let context =
                     ToneContext { plan, recording, options, budget, worker_pool, side_queues, record: &record };
                 tones::search(engine, context, &subbands, cancel)
@@ -236,7 +237,8 @@ impl<'a> RecordingSearch<'a> {
     fn cut_condition_and_search(&mut self, tiles: &[TileId], progress: &Progress) -> Result<Statistics, Error> {
         let Self { plan, engine, worker_pool, cutter, budget, .. } = self;
         let cancel = &progress.monitor.cancel.child();
-        worker_pool.has_partners = budget.conditioners > 1;
+        worker_pool.partners =
+            std::env::var("MB_TILE_PARTNERS").map_or(usize::from(budget.conditioners > 1), |n| n.parse().unwrap());
         let statistics = Mutex::new(Statistics::default());
         engine.share_out(
             worker_pool,

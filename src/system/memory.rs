@@ -7,6 +7,19 @@ pub fn default_memory() -> usize {
     usize::try_from(share_of(super::native::free_memory())).unwrap_or(usize::MAX / 2)
 }
 
+/// With this much memory for each core, what the allocator keeps does not matter.
+const AMPLE_BYTES_PER_CORE: usize = 1 << 30;
+
+/// The memory that the program's search may take, given what its user has asked for. Where that is ample, the process
+/// keeps what it frees from now on.
+pub fn settle_memory(asked: Option<usize>) -> usize {
+    let bytes = asked.unwrap_or_else(default_memory);
+    if std::thread::available_parallelism().is_ok_and(|cores| bytes / cores.get() >= AMPLE_BYTES_PER_CORE) {
+        super::keep_free_memory();
+    }
+    bytes
+}
+
 fn share_of(free_bytes: Option<u64>) -> u64 {
     free_bytes.map_or(USUAL_BYTES, |free| (free / 2).max(USUAL_BYTES.min(free / 10 * 9)))
 }

@@ -16,7 +16,7 @@ mod terms;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use memory::default_memory;
+pub use memory::{default_memory, settle_memory};
 pub use native::*;
 pub use terms::{Ending, ProcessState, SharedBytes, SharedName};
 
@@ -70,5 +70,17 @@ pub fn release_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
         libc::malloc_trim(0);
+    }
+}
+
+/// Has glibc keep freed memory for the next allocation, since fresh pages are slow to touch. Each thread then holds the most
+/// that it has ever needed, so this is only for a process with memory to spare.
+fn keep_free_memory() {
+    // SAFETY: the calls only change the allocator's settings.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
+        libc::mallopt(libc::M_TOP_PAD, 64 << 20);
     }
 }

@@ -34,6 +34,9 @@ const LOCAL_GAIN_DEVIATIONS: f32 = 4.5;
 /// A margin of this many standard deviations of a channel's mean costs over a decibel of sensitivity.
 const BLINDING_DEVIATIONS: f32 = 2.0;
 
+/// The sums of this many channels stay in the first-level cache.
+const CACHED_CHANNELS: usize = 1024;
+
 /// What was wrong with the powers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Flaws {
@@ -192,8 +195,11 @@ fn channel_means(image: &Image, shape: f64) -> Vec<f32> {
     let mut sums = vec![0.0; image.channels];
     let mut counts = vec![0.0f32; image.channels];
     let mut peaks = vec![0.0; image.channels];
-    dispatch!(Level::new(), _ => for row in image.each_row() {
-        add_live_cells(row, &mut sums, &mut counts, &mut peaks);
+    dispatch!(Level::new(), _ => for first in (0..image.channels).step_by(CACHED_CHANNELS) {
+        let part = first..image.channels.min(first + CACHED_CHANNELS);
+        for row in image.each_row() {
+            add_live_cells(&row[part.clone()], &mut sums[first..], &mut counts[first..], &mut peaks[first..]);
+        }
     });
     let mut means = Vec::from_iter(sums.iter().zip(counts).map(|(sum, count)| sum / count));
     for (channel, (mean, peak)) in means.iter_mut().zip(peaks).enumerate() {

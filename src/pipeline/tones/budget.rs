@@ -39,7 +39,7 @@ const SUBTRACTING_BYTES: usize = 40;
 const BATCH_S: f64 = 1.0;
 
 /// A batch has at most this many subbands for each thread.
-const SUBBANDS_PER_THREAD: usize = 2;
+const SUBBANDS_PER_THREAD: usize = 8;
 
 /// From this many threads on, the last subbands of a lone batch would leave most of them idle.
 const MANY_THREADS: usize = 8;

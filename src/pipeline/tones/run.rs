@@ -32,6 +32,8 @@ use crate::screen::Stage;
 use crate::screen::opencl::SideQueue;
 use crate::system::lock;
 
+const FIRST_BATCH_LEN: usize = 16;
+
 /// How often a wait looks for a cancellation.
 const TICK: Duration = Duration::from_millis(50);
 
@@ -145,14 +147,20 @@ impl ToneStages<'_> {
 
     fn flatten(&self, stores: Receiver<SubbandStore>, to_screen: HandOver<ReadyBatch>) -> Result<(), Error> {
         let &ToneBudget { batch_len, batches_at_once, .. } = self.context.budget;
+        // The first batches are short, so that the screens start soon.
+        let mut most_len = batch_len.min(FIRST_BATCH_LEN);
         for store in stores {
             let slots = Vec::from_iter(0..store.subbands.len());
-            // The batches are made even, so that no short one has to pay for probes of its own.
-            let batch_count = slots.len().div_ceil(batch_len);
-            let batches = slots.chunks(slots.len().div_ceil(batch_count));
+            let mut left = &slots[..];
+            let mut batches = Vec::new();
+            while !left.is_empty() {
+                // The batches are made even, so that no short one has to pay for probes of its own.
+                batches.extend(left.split_off(..left.len().div_ceil(left.len().div_ceil(most_len))));
+                most_len = batch_len.min(most_len + most_len.div_ceil(2));
+            }
             // If two batches are made at once, each of two threads takes every other one.
             let flatten_from = |first_batch: usize| {
-                let mut batches = batches.clone().skip(first_batch).step_by(batches_at_once);
+                let mut batches = batches.iter().skip(first_batch).step_by(batches_at_once);
                 batches
                     .try_for_each(|slots| to_screen(self.flatten_batch(&store, slots)?))
                     .inspect_err(|_| self.cancel.cancel())

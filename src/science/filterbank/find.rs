@@ -57,8 +57,10 @@ struct ImageSearch<'a, Take> {
     image: Image,
     by_width: Vec<QuantisedImage>,
     screen: Option<ImageScreen<'a>>,
-    /// The trackers and their bounds, if a screen has given those and nothing has been blanked since.
-    screened_tracks: Option<(Vec<Tracker>, Vec<Vec<u16>>)>,
+    /// There is one for each width, or none at all.
+    trackers: Vec<Tracker>,
+    /// It is false once it is known that no track passes the threshold.
+    may_have_tracks: bool,
     limits: LineLimits,
     take: Take,
 }
@@ -80,52 +82,45 @@ pub fn find_lines(
     take: impl FnMut(Detection) -> bool,
 ) {
     let by_width = quantise_at_each_width(&image, ladder, thresholds.of_lines);
-    let mut search = ImageSearch { image, by_width, screen, screened_tracks: None, limits, take };
-    if search.find_straight_tones(thresholds.of_tracks).is_continue() && search.find_short_tones().is_continue() {
+    let trackers = by_width.iter().map(|quantised| quantised.tracker(thresholds.of_tracks));
+    let trackers: Vec<Tracker> = trackers.collect::<Option<_>>().unwrap_or_default();
+    let may_have_tracks = !trackers.is_empty();
+    let mut search = ImageSearch { image, by_width, screen, trackers, may_have_tracks, limits, take };
+    if search.find_straight_tones().is_continue() && search.find_short_tones().is_continue() {
         let _ = search.find_tracked_tones(thresholds.of_tracks);
     }
 }
 
 impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
-    fn trackers(&self, least_minus_ln_p: f64) -> Vec<Tracker> {
-        let trackers = self.by_width.iter().map(|quantised| quantised.tracker(least_minus_ln_p));
-        trackers.collect::<Option<_>>().unwrap_or_default()
-    }
-
     fn screen(&self, trackers: &[Tracker], wants_sums: bool) -> Option<ImageTops> {
         self.screen?(ImageScreening { by_width: self.by_width.clone(), trackers: trackers.to_vec(), wants_sums })
     }
 
-    /// Most images have no tone, so a screen runs the tracker at the same time.
-    fn zone_maxima(&mut self, tracks_minus_ln_p: f64) -> Vec<Vec<u16>> {
+    /// Most images have no tone, so a screen runs the trackers at the same time. Blanking only lowers their scores.
+    fn zone_maxima(&mut self) -> Vec<Vec<u16>> {
         let is_likely_empty = self.by_width.iter().all(|quantised| quantised.bright_cells.is_empty());
-        let trackers =
-            if self.screen.is_some() && is_likely_empty { self.trackers(tracks_minus_ln_p) } else { Vec::new() };
-        let Some(ImageTops { sums, tracks }) = self.screen(&trackers, true) else {
+        let Some(ImageTops { sums, tracks }) = self.screen(if is_likely_empty { &self.trackers } else { &[] }, true)
+        else {
             return self.by_width.iter().map(QuantisedImage::zone_maxima).collect();
         };
-        self.screened_tracks = is_likely_empty.then_some((trackers, tracks));
+        self.may_have_tracks &= !is_likely_empty || self.has_any_over_threshold(&tracks);
         sums
     }
 
-    fn trackers_and_bounds(&mut self, least_minus_ln_p: f64) -> (Vec<Tracker>, Vec<Vec<u16>>) {
-        self.screened_tracks.take().unwrap_or_else(|| {
-            let trackers = self.trackers(least_minus_ln_p);
-            let screened = Some(&trackers)
-                .filter(|trackers| !trackers.is_empty())
-                .and_then(|trackers| self.screen(trackers, false));
-            let on_host = trackers
-                .iter()
-                .zip(&self.by_width)
-                .map(|(tracker, quantised)| tracker.scores(quantised.tracked_rows()));
-            let bounds = screened.map_or_else(|| on_host.collect(), |tops| tops.tracks);
-            (trackers, bounds)
-        })
+    fn track_bounds(&self) -> Vec<Vec<u16>> {
+        let pairs = self.trackers.iter().zip(&self.by_width);
+        let on_host = pairs.map(|(tracker, quantised)| tracker.scores(quantised.tracked_rows()));
+        self.screen(&self.trackers, false).map_or_else(|| on_host.collect(), |tops| tops.tracks)
     }
 
-    fn find_straight_tones(&mut self, tracks_minus_ln_p: f64) -> ControlFlow<()> {
+    /// All widths have the same rows, and so the same threshold.
+    fn has_any_over_threshold(&self, track_bounds: &[Vec<u16>]) -> bool {
+        track_bounds.iter().flatten().max().is_some_and(|&top| u64::from(top) > self.trackers[0].threshold)
+    }
+
+    fn find_straight_tones(&mut self) -> ControlFlow<()> {
         let mut bounds = Vec::new();
-        for (width_index, sums) in self.zone_maxima(tracks_minus_ln_p).into_iter().enumerate() {
+        for (width_index, sums) in self.zone_maxima().into_iter().enumerate() {
             let quantised = &self.by_width[width_index];
             for (zone, sum) in sums.into_iter().enumerate() {
                 bounds.extend(score_of(quantised, sum).map(|score| (ZonePlace { width_index, zone }, score)));
@@ -173,8 +168,13 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
     }
 
     fn find_tracked_tones(&mut self, least_minus_ln_p: f64) -> ControlFlow<()> {
-        let (trackers, tops_by_width) = self.trackers_and_bounds(least_minus_ln_p);
-        // All widths have the same rows, and so the same threshold.
+        // Tempering takes a pass over all cells, which most images do not need.
+        if !self.may_have_tracks || !self.has_any_over_threshold(&self.track_bounds()) {
+            return ControlFlow::Continue(());
+        }
+        self.by_width.iter().zip(&mut self.trackers).for_each(|(quantised, tracker)| quantised.temper(tracker));
+        let tops_by_width = self.track_bounds();
+        let trackers = std::mem::take(&mut self.trackers);
         let over_threshold = |score: u64| Some(score).filter(|&score| score > trackers[0].threshold);
         let bound_of = |top: u16| over_threshold(if top == u16::MAX { u64::MAX } else { top.into() });
         let mut bounds = Vec::new();
@@ -240,7 +240,6 @@ impl<Take: FnMut(Detection) -> bool> ImageSearch<'_, Take> {
     }
 
     fn blank(&mut self, lines: &[DriftLine]) {
-        self.screened_tracks = None;
         for &line in lines {
             self.image.blank(line);
             self.by_width.iter_mut().for_each(|quantised| quantised.blank(line));

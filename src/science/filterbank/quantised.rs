@@ -132,7 +132,7 @@ impl QuantisedImage {
     }
 
     /// The tracker for these cells, if they have the rows for one. One zone of noise passes with probability
-    /// exp(−`least_minus_ln_p`).
+    /// exp(−`least_minus_ln_p`), once it has been [tempered](Self::temper).
     pub fn tracker(&self, least_minus_ln_p: f64) -> Option<Tracker> {
         let rows = self.paths.rows;
         let model = TrackModel::for_rows(rows)?;
@@ -141,13 +141,15 @@ impl QuantisedImage {
         // What makes sums along time scatter more must not make tracks either.
         let shape = self.noise.shape.min(self.path_noise.shape / rows as f64);
         let lowest = self.floor / self.noise.mean - unit / 2.0;
-        let mut ratios =
+        let ratios =
             RatioTable::new(shape, rows, lowest, unit * f64::from(1 << dropped_bits), self.cap / self.noise.mean);
-        ratios.limit_mean(
-            self.values.chunks(self.pitch).map(|row| &row[self.paths.margin..][..self.cell_count]),
-            dropped_bits,
-        );
         Some(Tracker::new(model, rows, ratios, least_minus_ln_p))
+    }
+
+    /// Lowers a tracker's ratios if these cells have a heavier tail than their model. No score rises by this.
+    pub fn temper(&self, tracker: &mut Tracker) {
+        let rows = self.values.chunks(self.pitch).map(|row| &row[self.paths.margin..][..self.cell_count]);
+        tracker.ratios.limit_mean(rows, self.tracked_rows().dropped_bits);
     }
 
     /// The greatest sum of each zone.

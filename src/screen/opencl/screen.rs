@@ -31,8 +31,8 @@ const SMALLEST_BUFFER_BYTES: usize = 1 << 20;
 /// A variant of a program is timed by the quickest of this many runs. The first also compiles and uploads.
 const RUNS_PER_VARIANT: usize = 3;
 
-/// A device has room for two screens if its memory is this many times that of the largest buffer.
-const BUFFERS_FOR_TWO_SCREENS: usize = 8;
+/// Each screen needs room for this many of the largest buffers.
+const BUFFERS_PER_SCREEN: usize = 4;
 
 /// What another thread needs to open a queue beside a screen's.
 pub struct SharedDevice {
@@ -93,7 +93,7 @@ impl OpenClScreen {
         Ok(Self { autotuner: device.is_gpu.then(Autotuner::default), ..Self::with(queue, limits, pool)? })
     }
 
-    /// Opens a second screen, whose kernels run side by side with the first's.
+    /// Opens another screen, whose kernels run side by side with the first's.
     pub fn beside(device: &SharedDevice, pool: &Arc<ThreadPool>) -> Result<Self, Fault> {
         Self::with(LaunchQueue::on(&device.opened)?, device.limits.clone(), pool)
     }
@@ -114,9 +114,11 @@ impl OpenClScreen {
         SharedDevice { opened: self.queue.device.clone(), limits: self.limits.clone() }
     }
 
-    pub fn has_room_for_another(&self) -> bool {
+    pub fn has_room_for(&self, screens: usize) -> bool {
         let device = &self.queue.device.info;
-        device.is_gpu && !device.shares_host_memory && device.memory / BUFFERS_FOR_TWO_SCREENS >= self.limits.buffer
+        device.is_gpu
+            && !device.shares_host_memory
+            && device.memory / (screens * BUFFERS_PER_SCREEN) >= self.limits.buffer
     }
 
     /// Does some work, and repeats it with lower limits for as long as it is the limits that make it fail.
