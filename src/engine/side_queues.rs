@@ -78,11 +78,12 @@ impl SideQueues {
                 }
             }
         }
-        self.has_any()
+        self.open_count.load(Relaxed) > 0 && !self.are_given_up.load(Relaxed)
     }
 
-    fn has_any(&self) -> bool {
-        self.open_count.load(Relaxed) > 0 && !self.are_given_up.load(Relaxed)
+    /// Whether none is open yet, but some will be.
+    pub fn is_opening(&self, cancel: &CancelToken) -> bool {
+        !self.is_ready(cancel) && !lock(&self.opening).is_empty()
     }
 
     /// Waits for an idle queue, and has it do some work. Returns `None` if the caller must do that work itself.

@@ -87,12 +87,12 @@ impl Engine {
 
     /// Whether a device should take some work that would keep the threads busy for `host_s` in all.
     pub(crate) fn is_worth_a_device(&self, host_s: f64) -> bool {
-        self.is_device_asked_for() || host_s / self.pool.current_num_threads() as f64 > LEAST_DELEGATED_S
+        host_s / self.pool.current_num_threads() as f64 > LEAST_DELEGATED_S
     }
 
     /// Begins to open side queues on those devices of a pool that have never gone wrong.
-    pub(crate) fn side_queues(&mut self, worker_pool: &WorkerPool, work: SideWork) -> SideQueues {
-        let (threads, are_awaited) = (self.pool.current_num_threads(), self.is_device_asked_for());
+    pub(crate) fn side_queues(&mut self, worker_pool: &WorkerPool, work: SideWork, are_awaited: bool) -> SideQueues {
+        let threads = self.pool.current_num_threads();
         let mut shared_devices = Vec::new();
         for (worker, info) in self.start_workers(&worker_pool.processors).iter().zip(&worker_pool.devices) {
             if let Some((device, info)) =

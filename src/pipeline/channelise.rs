@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use memmap2::MmapMut;
 use num_complex::Complex32;
+use rayon::prelude::*;
 
 use crate::cancel::CancelToken;
 use crate::engine::SideQueues;
@@ -59,6 +60,14 @@ impl SliceCutter {
         let read = |polarisation, first, out: &mut [Complex32]| timeline.read(polarisation, origin + first, out);
         let report = slice.cut(&read, bytemuck::cast_slice_mut(&mut memory[..bytes]))?;
         Ok((memory, report))
+    }
+
+    /// Makes the memory of some slices ready, which the threads can do while a device is still being opened. Call it within
+    /// a thread pool.
+    pub fn prepare_memory(&self, slices: usize, bytes: usize) -> io::Result<()> {
+        let ready = (0..slices).into_par_iter().map(|_| self.memory_for(bytes)).collect::<io::Result<Vec<_>>>()?;
+        ready.into_iter().for_each(|memory| self.spare_slices.put(memory));
+        Ok(())
     }
 
     fn memory_for(&self, bytes: usize) -> io::Result<MmapMut> {

@@ -24,7 +24,8 @@ const CONDITIONING_BYTES: usize = 72;
 /// The bytes for each sample of a tile in each worker, and in each thread, that searches it.
 const SEARCHING_BYTES: usize = 24;
 
-const MOST_CONDITIONERS: usize = 16;
+const MOST_CONDITIONERS: usize = 9;
+const CONDITIONERS_PER_PARTNER: usize = 3;
 
 /// The most tiles to cut ahead. A fast GPU needs this many to stay busy during the next pass over the recording.
 const MOST_TILES_AHEAD: usize = 64;
@@ -78,6 +79,11 @@ impl MemoryBudget {
     }
 }
 
+/// How many partners a worker needs to keep up with some conditioners.
+pub fn partners_for(conditioners: usize) -> usize {
+    (conditioners - 1).div_ceil(CONDITIONERS_PER_PARTNER)
+}
+
 /// Chooses which shortage of memory ends a search. That of tones comes first if they were asked for by name. Otherwise
 /// a search can go without them, and only the tiles' shortage counts.
 fn unless_tones_prevent(
@@ -106,8 +112,8 @@ impl Machine {
 
     /// The reserved memory, and that of the tiles which are being conditioned or searched.
     fn working_bytes(self, tile_len: usize, conditioners: usize) -> usize {
-        // With several conditioners, each worker has a partner that holds one more tile.
-        let copies = 1 + self.threads.min(16) + usize::from(conditioners > 1);
+        // Each of a worker's partners holds one more tile.
+        let copies = 1 + self.threads.min(16) + partners_for(conditioners);
         let searching_bytes = self.workers * SEARCHING_BYTES * copies;
         self.reserved_bytes() + (conditioners * CONDITIONING_BYTES + searching_bytes) * tile_len
     }
@@ -158,7 +164,7 @@ mod tests {
     #[test]
     fn a_gpu_gets_as_many_conditioners_and_waiting_tiles_as_fit() {
         // The program, the driver and the worker take 730 MiB, a conditioner 72 MiB, and a waiting tile 8 MiB.
-        for (memory_mib, conditioners, tiles_ahead) in [(4000, 8, 64), (2048, 8, 28), (1300, 3, 3), (1100, 1, 0)] {
+        for (memory_mib, conditioners, tiles_ahead) in [(4000, 8, 64), (2048, 8, 22), (1300, 3, 3), (1100, 1, 0)] {
             let queue = TileQueue::new(GPU, TILE_LEN, memory_mib * MIB);
             assert_eq!((queue.conditioners, queue.tiles_ahead), (conditioners, tiles_ahead), "{memory_mib} MiB");
             assert!(queue.bytes <= memory_mib * MIB / 4 * 3, "{memory_mib} MiB");

@@ -14,7 +14,7 @@ use super::finished_jobs::Finished;
 use super::folder::SearchFolder;
 use super::job::{Job, TileId};
 use super::limits::{SearchDepth, depth};
-use super::memory::MemoryBudget;
+use super::memory::{MemoryBudget, partners_for};
 use super::outputs::Outputs;
 use super::plan::{SIGNALS_AT_ONCE, SearchPlan, ToneSearch};
 use super::preface::Preface;
@@ -63,7 +63,9 @@ pub struct RecordingSearch<'a> {
     worker_pool: WorkerPool,
     pub(super) budget: MemoryBudget,
     pub(super) cutter: Cutter,
+    /// Whether a device is to take over from the host, and whether the host waits for that.
     uses_side_queues: bool,
+    awaits_side_queues: bool,
     /// There are none until the search starts.
     side_queues: Arc<SideQueues>,
     /// Making this reads the recording, so it is made for the first report and kept for the second.
@@ -74,7 +76,8 @@ impl<'a> RecordingSearch<'a> {
     pub fn new(engine: &'a mut Engine, recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
         let mut plan = SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?;
         let threads = engine.pool().current_num_threads();
-        let uses_side_queues = engine.is_worth_a_device(estimate::side_work_s(&plan));
+        let awaits_side_queues = engine.is_device_asked_for();
+        let uses_side_queues = awaits_side_queues || engine.is_worth_a_device(estimate::side_work_s(&plan));
         // A filterbank does without a device if that would gain little, or if its driver would not fit the memory.
         let mut worker_pool = if plan.filterbank().is_none() || uses_side_queues {
             engine.worker_pool()
@@ -96,9 +99,15 @@ impl<'a> RecordingSearch<'a> {
             budget,
             cutter,
             uses_side_queues,
+            awaits_side_queues,
             side_queues: Arc::default(),
             preface: None,
         })
+    }
+
+    /// Has any device do all that it can, however small the search is.
+    pub(super) fn on_device(self) -> Self {
+        Self { uses_side_queues: true, awaits_side_queues: true, ..self }
     }
 
     /// Roughly how long the tones will take, and how long the whole search.
@@ -162,7 +171,7 @@ impl<'a> RecordingSearch<'a> {
     fn resume<'m>(&mut self, monitor: &'m Monitor<'m>) -> Result<(Progress<'m>, Vec<Job>), Error> {
         if self.uses_side_queues && self.worker_pool.contexts > 0 {
             let work = if self.plan.filterbank().is_some() { SideWork::Filterbank } else { SideWork::FrontEnd };
-            self.side_queues = Arc::new(self.engine.side_queues(&self.worker_pool, work));
+            self.side_queues = Arc::new(self.engine.side_queues(&self.worker_pool, work, self.awaits_side_queues));
         }
         let mut results = Results { finished: Finished::new(self.plan.options.memory), folder: None };
         if let Some(path) = self.plan.options.folder.clone() {
@@ -238,7 +247,7 @@ impl<'a> RecordingSearch<'a> {
         let Self { plan, engine, worker_pool, cutter, budget, .. } = self;
         let cancel = &progress.monitor.cancel.child();
         worker_pool.partners =
-            std::env::var("MB_TILE_PARTNERS").map_or(usize::from(budget.conditioners > 1), |n| n.parse().unwrap());
+            std::env::var("MB_TILE_PARTNERS").map_or(partners_for(budget.conditioners), |n| n.parse().unwrap());
         let statistics = Mutex::new(Statistics::default());
         engine.share_out(
             worker_pool,

@@ -45,14 +45,15 @@ typedef struct {
 // What is known of a kernel: the buffers among its arguments, and its program unless that was a binary.
 typedef struct { cl_kernel kernel; cl_mem buffers[24]; cl_program program; } Known;
 
-static long launches;
-static cl_mem tally, chirps, buffers[1 << 16];
-static size_t buffer_count;
+static _Atomic long launches;
+static _Thread_local cl_mem tally, chirps;
+static cl_mem buffers[1 << 16];
+static _Atomic size_t buffer_count;
 static cl_event endless;
-static cl_program from_binary;
+static _Thread_local cl_program from_binary;
 
 static Known *known(cl_kernel kernel) {
-    static Known all[4096];
+    static _Thread_local Known all[4096];
     Known *own = all;
     while (own->kernel && own->kernel != kernel) own++;
     own->kernel = kernel;
@@ -105,7 +106,7 @@ static void *map(cl_command_queue queue, cl_mem buffer, size_t *size) {
 }
 
 static const char *name_of(cl_kernel kernel) {
-    static char name[64];
+    static _Thread_local char name[64];
     REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     return name;
 }

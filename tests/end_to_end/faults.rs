@@ -90,6 +90,7 @@ fn wrong_drift_rates_in_a_batchs_later_slots_are_noticed() {
 #[test]
 fn the_self_test_fails_a_device_that_floods_the_list() {
     Folder::new().multibeam("selftest --device 0").driver("FAULT=flood").exits(1).says("FAILED").says("everywhere");
+    Folder::new().multibeam("selftest --device 0").driver("FAULT=skip:cut_pieces").exits(1).says("tone      FAILED");
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod recorders;
 mod recordings;
 mod reports;
 mod restarts;
+mod same_bits;
 mod signals;
 mod spoilt_bands;
 mod stored;

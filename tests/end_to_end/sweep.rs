@@ -1,4 +1,4 @@
-//! Each upload, launch and read-back of a small unit goes wrong in turn, and each kind of call crashes.
+//! Each upload, launch and read-back of a small search goes wrong in turn, and each kind of call crashes.
 //!
 //! The cases are shuffled, and the test takes the first few. `SWEEP=FIRST..END` takes others.
 
@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
 
+use crate::signals::{Tone, baseband, encode, power_of};
 use crate::support::{Folder, cache_home};
 
-/// The cases of each of the two units that an ordinary run of the tests takes.
+/// The cases of each search that an ordinary run of the tests takes.
 const SAMPLE: &str = "0..30";
 
 const WRONG: &str = "WRONG";
@@ -30,7 +31,44 @@ const COARSE_UNIT: &str = "synth -o unit --seed 3 --bits 8 --samples 32768 --ang
     --inject tone:hz=1200,drift=97,power=0.006 --inject echo:delay=0.05,power=0.003";
 
 /// With launches that are never split, and a slow clock, the calls come in the same order each time.
-const RUN: &str = "run unit -o result --device 0 --launch-ms 10000 --threads 1";
+const ON_DEVICE: &str = "--device 0 --launch-ms 10000 --threads 1";
+
+/// A search that is swept. The last word of its command is where its output goes, and `file` follows that in the path of
+/// the bytes that must not change.
+#[derive(Clone, Copy)]
+struct Subject {
+    prepare: fn(&Folder),
+    command: &'static str,
+    file: &'static str,
+}
+
+const RUN: &str = "run unit -o";
+const OF_UNIT: Subject = Subject { prepare: |folder| _ = folder.multibeam(UNIT).succeeds(), command: RUN, file: "" };
+const OF_COARSE_UNIT: Subject = Subject { prepare: |folder| _ = folder.multibeam(COARSE_UNIT).succeeds(), ..OF_UNIT };
+
+/// Its strong tone and its bursts bring in every kernel of the front end, and any change to its noise shows in the hits.
+const OF_RECORDING: Subject = Subject {
+    prepare: |folder| {
+        let tones = [Tone(-210.0, 0.05, power_of(5.0, 1e3), 0.0), Tone(330.0, -0.08, 1.0, 0.0)];
+        let mut values = baseband(&tones, 1e3, 60_000, 3);
+        values.iter_mut().skip(5000).step_by(9001).for_each(|value| *value = 30.0);
+        folder.write("a.cf32", encode(&values, "cf32_le"));
+    },
+    command: "search a.cf32 --rate 1k --center 0 --kinds tone --max-drift 0.1 -o",
+    file: "/hits.csv",
+};
+
+const OF_FILTERBANK: Subject = Subject {
+    prepare: |folder| {
+        folder.write("a.fil", crate::filterbanks::with_steady_lines(4096, (300..4000).step_by(700), 0, "A"))
+    },
+    command: "search a.fil --max-drift 0.1 --fine-channels 0 -o",
+    file: "/hits.csv",
+};
+
+/// The kernels of a recording's search that only screen. Probes check those, and a test of the tones covers that.
+const TONE_KERNELS: [&str; 7] =
+    ["tone_columns", "tone_rows", "tracks", "join_rows", "last_sums", "close_paths", "second_stage"];
 
 /// The first unit has all the other kernels.
 const COARSE_KERNELS: [&str; 4] = ["columns", "rows_to_envelopes", "envelopes", "crests"];
@@ -69,56 +107,74 @@ fn crashes() -> Vec<Case> {
     cases
 }
 
-/// What became of a run, and its trace. `folder` has the unit and its right result.
-fn run(folder: &Folder, driver: &str) -> (&'static str, String) {
-    let call = folder.multibeam(RUN).driver(&format!("{driver} FAULT_MARK=struck")).slow_clock();
+/// What became of a run, and its trace. `folder` has the input and its right result.
+fn run(folder: &Folder, subject: Subject, driver: &str) -> (&'static str, String) {
+    let words = format!("{} result {ON_DEVICE}", subject.command);
+    let call = folder.multibeam(&words).driver(&format!("{driver} FAULT_MARK=struck")).slow_clock();
     let call = call.env("XDG_CACHE_HOME", folder.path("")).env("POCL_CACHE_DIR", cache_home().join("pocl/kcache"));
     // A third of a run's time would go into page faults, and into waking PoCL's threads.
     let call = call.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1").env("POCL_MAX_PTHREAD_COUNT", "1");
     let trace = call.succeeds().stderr;
-    let is_right = folder.read("result") == folder.read("right");
-    std::fs::remove_file(folder.path("result")).unwrap();
+    let [result, right] = ["result", "right"].map(|name| folder.read(&format!("{name}{}", subject.file)));
+    let is_right = result == right;
+    std::fs::remove_file(folder.path("result")).or_else(|_| std::fs::remove_dir_all(folder.path("result"))).unwrap();
     let outcome = match std::fs::remove_file(folder.path("struck")).is_ok() {
         _ if !is_right => WRONG,
         false => "never struck",
-        _ if trace.contains("Device faults: 0") => "harmless",
-        _ if trace.contains("fallbacks to the CPU: 0") => "repeated",
-        _ => "ended on the CPU",
+        _ if !trace.contains("Device fault: ") => "harmless",
+        _ if trace.contains("The CPU does that work") || trace.contains("Using the CPU") => "went to the CPU",
+        _ => "repeated",
     };
     (outcome, trace)
 }
 
-fn prepared(unit: &str) -> Folder {
+fn prepared(subject: Subject) -> Folder {
     let folder = Folder::new();
-    folder.multibeam(unit).succeeds();
-    folder.multibeam("run unit -o right --backend cpu").succeeds();
+    (subject.prepare)(&folder);
+    folder.multibeam(&format!("{} right --backend cpu", subject.command)).succeeds();
     folder
 }
 
 #[test]
 fn every_run_ends_with_the_right_bytes() {
-    sweep(UNIT, |listing| [damages(listing, |_| true), crashes()].concat());
+    sweep(OF_UNIT, |listing| [damages(listing, |_| true), crashes()].concat());
 }
 
 #[test]
 fn so_does_every_run_with_a_coarse_pass() {
-    sweep(COARSE_UNIT, |listing| damages(listing, |kernel| COARSE_KERNELS.contains(&kernel)));
+    sweep(OF_COARSE_UNIT, |listing| damages(listing, |kernel| COARSE_KERNELS.contains(&kernel)));
+}
+
+#[test]
+fn so_does_every_search_of_a_recording() {
+    sweep(OF_RECORDING, |listing| {
+        assert!(["blank", "cut_pieces", "whiten_frames", "tone_cells"].iter().all(|kernel| listing.contains(kernel)));
+        damages(listing, |kernel| !TONE_KERNELS.contains(&kernel))
+    });
+}
+
+#[test]
+fn so_does_every_search_of_a_filterbank() {
+    sweep(OF_FILTERBANK, |listing| {
+        assert!(["line_sums", "tracks"].iter().all(|kernel| listing.contains(kernel)));
+        damages(listing, |_| true)
+    });
 }
 
 #[test]
 fn a_device_that_fails_the_coarse_pass_screens_every_pair() {
-    let folder = prepared(COARSE_UNIT);
-    let output = folder.multibeam(RUN).driver("FAULT=skip:crests").succeeds();
+    let folder = prepared(OF_COARSE_UNIT);
+    let output = folder.multibeam(&format!("{RUN} result {ON_DEVICE}")).driver("FAULT=skip:crests").succeeds();
     output.says("of the crests kernel ran").says("Device faults: 3, fallbacks to the CPU: 0");
     assert!(folder.read("result") == folder.read("right"));
 }
 
-fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
+fn sweep(subject: Subject, cases: impl Fn(&str) -> Vec<Case>) {
     // PoCL compiles a kernel within its first launch, which then seems so long that later ones are split.
-    run(&prepared(unit), "");
+    run(&prepared(subject), subject, "");
     let [mut cases, again] = [(); 2].map(|()| {
-        let listing = run(&prepared(unit), "FAULT=list").1;
-        assert!(listing.contains("Device faults: 0"), "{listing}");
+        let listing = run(&prepared(subject), subject, "FAULT=list").1;
+        assert!(!listing.contains("Device fault: "), "{listing}");
         cases(&listing)
     });
     assert!(cases == again, "two sound runs made different calls");
@@ -130,9 +186,9 @@ fn sweep(unit: &str, cases: impl Fn(&str) -> Vec<Case>) {
 
     let (left, counts) = (Mutex::new(cases.iter()), Mutex::new(BTreeMap::new()));
     let work = || {
-        let folder = prepared(unit);
+        let folder = prepared(subject);
         for (class, driver) in std::iter::from_fn(|| left.lock().unwrap().next()) {
-            let (outcome, trace) = run(&folder, driver);
+            let (outcome, trace) = run(&folder, subject, driver);
             if outcome == WRONG {
                 tell(format!("{driver} changed the result:\n{trace}"));
             }

@@ -35,8 +35,9 @@ const SHORT_SPECTRA_BYTES: usize = 8;
 /// A thread that subtracts carriers holds the samples as floats, their spectrum, and its transform.
 const SUBTRACTING_BYTES: usize = 40;
 
-/// A batch of subbands is checked and saved together. It should take about this long to screen.
-const BATCH_S: f64 = 1.0;
+/// A batch of subbands is checked and saved together. It should take about this long at the workers' nominal speed, which
+/// the screens beat by up to three times.
+const BATCH_S: f64 = 3.0;
 
 /// A batch has at most this many subbands for each thread.
 const SUBBANDS_PER_THREAD: usize = 8;

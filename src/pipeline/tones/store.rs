@@ -123,6 +123,11 @@ impl StoreMaker<'_> {
             spares: Arc::clone(&self.cutter.spare_slices),
             _presence,
         };
+        if file.is_none() && self.cutter.side_queues.is_opening(self.cancel) {
+            let bytes = held.pieces_per_slice.min(held.piece_count) * bytes_per_block;
+            let prepare = || self.cutter.prepare_memory(slices_of(&held).count(), bytes);
+            self.pool.install(prepare).map_err(Error::reading(self.recording))?;
+        }
         let (mut survey, mut has_bad_samples, mut cutting_s) = (BurstSurvey::default(), false, 0.0);
         for turn in Vec::from_iter(slices_of(&held)).chunks(SLICES_PER_TURN * self.pool.current_num_threads()) {
             let slices: Result<Vec<_>, Error> =

@@ -8,7 +8,7 @@ use aligned_vec::{AVec, ConstAlign};
 pub const TRACKED_ZONE: usize = 16;
 
 /// The recursion takes this many zones at a time through all rows, so that their states stay in the first-level cache.
-pub const ZONES_PER_PASS: usize = 24;
+pub const ZONES_PER_PASS: usize = 16;
 
 /// The states of the zones that the next passes need.
 ///

@@ -3,7 +3,7 @@
 //! The wrappers use the plain functions of the opencl3 crate. Its object types panic when a release fails, which is
 //! just what happens while the program recovers from a fault.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_void};
 use std::marker::PhantomData;
 use std::ptr::{NonNull, null, null_mut};
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Pod;
 use opencl3::error_codes::{CL_MAP_FAILURE, CL_SUCCESS, ClError};
-use opencl3::types::{CL_BLOCKING, cl_int};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_int};
 use opencl3::{command_queue, context::context, device::Device, event, kernel, memory, program};
 
 use crate::screen::Fault;
@@ -147,6 +147,8 @@ struct Staging {
 /// One in-order queue, and the context that it belongs to.
 pub struct Context {
     staging: Cell<Option<Staging>>,
+    /// The bytes of the writes that may not have run yet. They have once a later read is done.
+    queued_writes: RefCell<Vec<Vec<u8>>>,
     queue: OwnedObject,
     context: Arc<OwnedObject>,
     device: Device,
@@ -155,6 +157,8 @@ pub struct Context {
 impl Drop for Context {
     fn drop(&mut self) {
         self.release(self.staging.take());
+        // The driver may still read these.
+        std::mem::forget(self.queued_writes.take());
     }
 }
 
@@ -170,7 +174,7 @@ impl Context {
             release: command_queue::release_command_queue,
             abandoned: Arc::clone(&context.abandoned),
         };
-        Ok(Self { staging: Cell::new(None), queue, context, device })
+        Ok(Self { staging: Cell::new(None), queued_writes: RefCell::default(), queue, context, device })
     }
 
     /// Takes ownership of an object that was made in this context.
@@ -208,25 +212,37 @@ impl Context {
         Ok(())
     }
 
-    /// Writes from some byte of a buffer on. The call blocks with no deadline, so make it only while the queue is idle.
+    /// Whether a write of so many bytes blocks. A shorter one is only queued, since a driver may make it wait for the kernels
+    /// of other queues, and keep a core spinning meanwhile.
+    pub fn write_blocks(len: usize) -> bool {
+        len >= LEAST_STAGED_BYTES
+    }
+
+    /// Writes from some byte of a buffer on. If that blocks it has no deadline, so make the call only while the queue is idle.
     pub fn write_at<T>(&self, buffer: &Buffer<T>, offset: usize, bytes: &[u8]) -> Result<(), Fault> {
-        if !bytes.is_empty() {
-            let (queue, from) = (self.queue.raw, bytes.as_ptr().cast());
-            // SAFETY: the call blocks, so `bytes` outlives its use; OpenCL checks the buffer's bounds.
-            let done = unsafe {
-                command_queue::enqueue_write_buffer(
-                    queue,
-                    buffer.handle.raw,
-                    CL_BLOCKING,
-                    offset,
-                    bytes.len(),
-                    from,
-                    0,
-                    null(),
-                )
-            };
-            drop(self.adopt_event(check("clEnqueueWriteBuffer", done)?));
+        if bytes.is_empty() {
+            return Ok(());
         }
+        let (mut blocking, mut from) = (CL_BLOCKING, bytes.as_ptr());
+        if !Self::write_blocks(bytes.len()) {
+            let copy = bytes.to_vec();
+            (blocking, from) = (CL_NON_BLOCKING, copy.as_ptr());
+            self.queued_writes.borrow_mut().push(copy);
+        }
+        // SAFETY: the call blocks, or else its copy of the bytes is kept until a later call has. OpenCL checks the bounds.
+        let done = unsafe {
+            command_queue::enqueue_write_buffer(
+                self.queue.raw,
+                buffer.handle.raw,
+                blocking,
+                offset,
+                bytes.len(),
+                from.cast(),
+                0,
+                null(),
+            )
+        };
+        drop(self.adopt_event(check("clEnqueueWriteBuffer", done)?));
         Ok(())
     }
 
@@ -248,6 +264,7 @@ impl Context {
                 )
             };
             drop(self.adopt_event(check("clEnqueueReadBuffer", done)?));
+            self.queued_writes.borrow_mut().clear();
         }
         Ok(())
     }
@@ -270,7 +287,7 @@ impl Context {
         len: usize,
         transfer: impl FnOnce(&mut [u8]) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        if len < LEAST_STAGED_BYTES || std::env::var_os("MB_NO_STAGING").is_some() {
+        if len < LEAST_STAGED_BYTES {
             return transfer(&mut vec![0; len.clamp(1, STAGING_BYTES)]);
         }
         let len = 1 << len.min(STAGING_BYTES).ilog2();

@@ -39,11 +39,14 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
     fn has_lean_variant(self) -> bool;
 }
 
-/// The programs that have been made in one context. Each has a lock of its own, which is held while it is compiled.
+/// A program, once it has been made. The lock is held while it is compiled.
+type ProgramSlot = Mutex<Option<Arc<Program>>>;
+
+/// The programs that have been made in one context.
 pub struct ProgramStore<Recipe> {
     cache: Option<KernelCache>,
     device: DeviceInfo,
-    programs: Mutex<HashMap<Recipe, Arc<Mutex<Option<Arc<Program>>>>>>,
+    programs: Mutex<HashMap<Recipe, Arc<ProgramSlot>>>,
 }
 
 impl<Recipe: Compilable> ProgramStore<Recipe> {

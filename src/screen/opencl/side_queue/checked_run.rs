@@ -7,7 +7,7 @@
 use bytemuck::Pod;
 
 use crate::cancel::CancelToken;
-use crate::screen::opencl::runtime::{Buffer, GroupsByStage, KernelArguments, Launch, LaunchQueue};
+use crate::screen::opencl::runtime::{Buffer, Context, GroupsByStage, KernelArguments, Launch, LaunchQueue};
 use crate::screen::opencl::stages::{
     BufferWords, ExpectedContents, Recipe, TallyBuffer, download_with_checksum, launch_checksum, upload_with_checksum,
 };
@@ -54,7 +54,9 @@ impl<'a> CheckedRun<'a> {
         buffer: &'b Buffer<u32>,
         parts: &[&[T]],
     ) -> Result<ExpectedContents<'b>, Fault> {
-        self.wait()?;
+        if Context::write_blocks(parts.iter().map(|&part| size_of_val(part)).sum()) {
+            self.wait()?;
+        }
         upload_with_checksum(&self.queue.context, buffer, parts)
     }
 

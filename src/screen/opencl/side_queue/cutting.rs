@@ -1,5 +1,5 @@
 //! Cuts a slice on a device: it unpacks, blanks and channelises the samples. The host judges the few frames that may
-//! hold bursts, and cuts one of the blocks again as a check.
+//! hold bursts, and now and then cuts one of the blocks again as a check.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -95,7 +95,9 @@ impl SideQueue {
             .try_for_each(|upload| run.check_upload(upload))?;
         run.download(&buffers.output, out)?;
         self.profile.merge(run.finish()?);
-        self.cut_one_block_again(slice, polarisations, out)?;
+        if self.is_check_due() {
+            self.cut_one_block_again(slice, polarisations, out)?;
+        }
         Ok(Some(report))
     }
 

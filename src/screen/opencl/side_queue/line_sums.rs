@@ -1,5 +1,5 @@
 //! Screens a piece of a filterbank on a device, at every width of the ladder. The sums along straight lines are exact,
-//! and the tracker's scores are bounded. The host checks a few zones of each.
+//! and the tracker's scores are bounded. The host checks one zone of each.
 
 use super::SideQueue;
 use super::checked_run::CheckedRun;
@@ -18,9 +18,6 @@ const STEPS_PER_ROW_IN_SLICE: usize = 32;
 
 /// The bit that marks a path's last step.
 const ENDS_PATH: u32 = 1 << 31;
-
-/// The host checks this many zones at each width.
-const CHECKED_ZONES: usize = 2;
 
 /// Appends the slices and the steps of `kernels/detect/line_sums.cl`, and returns how many there are of each.
 fn append_plan(paths: &Paths, positions: usize, plan: &mut Vec<u32>) -> (usize, usize) {
@@ -170,20 +167,18 @@ impl SideQueue {
     }
 
     fn check_zones(&mut self, screening: &ImageScreening, answer: &ImageTops) -> Result<(), Fault> {
-        for _ in 0..CHECKED_ZONES {
-            for (quantised, tops) in screening.by_width.iter().zip(&answer.sums) {
-                let zone = self.random.usize(..tops.len());
-                let (top, sum) = (tops[zone], quantised.best_path(zone).sum);
-                if top != sum {
-                    return Err(Fault::Wrong(format!("a filterbank's line summed to {top} where {sum} is right")));
-                }
+        for (quantised, tops) in screening.by_width.iter().zip(&answer.sums) {
+            let zone = self.random.usize(..tops.len());
+            let (top, sum) = (tops[zone], quantised.best_path(zone).sum);
+            if top != sum {
+                return Err(Fault::Wrong(format!("a filterbank's line summed to {top} where {sum} is right")));
             }
-            for ((quantised, tracker), tops) in screening.by_width.iter().zip(&screening.trackers).zip(&answer.tracks) {
-                let zone = self.random.usize(..tops.len());
-                let (top, score) = (tops[zone], tracker.scores_of(quantised.tracked_rows(), zone..zone + 1)[0]);
-                if !(score..=bound_of(u32::from(score) + SCORE_MARGIN as u32)).contains(&top) {
-                    return Err(Fault::Wrong(format!("a filterbank's tracker scored {top} where {score} is right")));
-                }
+        }
+        for ((quantised, tracker), tops) in screening.by_width.iter().zip(&screening.trackers).zip(&answer.tracks) {
+            let zone = self.random.usize(..tops.len());
+            let (top, score) = (tops[zone], tracker.scores_of(quantised.tracked_rows(), zone..zone + 1)[0]);
+            if !(score..=bound_of(u32::from(score) + SCORE_MARGIN as u32)).contains(&top) {
+                return Err(Fault::Wrong(format!("a filterbank's tracker scored {top} where {score} is right")));
             }
         }
         Ok(())

@@ -27,8 +27,11 @@ use transforms::DeviceFft;
 const BUFFER_SHARE: usize = 16;
 const BYTES_PER_QUEUE: usize = 2 << 30;
 
-/// This many keep the fastest devices busy.
-const MOST_QUEUES: usize = 6;
+/// A call spends most of its time on the host, so it takes this many to keep the fastest devices busy.
+const MOST_QUEUES: usize = 12;
+
+/// The host repeats a part of the work in one of this many calls, starting with a queue's first.
+const CALLS_PER_COSTLY_CHECK: usize = 4;
 
 /// The kernels need work-groups of at least this size.
 const SMALLEST_GROUP_SIZE: usize = 32;
@@ -139,6 +142,12 @@ impl SideQueue {
             let _ = self.queue.finish(cancel);
             self.transforms.clear();
         }
+    }
+
+    /// Counts a call, and says whether it is one of those that the host checks at some cost.
+    fn is_check_due(&mut self) -> bool {
+        self.calls += 1;
+        self.calls % CALLS_PER_COSTLY_CHECK == 1
     }
 
     /// Whether a buffer can hold so many values.

@@ -18,9 +18,6 @@ use crate::screen::opencl::stages::{
 use crate::screen::shared::Float2;
 use crate::screen::{Fault, Stage};
 
-/// The host checks the sums in one of this many polarisations, starting with the first. It checks samples in all.
-const CALLS_PER_CHECK_OF_SUMS: usize = 8;
-
 /// One polarisation on the device.
 struct FrameLaunches<'a> {
     frames: &'a SubbandFrames,
@@ -50,7 +47,8 @@ impl SideQueue {
         let window = Vec::from_iter(first.stft.weights().iter().copied().step_by(2));
         let tile_len = self.tile_len();
 
-        let Self { buffers, queue, recipe, random, calls, .. } = self;
+        let mut is_check_due = self.is_check_due();
+        let Self { buffers, queue, recipe, random, .. } = self;
         let context = &queue.context;
         context.grow(&mut buffers.input, first.pieces.len() * size_of::<Piece>() / size_of::<u32>())?;
         context.grow(&mut buffers.output, (padded_len / 2).max(frame_count.div_ceil(RUN_FRAMES) * bins))?;
@@ -73,9 +71,7 @@ impl SideQueue {
                 end_of_usable_bins: spectrogram.usable_bins.end as u32,
                 units_in_noise: units_in_noise(spectrogram.usable_bins.len()),
             };
-            let checked_run =
-                calls.is_multiple_of(CALLS_PER_CHECK_OF_SUMS).then(|| random.usize(..frame_count) / RUN_FRAMES);
-            *calls += 1;
+            let checked_run = std::mem::take(&mut is_check_due).then(|| random.usize(..frame_count) / RUN_FRAMES);
             let launches = FrameLaunches { frames, spectrogram, framed, buffers, fft: &fft, tile_len, checked_run };
 
             let pieces_upload = run.upload(&buffers.input, &Vec::from_iter(frames.pieces.runs()))?;
@@ -83,7 +79,9 @@ impl SideQueue {
             let gains = WhiteningGains::from_noise(frames, launches.model_noise(spectra, &mut run)?);
             let flattening = Flattening { frames, gains: &gains };
             launches.flatten(flattening, spectra, sample_count, padded_len, &mut run)?;
-            run.check_upload(pieces_upload)?;
+            [pieces_upload, window_upload, fft.tables.expected()]
+                .into_iter()
+                .try_for_each(|upload| run.check_upload(upload))?;
             run.download(&buffers.output, out)?;
             flatten_one_hop_again(
                 flattening,
@@ -92,7 +90,6 @@ impl SideQueue {
             )?;
             whitened.gains.push(gains);
         }
-        [window_upload, fft.tables.expected()].into_iter().try_for_each(|upload| run.check_upload(upload))?;
         self.profile.merge(run.finish()?);
         Ok(Some(whitened))
     }

@@ -8,6 +8,9 @@ use fearless_simd::{Level, dispatch};
 use crate::screen::Fault;
 use crate::screen::opencl::runtime::{Buffer, Context, Global};
 
+/// A transfer is copied and summed this many bytes at a time, which stay in the cache in between.
+const CACHED_BYTES: usize = 1 << 16;
+
 /// Mixes one more word into a hash, as `mix_in` in `kernels/lib/common.cl` does. Any change to the word changes the
 /// answer, and zeros do not give zero.
 #[inline(always)]
@@ -43,17 +46,11 @@ pub fn upload_with_checksum<'a, Stored, T: Pod>(
     context.with_staging(len, |staging| {
         for offset in (0..len).step_by(staging.len()) {
             let staged_len = staging.len().min(len - offset);
-            let mut room = &mut staging[..staged_len];
-            while !room.is_empty() {
-                if part.is_empty() {
-                    part = parts.next().unwrap_or_default();
-                }
-                let count = room.len().min(part.len());
-                room.split_off_mut(..count)
-                    .unwrap_or_default()
-                    .copy_from_slice(part.split_off(..count).unwrap_or_default());
+            for (offset, staged) in (offset..).step_by(CACHED_BYTES).zip(staging[..staged_len].chunks_mut(CACHED_BYTES))
+            {
+                fill_from(&mut parts, &mut part, staged);
+                checksum = checksum.wrapping_add(checksum_from(offset, staged));
             }
-            checksum = checksum.wrapping_add(checksum_from(offset, &staging[..staged_len]));
             context.write_at(buffer, offset, &staging[..staged_len])?;
         }
         Ok(ExpectedContents {
@@ -61,6 +58,17 @@ pub fn upload_with_checksum<'a, Stored, T: Pod>(
             checksum,
         })
     })
+}
+
+/// Fills `room` from what is left of a `part`, and then from the later ones.
+fn fill_from<'a>(later_parts: &mut impl Iterator<Item = &'a [u8]>, part: &mut &'a [u8], mut room: &mut [u8]) {
+    while !room.is_empty() {
+        if part.is_empty() {
+            *part = later_parts.next().unwrap_or_default();
+        }
+        let count = room.len().min(part.len());
+        room.split_off_mut(..count).unwrap_or_default().copy_from_slice(part.split_off(..count).unwrap_or_default());
+    }
 }
 
 /// Fills `out` from the start of a buffer, and returns its checksum.
@@ -75,8 +83,12 @@ pub fn download_with_checksum<Stored, T: Pod>(
         for (offset, part) in (0..).step_by(staging.len()).zip(out.chunks_mut(staging.len())) {
             let staged = &mut staging[..part.len()];
             context.read_at(buffer, offset, staged)?;
-            checksum = checksum.wrapping_add(checksum_from(offset, staged));
-            part.copy_from_slice(staged);
+            for ((offset, part), staged) in
+                (offset..).step_by(CACHED_BYTES).zip(part.chunks_mut(CACHED_BYTES)).zip(staged.chunks(CACHED_BYTES))
+            {
+                part.copy_from_slice(staged);
+                checksum = checksum.wrapping_add(checksum_from(offset, staged));
+            }
         }
         Ok(checksum)
     })
