@@ -203,8 +203,7 @@ impl<'a> RecordingSearch<'a> {
         let record = |id, outcome| progress.record(plan, Job::Tones(id), outcome);
         let outcome = match (&plan.tones, &budget.voltage_tones) {
             (Some(ToneSearch::Voltages(plan)), Some(budget)) => {
-                worker_pool.partners =
-                    std::env::var("MB_PARTNERS").map_or(usize::from(budget.has_partners), |n| n.parse().unwrap());
+                worker_pool.partners = budget.partners;
                 let context =
                     ToneContext { plan, recording, options, budget, worker_pool, side_queues, record: &record };
                 tones::search(engine, context, &subbands, cancel)
@@ -246,8 +245,7 @@ impl<'a> RecordingSearch<'a> {
     fn cut_condition_and_search(&mut self, tiles: &[TileId], progress: &Progress) -> Result<Statistics, Error> {
         let Self { plan, engine, worker_pool, cutter, budget, .. } = self;
         let cancel = &progress.monitor.cancel.child();
-        worker_pool.partners =
-            std::env::var("MB_TILE_PARTNERS").map_or(partners_for(budget.conditioners), |n| n.parse().unwrap());
+        worker_pool.partners = partners_for(budget.conditioners);
         let statistics = Mutex::new(Statistics::default());
         engine.share_out(
             worker_pool,

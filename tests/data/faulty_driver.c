@@ -12,6 +12,7 @@
 //   FAULT_MARK    a file that is made on striking. Without FAULT_LASTS, no later process strikes
 //   CRASH         segv (the default), abort or exit
 //   GPU, VERSION, VENDOR   the device claims to be a GPU, of this version and make
+//   INEXACT       the device claims to flush subnormal numbers to zero, and not to round quotients correctly
 //   SPILLS        a command that is given a kernel's name and a file of its source, and prints the bytes that it spills
 //   LOCAL_MEMORY, LARGEST_GROUP, LARGEST_BUFFER   the device's limits, which are reported and enforced
 //   KERNEL_GROUP  likewise, the largest work-group of every compiled kernel
@@ -149,7 +150,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
     const size_t claim = what == CL_DEVICE_LOCAL_MEM_SIZE ? number("LOCAL_MEMORY")
                        : what == CL_DEVICE_MAX_WORK_GROUP_SIZE ? number("LARGEST_GROUP")
                        : what == CL_DEVICE_MAX_MEM_ALLOC_SIZE ? number("LARGEST_BUFFER")
-                       : what == CL_DEVICE_TYPE ? number("GPU") * CL_DEVICE_TYPE_GPU : 0;
+                       : what == CL_DEVICE_TYPE ? number("GPU") * CL_DEVICE_TYPE_GPU
+                       : what == CL_DEVICE_SINGLE_FP_CONFIG ? number("INEXACT") * CL_FP_ROUND_TO_NEAREST : 0;
     if (value && claim) *(cl_ulong *)value = claim;
     return status;
 }

@@ -51,8 +51,10 @@ fn a_pipe_gives_the_hits_of_a_file_even_if_the_driver_crashes() {
     folder.command("sh", "-c").arg(script).driver("FAULT=crash:clCreateContext FAULT_AT=1").succeeds().says("crashed");
     assert_eq!(folder.text("piped/hits.csv"), folder.text("out/hits.csv"));
     // The samples are kept once, beside the usual outputs.
-    let count_in = |name| std::fs::read_dir(folder.path(name)).unwrap().count();
-    assert!(count_in("piped") == count_in("out") + 1 && folder.read("piped/annotations.sigmf-data") == samples());
+    let names_in =
+        |name| Vec::from_iter(std::fs::read_dir(folder.path(name)).unwrap().map(|entry| entry.unwrap().file_name()));
+    assert_eq!(names_in("piped").len(), names_in("out").len() + 1, "{:?}", names_in("piped"));
+    assert!(folder.read("piped/annotations.sigmf-data") == samples());
     folder.multibeam("search - -o out --format cu8").exits(1).says("give --rate");
     folder.multibeam("search - -o out --format cu8 --rate 8k").exits(1).says("it is empty");
 }

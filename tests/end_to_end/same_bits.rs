@@ -1,6 +1,6 @@
 //! A recording's hits have the same bytes whichever device or processor has prepared its samples.
 
-use crate::signals::{Tone, baseband, encode, hits, power_of};
+use crate::signals::{Tone, baseband, encode, power_of};
 use crate::support::Folder;
 
 const RATE: f64 = 30e3;
@@ -36,16 +36,14 @@ fn a_device_prepares_the_samples_that_the_host_would() {
     for (datatype, name, driver) in [("cu8", "a.cu8", "FAULT=none"), ("cf32_le", "a.cf32", "LARGEST_GROUP=32")] {
         let folder = messy_recording(name, datatype);
         folder.multibeam(&words(name, "--swap-iq --backend cpu")).succeeds();
-        let expected = folder.text("out/hits.csv");
-        assert!(
-            ["tone", "burst"].iter().all(|kind| hits(&folder).iter().any(|hit| hit["kind"] == *kind)),
-            "{expected}"
-        );
+        let tables = || ["out/hits.csv", "out/blind.csv"].map(|name| folder.text(name)).concat();
+        let expected = tables();
+        assert!(["\ntone,", "\ntriplet,", ",burst\n"].iter().all(|row| expected.contains(row)), "{expected}");
         std::fs::remove_dir_all(folder.path("out")).unwrap();
 
         let trace = folder.multibeam(&words(name, "--swap-iq --device 0")).driver(driver).succeeds().stderr;
         assert!(trace.matches("calls of the side queues").count() == 2 && !trace.contains("Device fault"), "{trace}");
-        assert_eq!(folder.text("out/hits.csv"), expected, "{datatype}");
+        assert_eq!(tables(), expected, "{datatype}");
     }
 }
 

@@ -187,7 +187,9 @@ fn device_faults_change_no_hit() {
         ("gain:1.03", "the tone search's tree scored"),
     ];
     for (fault, message) in faults {
-        small_search(&folder, "--device 0").driver(&format!("FAULT={fault}")).succeeds().says(message);
+        // An inexact device gets none of the front end's work, so every fault strikes the screen.
+        let trace = small_search(&folder, "--device 0 -v").driver(&format!("INEXACT=1 FAULT={fault}")).succeeds();
+        assert!(!trace.says(message).stderr.contains("side queues"), "{fault}");
         assert!(folder.text("out/hits.csv") == expected, "{fault}");
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rayon::ThreadPool;
+
 use super::ToneProbe;
 use crate::cancel::CancelToken;
 use crate::engine::Statistics;
@@ -115,7 +117,7 @@ fn try_screen(
     for (index, (subband, answer)) in subbands.iter().zip(&answers).enumerate() {
         let report = answer.wait(cancel)?;
         if device.needs_checks() {
-            device.pool().install(|| check_weakest_rates(subband, &report))?;
+            check_weakest_rates(subband, &report, device.pool())?;
             if index + 1 == subbands.len() {
                 probes.iter().try_for_each(|probe| probe.judge(subband, &report))?;
             }
@@ -133,7 +135,7 @@ fn try_screen(
 
 /// In noise, each method has some place at every rate with a fair score. If a level's weakest rate has none, a probe at
 /// that rate finds out whether the samples or the device are to blame.
-fn check_weakest_rates(subband: &Subband, report: &ToneReport) -> Result<(), Fault> {
+fn check_weakest_rates(subband: &Subband, report: &ToneReport, pool: &ThreadPool) -> Result<(), Fault> {
     for (level_index, (detector, tops)) in subband.detectors.iter().zip(&report.tops).enumerate() {
         for (method, threshold) in detector.methods() {
             let by_rate = tops[method].chunks(detector.places_per_rate(method));
@@ -144,8 +146,8 @@ fn check_weakest_rates(subband: &Subband, report: &ToneReport) -> Result<(), Fau
                 _ => threshold / 4,
             };
             if bound(detector, method, top) < fair_score {
-                let probe =
-                    ToneProbe::draw(subband, level_index, rate_index, &[method], &mut fastrand::Rng::with_seed(1));
+                let mut random = fastrand::Rng::with_seed(1);
+                let probe = pool.install(|| ToneProbe::draw(subband, level_index, rate_index, &[method], &mut random));
                 probe.judge(subband, report)?;
             }
         }

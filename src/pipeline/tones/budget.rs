@@ -1,7 +1,8 @@
 //! How the search for tones in voltages shares out its memory.
 //!
-//! It needs enough for one subband in each stage. What is spare goes first to keeping a device busy, then to larger batches, then to keeping the
-//! channelised subbands in memory instead of a scratch file, and last to deciding several subbands side by side.
+//! It needs enough for one subband in each stage. What is spare goes first to keeping a device busy, then to larger
+//! batches, then to keeping the channelised subbands in memory instead of a scratch file, and last to deciding several
+//! subbands side by side.
 
 use super::plan::{Stretch, TonePlan};
 use super::store;
@@ -45,6 +46,9 @@ const SUBBANDS_PER_THREAD: usize = 8;
 /// From this many threads on, the last subbands of a lone batch would leave most of them idle.
 const MANY_THREADS: usize = 8;
 
+/// A device with this many partners has work queued while any one of them waits for the host.
+const MOST_PARTNERS: usize = 2;
+
 pub struct ToneBudget {
     /// The most subbands in a batch.
     pub batch_len: usize,
@@ -56,8 +60,10 @@ pub struct ToneBudget {
     pub uses_scratch_file: bool,
     /// Whether samples have room to wait for a device that cuts them.
     pub cuts_on_device: bool,
-    /// Whether each device screens two batches at once.
-    pub has_partners: bool,
+    /// How many more batches each device screens beside its first.
+    pub partners: usize,
+    /// How many stretches may be stored at once.
+    pub stores: usize,
 }
 
 impl ToneBudget {
@@ -89,8 +95,8 @@ impl ToneBudget {
             is_spared
         };
         let cuts_on_device = is_spared(threads * largest(&store::packed_bytes));
-        let has_partners = is_spared(worker_pool.contexts * ready_bytes);
-        let batches = batches + if has_partners { worker_pool.contexts } else { 0 };
+        let partners = (0..MOST_PARTNERS).take_while(|_| is_spared(worker_pool.contexts * ready_bytes)).count();
+        let batches = batches + partners * worker_pool.contexts;
         let len_for_time =
             (BATCH_S * worker_pool.speed / worker_pool.size() as f64 / plan.stretches[0].subband_cost()) as usize;
         let len_for_memory = 1 + spare_bytes * 2 / 3 / (batches * ready_bytes);
@@ -98,14 +104,16 @@ impl ToneBudget {
             len_for_time.min(SUBBANDS_PER_THREAD * threads).min(len_for_memory).min(plan.subbands().count()).max(1);
         spare_bytes -= (batch_len - 1) * batches * ready_bytes;
 
-        // The next stretch is channelised while one is searched.
-        let stores_bytes = plan.stretches.len().min(2) * largest(&SubbandStore::bytes);
+        // The next stretch is channelised while one is searched. A device is still busy with the one before that.
+        let store_bytes = largest(&SubbandStore::bytes);
+        let stores = if worker_pool.contexts > 0 && 6 * store_bytes <= spare_bytes { 3 } else { 2 };
+        let stores_bytes = plan.stretches.len().min(stores) * store_bytes;
         let uses_scratch_file = stores_bytes > spare_bytes;
         if !uses_scratch_file {
             spare_bytes -= stores_bytes;
         }
         let deciders = (1 + spare_bytes / deciding_bytes).min(threads);
-        Ok(Self { batch_len, batches_at_once, deciders, uses_scratch_file, cuts_on_device, has_partners })
+        Ok(Self { batch_len, batches_at_once, deciders, uses_scratch_file, cuts_on_device, partners, stores })
     }
 }
 

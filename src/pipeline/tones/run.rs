@@ -115,8 +115,8 @@ impl ToneStages<'_> {
         };
         let mut living_stores = VecDeque::new();
         for of_stretch in subbands.chunk_by(|a, b| a.stretch == b.stretch) {
-            // The subbands that are being searched keep their store's memory, and the budget allows for two stores.
-            if living_stores.len() == 2 {
+            // The subbands that are being searched keep their store's memory.
+            if living_stores.len() == budget.stores {
                 self.await_end_of(living_stores.pop_front())?;
             }
             let (store, end) = maker.cut(of_stretch[0].stretch, of_stretch.iter().map(|id| id.subband).collect())?;

@@ -17,8 +17,9 @@ use std::sync::Arc;
 
 use super::runtime::{Buffer, Context, DeviceInfo, LaunchQueue};
 use super::screen::SharedDevice;
-use super::stages::{Limits, ProgramKind, Recipe, TallyBuffer};
+use super::stages::{Limits, POINTS_PER_ITEM, ProgramKind, Recipe, TallyBuffer};
 use crate::cancel::CancelToken;
+use crate::science::fixed_fft::Stages;
 use crate::screen::shared::Float2;
 use crate::screen::{Fault, Profile, Stage};
 use transforms::DeviceFft;
@@ -28,10 +29,14 @@ const BUFFER_SHARE: usize = 16;
 const BYTES_PER_QUEUE: usize = 2 << 30;
 
 /// A call spends most of its time on the host, so it takes this many to keep the fastest devices busy.
-const MOST_QUEUES: usize = 12;
+const MOST_FRONT_END_QUEUES: usize = 12;
+const MOST_FILTERBANK_QUEUES: usize = 8;
 
 /// The host repeats a part of the work in one of this many calls, starting with a queue's first.
 const CALLS_PER_COSTLY_CHECK: usize = 4;
+
+/// A side queue keeps the tables of this many lengths of transform.
+const MOST_KEPT_TRANSFORMS: usize = 4;
 
 /// The kernels need work-groups of at least this size.
 const SMALLEST_GROUP_SIZE: usize = 32;
@@ -46,12 +51,13 @@ pub enum SideWork {
 impl SideWork {
     /// How many side queues a device should have, when some threads feed them.
     pub fn queues_on(self, device: &DeviceInfo, threads: usize) -> usize {
-        match self {
-            Self::FrontEnd if !device.has_exact_floats => 0,
+        let most_queues = match self {
+            Self::FrontEnd if !device.has_exact_floats => return 0,
             _ if !device.is_gpu => 1,
-            _ => (device.memory / BYTES_PER_QUEUE)
-                .clamp(1, std::env::var("MB_QUEUES").map_or(MOST_QUEUES, |n| n.parse().unwrap()).min(threads)),
-        }
+            Self::FrontEnd => MOST_FRONT_END_QUEUES,
+            Self::Filterbank => MOST_FILTERBANK_QUEUES,
+        };
+        (device.memory / BYTES_PER_QUEUE).clamp(1, most_queues.min(threads))
     }
 
     fn program_and_stages(self) -> (ProgramKind, &'static [Stage]) {
@@ -142,6 +148,22 @@ impl SideQueue {
             let _ = self.queue.finish(cancel);
             self.transforms.clear();
         }
+    }
+
+    /// The points of a transform that one work-group holds.
+    fn tile_len(&self) -> usize {
+        POINTS_PER_ITEM * self.recipe.group
+    }
+
+    /// Uploads a transform's tables unless they are there already.
+    fn transform_for(&mut self, stages: &Stages) -> Result<Arc<DeviceFft>, Fault> {
+        if let Some(known) = self.transforms.iter().find(|fft| fft.len == stages.len) {
+            return Ok(Arc::clone(known));
+        }
+        let fft = Arc::new(DeviceFft::new(&self.queue.context, stages, self.tile_len())?);
+        self.transforms.insert(0, Arc::clone(&fft));
+        self.transforms.truncate(MOST_KEPT_TRANSFORMS);
+        Ok(fft)
     }
 
     /// Counts a call, and says whether it is one of those that the host checks at some cost.

@@ -1,17 +1,11 @@
 //! Divides the fixed FFT's stages into the passes of `kernels/lib/fixed_fft.cl`, and launches those.
 
-use std::sync::Arc;
-
-use super::SideQueue;
 use super::checked_run::CheckedRun;
 use crate::science::fixed_fft::Stages;
-use crate::screen::opencl::runtime::{Buffer, Launch};
-use crate::screen::opencl::stages::{BufferWords, FftPass, FftPassArgs, POINTS_PER_ITEM, Uploaded};
+use crate::screen::opencl::runtime::{Buffer, Context, Launch};
+use crate::screen::opencl::stages::{BufferWords, FftPass, FftPassArgs, Uploaded};
 use crate::screen::shared::Float2;
 use crate::screen::{Fault, Stage};
-
-/// A side queue keeps the tables of this many lengths.
-const MOST_KEPT: usize = 4;
 
 /// A tile has at least this many lines in the last of several passes, and in the others, so that neighbouring work-items
 /// touch neighbouring points. It never has more than the third number.
@@ -42,17 +36,10 @@ fn radices_by_pass(mut radices: &[usize], tile: usize) -> Vec<&[usize]> {
     passes
 }
 
-impl SideQueue {
-    pub(super) fn tile_len(&self) -> usize {
-        POINTS_PER_ITEM * self.recipe.group
-    }
-
-    /// Uploads a transform's tables unless they are there already.
-    pub(super) fn transform_for(&mut self, stages: &Stages) -> Result<Arc<DeviceFft>, Fault> {
-        if let Some(known) = self.transforms.iter().find(|fft| fft.len == stages.len) {
-            return Ok(Arc::clone(known));
-        }
-        let by_pass = radices_by_pass(&stages.radices, self.tile_len());
+impl DeviceFft {
+    /// Uploads the tables of a transform, for work-groups that hold `tile_len` points.
+    pub fn new(context: &Context, stages: &Stages, tile_len: usize) -> Result<Self, Fault> {
+        let by_pass = radices_by_pass(&stages.radices, tile_len);
         let last_radices = by_pass[by_pass.len() - 1];
         let mut tables =
             Vec::from_iter(stages.twiddles().flat_map(|twiddle| [twiddle.re, twiddle.im].map(f32::to_bits)));
@@ -64,7 +51,7 @@ impl SideQueue {
         let mut block_len = stages.len;
         let pass_of = |radices: &&[usize]| {
             let line_len: usize = radices.iter().product();
-            let lines = if by_pass.len() == 1 { 1 } else { (self.tile_len() / line_len).min(MOST_LINES) };
+            let lines = if by_pass.len() == 1 { 1 } else { (tile_len / line_len).min(MOST_LINES) };
             // A stage's twiddle factors are as many as the points by which it shortens a block.
             let first_twiddle = (stages.len - block_len) as u32;
             block_len /= line_len;
@@ -81,10 +68,7 @@ impl SideQueue {
             }
         };
         let passes = by_pass.iter().map(pass_of).collect();
-        let fft = Arc::new(DeviceFft { len: stages.len, passes, tables: Uploaded::new(&self.queue.context, &tables)? });
-        self.transforms.insert(0, Arc::clone(&fft));
-        self.transforms.truncate(MOST_KEPT);
-        Ok(fft)
+        Ok(Self { len: stages.len, passes, tables: Uploaded::new(context, &tables)? })
     }
 }
 
