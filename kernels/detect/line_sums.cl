@@ -5,8 +5,8 @@
 //
 //   cells  [row][pitch]
 //   gains  [row][position]  what a sum gains as its path moves between that position and the next
-//   plan   for each slice of the paths, its first step and its first path's position in each row; then the steps
-//   tops   [slice][zone]    the greatest sum
+//   plan   for each share of the paths, its first step and its first path's position in each row; then the steps
+//   tops   [share][zone]    the greatest sum
 
 #include "detect/checksum.cl"
 
@@ -31,16 +31,16 @@ KERNEL line_gains(uint first_group, global Tally *tally, global const ushort *re
     if (position < sums.positions) gains[row * sums.positions + position] = 2 * row < sums.rows ? -rise : rise;
 }
 
-// Work-groups are numbered [slice][WORDS · GROUP positions]. WORDS · GROUP more words must follow the gains.
+// Work-groups are numbered [share][WORDS · GROUP positions]. WORDS · GROUP more words must follow the gains.
 KERNEL line_sums(uint first_group, global Tally *tally, global const ushort *restrict cells, LineSums sums,
                  global const uint *restrict gains, global const uint *restrict plan, global uint *restrict tops) {
     local ushort2 greatest[WORDS * GROUP];
     const uint group = begin_group(first_group, tally, LINE_SUMS);
-    const uint groups_per_slice = (sums.half_band + WORDS * GROUP - 1) / (WORDS * GROUP);
-    const uint slice = group / groups_per_slice, first = group % groups_per_slice * WORDS * GROUP;
-    global const uint *start = plan + sums.first_of_plan + slice * (1 + sums.rows);
-    global const uint *steps = plan + sums.first_of_plan + sums.slices * (1 + sums.rows);
-    const uint end_step = min(slice + 1 < sums.slices ? start[1 + sums.rows] : sums.steps, sums.steps);
+    const uint groups_per_share = (sums.half_band + WORDS * GROUP - 1) / (WORDS * GROUP);
+    const uint share = group / groups_per_share, first = group % groups_per_share * WORDS * GROUP;
+    global const uint *start = plan + sums.first_of_plan + share * (1 + sums.rows);
+    global const uint *steps = plan + sums.first_of_plan + sums.shares * (1 + sums.rows);
+    const uint end_step = min(share + 1 < sums.shares ? start[1 + sums.rows] : sums.steps, sums.steps);
 
     uint totals[WORDS] = {0};
     ROLLED for (uint row = 0; row < sums.rows; row++)
@@ -62,7 +62,7 @@ KERNEL line_sums(uint first_group, global Tally *tally, global const ushort *res
     if (ID >= WORDS * GROUP / ZONE || first + ID * ZONE >= sums.half_band) return;
     ushort2 top = 0;
     for (uint cell = 0; cell < ZONE; cell++) top = max(top, greatest[ID * ZONE + cell]);
-    tops += sums.first_top + (2 * slice * sums.half_band + first) / ZONE + ID;
+    tops += sums.first_top + (2 * share * sums.half_band + first) / ZONE + ID;
     tops[0] = top.x;
     tops[sums.half_band / ZONE] = top.y;
 }

@@ -33,7 +33,7 @@ INLINE void turn_down_if_loud(local float2 *block) {
     ROLLED for (uint bin = 0; bin < BROAD_BINS; bin++) block[bin] *= gain;
 }
 
-INLINE float switched_level(float mean) { return mean > SWITCHED_ON_MEAN ? mean * (1 + 0.2f * (mean - 1)) : 1; }
+INLINE float switched_level(float mean) { return mean > SWITCHED_ON_MEAN ? mean * (1 + CLIPPED_SHARE * (mean - 1)) : 1; }
 
 // Turns down noise that is keyed on. The block has some `level`, and its neighbours have `below` and `above`.
 INLINE void turn_down_switched_noise(local float2 *block, float below, float level, float above) {

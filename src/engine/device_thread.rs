@@ -98,7 +98,7 @@ impl<Served: ?Sized> DeviceThread<Served> {
             Err(fault) => _ = answer.send(Err(fault)),
         };
         // If no thread starts, the answer's sender is dropped, and that is reported as a fault.
-        handle.thread = std::thread::Builder::new().name("screen".into()).stack_size(STACK_BYTES).spawn(serve).ok();
+        handle.thread = std::thread::Builder::new().name("device".into()).stack_size(STACK_BYTES).spawn(serve).ok();
         (handle, pending)
     }
 

@@ -32,7 +32,8 @@ pub struct SideQueues {
     open_count: AtomicUsize,
     /// Whether the host waits for them to open. It does if the user has asked for the device.
     are_awaited: bool,
-    are_given_up: AtomicBool,
+    faults: AtomicUsize,
+    has_lost_one: AtomicBool,
     statistics: Mutex<Statistics>,
 }
 
@@ -47,9 +48,14 @@ impl SideQueues {
     pub(super) fn open(devices: Vec<Pending<Option<SharedDevice>>>, work: SideWork, are_awaited: bool) -> Self {
         let open_one = |device: Pending<Option<SharedDevice>>| {
             QueueThread::spawn(Some(DRIVER_CALL_TIMEOUT), move |cancel| {
-                // A device that does not open is the screen's to report.
-                let device = device.wait(cancel).ok().flatten().ok_or(Fault::Cancelled)?;
-                Ok((Box::new(SideQueue::open(&device, work)?.ok_or(Fault::Cancelled)?), ()))
+                let device = match device.wait(cancel) {
+                    // Voltages go on to the device's screen, which reports this fault itself.
+                    Err(_) if work == SideWork::FrontEnd => None,
+                    answer => answer?,
+                };
+                let queue = device.map(|device| SideQueue::open(&device, work)).transpose()?.flatten();
+                // A device that is unfit for the work is not at fault, so its opening is only called off.
+                Ok((Box::new(queue.ok_or(Fault::Cancelled)?), ()))
             })
         };
         Self {
@@ -57,7 +63,8 @@ impl SideQueues {
             idle: crossbeam_channel::unbounded(),
             open_count: AtomicUsize::new(0),
             are_awaited,
-            are_given_up: AtomicBool::new(false),
+            faults: AtomicUsize::new(0),
+            has_lost_one: AtomicBool::new(false),
             statistics: Mutex::default(),
         }
     }
@@ -78,12 +85,17 @@ impl SideQueues {
                 }
             }
         }
-        self.open_count.load(Relaxed) > 0 && !self.are_given_up.load(Relaxed)
+        self.open_count.load(Relaxed) > 0 && self.faults.load(Relaxed) < MOST_FAULTS
     }
 
     /// Whether none is open yet, but some will be.
     pub fn is_opening(&self, cancel: &CancelToken) -> bool {
         !self.is_ready(cancel) && !lock(&self.opening).is_empty()
+    }
+
+    /// Whether a queue has been left behind in the middle of a call. It may hold that call's input for ever.
+    pub fn has_lost_one(&self) -> bool {
+        self.has_lost_one.load(Relaxed)
     }
 
     /// Waits for an idle queue, and has it do some work. Returns `None` if the caller must do that work itself.
@@ -110,6 +122,7 @@ impl SideQueues {
             let _ = self.idle.0.send(thread);
         } else {
             self.open_count.fetch_sub(1, Relaxed);
+            self.has_lost_one.store(true, Relaxed);
             thread.leave();
         }
         let (outcome, profile) = answer.inspect_err(|fault| self.note(fault)).ok()?;
@@ -120,14 +133,15 @@ impl SideQueues {
     }
 
     fn note(&self, fault: &Fault) {
-        if matches!(fault, Fault::Cancelled) || self.are_given_up.load(Relaxed) {
+        if matches!(fault, Fault::Cancelled) {
             return;
         }
-        let mut statistics = lock(&self.statistics);
-        statistics.faults += 1;
-        let is_last = statistics.faults >= MOST_FAULTS;
-        self.are_given_up.store(is_last, Relaxed);
-        log::warn!("Device fault: {fault}. The CPU does that work{}", if is_last { " from now on" } else { "" });
+        let faults = 1 + self.faults.fetch_add(1, Relaxed);
+        if faults <= MOST_FAULTS {
+            lock(&self.statistics).faults += 1;
+            let how_long = if faults == MOST_FAULTS { " from now on" } else { "" };
+            log::warn!("Device fault: {fault}. The CPU does that work{how_long}");
+        }
     }
 
     /// What has been counted since the last call.

@@ -183,13 +183,13 @@ impl<'a> CarrierMeter<'a> {
         let mut tops: Vec<RidgeTop> = Vec::new();
         for (&frame, section) in ridge.range(self.frames_within(start)) {
             let bin = section.strongest_bin;
-            let ln_power = |step: usize| f64::from(self.powers[[frame, (bin + step) % bins]]).max(1e-9).ln();
+            let ln_power = |step: usize| libm::log(f64::from(self.powers[[frame, (bin + step) % bins]]).max(1e-9));
             let [below, peak, above] = [bins - 1, 0, 1].map(ln_power);
             let offset_bins = (0.5 * (below - above) / (below - 2.0 * peak + above).min(-1e-9)).clamp(-0.5, 0.5);
             let frequency = (bin as f64 + offset_bins) / bins as f64;
             let wraps = tops.first().map_or(0.0, |first| (frequency - first.frequency).round());
             let time = self.frames.middle(frame) - middle;
-            tops.push(RidgeTop { power: peak.exp(), time, frequency: frequency - wraps });
+            tops.push(RidgeTop { power: libm::exp(peak), time, frequency: frequency - wraps });
         }
         tops
     }

@@ -102,6 +102,17 @@ impl Timeline {
 
     /// Fills `out` with one polarisation's samples from `first` on. Returns how many of them were not numbers.
     pub fn read(&self, polarisation: usize, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
+        self.read_with(Samples::read, polarisation, first, out)
+    }
+
+    /// As [`Self::read`], with some other way to read a run.
+    pub fn read_with(
+        &self,
+        read: impl Fn(&Samples, u64, &mut [Complex32]) -> io::Result<usize>,
+        polarisation: usize,
+        first: u64,
+        out: &mut [Complex32],
+    ) -> io::Result<usize> {
         let end = first + out.len() as u64;
         let runs_before = self.run_spans.partition_point(|span| span.end <= first);
         let mut filled = 0;
@@ -114,7 +125,7 @@ impl Timeline {
             let indices = (overlap.start - first) as usize..(overlap.end - first) as usize;
             out[filled..indices.start].fill(Complex32::ZERO);
             filled = indices.end;
-            bad_samples += samples.read(overlap.start - span.start, &mut out[indices])?;
+            bad_samples += read(samples, overlap.start - span.start, &mut out[indices])?;
         }
         out[filled..].fill(Complex32::ZERO);
         Ok(bad_samples)

@@ -8,6 +8,7 @@ use std::io;
 use std::sync::Arc;
 
 use num_complex::Complex32;
+use rustfft::{FftDirection, FftPlanner};
 
 use super::interleaved::Interleaved;
 use super::source::zero_bad_samples;
@@ -64,18 +65,18 @@ impl RealToIq {
             real,
         }
     }
-}
-
-impl Source for RealToIq {
-    fn streams(&self) -> &[Stream] {
-        &self.streams
-    }
 
     /// Blocks lie at fixed places in a run, so a sample does not depend on the read that it is part of.
-    fn read(&self, stream: usize, run: usize, mut first: u64, mut out: &mut [Complex32]) -> io::Result<()> {
+    fn convert(
+        &self,
+        stream: usize,
+        run: usize,
+        mut first: u64,
+        mut out: &mut [Complex32],
+        mut transform: impl FnMut(FftDirection, &mut [Complex32]),
+    ) -> io::Result<()> {
         let run_real_samples = self.real.streams()[stream].runs[run].samples;
         let mut block = vec![Complex32::ZERO; 2 * BLOCK];
-        let mut scratch = FftScratch::default();
         while !out.is_empty() {
             let within_hop = (first % HOP as u64) as usize;
             // These four count real samples. Where the block reaches beyond the run, it is padded with zeros.
@@ -87,11 +88,11 @@ impl Source for RealToIq {
             self.real.read(stream, run, read_start, &mut block[padding..][..read_len])?;
             zero_bad_samples(&mut block);
 
-            self.real_fft.forward(&mut block, &mut scratch);
+            transform(FftDirection::Forward, &mut block);
             let band = &mut block[..BLOCK];
             band.iter_mut().zip(&self.gains).for_each(|(bin, gain)| *bin *= gain);
             band.rotate_left(BLOCK / 2);
-            self.band_fft.inverse(band, &mut scratch);
+            transform(FftDirection::Inverse, band);
 
             let filled = out.split_off_mut(..out.len().min(HOP - within_hop)).unwrap_or_default();
             for (out, sample) in filled.iter_mut().zip(&band[GUARD + within_hop..]) {
@@ -100,5 +101,27 @@ impl Source for RealToIq {
             first += filled.len() as u64;
         }
         Ok(())
+    }
+}
+
+impl Source for RealToIq {
+    fn streams(&self) -> &[Stream] {
+        &self.streams
+    }
+
+    fn read(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()> {
+        let mut scratch = FftScratch::default();
+        self.convert(stream, run, first, out, |direction, points| match direction {
+            FftDirection::Forward => self.real_fft.forward(points, &mut scratch),
+            FftDirection::Inverse => self.band_fft.inverse(points, &mut scratch),
+        })
+    }
+
+    /// Stored fingerprints have the bits that rustfft gives.
+    fn read_excerpt(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()> {
+        let mut planner = FftPlanner::new();
+        self.convert(stream, run, first, out, |direction, points| {
+            planner.plan_fft(points.len(), direction).process(points)
+        })
     }
 }

@@ -21,6 +21,11 @@ pub trait Source: Send + Sync {
     /// Fills `out` with I/Q baseband from sample `first` of a run on, which must have that many.
     fn read(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()>;
 
+    /// As [`Self::read`], for a search's fingerprint. Stored searches are found by that, so these bits must never change.
+    fn read_excerpt(&self, stream: usize, run: usize, first: u64, out: &mut [Complex32]) -> io::Result<()> {
+        self.read(stream, run, first, out)
+    }
+
     /// As [`Self::read`], for a source whose samples are two codes of up to a byte. Any other returns `None`.
     fn read_codes(
         &self,
@@ -109,6 +114,12 @@ impl Samples {
     /// Fills `out` from sample `first` on. Samples that are not finite numbers become 0, and their count is returned.
     pub fn read(&self, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
         self.source.read(self.stream, self.run, first, out)?;
+        Ok(zero_bad_samples(out))
+    }
+
+    /// See [`Source::read_excerpt`].
+    pub fn read_excerpt(&self, first: u64, out: &mut [Complex32]) -> io::Result<usize> {
+        self.source.read_excerpt(self.stream, self.run, first, out)?;
         Ok(zero_bad_samples(out))
     }
 

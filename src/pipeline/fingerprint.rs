@@ -18,7 +18,7 @@ use super::tiling::Tiling;
 use super::tones::TonePlan;
 use crate::error::Error;
 use crate::format::saved::Fingerprint;
-use crate::input::{Filterbank, Recording, Revision};
+use crate::input::{Filterbank, Recording, Revision, Samples};
 
 /// The number of samples, or of powers, that are hashed at each place.
 const EXCERPT_LEN: usize = 256;
@@ -54,7 +54,7 @@ pub fn of_request(plan: &SearchPlan) -> Result<Fingerprint, Error> {
         let mut hash = Sha256::new().chain_update(postcard::to_stdvec(&request).map_err(io::Error::other)?);
         for samples in recording.runs() {
             let mut excerpt = vec![Complex32::ZERO; samples.run().samples.min(EXCERPT_LEN as u64) as usize];
-            samples.read((samples.run().samples - excerpt.len() as u64) / 2, &mut excerpt)?;
+            samples.read_excerpt((samples.run().samples - excerpt.len() as u64) / 2, &mut excerpt)?;
             add_samples(&mut hash, &excerpt);
         }
         if let Some(source) = recording.filterbank() {
@@ -108,7 +108,7 @@ fn hash_of_tiles(plan: &SearchPlan, tilings: &[Tiling], kinds: [bool; 5]) -> io:
         add_floats(&mut hash, &[tiling.rate(), tiling.center_hz(0), start_s, tiling.tile_len as f64]);
         for &start in &tiling.stretch_starts {
             let middle = start + (tiling.tile_len * tiling.grid.decimation - EXCERPT_LEN) as u64 / 2;
-            tiling.samples.read(middle, &mut excerpt)?;
+            tiling.samples.read_excerpt(middle, &mut excerpt)?;
             add_integers(&mut hash, &[start]);
             add_samples(&mut hash, &excerpt);
         }
@@ -138,7 +138,12 @@ fn add_voltage_tones(hash: &mut Sha256, plan: &TonePlan) -> io::Result<()> {
         add_floats(hash, &[timeline.rate, timeline.center_hz, stretch.start_s(), stretch.len() as f64]);
         for polarisation in 0..timeline.polarisations() {
             for offset in [0, (stretch.len() - EXCERPT_LEN as u64) / 2] {
-                timeline.read(polarisation, stretch.samples.start + offset, &mut excerpt)?;
+                timeline.read_with(
+                    Samples::read_excerpt,
+                    polarisation,
+                    stretch.samples.start + offset,
+                    &mut excerpt,
+                )?;
                 add_samples(hash, &excerpt);
             }
         }

@@ -63,7 +63,9 @@ impl MemoryBudget {
         let for_tones = plan.voltage_tones().map(budget_for).transpose();
 
         let obstacle_to_tones = for_tones.as_ref().err().cloned();
-        let pass_bytes = unless_tones_prevent(for_tiles, obstacle_to_tones.as_ref(), options.needs_tones)?;
+        // Shards must share one plan, however much memory each of their machines has.
+        let needs_tones = options.needs_tones || options.shard().is_partial();
+        let pass_bytes = unless_tones_prevent(for_tiles, obstacle_to_tones.as_ref(), needs_tones)?;
         let packed_bytes = cutter::packed_bytes(plan, threads);
         let cuts_tiles_on_device = worker_pool.contexts > 0 && pass_bytes > 4 * packed_bytes;
         let pass_bytes = if cuts_tiles_on_device { pass_bytes - packed_bytes } else { pass_bytes };

@@ -225,7 +225,8 @@ impl SearchBuilder {
     }
 
     /// Stays under this much memory, with a scratch file for tones, and by reading the recording more often
-    /// for the other kinds. The default is half of what is free, or up to 2 GiB if that is more.
+    /// for the other kinds. The default is half of what is free. A small machine gives 2 GiB, or nine tenths of what is
+    /// free if that is less.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.options.memory = bytes;
         self

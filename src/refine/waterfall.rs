@@ -260,7 +260,7 @@ impl Waterfall {
         let score = |&slope: &f64| {
             let frames = run_start..run_start + self.run_len();
             frames
-                .map(|frame| self.power(frame, bin_at(frame as f64, slope).round() as i64).ln_1p())
+                .map(|frame| libm::log1pf(self.power(frame, bin_at(frame as f64, slope).round() as i64)))
                 .sum::<f32>()
                 .to_bits()
         };
@@ -274,7 +274,7 @@ impl Waterfall {
     fn offset_to_ridge_top(&self, bin_at: impl Fn(usize) -> f64, run_start: usize) -> i64 {
         let height = |offset: i64| {
             let frames = run_start..run_start + self.run_len();
-            frames.map(|frame| self.power(frame, bin_at(frame).round() as i64 + offset).ln_1p()).sum::<f32>()
+            frames.map(|frame| libm::log1pf(self.power(frame, bin_at(frame).round() as i64 + offset))).sum::<f32>()
         };
         let first_top_towards = |direction: i64| {
             let is_top =

@@ -21,9 +21,8 @@ const VERSIONS: [GroupFiles; 2] = [
 
 /// `root` is the root of the file system.
 pub fn free_memory(root: &Path) -> Option<u64> {
-    let of_machine = 1024 * number_after("MemAvailable:", &root.join("proc/meminfo"))?;
     let own_groups = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
-    let mut least = of_machine;
+    let mut amounts = Vec::from_iter(number_after("MemAvailable:", &root.join("proc/meminfo")).map(|kib| 1024 * kib));
     for line in own_groups.lines() {
         let [_, controllers, group] = Vec::from_iter(line.splitn(3, ':'))[..] else { continue };
         let Some(files) = VERSIONS.iter().find(|files| files.controllers == controllers) else { continue };
@@ -32,9 +31,9 @@ pub fn free_memory(root: &Path) -> Option<u64> {
             let limit: u64 = fs::read_to_string(folder.join(files.limit)).ok()?.trim().parse().ok()?;
             Some(limit.saturating_sub(number_after(files.used, &folder.join("memory.stat")).unwrap_or(0)))
         };
-        least = Path::new(group.trim_start_matches('/')).ancestors().filter_map(free_in).fold(least, u64::min);
+        amounts.extend(Path::new(group.trim_start_matches('/')).ancestors().filter_map(free_in));
     }
-    Some(least)
+    amounts.into_iter().min()
 }
 
 fn number_after(key: &str, table: &Path) -> Option<u64> {

@@ -10,11 +10,13 @@ pub fn default_memory() -> usize {
 /// With this much memory for each core, what the allocator keeps does not matter.
 const AMPLE_BYTES_PER_CORE: usize = 1 << 30;
 
-/// The memory that the program's search may take, given what its user has asked for. Where that is ample, the process
-/// keeps what it frees from now on.
+/// The memory that the program's search may take, given what its user has asked for. If the user has set no limit and
+/// memory is ample, the process keeps what it frees from now on.
 pub fn settle_memory(asked: Option<usize>) -> usize {
     let bytes = asked.unwrap_or_else(default_memory);
-    if std::thread::available_parallelism().is_ok_and(|cores| bytes / cores.get() >= AMPLE_BYTES_PER_CORE) {
+    if asked.is_none()
+        && std::thread::available_parallelism().is_ok_and(|cores| bytes / cores.get() >= AMPLE_BYTES_PER_CORE)
+    {
         super::keep_free_memory();
     }
     bytes

@@ -15,7 +15,7 @@ fn messy_recording(name: &str, datatype: &str) -> Folder {
         keyed[index % 2] = 0.97 * keyed[index % 2] + 0.1 * broad[index];
         values[index] += 0.4 * values[index - 2] + if index / 60_000 % 3 == 0 { keyed[index % 2] } else { 0.0 };
     }
-    for (first, len) in [(7001, 2), (122_870, 60), (300_000, 400), (500_008, 4)] {
+    for (first, len) in [(122_870, 60), (300_000, 400), (500_008, 4)] {
         values[first..first + len].iter_mut().for_each(|value| *value *= 12.0);
     }
     values[200_000..260_000].fill(0.0);

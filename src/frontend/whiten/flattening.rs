@@ -24,6 +24,9 @@ pub const PERHAPS_LOUD_SUM: f32 = 1.8 * BROAD_BINS as f32;
 /// noise gives in under a hundredth of the frames.
 pub const SWITCHED_ON_MEAN: f32 = 1.45;
 
+/// Clipping hides about this share of their power, for each unit by which that mean exceeds 1.
+pub const CLIPPED_SHARE: f32 = 0.2;
+
 /// At the edge of such bins, they are tested in groups of this many.
 pub const EDGE_BINS: usize = 8;
 
@@ -116,7 +119,7 @@ fn turn_down_switched_noise(spectrum: &mut [Complex32]) {
     // The second factor undoes what clipping has taken from the mean.
     let level_of = |bins: &[Complex32]| {
         let mean = sum_of(bins, |value| at_most(value.norm_sqr(), CLIPPED_POWER)) / bins.len() as f32;
-        if mean > SWITCHED_ON_MEAN { mean * (1.0 + 0.2 * (mean - 1.0)) } else { 1.0 }
+        if mean > SWITCHED_ON_MEAN { mean * (1.0 + CLIPPED_SHARE * (mean - 1.0)) } else { 1.0 }
     };
     let turn_down = |bins: &mut [Complex32], level: f32| bins.iter_mut().for_each(|value| *value /= level.sqrt());
     let levels = Vec::from_iter(spectrum.chunks(BROAD_BINS).map(level_of));

@@ -17,7 +17,9 @@ use super::steady::{self, SubtractedSinusoid};
 use super::stft::Frame;
 use super::subband_frames::SubbandFrames;
 use crate::science::statistics::{at_most, quantile, runs_of};
-pub use flattening::{CLIPPED_POWER, EDGE_BINS, Flattening, PERHAPS_LOUD_SUM, POWER_LIMIT, SWITCHED_ON_MEAN};
+pub use flattening::{
+    CLIPPED_POWER, CLIPPED_SHARE, EDGE_BINS, Flattening, PERHAPS_LOUD_SUM, POWER_LIMIT, SWITCHED_ON_MEAN,
+};
 use gains::QUIETEST_FRAME;
 pub use gains::WhiteningGains;
 

@@ -152,8 +152,9 @@ pub fn open(opening: &mut Opening) -> Result<Filterbank, Error> {
     opening.metadata.observation.pointing = SkyPosition::of(cards.number("src_raj"), cards.number("src_dej"));
     let chunk_spectra = chunk.first().map_or(1, |&count| count.max(1));
     let chunk_bytes = bytes_of(&chunk) as usize;
-    let powers =
-        Hdf5Powers { path: path.into(), spare_handles: Spares::default(), element, chunk_spectra, chunk_bytes };
+    // More handles are opened later, when the working directory may be another.
+    let path = std::path::absolute(path).map_err(Error::reading(path))?;
+    let powers = Hdf5Powers { path, spare_handles: Spares::default(), element, chunk_spectra, chunk_bytes };
     powers.spare_handles.put(data);
     Filterbank::new(opening, &cards, shape, powers)
 }

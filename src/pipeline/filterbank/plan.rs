@@ -234,8 +234,9 @@ impl FilterbankPlan {
     /// Whether each piece is best read by the thread that searches it. Otherwise neighbours are read together, since
     /// the file stores them together.
     pub fn reads_pieces_singly(&self) -> bool {
+        // Reading a piece may unpack this many bytes, which must be no more than a quarter of one of its spectra.
         let (_, reader_bytes) = self.source.grain();
-        self.piece_channels >= FEWEST_CHANNELS_READ.max(reader_bytes)
+        self.piece_channels >= FEWEST_CHANNELS_READ && 4 * reader_bytes <= size_of::<f32>() * self.piece_channels
     }
 
     /// Of the memory in the `options`, `reserved_bytes` are taken by other things.

@@ -89,13 +89,13 @@ impl ToneBudget {
         options.require_memory(least_bytes)?;
 
         let mut spare_bytes = options.memory - least_bytes;
-        let mut is_spared = |bytes: usize| {
-            let is_spared = worker_pool.contexts > 0 && 2 * bytes <= spare_bytes;
-            spare_bytes -= if is_spared { bytes } else { 0 };
-            is_spared
+        let mut try_reserve = |bytes: usize| {
+            let fits = worker_pool.contexts > 0 && 2 * bytes <= spare_bytes;
+            spare_bytes -= if fits { bytes } else { 0 };
+            fits
         };
-        let cuts_on_device = is_spared(threads * largest(&store::packed_bytes));
-        let partners = (0..MOST_PARTNERS).take_while(|_| is_spared(worker_pool.contexts * ready_bytes)).count();
+        let cuts_on_device = try_reserve(threads * largest(&store::packed_bytes));
+        let partners = (0..MOST_PARTNERS).take_while(|_| try_reserve(worker_pool.contexts * ready_bytes)).count();
         let batches = batches + partners * worker_pool.contexts;
         let len_for_time =
             (BATCH_S * worker_pool.speed / worker_pool.size() as f64 / plan.stretches[0].subband_cost()) as usize;

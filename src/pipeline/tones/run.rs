@@ -130,8 +130,10 @@ impl ToneStages<'_> {
         Ok(())
     }
 
+    /// Waits until a store's memory is free, unless a hung side queue may be what holds it.
     fn await_end_of(&self, store: Option<Receiver<()>>) -> Result<(), Error> {
-        while store.as_ref().is_some_and(|end| end.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)) {
+        let is_alive = |end: &Receiver<()>| end.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout);
+        while store.as_ref().is_some_and(is_alive) && !self.context.side_queues.has_lost_one() {
             self.cancel.check()?;
         }
         Ok(())

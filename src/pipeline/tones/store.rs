@@ -115,6 +115,7 @@ impl StoreMaker<'_> {
             Ok((None, report, start.elapsed()))
         };
 
+        // Nothing is ever sent. The receiver only notices when the slices, and with them the sender, are dropped.
         let (_presence, absence) = channel();
         let mut held = HeldSlices {
             slices: Vec::new(),

@@ -21,5 +21,4 @@ pub use limit::weakest_power;
 pub use measure::LineLimits;
 pub use noise::{Noise, summed_polarisations};
 pub use paths::Paths;
-pub use quantised::QuantisedImage;
 pub use zone_maxima::ZONE;

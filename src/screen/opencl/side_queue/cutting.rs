@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use num_complex::Complex32;
 
-use super::checked_run::CheckedRun;
+use super::checked_call::CheckedCall;
 use super::transforms::{DeviceFft, TransformInputs};
 use super::{SideBuffers, SideQueue};
 use crate::cancel::CancelToken;
@@ -77,24 +77,24 @@ impl SideQueue {
         context.grow(&mut buffers.table, 2 * BURSTS_AT_ONCE)?;
         context.grow(&mut buffers.findings, held_len / block_len as usize)?;
 
-        let mut run = CheckedRun::start(queue, &buffers.tally, *recipe, cancel)?;
+        let mut call = CheckedCall::start(queue, &buffers.tally, *recipe, cancel)?;
         let launches =
             SliceLaunches { slice, buffers, held, block_fft: &block_fft, subband_fft: &subband_fft, subbands_in_tile };
-        let bank_upload = run.upload(&buffers.lasting_table, &[&bank_table])?;
+        let bank_upload = call.upload(&buffers.lasting_table, &[&bank_table])?;
         let mut report = SliceReport::default();
         for (polarisation, packed) in polarisations.iter().enumerate() {
-            let powers = launches.unpack(packed, &mut run)?;
+            let powers = launches.unpack(packed, &mut call)?;
             let survey = launches.find_bursts(packed, powers);
-            launches.blank(&survey, &mut run)?;
-            launches.channelise(polarisation, &mut run)?;
+            launches.blank(&survey, &mut call)?;
+            launches.channelise(polarisation, &mut call)?;
             report.survey.append(survey);
             report.bad_samples += packed.bad_samples;
         }
         [bank_upload, block_fft.tables.expected(), subband_fft.tables.expected()]
             .into_iter()
-            .try_for_each(|upload| run.check_upload(upload))?;
-        run.download(&buffers.output, out)?;
-        self.profile.merge(run.finish()?);
+            .try_for_each(|upload| call.check_upload(upload))?;
+        call.download(&buffers.output, out)?;
+        self.profile.merge(call.finish()?);
         if self.is_check_due() {
             self.cut_one_block_again(slice, polarisations, out)?;
         }
@@ -136,14 +136,14 @@ impl SliceLaunches<'_> {
     }
 
     /// Leaves the samples in the first buffer of points, and returns the powers of their blocks.
-    fn unpack(&self, packed: &PackedSamples, run: &mut CheckedRun) -> Result<Vec<BlockPower>, Fault> {
+    fn unpack(&self, packed: &PackedSamples, call: &mut CheckedCall) -> Result<Vec<BlockPower>, Fault> {
         let buffers = self.buffers;
         let block_len = self.slice.bursts.block_len;
         let mut powers = vec![BlockPower::zeroed(); self.held_len() / block_len];
         let code_values = packed.code_values.as_ref();
         let uploads = [
-            run.upload(&buffers.input, &[packed.words()])?,
-            run.upload(&buffers.table, &[code_values.map_or(&[][..], |values| &values.of_code)])?,
+            call.upload(&buffers.input, &[packed.words()])?,
+            call.upload(&buffers.table, &[code_values.map_or(&[][..], |values| &values.of_code)])?,
         ];
         let arguments = UnpackArgs {
             packed: buffers.input.global(),
@@ -159,12 +159,12 @@ impl SliceLaunches<'_> {
             samples: buffers.points[0].global(),
             powers: buffers.findings.global(),
         };
-        let groups = (powers.len() * SUM_LANES).div_ceil(run.recipe.group);
+        let groups = (powers.len() * SUM_LANES).div_ceil(call.recipe.group);
         let launch =
-            Launch { work_per_item: block_len / SUM_LANES, ..Launch::new(Stage::Unpack, run.recipe, 0, groups) };
-        run.launch_as(launch, &arguments)?;
-        uploads.into_iter().try_for_each(|upload| run.check_upload(upload))?;
-        run.download(&buffers.findings, &mut powers)?;
+            Launch { work_per_item: block_len / SUM_LANES, ..Launch::new(Stage::Unpack, call.recipe, 0, groups) };
+        call.launch_as(launch, &arguments)?;
+        uploads.into_iter().try_for_each(|upload| call.check_upload(upload))?;
+        call.download(&buffers.findings, &mut powers)?;
         Ok(powers)
     }
 
@@ -191,24 +191,24 @@ impl SliceLaunches<'_> {
         survey
     }
 
-    fn blank(&self, survey: &BurstSurvey, run: &mut CheckedRun) -> Result<(), Fault> {
+    fn blank(&self, survey: &BurstSurvey, call: &mut CheckedCall) -> Result<(), Fault> {
         let place_of = |sample: u64| (sample as i64 - self.held.start) as u32;
         for bursts in survey.bursts.chunks(BURSTS_AT_ONCE) {
             let ranges =
                 Vec::from_iter(bursts.iter().map(|burst| [burst.samples.start, burst.samples.end].map(place_of)));
-            let upload = run.upload(&self.buffers.table, &[&ranges])?;
+            let upload = call.upload(&self.buffers.table, &[&ranges])?;
             let arguments = BlankArgs {
                 bursts: self.buffers.table.global_as(),
                 samples: self.buffers.points[0].global(),
                 len: self.held_len() as u32,
             };
-            run.launch(Stage::Blank, bursts.len(), &arguments)?;
-            run.check_upload(upload)?;
+            call.launch(Stage::Blank, bursts.len(), &arguments)?;
+            call.check_upload(upload)?;
         }
         Ok(())
     }
 
-    fn channelise(&self, polarisation: usize, run: &mut CheckedRun) -> Result<(), Fault> {
+    fn channelise(&self, polarisation: usize, call: &mut CheckedCall) -> Result<(), Fault> {
         let Self { slice, buffers, .. } = *self;
         let (bank, blocks) = (&slice.bank, slice.pieces.len());
         let inputs = TransformInputs {
@@ -218,7 +218,7 @@ impl SliceLaunches<'_> {
             pitch: (bank.input_of(1).start - bank.input_of(0).start) as usize,
             count: blocks,
         };
-        let spectra = &buffers.points[self.block_fft.launch_from(0, false, inputs, &buffers.points, run)?];
+        let spectra = &buffers.points[self.block_fft.launch_from(0, false, inputs, &buffers.points, call)?];
         let arguments = CutPiecesArgs {
             spectra: spectra.global(),
             cut: SubbandCut {
@@ -234,7 +234,7 @@ impl SliceLaunches<'_> {
             tables: self.subband_fft.tables.global(),
             pieces: buffers.output.global(),
         };
-        run.launch(Stage::CutPieces, blocks * slice.lowest_bins.len().div_ceil(self.subbands_in_tile), &arguments)?;
-        run.check_sealed(BufferWords::of(spectra, blocks * bank.block_len))
+        call.launch(Stage::CutPieces, blocks * slice.lowest_bins.len().div_ceil(self.subbands_in_tile), &arguments)?;
+        call.check_sealed(BufferWords::of(spectra, blocks * bank.block_len))
     }
 }

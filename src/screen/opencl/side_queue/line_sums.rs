@@ -2,9 +2,9 @@
 //! and the tracker's scores are bounded. The host checks one zone of each.
 
 use super::SideQueue;
-use super::checked_run::CheckedRun;
+use super::checked_call::CheckedCall;
 use crate::cancel::CancelToken;
-use crate::science::filterbank::{ImageScreening, ImageTops, Paths, QuantisedImage, ZONE};
+use crate::science::filterbank::{ImageScreening, ImageTops, Paths, ZONE};
 use crate::science::tracking::{CellRows, RATIO_ENTRIES, Tracker};
 use crate::screen::opencl::runtime::Launch;
 use crate::screen::opencl::stages::{
@@ -13,22 +13,22 @@ use crate::screen::opencl::stages::{
 use crate::screen::tones::SCORE_MARGIN;
 use crate::screen::{Fault, Stage};
 
-/// The paths are cut into slices of about this many steps for each row, which keeps a device busy and its launches short.
-const STEPS_PER_ROW_IN_SLICE: usize = 32;
+/// The paths are cut into shares of about this many steps for each row, which keeps a device busy and its launches short.
+const STEPS_PER_ROW_IN_SHARE: usize = 32;
 
 /// The bit that marks a path's last step.
 const ENDS_PATH: u32 = 1 << 31;
 
-/// Appends the slices and the steps of `kernels/detect/line_sums.cl`, and returns how many there are of each.
+/// Appends the shares and the steps of `kernels/detect/line_sums.cl`, and returns how many there are of each.
 fn append_plan(paths: &Paths, positions: usize, plan: &mut Vec<u32>) -> (usize, usize) {
     let mut offsets = paths.first_path.clone();
     let mut steps: Vec<u32> = Vec::new();
-    let (mut slices, mut end_of_slice) = (0, 0);
+    let (mut shares, mut end_of_share) = (0, 0);
     for changes in &paths.changes {
-        if steps.len() >= end_of_slice {
+        if steps.len() >= end_of_share {
             plan.extend([steps.len()].iter().chain(&offsets).map(|&value| value as u32));
-            slices += 1;
-            end_of_slice = steps.len() + STEPS_PER_ROW_IN_SLICE * paths.rows;
+            shares += 1;
+            end_of_share = steps.len() + STEPS_PER_ROW_IN_SHARE * paths.rows;
         }
         for change in changes {
             steps.push((change.row * positions + change.from.min(change.to)) as u32);
@@ -37,13 +37,75 @@ fn append_plan(paths: &Paths, positions: usize, plan: &mut Vec<u32>) -> (usize, 
         steps.last_mut().into_iter().for_each(|last| *last |= ENDS_PATH);
     }
     plan.extend(&steps);
-    (slices, steps.len())
+    (shares, steps.len())
 }
 
 /// The answer for one zone that is at least its exact score.
 fn bound_of(top: u32) -> u16 {
     // A device's sum can overflow a little later than the exact one.
     if (top as f32) < 0.95 * Tracker::GREATEST_SCORE { top as u16 + SCORE_MARGIN as u16 } else { u16::MAX }
+}
+
+/// Where the cells and the answers of each width lie in their buffers, and the lengths of those.
+#[derive(Default)]
+struct BufferLayout {
+    layouts: Vec<LineSums>,
+    cell_count: usize,
+    top_count: usize,
+}
+
+impl BufferLayout {
+    /// Appends each width's plan to the table, if the sums are wanted.
+    fn new(screening: &ImageScreening, table: &mut Vec<u32>) -> Self {
+        let mut whole = Self::default();
+        for quantised in &screening.by_width {
+            let paths = &*quantised.paths;
+            let half_band = (quantised.pitch - 2 * paths.margin) / 2;
+            let positions = half_band + 2 * paths.margin;
+            let first_of_plan = table.len();
+            let (shares, steps) = if screening.wants_sums { append_plan(paths, positions, table) } else { (0, 0) };
+            whole.layouts.push(LineSums {
+                first_cell: whole.cell_count as u32,
+                first_top: whole.top_count as u32,
+                first_of_plan: first_of_plan as u32,
+                rows: paths.rows as u32,
+                pitch: quantised.pitch as u32,
+                half_band: half_band as u32,
+                positions: positions as u32,
+                shares: shares as u32,
+                steps: steps as u32,
+            });
+            whole.cell_count += quantised.values.len();
+            whole.top_count += (shares + 1) * 2 * half_band / ZONE;
+        }
+        whole
+    }
+}
+
+/// The tracker's tops follow those of the shares of the paths.
+fn first_track_top(sums: &LineSums) -> usize {
+    (sums.first_top + sums.shares * 2 * sums.half_band / ZONE as u32) as usize
+}
+
+/// Takes each zone's greatest sum over all shares of the paths, and turns the tracker's tops into bounds.
+fn answer_from(screening: &ImageScreening, layouts: &[LineSums], all_tops: &[u32]) -> ImageTops {
+    let mut answer = ImageTops::default();
+    for (index, (sums, quantised)) in layouts.iter().zip(&screening.by_width).enumerate() {
+        if screening.wants_sums {
+            let mut greatest = vec![0; 2 * sums.half_band as usize / ZONE];
+            for of_share in all_tops[sums.first_top as usize..first_track_top(sums)].chunks(greatest.len()) {
+                for (greatest, &top) in greatest.iter_mut().zip(of_share) {
+                    *greatest = u16::max(*greatest, top as u16);
+                }
+            }
+            answer.sums.push(greatest);
+        }
+        if index < screening.trackers.len() {
+            let tops = &all_tops[first_track_top(sums)..][..quantised.tracked_rows().zones];
+            answer.tracks.push(tops.iter().copied().map(bound_of).collect());
+        }
+    }
+    answer
 }
 
 impl SideQueue {
@@ -53,36 +115,10 @@ impl SideQueue {
         cancel: &CancelToken,
     ) -> Result<Option<ImageTops>, Fault> {
         let ImageScreening { by_width, trackers, wants_sums } = screening;
-        let tracks_program = trackers.first().map(|tracker| tracks_recipe(tracker.model, &self.limits));
-        if tracks_program == Some(None) {
-            return Ok(None);
-        }
+        let recipe_of = |tracker: &Tracker| tracks_recipe(tracker.model, &self.limits);
+        let Some(tracks_recipes) = trackers.iter().map(recipe_of).collect::<Option<Vec<_>>>() else { return Ok(None) };
         let mut table = Vec::from_iter(trackers.iter().flat_map(TrackLaunches::ratio_table));
-        let (mut cell_count, mut top_count) = (0, 0);
-        let mut layout_of = |quantised: &QuantisedImage| {
-            let paths = &*quantised.paths;
-            let half_band = (quantised.pitch - 2 * paths.margin) / 2;
-            let (first_cell, first_top, first_of_plan) = (cell_count, top_count, table.len());
-            let positions = half_band + 2 * paths.margin;
-            let (slices, steps) = if *wants_sums { append_plan(paths, positions, &mut table) } else { (0, 0) };
-            cell_count += quantised.values.len();
-            // The tracker's tops follow those of the slices.
-            top_count += (slices + 1) * 2 * half_band / ZONE;
-            let [first_cell, first_top, first_of_plan, rows, pitch, half_band, positions, slices, steps] = [
-                first_cell,
-                first_top,
-                first_of_plan,
-                paths.rows,
-                quantised.pitch,
-                half_band,
-                positions,
-                slices,
-                steps,
-            ]
-            .map(|size| size as u32);
-            LineSums { first_cell, first_top, first_of_plan, rows, pitch, half_band, positions, slices, steps }
-        };
-        let layouts = Vec::from_iter(by_width.iter().map(&mut layout_of));
+        let BufferLayout { layouts, cell_count, top_count } = BufferLayout::new(screening, &mut table);
         let words_per_group = LINE_WORDS_PER_ITEM * self.recipe.group;
         let gain_words = layouts.iter().map(|sums| (sums.rows * sums.positions) as usize + words_per_group);
         let state_words = trackers
@@ -99,26 +135,23 @@ impl SideQueue {
         queue.context.grow(&mut buffers.output, top_count)?;
         queue.context.grow(&mut buffers.points[0], working_words.div_ceil(2))?;
         queue.context.grow(&mut buffers.table, table.len())?;
-        let mut run = CheckedRun::start(queue, &buffers.tally, *recipe, cancel)?;
+        let mut call = CheckedCall::start(queue, &buffers.tally, *recipe, cancel)?;
         let uploads = [
-            run.upload(&buffers.input, &Vec::from_iter(by_width.iter().map(|quantised| &quantised.values[..])))?,
-            run.upload(&buffers.table, &[&table])?,
+            call.upload(&buffers.input, &Vec::from_iter(by_width.iter().map(|quantised| &quantised.values[..])))?,
+            call.upload(&buffers.table, &[&table])?,
         ];
         let (cells, gains, tops) = (buffers.input.global_as(), buffers.points[0].global_as(), buffers.output.global());
-        let first_track_top =
-            |sums: &LineSums| (sums.first_top + sums.slices * 2 * sums.half_band / ZONE as u32) as usize;
         for &sums in layouts.iter().filter(|_| *wants_sums) {
             let groups = sums.rows as usize * (sums.positions as usize).div_ceil(recipe.group);
-            run.launch(Stage::LineGains, groups, &LineGainsArgs { cells, sums, gains })?;
-            let groups = sums.slices as usize * (sums.half_band as usize).div_ceil(words_per_group);
+            call.launch(Stage::LineGains, groups, &LineGainsArgs { cells, sums, gains })?;
+            let groups = sums.shares as usize * (sums.half_band as usize).div_ceil(words_per_group);
             let launch = Launch {
-                work_per_item: (sums.rows + sums.steps / sums.slices) as usize,
+                work_per_item: (sums.rows + sums.steps / sums.shares) as usize,
                 ..Launch::new(Stage::LineSums, *recipe, 0, groups)
             };
-            run.launch_as(launch, &LineSumsArgs { cells, sums, gains, plan: buffers.table.global(), tops })?;
+            call.launch_as(launch, &LineSumsArgs { cells, sums, gains, plan: buffers.table.global(), tops })?;
         }
-        for (index, (tracker, recipe)) in trackers.iter().zip(tracks_program.flatten().into_iter().cycle()).enumerate()
-        {
+        for (index, (tracker, recipe)) in trackers.iter().zip(tracks_recipes).enumerate() {
             let CellRows { pitch, zones, dropped_bits, .. } = by_width[index].tracked_rows();
             let launches = TrackLaunches {
                 tracker,
@@ -137,31 +170,15 @@ impl SideQueue {
                 states: buffers.points[0].global_as(),
                 tops,
             };
-            run.is_busy = true;
-            launches.launch(run.queue, run.tally, cancel)?;
+            call.is_busy = true;
+            launches.launch(call.queue, call.tally, cancel)?;
         }
-        uploads.into_iter().try_for_each(|upload| run.check_upload(upload))?;
+        uploads.into_iter().try_for_each(|upload| call.check_upload(upload))?;
         let mut all_tops = vec![0; top_count];
-        run.download_unsealed(&buffers.output, &mut all_tops)?;
-        self.profile.merge(run.finish()?);
+        call.download_unsealed(&buffers.output, &mut all_tops)?;
+        self.profile.merge(call.finish()?);
 
-        let mut answer = ImageTops::default();
-        for (index, (sums, quantised)) in layouts.iter().zip(by_width).enumerate() {
-            if *wants_sums {
-                let mut greatest = vec![0; 2 * sums.half_band as usize / ZONE];
-                for of_slice in all_tops[sums.first_top as usize..first_track_top(sums)].chunks(greatest.len()) {
-                    greatest
-                        .iter_mut()
-                        .zip(of_slice)
-                        .for_each(|(greatest, &top)| *greatest = u16::max(*greatest, top as u16));
-                }
-                answer.sums.push(greatest);
-            }
-            if index < trackers.len() {
-                let tops = &all_tops[first_track_top(sums)..][..quantised.tracked_rows().zones];
-                answer.tracks.push(tops.iter().copied().map(bound_of).collect());
-            }
-        }
+        let answer = answer_from(screening, &layouts, &all_tops);
         self.check_zones(screening, &answer)?;
         Ok(Some(answer))
     }

@@ -5,9 +5,9 @@
 //!
 //! - `cutting` cuts a slice into subbands, and `whitening` whitens one of those. Both use `transforms`.
 //! - `line_sums` screens a piece of a filterbank.
-//! - `checked_run` launches the kernels, and checks that no buffer was damaged.
+//! - `checked_call` launches the kernels, and checks that no buffer was damaged.
 
-mod checked_run;
+mod checked_call;
 mod cutting;
 mod line_sums;
 mod transforms;
@@ -53,7 +53,8 @@ impl SideWork {
     pub fn queues_on(self, device: &DeviceInfo, threads: usize) -> usize {
         let most_queues = match self {
             Self::FrontEnd if !device.has_exact_floats => return 0,
-            _ if !device.is_gpu => 1,
+            // Their buffers would come out of the memory that the search is allowed.
+            _ if !device.is_gpu || device.shares_host_memory => 1,
             Self::FrontEnd => MOST_FRONT_END_QUEUES,
             Self::Filterbank => MOST_FILTERBANK_QUEUES,
         };

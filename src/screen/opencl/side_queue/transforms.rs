@@ -1,6 +1,6 @@
 //! Divides the fixed FFT's stages into the passes of `kernels/lib/fixed_fft.cl`, and launches those.
 
-use super::checked_run::CheckedRun;
+use super::checked_call::CheckedCall;
 use crate::science::fixed_fft::Stages;
 use crate::screen::opencl::runtime::{Buffer, Context, Launch};
 use crate::screen::opencl::stages::{BufferWords, FftPass, FftPassArgs, Uploaded};
@@ -105,7 +105,7 @@ impl DeviceFft {
         is_inverse: bool,
         mut inputs: TransformInputs,
         points: &[Buffer<Float2>; 2],
-        run: &mut CheckedRun,
+        call: &mut CheckedCall,
     ) -> Result<usize, Fault> {
         for index in first_pass..self.passes.len() {
             let (pass, groups) = self.pass(index, inputs.count, is_inverse);
@@ -117,9 +117,12 @@ impl DeviceFft {
                 tables: self.tables.global(),
                 out: points[1 - inputs.buffer].global(),
             };
-            let work_per_item = ((pass.line_len << pass.line_bits) as usize).div_ceil(run.recipe.group);
-            run.launch_as(Launch { work_per_item, ..Launch::new(Stage::FftPass, run.recipe, 0, groups) }, &arguments)?;
-            run.check_sealed(BufferWords::of(&points[inputs.buffer], inputs.sealed_len))?;
+            let work_per_item = ((pass.line_len << pass.line_bits) as usize).div_ceil(call.recipe.group);
+            call.launch_as(
+                Launch { work_per_item, ..Launch::new(Stage::FftPass, call.recipe, 0, groups) },
+                &arguments,
+            )?;
+            call.check_sealed(BufferWords::of(&points[inputs.buffer], inputs.sealed_len))?;
             inputs = self.packed_inputs(1 - inputs.buffer, inputs.count);
         }
         Ok(inputs.buffer)

@@ -1,7 +1,7 @@
 //! Whitens a subband on a device. The device transforms the frames and sums their powers, the host draws the levels from
 //! those sums, and the device applies them. The host makes a few of the sums and of the samples again, as a check.
 
-use super::checked_run::CheckedRun;
+use super::checked_call::CheckedCall;
 use super::transforms::DeviceFft;
 use super::{SideBuffers, SideQueue};
 use crate::cancel::CancelToken;
@@ -27,7 +27,7 @@ struct FrameLaunches<'a> {
     fft: &'a DeviceFft,
     tile_len: usize,
     /// The run of frames whose sums the host checks, if any.
-    checked_run: Option<usize>,
+    checked_frames: Option<usize>,
 }
 
 impl SideQueue {
@@ -57,8 +57,8 @@ impl SideQueue {
         context.grow(&mut buffers.table, bins + 3 * frame_count)?;
         context.grow(&mut buffers.findings, bins.max(frame_count))?;
 
-        let mut run = CheckedRun::start(queue, &buffers.tally, *recipe, cancel)?;
-        let window_upload = run.upload(&buffers.lasting_table, &[&window])?;
+        let mut call = CheckedCall::start(queue, &buffers.tally, *recipe, cancel)?;
+        let window_upload = call.upload(&buffers.lasting_table, &[&window])?;
         let mut whitened = Whitened { gains: Vec::new(), samples: vec![[0; 2]; polarisations.len() * padded_len] };
         for (frames, out) in polarisations.iter().zip(whitened.samples.chunks_mut(padded_len)) {
             let spectrogram = frames.spectrogram();
@@ -71,18 +71,18 @@ impl SideQueue {
                 end_of_usable_bins: spectrogram.usable_bins.end as u32,
                 units_in_noise: units_in_noise(spectrogram.usable_bins.len()),
             };
-            let checked_run = std::mem::take(&mut is_check_due).then(|| random.usize(..frame_count) / RUN_FRAMES);
-            let launches = FrameLaunches { frames, spectrogram, framed, buffers, fft: &fft, tile_len, checked_run };
+            let checked_frames = std::mem::take(&mut is_check_due).then(|| random.usize(..frame_count) / RUN_FRAMES);
+            let launches = FrameLaunches { frames, spectrogram, framed, buffers, fft: &fft, tile_len, checked_frames };
 
-            let pieces_upload = run.upload(&buffers.input, &Vec::from_iter(frames.pieces.runs()))?;
-            let spectra = launches.make_spectra(&mut run)?;
-            let gains = WhiteningGains::from_noise(frames, launches.model_noise(spectra, &mut run)?);
+            let pieces_upload = call.upload(&buffers.input, &Vec::from_iter(frames.pieces.runs()))?;
+            let spectra = launches.make_spectra(&mut call)?;
+            let gains = WhiteningGains::from_noise(frames, launches.model_noise(spectra, &mut call)?);
             let flattening = Flattening { frames, gains: &gains };
-            launches.flatten(flattening, spectra, sample_count, padded_len, &mut run)?;
+            launches.flatten(flattening, spectra, sample_count, padded_len, &mut call)?;
             [pieces_upload, window_upload, fft.tables.expected()]
                 .into_iter()
-                .try_for_each(|upload| run.check_upload(upload))?;
-            run.download(&buffers.output, out)?;
+                .try_for_each(|upload| call.check_upload(upload))?;
+            call.download(&buffers.output, out)?;
             flatten_one_hop_again(
                 flattening,
                 random.usize(..sample_count.max(1)) / frames.stft.hop(),
@@ -90,7 +90,7 @@ impl SideQueue {
             )?;
             whitened.gains.push(gains);
         }
-        self.profile.merge(run.finish()?);
+        self.profile.merge(call.finish()?);
         Ok(Some(whitened))
     }
 }
@@ -116,7 +116,7 @@ fn require_powers(values: &[f32]) -> Result<(), Fault> {
 
 impl FrameLaunches<'_> {
     /// Returns which buffer of points has the spectra.
-    fn make_spectra(&self, run: &mut CheckedRun) -> Result<usize, Fault> {
+    fn make_spectra(&self, call: &mut CheckedCall) -> Result<usize, Fault> {
         let Self { buffers, fft, framed, .. } = *self;
         let (pass, groups) = fft.pass(0, self.spectrogram.frame_count, true);
         let arguments = FrameSpectraArgs {
@@ -127,26 +127,26 @@ impl FrameLaunches<'_> {
             tables: fft.tables.global(),
             out: buffers.points[0].global(),
         };
-        run.launch(Stage::FrameSpectra, groups, &arguments)?;
-        fft.launch_from(1, true, fft.packed_inputs(0, self.spectrogram.frame_count), &buffers.points, run)
+        call.launch(Stage::FrameSpectra, groups, &arguments)?;
+        fft.launch_from(1, true, fft.packed_inputs(0, self.spectrogram.frame_count), &buffers.points, call)
     }
 
     /// As [`SubbandFrames::noise`].
-    fn model_noise(&self, spectra: usize, run: &mut CheckedRun) -> Result<Option<NoiseModel>, Fault> {
+    fn model_noise(&self, spectra: usize, call: &mut CheckedCall) -> Result<Option<NoiseModel>, Fault> {
         let sampled = self.spectrogram.sampled_frames(|index| self.frames.has_samples(index));
         if sampled.is_empty() {
             return Ok(None);
         }
-        let bins = self.sample_bins(&sampled, spectra, run)?;
+        let bins = self.sample_bins(&sampled, spectra, call)?;
         let Some(rough) = RoughLevels::new(&self.spectrogram, &bins, sampled.len()) else { return Ok(None) };
-        let sums = self.sum_frames(&rough.reciprocals(), spectra, run)?;
+        let sums = self.sum_frames(&rough.reciprocals(), spectra, call)?;
         Ok(NoiseModel::from_sums(&self.spectrogram, &rough, &sums))
     }
 
-    fn sample_bins(&self, sampled: &[usize], spectra: usize, run: &mut CheckedRun) -> Result<SampledBins, Fault> {
+    fn sample_bins(&self, sampled: &[usize], spectra: usize, call: &mut CheckedCall) -> Result<SampledBins, Fault> {
         let Self { buffers, framed, .. } = *self;
         let bins = self.spectrogram.bins;
-        let upload = run.upload(&buffers.table, &[&Vec::from_iter(sampled.iter().map(|&frame| frame as u32))])?;
+        let upload = call.upload(&buffers.table, &[&Vec::from_iter(sampled.iter().map(|&frame| frame as u32))])?;
         let arguments = SampledBinsArgs {
             spectra: buffers.points[spectra].global(),
             framed,
@@ -154,38 +154,38 @@ impl FrameLaunches<'_> {
             count: sampled.len() as u32,
             out: buffers.findings.global(),
         };
-        run.launch(Stage::SampledBins, bins.div_ceil(run.recipe.group), &arguments)?;
-        run.check_upload(upload)?;
+        call.launch(Stage::SampledBins, bins.div_ceil(call.recipe.group), &arguments)?;
+        call.check_upload(upload)?;
         let mut made = SampledBins(vec![[0.0; 2]; bins]);
-        run.download(&buffers.findings, &mut made.0)?;
+        call.download(&buffers.findings, &mut made.0)?;
         require_powers(made.0.as_flattened())?;
-        if self.checked_run.is_some() {
+        if self.checked_frames.is_some() {
             require_same(made == SampledBins::of(sampled, bins, &mut self.frames.powers()), "medians of powers")?;
         }
         Ok(made)
     }
 
-    fn sum_frames(&self, reciprocals: &[f32], spectra: usize, run: &mut CheckedRun) -> Result<FrameSums, Fault> {
+    fn sum_frames(&self, reciprocals: &[f32], spectra: usize, call: &mut CheckedCall) -> Result<FrameSums, Fault> {
         let Self { buffers, framed, .. } = *self;
         let Spectrogram { bins, frame_count, ref usable_bins, .. } = self.spectrogram;
         let runs = frame_count.div_ceil(RUN_FRAMES);
-        let upload = run.upload(&buffers.table, &[reciprocals])?;
+        let upload = call.upload(&buffers.table, &[reciprocals])?;
         let (spectra, table, frames) =
             (buffers.points[spectra].global(), buffers.table.global_as(), buffers.findings.global());
         let launch = Launch {
-            work_per_item: bins.div_ceil(run.recipe.group),
-            ..Launch::new(Stage::FrameLevels, run.recipe, 0, frame_count)
+            work_per_item: bins.div_ceil(call.recipe.group),
+            ..Launch::new(Stage::FrameLevels, call.recipe, 0, frame_count)
         };
-        run.launch_as(launch, &FrameLevelsArgs { spectra, framed, reciprocals: table, frames })?;
+        call.launch_as(launch, &FrameLevelsArgs { spectra, framed, reciprocals: table, frames })?;
         let arguments = RunSumsArgs { spectra, framed, reciprocals: table, frames, sums: buffers.output.global_as() };
-        run.launch(Stage::RunSums, runs * bins.div_ceil(run.recipe.group), &arguments)?;
-        run.check_upload(upload)?;
+        call.launch(Stage::RunSums, runs * bins.div_ceil(call.recipe.group), &arguments)?;
+        call.check_upload(upload)?;
 
         let mut made = FrameSums { frames: vec![[0.0; 2]; frame_count], runs: vec![0.0; runs * bins] };
-        run.download(&buffers.findings, &mut made.frames)?;
-        run.download(&buffers.output, &mut made.runs)?;
+        call.download(&buffers.findings, &mut made.frames)?;
+        call.download(&buffers.output, &mut made.runs)?;
         require_powers(made.frames.as_flattened()).and(require_powers(&made.runs))?;
-        if let Some(index) = self.checked_run {
+        if let Some(index) = self.checked_frames {
             let frames = index * RUN_FRAMES..frame_count.min((index + 1) * RUN_FRAMES);
             let expected = FrameSums::of(frames.clone(), reciprocals, usable_bins, &mut self.frames.powers());
             require_same(
@@ -203,7 +203,7 @@ impl FrameLaunches<'_> {
         spectra: usize,
         sample_count: usize,
         padded_len: usize,
-        run: &mut CheckedRun,
+        call: &mut CheckedCall,
     ) -> Result<(), Fault> {
         let Self { buffers, fft, framed, .. } = *self;
         let Spectrogram { bins, frame_count, .. } = self.spectrogram;
@@ -214,7 +214,7 @@ impl FrameLaunches<'_> {
         let frames_of_slots = Vec::from_iter((0..frame_count as u32).filter(|&frame| !is_plain[frame as usize]));
         let mut slots_of_frames = vec![u32::MAX; frame_count];
         (0..).zip(&frames_of_slots).for_each(|(slot, &frame)| slots_of_frames[frame as usize] = slot);
-        let upload = run
+        let upload = call
             .upload(&buffers.table, &[&Vec::from_iter(gains.map(f32::to_bits)), &slots_of_frames, &frames_of_slots])?;
 
         let slots = frames_of_slots.len();
@@ -226,10 +226,10 @@ impl FrameLaunches<'_> {
             scale: flattening.scale(),
             out: buffers.points[1 - spectra].global(),
         };
-        run.launch(Stage::WhitenFrames, (slots * bins).div_ceil(self.tile_len - 2 * BROAD_BINS), &arguments)?;
-        run.check_sealed(BufferWords::of(&buffers.points[spectra], frame_count * bins))?;
+        call.launch(Stage::WhitenFrames, (slots * bins).div_ceil(self.tile_len - 2 * BROAD_BINS), &arguments)?;
+        call.check_sealed(BufferWords::of(&buffers.points[spectra], frame_count * bins))?;
         let whitened =
-            &buffers.points[fft.launch_from(0, false, fft.packed_inputs(1 - spectra, slots), &buffers.points, run)?];
+            &buffers.points[fft.launch_from(0, false, fft.packed_inputs(1 - spectra, slots), &buffers.points, call)?];
 
         let arguments = JoinFramesArgs {
             pieces: buffers.input.global(),
@@ -241,8 +241,8 @@ impl FrameLaunches<'_> {
             words: (padded_len / 2) as u32,
             out: buffers.output.global(),
         };
-        run.launch(Stage::JoinFrames, padded_len.div_ceil(self.tile_len), &arguments)?;
-        run.check_sealed(BufferWords::of(whitened, slots * bins))?;
-        run.check_upload(upload)
+        call.launch(Stage::JoinFrames, padded_len.div_ceil(self.tile_len), &arguments)?;
+        call.check_sealed(BufferWords::of(whitened, slots * bins))?;
+        call.check_upload(upload)
     }
 }

@@ -297,6 +297,7 @@ impl ProgramDefinitions {
             ("SETTLED_SHARE", frame_sums::SETTLED_SHARE),
             ("POWER_LIMIT", whiten::POWER_LIMIT),
             ("CLIPPED_POWER", whiten::CLIPPED_POWER),
+            ("CLIPPED_SHARE", whiten::CLIPPED_SHARE),
             ("PERHAPS_LOUD_SUM", whiten::PERHAPS_LOUD_SUM),
             ("SWITCHED_ON_MEAN", whiten::SWITCHED_ON_MEAN),
         ];

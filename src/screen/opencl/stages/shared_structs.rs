@@ -206,7 +206,7 @@ shared_struct! {
         /// The distance between the two cells of a word, and that with the margins at both ends.
         pub half_band: u32,
         pub positions: u32,
-        pub slices: u32,
+        pub shares: u32,
         pub steps: u32,
     }
 }

@@ -13,7 +13,7 @@ use crate::screen::opencl::stages::{
 };
 use crate::screen::{Fault, Profile, Stage};
 
-pub struct CheckedRun<'a> {
+pub struct CheckedCall<'a> {
     pub queue: &'a mut LaunchQueue<Recipe>,
     pub tally: &'a TallyBuffer,
     pub recipe: Recipe,
@@ -25,7 +25,7 @@ pub struct CheckedRun<'a> {
     pub is_busy: bool,
 }
 
-impl<'a> CheckedRun<'a> {
+impl<'a> CheckedCall<'a> {
     /// No buffer may grow after this.
     pub fn start(
         queue: &'a mut LaunchQueue<Recipe>,
