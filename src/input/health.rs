@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::Range;
 
 use num_complex::{Complex32, Complex64};
 
@@ -11,6 +12,8 @@ use super::encoding::{Encoding, Number};
 use super::interleaved::Interleaved;
 use super::opening::Opening;
 use super::{Run, Source, Stream};
+use crate::error::Error;
+use crate::science::statistics::quantile;
 
 /// The number of pieces that are read in all.
 const TOTAL_PIECES: usize = 1024;
@@ -28,6 +31,9 @@ const ON_A_LINE: f64 = 0.999;
 
 /// An analogue-to-digital converter has at least this many steps on each side of 0.
 const LEAST_RANGE: f32 = 127.0;
+
+/// Samples outside this range have powers that single precision cannot hold.
+const USABLE_SIZES: Range<f32> = 1e-20..1e14;
 
 /// The gaps of one channel. Summaries compare by the time that was lost, first of all.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -88,6 +94,8 @@ struct Inspection {
     clipped_share: f64,
     /// Whether some stream's Q tells nothing that its I does not.
     lacks_quadrature: bool,
+    /// The size of each live sample's I, if that is finite and not zero.
+    sizes: Vec<f32>,
 }
 
 impl Inspection {
@@ -101,9 +109,18 @@ impl Inspection {
 
         let live: Vec<Complex32> = pieces.iter().filter(|piece| !is_dead(piece)).flatten().copied().collect();
         self.lacks_quadrature |= encoding.is_complex && lie_on_a_line(&live);
+        self.sizes
+            .extend(live.iter().map(|sample| sample.re.abs()).filter(|size| size.is_normal() || size.is_subnormal()));
         let parts_per_sample = if encoding.is_complex { 2 } else { 1 };
         let values = live.iter().flat_map(|sample| [sample.re, sample.im].into_iter().take(parts_per_sample));
         self.clipped_share = self.clipped_share.max(clipped_share(&Vec::from_iter(values), encoding));
+    }
+
+    /// The samples' usual size, if all are too small to be searched, or most are too large.
+    fn unusable_size(&mut self) -> Option<f32> {
+        let greatest = self.sizes.iter().copied().reduce(f32::max)?;
+        let median = quantile(&mut self.sizes, 0.5);
+        (greatest < USABLE_SIZES.start || median > USABLE_SIZES.end).then_some(median)
     }
 
     fn dead_samples_warning(&self) -> Option<String> {
@@ -120,14 +137,21 @@ impl Inspection {
     }
 }
 
-/// Reads some pieces, and warns if their samples are dead, clipped or not truly I/Q.
-pub fn warn_of_faults(opening: &mut Opening, source: &Interleaved) -> io::Result<()> {
+/// Reads some pieces, and warns if their samples are dead, clipped or not truly I/Q. It refuses samples of an unusable size.
+pub fn inspect(opening: &mut Opening, source: &Interleaved) -> Result<(), Error> {
     let stream_count = source.streams().len();
     let chosen_streams = (0..stream_count).step_by(stream_count.div_ceil(TOTAL_PIECES / FEWEST_PIECES).max(1));
     let chosen_count = chosen_streams.len();
     let mut inspection = Inspection::default();
     for stream in chosen_streams {
-        inspection.add_stream(&read_pieces(source, stream, TOTAL_PIECES / chosen_count)?, source.encoding);
+        let pieces = read_pieces(source, stream, TOTAL_PIECES / chosen_count).map_err(Error::reading(opening.path))?;
+        inspection.add_stream(&pieces, source.encoding);
+    }
+    if let Some(size) = inspection.unusable_size() {
+        let Range { start, end } = USABLE_SIZES;
+        return Err(opening.refuse(format!(
+            "its samples are about {size:.0e}; scale them to between {start:e} and {end:e}, or check the format"
+        )));
     }
 
     if let Some(text) = inspection.dead_samples_warning() {

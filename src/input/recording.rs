@@ -295,7 +295,7 @@ fn voltages(mut source: Interleaved, opening: &mut Opening) -> Result<Content, E
         opening.selected(OptionName::Polarisation, 1)?;
     }
     health::warn_of_gaps(opening, source.streams());
-    health::warn_of_faults(opening, &source).map_err(Error::reading(opening.path))?;
+    health::inspect(opening, &source)?;
     opening.metadata.is_real = !source.encoding.is_complex;
     opening.metadata.files = source.files.len();
     Ok(Content::Voltages(if opening.metadata.is_real { Arc::new(RealToIq::new(source)) } else { Arc::new(source) }))

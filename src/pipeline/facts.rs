@@ -134,8 +134,7 @@ fn of_filterbank(plan: &FilterbankPlan, max_drift: f64) -> [Fact; 2] {
         "{} of {spectrum_s} s, in {} channels of {step_hz} Hz from {:.3} Hz",
         source.spectra, source.channels, source.first_hz
     );
-    let tones =
-        format!("on the CPU, summed over {summed_s} s, to ±{max_drift} Hz/s, 1 to {widest} channels wide{ignored}");
+    let tones = format!("summed over {summed_s} s, to ±{max_drift} Hz/s, 1 to {widest} channels wide{ignored}");
     [("Spectra", spectra), ("Tones", tones)]
 }
 

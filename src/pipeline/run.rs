@@ -84,7 +84,11 @@ impl<'a> RecordingSearch<'a> {
         } else {
             engine.cpu_worker_pool()
         };
-        if plan.filterbank().is_some() && MemoryBudget::new(&plan, &worker_pool, threads).is_err() {
+        if plan.filterbank().is_some()
+            && worker_pool.contexts > 0
+            && MemoryBudget::new(&plan, &worker_pool, threads).is_err()
+        {
+            log::info!("Using the CPU, because the device's driver would not fit the memory");
             worker_pool = engine.cpu_worker_pool();
         }
         let budget = MemoryBudget::new(&plan, &worker_pool, threads)?;

@@ -237,3 +237,13 @@ fn a_strong_tone_is_one_right_row_in_a_few_spectra_and_at_the_bands_edge() {
         assert!(found[1..].iter().all(|hit| number(hit, "sigma") < 7.0), "{found:#?}");
     }
 }
+
+#[test]
+fn noise_far_below_a_loud_second_is_listed_as_dead() {
+    let (folder, mut values) = (Folder::new(), baseband(&[], 4e3, 80_000, 1));
+    values[80_000..88_000].iter_mut().for_each(|value| *value *= 1e6);
+    folder.write("a.cf32", encode(&values, "cf32_le"));
+    assert!(search(&folder, "a.cf32 --rate 4k --center 0 --kinds tone --max-drift 0").is_empty());
+    let blind = folder.text("out/blind.csv");
+    assert!(blind.contains("-2000,2000,0,20,dead"), "{blind}");
+}

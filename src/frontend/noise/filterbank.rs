@@ -12,8 +12,8 @@ use super::levels::{Levels, MeanPowers};
 use crate::science::filterbank::{Image, Noise};
 use crate::science::statistics::{at_least, at_most, quantile, runs_of, sum_of};
 
-/// Some files hold powers from which the mean has been subtracted. They are lifted to a level of this many standard
-/// deviations.
+/// Some files hold powers from which the mean has been subtracted. They are lifted to a level of at most this many
+/// standard deviations.
 const PEDESTAL_DEVIATIONS: f32 = 100.0;
 
 /// The 1st and 99th percentiles of a normal distribution lie this many standard deviations apart.
@@ -117,6 +117,9 @@ fn scale_and_limit(values: &mut [f32], scale: f32) {
 }
 
 /// Lifts the powers if over a hundredth of them are negative, and returns whether it did.
+///
+/// Their skew shows how far: at the true level, the cube roots of noise lie evenly about their median. Lifted any higher,
+/// noise would seem to have a shorter tail than it has, and would make false tones.
 fn restore_pedestal(values: &mut [f32]) -> bool {
     let spread = values.iter().copied().step_by((values.len() / SAMPLED_POWERS) | 1);
     let mut sampled = Vec::from_iter(spread.filter(|value| !value.is_nan()));
@@ -126,7 +129,17 @@ fn restore_pedestal(values: &mut [f32]) -> bool {
     let [low, median, high] = [0.01, 0.5, 0.99].map(|share| quantile(&mut sampled, share));
     let is_needed = low < 0.0;
     if is_needed {
-        let pedestal = PEDESTAL_DEVIATIONS * (high - low) / PERCENTILE_SPAN_DEVIATIONS - median;
+        let flanks = [0.05, 0.95].map(|share| quantile(&mut sampled, share));
+        let is_skewed_upwards = |pedestal: f32| {
+            let root = |power: f32| libm::cbrt(f64::from(power) + f64::from(pedestal));
+            root(flanks[0]) + root(flanks[1]) > 2.0 * root(median)
+        };
+        let mut pedestals = -low..PEDESTAL_DEVIATIONS * (high - low) / PERCENTILE_SPAN_DEVIATIONS - median;
+        for _ in 0..f32::MANTISSA_DIGITS {
+            let middle = pedestals.start.midpoint(pedestals.end);
+            *if is_skewed_upwards(middle) { &mut pedestals.end } else { &mut pedestals.start } = middle;
+        }
+        let pedestal = pedestals.end;
         values.iter_mut().for_each(|value| *value += pedestal);
     }
     is_needed
@@ -259,5 +272,29 @@ fn divide_out_local_gains(row: &mut [f32], part_channels: usize, shape: f32) {
                 half.iter_mut().for_each(|value| *value /= gain);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::restore_pedestal;
+    use crate::science::filterbank::Noise;
+    use crate::testing::{noise, normals};
+
+    fn restored_shape(mut powers: Vec<f32>) -> f64 {
+        assert!(restore_pedestal(&mut powers));
+        Noise::of(&powers).shape
+    }
+
+    #[test]
+    fn powers_whose_mean_was_subtracted_get_their_tail_back() {
+        for summed in [1, 4, 16] {
+            let sum = |samples: &[num_complex::Complex32]| samples.iter().map(|sample| sample.norm_sqr()).sum::<f32>();
+            let powers = Vec::from_iter(noise(20_000 * summed, 1).chunks(summed).map(sum));
+            let mean = powers.iter().sum::<f32>() / powers.len() as f32;
+            let shape = restored_shape(powers.iter().map(|power| power - mean).collect());
+            assert!((0.6..1.6).contains(&(shape / summed as f64)), "{shape} for {summed}");
+        }
+        assert!(restored_shape(normals(20_000, 2).into_iter().map(|value| value as f32).collect()) > 300.0);
     }
 }

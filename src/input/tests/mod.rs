@@ -141,6 +141,21 @@ fn dead_and_clipped_samples_get_a_line() {
 }
 
 #[test]
+fn floats_too_small_or_too_large_to_search_are_refused() {
+    let scaled = |scale: f32| {
+        let samples = Vec::from_iter(crate::testing::noise(4096, 1).into_iter().map(|sample| sample * scale));
+        bytemuck::cast_slice::<_, u8>(&samples).to_vec()
+    };
+    let name = "g1_1M_250k.cf32";
+    for scale in [1e-41, 1e-25, 1e17] {
+        assert!(refusal(name, &scaled(scale)).contains("scale them to between 1e-20 and 1e14"), "{scale}");
+    }
+    for scale in [1e-19, 1e13] {
+        assert_eq!(opened(&[(name, &scaled(scale))]).1.warnings().count(), 0, "{scale}");
+    }
+}
+
+#[test]
 fn a_file_that_shrinks_says_so() {
     let (folder, recording) = opened(&[("g1_1M_250k.cu8", &[1; 100])]);
     fs::write(folder.path().join("g1_1M_250k.cu8"), [1; 10]).unwrap();

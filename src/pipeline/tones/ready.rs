@@ -139,6 +139,9 @@ impl ReadySubband {
         let is_blind = |&excess: &f32| f64::from(excess) * (1.0 + needed_excess) - 1.0 > BLINDING_LOSS * needed_excess;
 
         let mut regions = Vec::new();
+        if self.whiteners.iter().all(|whitener| whitener.is_filled) {
+            regions.push(axes.blind_region(0.0..layout.samples as f64, 0.0..1.0, BlindReason::Dead));
+        }
         for whitener in &self.whiteners {
             // The frames at the two ends lie half outside the samples.
             let is_inside = |samples: &Range<f64>| samples.start < (layout.samples - layout.frame_len / 2) as f64;
