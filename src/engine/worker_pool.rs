@@ -39,6 +39,10 @@ impl WorkerPool {
     pub fn size(&self) -> usize {
         self.processors.len()
     }
+
+    pub fn has_gpu(&self) -> bool {
+        self.devices.iter().flatten().any(|device| device.is_gpu)
+    }
 }
 
 impl Engine {

@@ -15,6 +15,11 @@ const FLATTENING_S: f64 = 15e-9;
 /// The time that one thread takes to condition a sample of a tile.
 const CONDITIONING_S: f64 = 200e-9;
 
+/// With a GPU, a recording's screens run this many times as fast as the nominal speed, and the host's share of the work
+/// is done this many times as soon.
+const GPU_SCREENING_GAIN: f64 = 3.0;
+const GPU_PREPARING_GAIN: f64 = 2.0;
+
 /// The time to open a device and load its programs.
 const OPENING_S: f64 = 0.6;
 
@@ -31,8 +36,10 @@ pub fn side_work_s(plan: &SearchPlan) -> f64 {
 
 /// Returns the time until the tones of the plan's shard are done, and the time until all of it is.
 pub fn durations(plan: &SearchPlan, worker_pool: &WorkerPool, threads: usize) -> (Duration, Duration) {
-    let threads = threads as f64;
-    let speed = worker_pool.speed;
+    let (speed, threads) = match worker_pool.has_gpu() {
+        true => (GPU_SCREENING_GAIN * worker_pool.speed, GPU_PREPARING_GAIN * threads as f64),
+        false => (worker_pool.speed, threads as f64),
+    };
     let tones_s = match plan.voltage_tones() {
         Some(tones) => {
             let preparing_s = CUTTING_S * tones.input_samples() + FLATTENING_S * tones.subband_samples();

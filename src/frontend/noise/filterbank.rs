@@ -22,6 +22,9 @@ const PERCENTILE_SPAN_DEVIATIONS: f32 = 4.65;
 /// Gains and percentiles are estimated from about this many powers.
 const SAMPLED_POWERS: usize = 2048;
 
+/// A skew is a small difference of percentiles, and needs more.
+const POWERS_SAMPLED_FOR_SKEW: usize = 65_536;
+
 /// Channels this far apart have independent noise, whatever window the spectra were made with.
 const INDEPENDENT_CHANNELS: usize = 3;
 
@@ -121,28 +124,26 @@ fn scale_and_limit(values: &mut [f32], scale: f32) {
 /// Their skew shows how far: at the true level, the cube roots of noise lie evenly about their median. Lifted any higher,
 /// noise would seem to have a shorter tail than it has, and would make false tones.
 fn restore_pedestal(values: &mut [f32]) -> bool {
-    let spread = values.iter().copied().step_by((values.len() / SAMPLED_POWERS) | 1);
-    let mut sampled = Vec::from_iter(spread.filter(|value| !value.is_nan()));
-    if sampled.is_empty() {
+    let sample_of = |count: usize| {
+        Vec::from_iter(values.iter().copied().step_by((values.len() / count) | 1).filter(|value| !value.is_nan()))
+    };
+    let mut sampled = sample_of(SAMPLED_POWERS);
+    if sampled.is_empty() || quantile(&mut sampled, 0.01) >= 0.0 {
         return false;
     }
-    let [low, median, high] = [0.01, 0.5, 0.99].map(|share| quantile(&mut sampled, share));
-    let is_needed = low < 0.0;
-    if is_needed {
-        let flanks = [0.05, 0.95].map(|share| quantile(&mut sampled, share));
-        let is_skewed_upwards = |pedestal: f32| {
-            let root = |power: f32| libm::cbrt(f64::from(power) + f64::from(pedestal));
-            root(flanks[0]) + root(flanks[1]) > 2.0 * root(median)
-        };
-        let mut pedestals = -low..PEDESTAL_DEVIATIONS * (high - low) / PERCENTILE_SPAN_DEVIATIONS - median;
-        for _ in 0..f32::MANTISSA_DIGITS {
-            let middle = pedestals.start.midpoint(pedestals.end);
-            *if is_skewed_upwards(middle) { &mut pedestals.end } else { &mut pedestals.start } = middle;
-        }
-        let pedestal = pedestals.end;
-        values.iter_mut().for_each(|value| *value += pedestal);
+    sampled.extend(sample_of(POWERS_SAMPLED_FOR_SKEW));
+    let [lowest, low, median, high, highest] = [0.01, 0.05, 0.5, 0.95, 0.99].map(|share| quantile(&mut sampled, share));
+    let is_skewed_upwards = |pedestal: f32| {
+        let root = |power: f32| libm::cbrt(f64::from(power) + f64::from(pedestal));
+        root(low) + root(high) > 2.0 * root(median)
+    };
+    let mut pedestals = -lowest..PEDESTAL_DEVIATIONS * (highest - lowest) / PERCENTILE_SPAN_DEVIATIONS - median;
+    for _ in 0..f32::MANTISSA_DIGITS {
+        let middle = pedestals.start.midpoint(pedestals.end);
+        *if is_skewed_upwards(middle) { &mut pedestals.end } else { &mut pedestals.start } = middle;
     }
-    is_needed
+    values.iter_mut().for_each(|value| *value += pedestals.end);
+    true
 }
 
 /// The gamma distribution's shape for one cell, from the contrast between cells of nearby channels, which depends
