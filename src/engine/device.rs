@@ -120,8 +120,8 @@ impl Device {
         self.has_had_faults
     }
 
-    /// Another user of the same context, with so many before it. It has a queue of its own if the device has room for that, and else takes turns on
-    /// this one's. After a fault, each recovers by itself.
+    /// The device for a partner, whose `number` counts from 1. It uses the same context. It has a queue of its own if
+    /// there is room for that, and otherwise takes turns on this one's. After a fault, each recovers by itself.
     pub fn share(&self, number: usize, cancel: &CancelToken) -> Self {
         let own_thread = |device: SharedDevice| {
             let pool = Arc::clone(&self.pool);

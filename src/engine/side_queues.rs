@@ -17,6 +17,7 @@ use crate::screen::Fault;
 use crate::screen::opencl::{SharedDevice, SideQueue, SideWork};
 use crate::system::lock;
 
+/// After this many faults in one search, the host does all the rest.
 const MOST_FAULTS: usize = 3;
 
 /// How often a thread that waits for a queue looks whether any is left.

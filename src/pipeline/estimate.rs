@@ -15,9 +15,10 @@ const FLATTENING_S: f64 = 15e-9;
 /// The time that one thread takes to condition a sample of a tile.
 const CONDITIONING_S: f64 = 200e-9;
 
-/// With a GPU, a recording's screens run this many times as fast as the nominal speed, and the host's share of the work
-/// is done this many times as soon.
+/// A GPU screens a recording this many times as fast as its nominal speed. Both gains are fitted to an H100.
 const GPU_SCREENING_GAIN: f64 = 3.0;
+
+/// With a GPU, samples are cut, flattened and conditioned this many times as fast as by the threads alone.
 const GPU_PREPARING_GAIN: f64 = 2.0;
 
 /// The time to open a device and load its programs.

@@ -63,8 +63,9 @@ pub struct RecordingSearch<'a> {
     worker_pool: WorkerPool,
     pub(super) budget: MemoryBudget,
     pub(super) cutter: Cutter,
-    /// Whether a device is to take over from the host, and whether the host waits for that.
+    /// Whether a device is to run the front end, or to screen a filterbank.
     uses_side_queues: bool,
+    /// Whether the host waits for that device to open, instead of starting on the work itself.
     awaits_side_queues: bool,
     /// There are none until the search starts.
     side_queues: Arc<SideQueues>,
