@@ -63,17 +63,30 @@ fn parse_start_time(text: &str) -> Result<SystemTime, String> {
 impl FileArgs {
     /// Opens a recording, and shows its warnings. One that comes through a pipe is first read to its end, into `output`.
     pub fn open(&self, path: &Path, output: &Path, cancel: &CancelToken) -> Result<(Recording, Option<Spool>), Error> {
-        // A pipe can be read only once, so a missing rate is reported before it is used up.
+        self.check_for(path)?;
+        let mut spool = is_piped(path).then(|| Spool::new(path, output)).transpose()?;
+        let recording = match &mut spool {
+            Some(spool) => self.open_whole(&spool.fill(cancel)?)?,
+            None => self.open_whole(path)?,
+        };
+        Ok((recording, spool))
+    }
+
+    /// A pipe can be read only once, so these slips are reported before it is used up.
+    pub fn check_for(&self, path: &Path) -> Result<(), Error> {
         if is_piped(path) && self.format.is_some_and(Format::is_raw) && self.rate.is_none() {
             return Err(OptionError::missing(OptionName::SampleRate, "raw samples do not give their rate").into());
         }
-        let options = self.options()?;
+        self.options()?;
+        if is_piped(path) { self.motion.read().map(drop) } else { Ok(()) }
+    }
+
+    /// Opens a file, and shows its warnings.
+    pub fn open_whole(&self, path: &Path) -> Result<Recording, Error> {
         let motion = self.motion.read()?;
-        let spool = if is_piped(path) { Some(Spool::fill(path, output, cancel)?) } else { None };
-        let recording = Recording::open_with(spool.as_ref().and_then(Spool::path).unwrap_or(path), &options)?;
-        let recording = motion.take_out_of(recording)?;
+        let recording = motion.take_out_of(Recording::open_with(path, &self.options()?)?)?;
         show_warnings(&recording, "");
-        Ok((recording, spool))
+        Ok(recording)
     }
 
     /// Opens a recording that is not a pipe. Given a search's folder, it opens what was searched there, in the same way.

@@ -37,6 +37,7 @@ mod shard_arg;
 mod signals;
 mod split;
 mod spreadsheet;
+mod stream;
 mod supervisor;
 mod survey;
 mod survey_tables;

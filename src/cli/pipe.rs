@@ -1,20 +1,28 @@
 //! Takes in a recording that comes through a pipe.
 //!
-//! A search reads its samples more than once, so they are first copied to a file in the output folder, the *spool*.
+//! Its first bytes are copied to a file in the output folder, the *spool*, and opened there. If they show a format that can
+//! be searched as a stream, that search takes the pipe over. Otherwise the rest is copied too, and searched as a file.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::supervisor;
 use crate::cancel::CancelToken;
 use crate::error::Error;
+use crate::input::{Format, OpenOptions, Recording};
+use crate::pipeline::stream::{Inlet, InletEvent};
 use crate::pipeline::unlink_samples;
-use crate::system::files;
+use crate::system::{self, files};
 
 const STDIN: &str = "-";
+
+/// A format is told from the first of these many bytes, or from the second if its header is long.
+const HEAD_BYTES: [u64; 2] = [8 << 10, 1 << 20];
+
+/// The most that is read and not yet written.
+const READ_AHEAD_BYTES: u64 = 4 << 20;
 
 pub fn is_piped(path: &Path) -> bool {
     path == Path::new(STDIN) || files::is_stream(path)
@@ -26,60 +34,109 @@ pub fn is_piped(path: &Path) -> bool {
 pub struct Spool {
     /// This is `None` once the file has been given up.
     path: Option<PathBuf>,
+    pipe: PathBuf,
+    bytes: u64,
+    /// There is none if a process that has crashed read the pipe to its end.
+    inlet: Option<Inlet>,
+}
+
+pub fn inlet_of(pipe: &Path) -> Result<Inlet, Error> {
+    if pipe != Path::new(STDIN) {
+        let pipe = pipe.to_owned();
+        return Inlet::new(move || File::open(pipe));
+    }
+    if io::stdin().is_terminal() {
+        return Err(Error::about(pipe)("standard input is a terminal, and no pipe"));
+    }
+    Inlet::new(system::unbuffered_stdin)
+}
+
+/// The inlet for a process that takes over after a crash. The writer of a named pipe has lost its reader by then.
+pub fn inlet_after_crash(pipe: &Path) -> Result<Inlet, Error> {
+    if pipe == Path::new(STDIN) {
+        return inlet_of(pipe);
+    }
+    Inlet::new(|| Err(io::Error::other("a driver's crash has closed the pipe; the same command adds to the search")))
 }
 
 impl Spool {
-    /// Reads a pipe to its end, into a new folder within `output`.
-    pub fn fill(pipe: &Path, output: &Path, cancel: &CancelToken) -> Result<Self, Error> {
-        let is_stdin = pipe == Path::new(STDIN);
-        let name: String = if is_stdin { "stdin".into() } else { files::name_of(pipe) };
+    /// Makes an empty spool, in a new folder within `output`.
+    pub fn new(pipe: &Path, output: &Path) -> Result<Self, Error> {
+        let name: String = if pipe == Path::new(STDIN) { "stdin".into() } else { files::name_of(pipe) };
         // Spools are numbered, because in a container an earlier run may have had the same process id.
         let path_of = |number: u32| output.join(format!("piped-{}-{number}", supervisor::process_id())).join(&name);
         let existing_count = (1..).take_while(|&number| path_of(number).exists()).count() as u32;
         if existing_count > 0 && supervisor::history().crashes.count() > 0 {
-            // The copy of this process that crashed has already read the pipe.
-            return Ok(Self { path: Some(path_of(existing_count)) });
+            return Ok(Self { path: Some(path_of(existing_count)), pipe: pipe.into(), bytes: 0, inlet: None });
         }
-
         let path = path_of(existing_count + 1);
-        let reader = if is_stdin { stdin()? } else { Box::new(File::open(pipe).map_err(Error::reading(pipe))?) };
-        fs::create_dir_all(path.with_file_name("")).map_err(Error::writing(&path))?;
-        let file = File::create_new(&path).map_err(Error::writing(&path))?;
-        let spool = Self { path: Some(path.clone()) };
-        log::info!("Reading the pipe to its end, into {}", path.display());
-
-        // A read can wait for ever, so another thread copies while this one watches for Ctrl-C.
-        let pipe = pipe.to_owned();
-        let (sender, receiver) = mpsc::channel();
-        std::thread::Builder::new()
-            .spawn(move || sender.send(copy(reader, &pipe, file, &path)))
-            .map_err(|error| Error::Threads(error.to_string()))?;
-        loop {
-            match receiver.recv_timeout(Duration::from_millis(50)) {
-                Err(RecvTimeoutError::Timeout) => cancel.check()?,
-                Err(error) => return Err(Error::Threads(error.to_string())),
-                Ok(outcome) => return outcome.map(|()| spool),
-            }
-        }
+        let inlet = inlet_of(pipe)?;
+        fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| File::create_new(&path))
+            .map_err(Error::writing(&path))?;
+        Ok(Self { path: Some(path), pipe: pipe.into(), bytes: 0, inlet: Some(inlet) })
     }
 
-    pub fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
+    /// Copies the pipe until the spool has this many bytes. Returns whether the pipe may have more.
+    fn read_to(&mut self, wanted_bytes: u64, cancel: &CancelToken) -> Result<bool, Error> {
+        let (Some(path), Some(inlet)) = (&self.path, &self.inlet) else { return Ok(false) };
+        let mut file = File::options().append(true).open(path).map_err(Error::writing(path))?;
+        while self.bytes < wanted_bytes {
+            cancel.check()?;
+            inlet.allow(READ_AHEAD_BYTES.min(wanted_bytes - self.bytes));
+            match inlet.receive(Duration::from_millis(50)) {
+                Some(InletEvent::Bytes(bytes, _)) => {
+                    file.write_all(&bytes).map_err(Error::writing(path))?;
+                    self.bytes += bytes.len() as u64;
+                }
+                Some(InletEvent::End) => return Ok(false),
+                Some(InletEvent::Failure(error)) => return Err(Error::reading(&self.pipe)(error)),
+                Some(InletEvent::Lost(_)) | None => {}
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads the first bytes. If the pipe can be searched as a stream, it returns them as a recording, with the pipe's inlet.
+    pub fn read_head(
+        &mut self,
+        options: &OpenOptions,
+        cancel: &CancelToken,
+    ) -> Result<Option<(Recording, Inlet)>, Error> {
+        let (Some(path), Some(inlet)) = (self.path.clone(), self.inlet.clone()) else { return Ok(None) };
+        log::info!("Reading the pipe");
+        let mut refusal = None;
+        for head_bytes in HEAD_BYTES {
+            let has_more = self.read_to(head_bytes, cancel)?;
+            match Recording::open_with(&path, options) {
+                Ok(head) => return Ok(head.metadata.plain.is_some().then_some((head, inlet))),
+                Err(error) if !has_more || options.format.is_some_and(Format::is_raw) => return Err(error),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        // A file of another format may be unreadable until it is whole, but an option would still be wrong then.
+        refusal.filter(|error| matches!(error, Error::Option(_))).map_or(Ok(None), Err)
+    }
+
+    /// Reads the pipe to its end, and returns the spool's path.
+    pub fn fill(&mut self, cancel: &CancelToken) -> Result<PathBuf, Error> {
+        let path = self.path.clone().unwrap_or_default();
+        log::info!("Reading the pipe to its end, into {}", path.display());
+        self.read_to(u64::MAX, cancel).map(|_| path)
     }
 
     /// Deletes the samples, once a search of them all has found nothing. That search's outputs are in `output`.
     pub fn discard(mut self, output: &Path) {
-        if let Some(samples) = self.path() {
+        if let Some(samples) = &self.path {
             unlink_samples(output, samples);
         }
         self.remove();
         log::info!("What came through the pipe has no hits, and is deleted");
     }
 
-    fn remove(&mut self) {
-        if let Some(path) = self.path.take()
-            && files::remove(&path).is_ok()
-        {
+    pub fn remove(&mut self) {
+        if let Some(path) = self.path.take() {
+            let _ = files::remove(&path);
             let _ = path.parent().map(fs::remove_dir);
         }
     }
@@ -87,31 +144,11 @@ impl Spool {
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        match self.path().filter(|path| fs::metadata(path).is_ok_and(|metadata| metadata.len() > 0)) {
+        match self.path.as_ref().filter(|path| fs::metadata(path).is_ok_and(|metadata| metadata.len() > 0)) {
             Some(path) => {
                 log::warn!("What came through the pipe is kept; to search it again, name {} instead", path.display())
             }
             None => self.remove(),
-        }
-    }
-}
-
-fn stdin() -> Result<Box<dyn Read + Send>, Error> {
-    if io::stdin().is_terminal() {
-        return Err(Error::about(Path::new(STDIN))("standard input is a terminal, and no pipe"));
-    }
-    Ok(Box::new(io::stdin()))
-}
-
-/// Unlike `io::copy`, this tells which end failed.
-fn copy(mut reader: impl Read, pipe: &Path, mut file: File, path: &Path) -> Result<(), Error> {
-    let mut bytes = vec![0; 1 << 20];
-    loop {
-        match reader.read(&mut bytes) {
-            Ok(0) => return Ok(()),
-            Ok(count) => file.write_all(&bytes[..count]).map_err(Error::writing(path))?,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(Error::reading(pipe)(error)),
         }
     }
 }

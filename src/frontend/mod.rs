@@ -35,6 +35,7 @@ pub mod ridges;
 pub mod slice;
 pub mod steady;
 pub mod stft;
+pub mod stretches;
 pub mod subband_frames;
 pub mod tile_frames;
 pub mod tile_grid;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use num_complex::Complex32;
 
+use super::stretches;
 use crate::input::{CodeValues, Recording, Samples};
 use crate::model::{Origin, Polarisation, StreamId};
 
@@ -84,20 +85,19 @@ impl Timeline {
         overlaps.filter(|overlap| !overlap.is_empty())
     }
 
-    /// Cuts the selected samples into stretches of about `target_samples`, none of which starts or ends in a gap. No
-    /// stretch bridges a gap that is longer than that.
-    pub fn stretches(&self, selected: Range<u64>, target_samples: f64) -> Vec<Range<u64>> {
+    /// Cuts the selected samples into [`stretches`] of about `target_samples`, none of which starts or ends in a gap. No
+    /// stretch bridges a gap that is longer than that. If the selection `may_grow`, those that depend on its end are left out.
+    pub fn stretches(&self, selected: Range<u64>, target_samples: f64, may_grow: bool) -> Vec<Range<u64>> {
         let recorded_in = |samples: Range<u64>| Vec::from_iter(self.recorded(samples));
         let hull = |parts: &[Range<u64>]| Some(parts.first()?.start..parts.last()?.end);
-        let is_bridged = |before: &Range<u64>, after: &Range<u64>| (after.start - before.end) as f64 <= target_samples;
-        let mut stretches = Vec::new();
-        for span in recorded_in(selected).chunk_by(is_bridged).filter_map(hull) {
-            let len = span.end - span.start;
-            let count = ((len as f64 / target_samples).round() as u64).max(1);
-            let edge = |index: u64| span.start + (u128::from(len) * u128::from(index) / u128::from(count)) as u64;
-            stretches.extend((0..count).filter_map(|index| hull(&recorded_in(edge(index)..edge(index + 1)))));
-        }
-        stretches
+        let is_bridged = |end: u64, next_start: u64| (next_start - end) as f64 <= target_samples;
+        let parts = recorded_in(selected.clone());
+        let spans = parts.chunk_by(|before, after| is_bridged(before.end, after.start)).filter_map(hull);
+        let cut_span = |span: Range<u64>| {
+            let may_grow = may_grow && is_bridged(span.end, selected.end);
+            stretches::cut(span, target_samples, may_grow)
+        };
+        spans.flat_map(cut_span).filter_map(|stretch| hull(&recorded_in(stretch))).collect()
     }
 
     /// Fills `out` with one polarisation's samples from `first` on. Returns how many of them were not numbers.

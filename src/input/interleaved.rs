@@ -12,6 +12,7 @@ use std::sync::Arc;
 use num_complex::Complex32;
 
 use super::encoding::{CodeValues, Encoding};
+use super::opening::PlainLayout;
 use super::runs::{FileExtent, Runs};
 use super::{Source, Stream};
 use crate::model::StreamId;
@@ -32,6 +33,8 @@ pub struct Interleaved {
     streams: Vec<Stream>,
     /// Where each of `streams` lies.
     locations: Vec<StreamLocation>,
+    /// Whether a file that is gone reads as zeros.
+    may_lack_files: bool,
 }
 
 struct StreamLocation {
@@ -46,7 +49,14 @@ struct StreamLocation {
 impl Interleaved {
     /// Makes a source of one file, with no streams yet.
     pub fn new(path: &Path, encoding: Encoding, stride_bits: u64) -> Self {
-        Self { files: vec![path.into()], encoding, stride_bits, streams: Vec::new(), locations: Vec::new() }
+        Self {
+            files: vec![path.into()],
+            encoding,
+            stride_bits,
+            streams: Vec::new(),
+            locations: Vec::new(),
+            may_lack_files: false,
+        }
     }
 
     /// Makes a source of one file with one stream, whose samples have nothing between them.
@@ -60,6 +70,27 @@ impl Interleaved {
     pub fn add(&mut self, id: StreamId, rate: f64, center_hz: f64, runs: &Runs, offset_bits: u64) {
         self.streams.push(Stream { id, rate, center_hz, runs: runs.runs.clone() });
         self.locations.push(StreamLocation { extents: Arc::clone(&runs.extents), offset_bits, is_inverted: false });
+    }
+
+    /// The layout of a source of one stream, all of whose samples are one block.
+    pub fn plain_layout(&self) -> Option<PlainLayout> {
+        let ([stream], [location]) = (&self.streams[..], &self.locations[..]) else { return None };
+        let ([run], [extents]) = (&stream.runs[..], &location.extents[..]) else { return None };
+        let [extent] = extents[..] else { return None };
+        (extent.block_samples == run.samples).then_some(PlainLayout {
+            encoding: self.encoding,
+            header_bytes: extent.offset_bits / 8,
+            frame_bytes: self.stride_bits / 8,
+            frame_rate: stream.rate,
+            stated_bytes: None,
+        })
+    }
+
+    /// A source like this one of one stream, whose samples lie in other files. Any of those that is gone reads as zeros.
+    pub fn moved_to(&self, files: Vec<PathBuf>, runs: &Runs) -> Self {
+        let stream = Stream { runs: runs.runs.clone(), ..self.streams[0].clone() };
+        let location = StreamLocation { extents: Arc::clone(&runs.extents), ..self.locations[0] };
+        Self { files, streams: vec![stream], locations: vec![location], may_lack_files: true, ..*self }
     }
 
     /// Mirrors the spectra of the streams that pass a test, as a lower sideband or swapped I and Q require.
@@ -104,27 +135,29 @@ impl Source for Interleaved {
 
     fn read_codes(&self, stream: usize, run: usize, first: u64, out: &mut [[u8; 2]]) -> io::Result<Option<CodeValues>> {
         let Some(of_code) = self.encoding.code_values() else { return Ok(None) };
-        self.read_with(Encoding::copy_codes, stream, run, first, out)?;
-        Ok(Some(CodeValues { of_code, q_sign: if self.is_inverted(stream) { -1.0 } else { 1.0 } }))
+        // No code stands for zero.
+        let is_whole = self.read_with(Encoding::copy_codes, stream, run, first, out)?;
+        Ok(is_whole.then_some(CodeValues { of_code, q_sign: if self.is_inverted(stream) { -1.0 } else { 1.0 } }))
     }
 }
 
 impl Interleaved {
-    /// `convert` is one of the encoding's ways from bytes to samples.
-    fn read_with<Sample>(
+    /// `convert` is one of the encoding's ways from bytes to samples. Returns whether no file was gone.
+    fn read_with<Sample: Copy + Default>(
         &self,
         convert: fn(Encoding, &[u8], usize, usize, &mut [Sample]),
         stream: usize,
         run: usize,
         first: u64,
         out: &mut [Sample],
-    ) -> io::Result<()> {
+    ) -> io::Result<bool> {
         let location = &self.locations[stream];
         let extents = &location.extents[run];
         let stride_bits = self.stride_bits;
         let mut open_file = None;
         let mut bytes = Vec::new();
         let mut done = 0;
+        let mut is_whole = true;
         while done < out.len() {
             // Find the extent and the block that hold the next sample.
             let sample = first + done as u64;
@@ -144,20 +177,26 @@ impl Interleaved {
             let bits_to_last = (count - 1) / block_samples * pitch_bits + (count - 1) % block_samples * stride_bits;
             bytes.resize((first_bit % 8 + bits_to_last + self.encoding.sample_bits()).div_ceil(8) as usize, 0);
 
+            let samples = &mut out[done..][..count as usize];
+            done += count as usize;
             let file = match open_file.take() {
-                Some((index, file)) if index == extent.file => file,
-                _ => files::open(&self.files[extent.file])?,
+                Some((index, file)) if index == extent.file => Ok(file),
+                _ => files::open(&self.files[extent.file]),
             };
+            if self.may_lack_files && file.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+                samples.fill(Sample::default());
+                is_whole = false;
+                continue;
+            }
+            let file = file?;
             read_known(&file, first_bit / 8, &mut bytes)?;
             open_file = Some((extent.file, file));
             if blocks > 1 {
                 close_up(&mut bytes, (block_samples * stride_bits / 8) as usize, (pitch_bits / 8) as usize);
             }
-            let samples = &mut out[done..][..count as usize];
             convert(self.encoding, &bytes, (first_bit % 8) as usize, stride_bits as usize, samples);
-            done += count as usize;
         }
-        Ok(())
+        Ok(is_whole)
     }
 }
 

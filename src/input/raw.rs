@@ -48,5 +48,7 @@ pub fn open(opening: &mut Opening, encoding: Encoding) -> Result<Interleaved, Er
     let center_hz = opening.resolve_center_hz(None);
     opening.resolve_start(None);
     opening.metadata.dataset = Some(SigmfDataset::of_raw(path, encoding, rate, center_hz));
-    Ok(Interleaved::plain(path, encoding, rate, center_hz, &Runs::unbroken(0, samples)))
+    let source = Interleaved::plain(path, encoding, rate, center_hz, &Runs::unbroken(0, samples));
+    opening.metadata.plain = source.plain_layout();
+    Ok(source)
 }

@@ -18,6 +18,7 @@ use super::interleaved::Interleaved;
 use super::memory::{InMemory, SpectraInMemory};
 use super::opening::{Claims, Metadata, Opening, Warning};
 use super::options::FileFormat;
+use super::piped::{self, PipedSamples};
 use super::real::RealToIq;
 use super::revision::{Revision, checksum_of};
 use super::{Filterbank, OpenOptions, Samples, ShiftCurve, Source};
@@ -99,7 +100,19 @@ impl Recording {
         }
         opening.resolve_site_and_pointing()?;
         let recording = Self::new(content, path, opening.metadata.clone(), opening.warnings.clone())?;
-        Ok(Self { options: *options, ..recording })
+        let mut recording = Self { options: *options, ..recording };
+        if recording.metadata.piped.is_some() {
+            // A stream grows and loses samples, and is still the same recording.
+            recording.checksum = Arc::new(xxh3_128(&std::fs::read(path).map_err(Error::reading(path))?).into());
+            recording.forget_warnings_of_its_end();
+        }
+        Ok(recording)
+    }
+
+    /// For a file whose end is not that of its samples. The warnings that name it are those that call it cut off.
+    pub(crate) fn forget_warnings_of_its_end(&mut self) {
+        let name = self.path.display().to_string();
+        self.warnings.retain(|warning| !warning.text.starts_with(&name));
     }
 
     /// Takes I/Q samples, in which a positive frequency lies above `center_hz`. Hits carry `name` in their origin.
@@ -265,6 +278,12 @@ impl Recording {
         run_ends_s.fold(spectra_end_s, f64::max)
     }
 
+    /// The same time, or the end of the gap that it lies in.
+    pub(crate) fn first_recorded_from(&self, time_s: f64) -> f64 {
+        let later_runs = self.runs().map(|samples| samples.seconds()).filter(|seconds| seconds.end > time_s);
+        later_runs.map(|seconds| seconds.start.max(time_s)).reduce(f64::min).unwrap_or(time_s)
+    }
+
     /// The UTC time at some seconds from the start, if the start is known in UTC.
     pub(crate) fn time_at(&self, seconds: f64) -> Option<OffsetDateTime> {
         after(self.metadata.observation.start?.utc()?, seconds)
@@ -294,9 +313,13 @@ fn voltages(mut source: Interleaved, opening: &mut Opening) -> Result<Content, E
     if source.streams().iter().all(|stream| stream.id.polarisation.is_none()) {
         opening.selected(OptionName::Polarisation, 1)?;
     }
-    health::warn_of_gaps(opening, source.streams());
-    health::inspect(opening, &source)?;
-    opening.metadata.is_real = !source.encoding.is_complex;
     opening.metadata.files = source.files.len();
+    let (source, kept) = match piped::open(opening, &source)? {
+        Some(PipedSamples { whole, kept }) => (whole, Some(kept)),
+        None => (source, None),
+    };
+    health::warn_of_gaps(opening, source.streams());
+    health::inspect(opening, kept.as_ref().unwrap_or(&source))?;
+    opening.metadata.is_real = !source.encoding.is_complex;
     Ok(Content::Voltages(if opening.metadata.is_real { Arc::new(RealToIq::new(source)) } else { Arc::new(source) }))
 }

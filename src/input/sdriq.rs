@@ -68,5 +68,7 @@ pub fn open(opening: &mut Opening) -> Result<Interleaved, Error> {
         if timestamp > MOST_SECONDS { Duration::milliseconds(timestamp) } else { Duration::seconds(timestamp) };
     opening
         .resolve_start(OffsetDateTime::UNIX_EPOCH.checked_add(since_epoch).filter(|_| timestamp > 0).map(Start::Utc));
-    Ok(Interleaved::plain(path, encoding, rate, center_hz, &Runs::unbroken(first_byte, samples)))
+    let source = Interleaved::plain(path, encoding, rate, center_hz, &Runs::unbroken(first_byte, samples));
+    opening.metadata.plain = source.plain_layout();
+    Ok(source)
 }

@@ -32,10 +32,14 @@ pub enum BlindReason {
     Burst,
     /// Its shard or its unit has not been searched.
     Missing,
+    /// A stream came faster than tones could be searched for.
+    Skipped,
+    /// A stream left no time for the other kinds. This hides no tone.
+    SkippedKinds,
 }
 
 impl BlindReason {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Masked,
         Self::Gap,
         Self::Short,
@@ -46,6 +50,8 @@ impl BlindReason {
         Self::Covered,
         Self::Burst,
         Self::Missing,
+        Self::Skipped,
+        Self::SkippedKinds,
     ];
 
     /// The text of the `reason` column.
@@ -55,13 +61,14 @@ impl BlindReason {
             Self::Gap => "gap",
             Self::Short => "short",
             Self::Dead => "dead",
-
             Self::Dc => "dc",
             Self::Uneven => "uneven",
             Self::Raised => "raised",
             Self::Covered => "covered",
             Self::Burst => "burst",
             Self::Missing => "missing",
+            Self::Skipped => "skipped",
+            Self::SkippedKinds => "skipped-kinds",
         }
     }
 }

@@ -2,11 +2,14 @@
 //! a recording. The detectors' signals, which count in bins and spectra, are converted to hits here.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Axes, BarycentricShift, Observation, StreamId};
 use crate::science::tones::{Stamp, Track};
 use crate::science::{Band, Detection, Kind, Shape, Signal};
+
+const SURROUNDING_S: f64 = 10.0;
 
 /// A detection as a user sees it: in hertz and seconds.
 #[derive(Clone, Debug, PartialEq)]
@@ -233,6 +236,17 @@ impl Hit {
     /// none.
     pub fn track(&self) -> &[(f64, f64)] {
         self.footprint.track.as_ref().map_or(&[], |track| &track.0)
+    }
+
+    /// An echo or a burst fills its band, and has none.
+    pub(crate) fn has_frequency(&self) -> bool {
+        self.kind != HitKind::Autocorr && self.note != Some(Note::Wideband)
+    }
+
+    /// Its time, with enough before and after it to show how it starts and ends.
+    pub(crate) fn surrounding_seconds(&self) -> Range<f64> {
+        let half_span_s = self.footprint.span_s / 2.0 + SURROUNDING_S;
+        (self.time_s - half_span_s).max(0.0)..self.time_s + half_span_s
     }
 
     /// A hit whose numbers are all 0, for the caller to fill in.

@@ -41,18 +41,48 @@ pub fn blind_regions(plan: &SearchPlan, finished: &Finished) -> Vec<BlindRegion>
     regions.extend(ignored_channels(plan).map(|hz| throughout(hz, BlindReason::Dc)));
     regions.extend(short_stretches(plan));
     regions.extend(raised_noise(plan, finished));
-    // Tones are searched for apart from the tiles, so what becomes of a tile hides no tone.
-    for job in plan.jobs().filter(|job| job.subband().is_some() || plan.tones.is_none()) {
-        let extent = plan.extent_of(job);
+    let mut skipped = Vec::new();
+    for job in plan.jobs() {
+        // Tones are searched for apart from the tiles, so what becomes of a tile hides no tone.
+        let counts = job.subband().is_some() || plan.tones.is_none();
+        let region_for = |reason| {
+            let extent = plan.extent_of(job);
+            BlindRegion { hz: extent.hz(), seconds: extent.seconds(), reason }
+        };
         match finished.hits_of(job) {
-            Some(hits) => hits.iter().for_each(|hit| add_covered(hit, &mut regions)),
-            None => {
-                regions.push(BlindRegion { hz: extent.hz(), seconds: extent.seconds(), reason: BlindReason::Missing })
+            Some(hits) if counts => hits.iter().for_each(|hit| add_covered(hit, &mut regions)),
+            None if plan.is_of_stream && job.tile().is_some() => regions.push(region_for(BlindReason::SkippedKinds)),
+            None if plan.is_of_stream => skipped.push(region_for(BlindReason::Skipped)),
+            None if counts => regions.push(region_for(BlindReason::Missing)),
+            _ => {}
+        }
+    }
+    regions.extend(outside_finished_stretches(joined(skipped), plan, finished));
+    regions.extend(finished.jobs().flat_map(|(_, outcome)| outcome.blind.iter().cloned()));
+    let regions = joined(regions.into_iter().filter_map(|region| region.within(&hz, &seconds)).collect());
+    if plan.has_overlapping_stretches() || plan.is_long_stream() { joined_in_time(regions) } else { regions }
+}
+
+/// Cuts off the ends of skipped stretches that their neighbours have searched. A stream's stretches are skipped whole.
+fn outside_finished_stretches(
+    mut skipped: Vec<BlindRegion>,
+    plan: &SearchPlan,
+    finished: &Finished,
+) -> Vec<BlindRegion> {
+    let of_tones = finished.jobs().filter(|(job, _)| job.subband().is_some());
+    let mut searched = Vec::from_iter(of_tones.map(|(job, _)| plan.extent_of(job).seconds()));
+    searched.dedup();
+    for BlindRegion { seconds, .. } in &mut skipped {
+        for done in &searched {
+            if done.contains(&seconds.start) {
+                seconds.start = done.end;
+            } else if done.start > seconds.start {
+                seconds.end = seconds.end.min(done.start);
             }
         }
     }
-    regions.extend(finished.jobs().flat_map(|(_, outcome)| outcome.blind.iter().cloned()));
-    joined(regions.into_iter().filter_map(|region| region.within(&hz, &seconds)).collect())
+    skipped.retain(|region| region.seconds.end > region.seconds.start + SAME_EDGE);
+    skipped
 }
 
 /// The frequencies and times at which no stream has any samples, or too few to be searched for tones.
@@ -96,7 +126,7 @@ fn band_of(stretch: &Stretch) -> Range<f64> {
 /// The stretches of voltages whose limit is clearly worse than the stated one.
 fn short_stretches(plan: &SearchPlan) -> Vec<BlindRegion> {
     let Some(tones) = plan.voltage_tones() else { return Vec::new() };
-    let limits_db_hz = Vec::from_iter(tones.stretches.iter().map(|stretch| stretch_limit_db_hz(tones, stretch)));
+    let limits_db_hz = Vec::from_iter(tones.stretches.iter().map(stretch_limit_db_hz));
     let stated_db_hz = limits_db_hz.iter().copied().fold(f64::INFINITY, f64::min);
     let short = tones.stretches.iter().zip(limits_db_hz).filter(|(_, limit)| *limit > stated_db_hz + BLINDING_LOSS_DB);
     let region_of = |(stretch, _): (&Stretch, f64)| BlindRegion {
@@ -164,18 +194,31 @@ fn add_covered(hit: &Hit, regions: &mut Vec<BlindRegion>) {
     }
 }
 
+fn edge_keys(range: &Range<f64>) -> [i64; 2] {
+    [range.start, range.end].map(|edge| (edge / SAME_EDGE).round() as i64)
+}
+
 /// Joins the regions that have one reason and one time, and whose frequencies touch.
 fn joined(mut regions: Vec<BlindRegion>) -> Vec<BlindRegion> {
-    let key = |region: &BlindRegion| {
-        (region.reason, [region.seconds.start, region.seconds.end].map(|edge| (edge / SAME_EDGE).round() as i64))
-    };
+    let key = |region: &BlindRegion| (region.reason, edge_keys(&region.seconds));
     regions.sort_by(|a, b| key(a).cmp(&key(b)).then(a.hz.start.total_cmp(&b.hz.start)));
-    regions.dedup_by(|later, kept| {
-        let touches = key(later) == key(kept) && later.hz.start <= kept.hz.end + SAME_EDGE;
-        if touches {
-            kept.hz.end = kept.hz.end.max(later.hz.end);
-        }
-        touches
-    });
+    regions.dedup_by(|later, kept| key(later) == key(kept) && absorb(&mut kept.hz, &later.hz));
     regions
+}
+
+/// Joins the regions that have one reason and one band, and whose times touch.
+fn joined_in_time(mut regions: Vec<BlindRegion>) -> Vec<BlindRegion> {
+    let key = |region: &BlindRegion| (region.reason, edge_keys(&region.hz));
+    regions.sort_by(|a, b| key(a).cmp(&key(b)).then(a.seconds.start.total_cmp(&b.seconds.start)));
+    regions.dedup_by(|later, kept| key(later) == key(kept) && absorb(&mut kept.seconds, &later.seconds));
+    joined(regions)
+}
+
+/// Extends a range over one that starts later, if they touch. Returns whether they do.
+fn absorb(range: &mut Range<f64>, later: &Range<f64>) -> bool {
+    let touches = later.start <= range.end + SAME_EDGE;
+    if touches {
+        range.end = range.end.max(later.end);
+    }
+    touches
 }

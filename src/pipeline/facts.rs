@@ -2,7 +2,7 @@
 
 use super::filterbank::{FilterbankPlan, flaw_warnings};
 use super::plan::{SearchPlan, ToneSearch};
-use super::thresholds::Thresholds;
+use super::thresholds::{FALSE_HITS, Thresholds};
 use super::tiling::Tiling;
 use super::tones::TonePlan;
 use crate::format::number::general;
@@ -13,6 +13,9 @@ use crate::system::lock;
 
 /// The most runs of samples that get a line each.
 const LISTED_RUNS: usize = 4;
+
+/// The name of the fact that tells what part of the band and the time is selected.
+pub const LIMITED_TO: &str = "Limited to";
 
 /// A name and its text.
 type Fact = (&'static str, String);
@@ -64,12 +67,15 @@ pub fn facts(plan: &SearchPlan) -> Vec<Fact> {
         let [hz, seconds] = [plan.options.band_of(&plan.recording), plan.options.seconds_of(&plan.recording)];
         let [low_hz, high_hz, start_s, end_s] =
             [hz.start, hz.end, seconds.start, seconds.end].map(|edge| general(edge, 12));
-        facts.push(("Limited to", format!("{low_hz} to {high_hz} Hz, from {start_s} to {end_s} s")));
+        facts.push((LIMITED_TO, format!("{low_hz} to {high_hz} Hz, from {start_s} to {end_s} s")));
     }
     match &plan.tones {
         Some(ToneSearch::Voltages(tones)) => facts.push(("Tones", describe_tones(tones, max_drift))),
         Some(ToneSearch::Filterbank(filterbank)) => facts.extend(of_filterbank(filterbank, max_drift)),
         None => {}
+    }
+    if plan.has_overlapping_stretches() {
+        facts.push(("False tones", format!("about {FALSE_HITS} in each hour of pure noise")));
     }
     facts.extend(plan.options.masks.describe().map(|text| ("Masks", text)));
     facts.extend(of_tiles(plan));
@@ -140,12 +146,15 @@ fn of_filterbank(plan: &FilterbankPlan, max_drift: f64) -> [Fact; 2] {
 
 fn describe_tones(plan: &TonePlan, max_drift: f64) -> String {
     let layout = &plan.stretches[0].layout;
-    let subbands = plan.subbands().count();
+    let subbands = match plan.is_long() {
+        true => format!("subbands in each stretch: {}", plan.stretches[0].wanted.len()),
+        false => format!("subbands: {}", plan.subbands().count()),
+    };
     let lengths_s = layout.levels.iter().map(|level| general(level.spectra.fft_len as f64 / layout.rate, 3));
     let lengths_s = Vec::from_iter(lengths_s).join(", ");
     let summed_s = general(layout.samples as f64 / layout.rate, 4);
     format!(
-        "spectra of {lengths_s} s, summed over {summed_s} s, to ±{max_drift} Hz/s; subbands: {subbands} of {:.0} Hz",
+        "spectra of {lengths_s} s, summed over {summed_s} s, to ±{max_drift} Hz/s; {subbands} of {:.0} Hz",
         layout.rate
     )
 }

@@ -4,7 +4,8 @@
 //! and only those of the most significant tones are ever shown. So the rest are dropped when they would take too much
 //! memory. A report makes any that it misses from the recording.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use super::job::{Job, JobOutcome};
 use crate::model::Hit;
@@ -60,6 +61,20 @@ impl Finished {
         if self.stamp_bytes > 2 * self.most_stamp_bytes {
             self.trim_stamps();
         }
+    }
+
+    /// Forgets the jobs that fail a test.
+    pub fn retain(&mut self, is_kept: impl Fn(Job) -> bool) {
+        self.outcomes.retain(|&job, _| is_kept(job));
+    }
+
+    /// Drops all stamps but those that some copies of the hits have.
+    pub fn keep_only_stamps_of<'a>(&mut self, hits: impl Iterator<Item = &'a Hit>) {
+        let wanted: HashSet<_> = hits.filter_map(|hit| hit.footprint.stamp.as_ref()).map(Arc::as_ptr).collect();
+        for hit in self.outcomes.values_mut().flat_map(|outcome| &mut outcome.hits) {
+            hit.footprint.stamp.take_if(|stamp| !wanted.contains(&Arc::as_ptr(stamp)));
+        }
+        self.trim_stamps();
     }
 
     /// Keeps the stamps of as many of the most significant tones as fit their share of the memory.

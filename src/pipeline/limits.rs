@@ -66,7 +66,7 @@ pub fn limit_at(limits: &[Limit], drift_hz_per_s: f64) -> f64 {
 
 /// Voltages are dechirped, so their limit does not depend on the drift rate. It is that of the deepest stretch.
 fn depth_in_voltages(plan: &TonePlan, drifts: Range<f64>) -> Option<SearchDepth> {
-    let with_limits = plan.stretches.iter().map(|stretch| (stretch, stretch_limit_db_hz(plan, stretch)));
+    let with_limits = plan.stretches.iter().map(|stretch| (stretch, stretch_limit_db_hz(stretch)));
     let (Stretch { layout, .. }, cn0_db_hz) = with_limits.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
     Some(SearchDepth {
         limits: [drifts.start, drifts.end].map(|drift_hz_per_s| Limit { drift_hz_per_s, cn0_db_hz }).into(),
@@ -76,14 +76,14 @@ fn depth_in_voltages(plan: &TonePlan, drifts: Range<f64>) -> Option<SearchDepth>
 }
 
 /// The strength of a tone that just reaches a threshold with a stretch's longest spectra, or with their second stage.
-pub(super) fn stretch_limit_db_hz(plan: &TonePlan, stretch: &Stretch) -> f64 {
+pub(super) fn stretch_limit_db_hz(stretch: &Stretch) -> f64 {
     let layout = &stretch.layout;
     let polarisations = stretch.timeline.polarisations() as f64;
     let recorded: u64 = stretch.timeline.recorded(stretch.samples.clone()).map(|part| part.end - part.start).sum();
     let fft_len = layout.longest().fft_len as f64;
     let spectra = (layout.samples as f64 * recorded as f64 / stretch.len() as f64 / fft_len).max(1.0);
     let noise_sum = polarisations * spectra;
-    let thresholds = plan.thresholds.of(&layout.levels[0]);
+    let thresholds = stretch.thresholds.of(&layout.levels[0]);
     let for_tree = |minus_ln_p: f64| SCALLOPING_LOSS * (exceeded_with(noise_sum, minus_ln_p) - noise_sum);
     let rows = layout.longest().tree.rows;
     let for_second_stage = |minus_ln_p: f64| {

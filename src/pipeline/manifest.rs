@@ -66,6 +66,7 @@ pub fn manifest(plan: &SearchPlan, preface: &Preface, revision: &Revision) -> Re
         overview: preface.overview.powers.clone(),
         has_whole_overview: false,
         limits: preface.limits.iter().map(|limit| (limit.drift_hz_per_s, limit.cn0_db_hz)).collect(),
+        stream: None,
     })
 }
 
@@ -196,7 +197,9 @@ pub fn restore_search(
         let readable = SearchPlan::restore(&manifest.plan, &reopen(&manifest.file).ok()?, &options).ok()?;
         let is_unchanged = readable.recording.is_at(&revision_of(manifest), pool, cancel).ok()? != Some(false);
         let current = self::manifest(&readable, &preface, &revision_of(manifest)).ok()?;
-        (is_unchanged && have_one_plan(manifest, &current)).then_some(readable)
+        // A pipe's samples are dropped as time goes on, and its fingerprint changes with them.
+        let is_read_alike = readable.recording.metadata.piped.is_some() || have_one_plan(manifest, &current);
+        (is_unchanged && is_read_alike).then_some(readable)
     };
     let readable = plan_on_recording();
     cancel.check()?;

@@ -18,6 +18,8 @@
 //! so a search can be resumed, shared among shards (`shard`), or sent to volunteers' hosts as a `campaign`. `collect`
 //! joins what shards and hosts have found. Start reading at `RecordingSearch::run_stages` in `run`.
 //!
+//! A `stream` is searched by the same stages, a few jobs at a time, with a plan that grows as it comes.
+//!
 //! Two more things are done with a recording here: `follow` tracks one signal along a curve, and `split` writes the
 //! tiles as standard SETI@home work units.
 
@@ -59,6 +61,7 @@ mod specify;
 pub mod split;
 mod stored;
 mod stored_noise;
+pub mod stream;
 mod table;
 mod thresholds;
 mod tile;

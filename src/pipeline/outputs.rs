@@ -84,7 +84,7 @@ impl Outputs<'_> {
     /// `drafts` are any further outputs that belong with these.
     pub fn write(self, folder: &mut OutputFolder, mut drafts: Vec<Draft>, contents: Contents) -> Result<(), Error> {
         let Self {
-            plan: SearchPlan { recording, options, .. },
+            plan: plan @ SearchPlan { recording, options, .. },
             preface,
             rows: HitRows { hits, masked_hits, .. },
             blind,
@@ -109,6 +109,7 @@ impl Outputs<'_> {
             limits: &preface.limits,
             blind: &blind,
             is_limited: options.limits(recording),
+            is_long: plan.has_overlapping_stretches() || plan.is_long_stream(),
             masked_hits: *masked_hits,
         });
         let title = &format!("Search of {}", recording.name());

@@ -14,8 +14,8 @@ use crate::input::{Filterbank, Recording};
 use crate::report::overview::Overview;
 use crate::science::statistics::{quantile, sum_of};
 
-const COLUMNS: usize = 1024;
-const MOST_ROWS: usize = 64;
+pub const COLUMNS: usize = 1024;
+pub const MOST_ROWS: usize = 64;
 
 /// About this many samples of voltages are read in all.
 const SAMPLES_READ: usize = 1 << 22;
@@ -115,6 +115,23 @@ fn channels_in(source: &Filterbank, band_hz: &Range<f64>) -> Range<usize> {
 
 /// The powers are given relative to their median. Call it within a thread pool.
 pub fn overview(recording: &Recording, band_hz: Range<f64>, seconds: Range<f64>) -> io::Result<Overview> {
+    Ok(relative_to_median(&mean_powers(recording, &band_hz, &seconds, MOST_ROWS)?, band_hz, seconds))
+}
+
+pub fn relative_to_median(means: &[Vec<f64>], band_hz: Range<f64>, seconds: Range<f64>) -> Overview {
+    let mut levels = Vec::from_iter(means.iter().flatten().map(|mean| mean.abs() as f32).filter(|&mean| mean > 0.0));
+    let median = if levels.is_empty() { 1.0 } else { f64::from(quantile(&mut levels, 0.5)) };
+    let powers = means.iter().map(|row| row.iter().map(|mean| (mean / median) as f32).collect()).collect();
+    Overview { powers, hz: band_hz, seconds, unsearched: Vec::new() }
+}
+
+/// The powers in rows of equal time, in the recording's own units. Call it within a thread pool.
+pub fn mean_powers(
+    recording: &Recording,
+    band_hz: &Range<f64>,
+    seconds: &Range<f64>,
+    most_rows: usize,
+) -> io::Result<Vec<Vec<f64>>> {
     let mut timelines = Timeline::all_of(recording);
     timelines.retain(|timeline| {
         timeline.center_hz - timeline.rate / 2.0 < band_hz.end
@@ -125,13 +142,13 @@ pub fn overview(recording: &Recording, band_hz: Range<f64>, seconds: Range<f64>)
         filterbank.map_or(0, |source| (source.spectra as f64 * time_s / recording.duration_s()).round() as u64)
     });
     let spectra = end_spectrum.saturating_sub(first_spectrum);
-    let channels = filterbank.map_or(1, |source| channels_in(source, &band_hz).len());
+    let channels = filterbank.map_or(1, |source| channels_in(source, band_hz).len());
     let rows = match filterbank {
-        Some(_) => spectra.min((POWERS_READ / channels).clamp(4, MOST_ROWS) as u64) as usize,
-        None => (SAMPLES_READ / 64 / timelines.len().max(1)).clamp(4, MOST_ROWS),
+        Some(_) => spectra.min((POWERS_READ / channels).max(4).min(most_rows) as u64) as usize,
+        None => (SAMPLES_READ / 64 / timelines.len().max(1)).max(4).min(most_rows),
     };
     let means_of_row = |index: usize| {
-        let mut row = OverviewRow { band_hz: &band_hz, columns: vec![ColumnMean::default(); COLUMNS] };
+        let mut row = OverviewRow { band_hz, columns: vec![ColumnMean::default(); COLUMNS] };
         for timeline in &timelines {
             let [start_s, end_s] = [index, index + 1]
                 .map(|edge| seconds.start + (seconds.end - seconds.start) * edge as f64 / rows as f64);
@@ -147,10 +164,5 @@ pub fn overview(recording: &Recording, band_hz: Range<f64>, seconds: Range<f64>)
     };
     // Each reader of a compressed filterbank takes much memory, so at most two threads read one.
     let rows_per_thread = if filterbank.is_some() { rows.div_ceil(2).max(1) } else { 1 };
-    let means =
-        (0..rows).into_par_iter().with_min_len(rows_per_thread).map(means_of_row).collect::<io::Result<Vec<_>>>()?;
-    let mut levels = Vec::from_iter(means.iter().flatten().map(|mean| mean.abs() as f32).filter(|&mean| mean > 0.0));
-    let median = if levels.is_empty() { 1.0 } else { f64::from(quantile(&mut levels, 0.5)) };
-    let powers = means.iter().map(|row| row.iter().map(|mean| (mean / median) as f32).collect()).collect();
-    Ok(Overview { powers, hz: band_hz, seconds, unsearched: Vec::new() })
+    (0..rows).into_par_iter().with_min_len(rows_per_thread).map(means_of_row).collect()
 }

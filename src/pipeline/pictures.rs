@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::cutter::Cutter;
@@ -111,14 +112,20 @@ pub fn draw(
     for batch in wanted.chunks((plan.options.memory / DRAWING_MEMORY_DIVISOR / BYTES_PER_HIT).max(1)) {
         cancel.check()?;
         let mut batch = Vec::from_iter(batch.iter().map(|&WantedPictures { index, detail }| {
-            let tile = rows.jobs[index].and_then(Job::tile).filter(|_| detail != Detail::LongWaterfall);
+            let can_be_cut = |&job: &Job| plan.recording.has_kept(&plan.extent_of(job).seconds());
+            let tile =
+                rows.jobs[index].filter(can_be_cut).and_then(Job::tile).filter(|_| detail != Detail::LongWaterfall);
             PicturedHit { index, hit: &rows.hits[index], detail, tile, svgs: Vec::new() }
         }));
         let packed: Vec<PackedPictures> = match cutter {
             None => batch.into_iter().filter_map(pack).collect(),
             Some(cutter) => {
-                let downconverter = Downconverter::new(&plan.recording, &cutter.pool, plan.options.memory, cancel);
-                draw_long_waterfalls(plan, &downconverter, &rows.hits, &mut batch)?;
+                if plan.is_long_stream() || !plan.recording.has_kept(&(0.0..f64::INFINITY)) {
+                    draw_short_waterfalls(plan, &cutter.pool, &mut batch, cancel)?;
+                } else {
+                    let downconverter = Downconverter::new(&plan.recording, &cutter.pool, plan.options.memory, cancel);
+                    draw_long_waterfalls(plan, &downconverter, &rows.hits, &mut batch)?;
+                }
                 draw_tile_figures(plan, cutter, &mut batch, cancel)?;
                 cutter.pool.install(|| draw_bursts(plan, &mut batch))?;
                 cutter.pool.install(|| batch.into_par_iter().filter_map(pack).collect())
@@ -135,8 +142,11 @@ fn draw_bursts(plan: &SearchPlan, batch: &mut [PicturedHit]) -> Result<(), Error
     for PicturedHit { hit, svgs, .. } in batch.iter_mut().filter(|pictured| pictured.hit.note == Some(Note::Wideband)) {
         let margin_s = BURST_MARGINS * hit.duration_s.unwrap_or(hit.footprint.span_s);
         let seconds = (hit.time_s - margin_s).max(0.0)..(hit.time_s + margin_s).min(recording.duration_s());
+        if !recording.has_kept(&seconds) {
+            continue;
+        }
         let around = overview(recording, plan.options.band_of(recording), seconds);
-        *svgs = around.map_err(Error::reading(&recording.path))?.draw(&[], &[]);
+        *svgs = around.map_err(Error::reading(&recording.path))?.draw(&[], &[], &[]);
     }
     Ok(())
 }
@@ -155,8 +165,7 @@ fn draw_long_waterfalls(
             let (start_s, end_s) = stamp.seconds;
             end_s - start_s
         });
-        hit.kind != HitKind::Autocorr
-            && hit.note != Some(Note::Wideband)
+        hit.has_frequency()
             && (detail != Detail::OfItsKind || hit.footprint.stamp.is_none())
             && stamped_s < 0.9 * (seconds.end - seconds.start)
     };
@@ -166,18 +175,45 @@ fn draw_long_waterfalls(
         return Ok(());
     }
     let shown = Vec::from_iter(chosen.iter().map(|pictured| pictured.hit));
-    // The bands are cut out together, so one hit with wide bins would make every band as wide.
-    let bin_hz = |hit: &Hit| hit.bin_width_hz.min(20.0);
-    let half_width_hz = |hit: &Hit| (HALF_WIDTH_BINS + 2) as f64 * bin_hz(hit);
     let guides = Vec::from_iter(shown.iter().map(|hit| (track_of_group(hit, hits, &seconds), half_width_hz(hit))));
-    let draw = |index: usize, zoom: Zoom| {
-        let hit = shown[index];
-        stamp::draw(hit, &zoom.stamp(&zoom.guide, bin_hz(hit), HALF_WIDTH_BINS, ROWS), &zoom.guide)
-    };
+    let draw = |index: usize, zoom: Zoom| waterfall_of(shown[index], &zoom);
     for (pictured, drawn) in chosen.into_iter().zip(downconverter.each(&seconds, &guides, draw)?) {
         pictured.svgs = drawn.unwrap_or_default();
     }
     Ok(())
+}
+
+/// Draws a waterfall around each hit that has no stamp, from what a stream has kept of it.
+fn draw_short_waterfalls(
+    plan: &SearchPlan,
+    pool: &ThreadPool,
+    batch: &mut [PicturedHit],
+    cancel: &CancelToken,
+) -> Result<(), Error> {
+    for PicturedHit { hit, svgs, .. } in batch.iter_mut().filter(|pictured| pictured.hit.footprint.stamp.is_none()) {
+        if hit.has_frequency()
+            && let Ok(recording) = plan.recording.kept_around(hit.frequency_hz, hit.time_s)
+        {
+            let seconds = hit.surrounding_seconds();
+            let guide = (track_of_group(hit, &[], &seconds), half_width_hz(hit));
+            let zoom = Downconverter::new(&recording, pool, plan.options.memory, cancel).one(&seconds, guide)?;
+            *svgs = zoom.map(|zoom| waterfall_of(hit, &zoom)).unwrap_or_default();
+        }
+    }
+    Ok(())
+}
+
+/// Bands are cut out together, so one hit with wide bins would make every band as wide.
+fn shown_bin_hz(hit: &Hit) -> f64 {
+    hit.bin_width_hz.min(20.0)
+}
+
+fn half_width_hz(hit: &Hit) -> f64 {
+    (HALF_WIDTH_BINS + 2) as f64 * shown_bin_hz(hit)
+}
+
+fn waterfall_of(hit: &Hit, zoom: &Zoom) -> Vec<String> {
+    stamp::draw(hit, &zoom.stamp(&zoom.guide, shown_bin_hz(hit), HALF_WIDTH_BINS, ROWS), &zoom.guide)
 }
 
 /// The tracks of a group's hits joined end to end, starting from one of them, or else that one's straight line. A track is left out if it shares

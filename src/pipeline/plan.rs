@@ -7,8 +7,8 @@
 //! A search that is stored holds its plan, and is never planned again: [`SearchPlan::restore`] takes the jobs as they
 //! were cut, and only sets up the detectors for them.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use num_complex::Complex32;
@@ -17,13 +17,14 @@ use super::SearchOptions;
 use super::filterbank::FilterbankPlan;
 use super::job::{Job, JobExtent, SubbandId, TileId};
 use super::specify::specify;
-use super::thresholds::{Thresholds, trials_in_tile};
+use super::thresholds::{HOUR_S, Thresholds, trials_in_tile};
 use super::tiling::Tiling;
 use super::tones::{FEWEST_SAMPLES, TonePlan};
 use crate::error::{Error, OptionError, OptionName, require};
 use crate::format::number::general;
 use crate::format::saved::plan_v1::PlanV1;
 use crate::frontend::conditioning::filler_noise;
+use crate::frontend::stretches::{self, LONGEST_SINGLE};
 use crate::input::{Filterbank, Recording};
 use crate::model::Origin;
 use crate::science::{PerKind, SearchSpec, Settings};
@@ -50,6 +51,8 @@ pub struct SearchPlan {
     /// The specification that the tiles of each tiling are searched with.
     pub(super) specs: Vec<Arc<SearchSpec>>,
     pub(super) filler_noise: OnceLock<Vec<Complex32>>,
+    /// Whether it has grown as a stream came. Jobs of such a plan may have been skipped.
+    pub(super) is_of_stream: bool,
 }
 
 impl SearchPlan {
@@ -77,7 +80,7 @@ impl SearchPlan {
         Ok(plan)
     }
 
-    fn without_jobs(recording: &Recording, options: &SearchOptions) -> Self {
+    pub(super) fn without_jobs(recording: &Recording, options: &SearchOptions) -> Self {
         Self {
             recording: recording.clone(),
             options: options.clone(),
@@ -86,6 +89,7 @@ impl SearchPlan {
             tilings: Vec::new(),
             specs: Vec::new(),
             filler_noise: OnceLock::new(),
+            is_of_stream: false,
         }
     }
 
@@ -103,7 +107,8 @@ impl SearchPlan {
         let runs = Vec::from_iter(recording.runs());
         let tilings = stored.tilings.iter().map(|tiling| Tiling::restore(tiling, &runs));
         plan.tilings = tilings.collect::<Option<_>>().ok_or_else(misfit)?;
-        plan.specs = specify_tilings(&plan.tilings, options, SIGNALS_AT_ONCE)?;
+        plan.is_of_stream = stored.is_of_stream;
+        plan.specify_tilings(SIGNALS_AT_ONCE)?;
         Ok(plan)
     }
 
@@ -113,6 +118,7 @@ impl SearchPlan {
             tones: self.voltage_tones().map_or_else(Vec::new, TonePlan::freeze),
             filterbank: self.filterbank().map(FilterbankPlan::freeze),
             tilings: self.tilings.iter().map(Tiling::freeze).collect(),
+            is_of_stream: self.is_of_stream,
         }
     }
 
@@ -130,7 +136,7 @@ impl SearchPlan {
         if !self.options.tones {
             return Err(Error::about(&self.recording.path)(NEEDS_VOLTAGES));
         }
-        self.tones = Some(ToneSearch::Filterbank(FilterbankPlan::new(&self.recording, source, &self.options)?));
+        self.tones = Some(ToneSearch::Filterbank(FilterbankPlan::new(&self.recording, source, &self.options, false)?));
         if self.options.wants_tiles() {
             self.warn(NEEDS_VOLTAGES.into());
         }
@@ -172,12 +178,57 @@ impl SearchPlan {
         let Some(first) = tilings.first() else { return Ok(()) };
         warn_of_unfit_crossing(&self.options, first.tile_duration_s());
 
-        self.specs = specify_tilings(&tilings, &self.options, max_signals)?;
         for tiling in &mut tilings {
             tiling.drop_masked_subbands(&self.options.masks);
         }
         self.tilings = tilings;
+        Ok(self.specify_tilings(max_signals)?)
+    }
+
+    /// Makes a specification for each tiling. Unless the user has fixed the thresholds, they follow from the number of
+    /// trials in the whole search, or in an hour of a long stream. Those are counted in provisional specifications. Masked tiles
+    /// count too, so that a mask does not change what is found elsewhere.
+    pub(super) fn specify_tilings(&mut self, max_signals: usize) -> Result<(), OptionError> {
+        let Self { tilings, options, .. } = &*self;
+        let spike_threshold = options.threshold.unwrap_or(Settings::default().spike_thresh);
+        let mut specs = specify_at(Thresholds::for_spike_threshold(spike_threshold), tilings, options, max_signals)?;
+        if options.threshold.is_none() {
+            let mut counted = Vec::from_iter(tilings.iter().zip(&specs));
+            let mut repeats = 1.0;
+            if self.is_long_stream() {
+                // The longest tiles stand for all, once in each of the recording's streams.
+                counted = Vec::from_iter(counted.into_iter().rev().max_by_key(|(tiling, _)| tiling.tile_len));
+                let streams: HashSet<_> = tilings.iter().map(|tiling| tiling.samples.stream().id).collect();
+                let per_hour = |(tiling, _): &(&Tiling, _)| {
+                    (HOUR_S / tiling.step_s()).max(1.0) / tiling.stretch_starts.len() as f64
+                };
+                repeats = streams.len() as f64 * counted.first().map_or(1.0, per_hour);
+            }
+            let trials = PerKind::from_fn(|kind| {
+                let trials_of = |(tiling, spec): &(&Tiling, &Arc<SearchSpec>)| {
+                    tiling.selected_tile_count(options) as f64 * trials_in_tile(&spec.plan, kind)
+                };
+                repeats * counted.iter().map(trials_of).sum::<f64>()
+            });
+            specs = specify_at(Thresholds::for_trials(trials), tilings, options, max_signals)?;
+        }
+        self.specs = specs;
         Ok(())
+    }
+
+    /// Whether it is of a stream that has outlasted a single stretch.
+    pub(super) fn is_long_stream(&self) -> bool {
+        let seconds = self.options.seconds_of(&self.recording);
+        self.is_of_stream && seconds.end - seconds.start >= LONGEST_SINGLE * self.options.integration_s - 1e-6
+    }
+
+    /// Whether its stretches for tones overlap, so that a tone is found in several.
+    pub(super) fn has_overlapping_stretches(&self) -> bool {
+        match &self.tones {
+            Some(ToneSearch::Voltages(tones)) => tones.is_long(),
+            Some(ToneSearch::Filterbank(filterbank)) => stretches::overlap(&filterbank.stretches),
+            None => false,
+        }
     }
 
     fn warn(&mut self, text: String) {
@@ -296,28 +347,6 @@ fn warn_of_unfit_crossing(options: &SearchOptions, tile_s: f64) {
             "warning: a crossing of {crossing_s} s is too short or too long to fit a Gaussian to stretches of {tile_s:.1} s"
         );
     }
-}
-
-/// Returns a specification for each tiling. Unless the user has fixed the thresholds, they follow from the number of
-/// trials in the whole search, which is counted in provisional specifications. Masked tiles count too, so that a
-/// mask does not change what is found elsewhere.
-fn specify_tilings(
-    tilings: &[Tiling],
-    options: &SearchOptions,
-    max_signals: usize,
-) -> Result<Vec<Arc<SearchSpec>>, OptionError> {
-    let spike_threshold = options.threshold.unwrap_or(Settings::default().spike_thresh);
-    let specs = specify_at(Thresholds::for_spike_threshold(spike_threshold), tilings, options, max_signals)?;
-    if options.threshold.is_some() {
-        return Ok(specs);
-    }
-    let trials = PerKind::from_fn(|kind| {
-        let with_specs = tilings.iter().zip(&specs);
-        with_specs
-            .map(|(tiling, spec)| tiling.selected_tile_count(options) as f64 * trials_in_tile(&spec.plan, kind))
-            .sum()
-    });
-    specify_at(Thresholds::for_trials(trials), tilings, options, max_signals)
 }
 
 /// Tilings whose tiles have the same length and sample rate share one specification.

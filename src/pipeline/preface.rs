@@ -27,13 +27,22 @@ pub struct Preface {
 
 impl Preface {
     pub fn new(plan: &SearchPlan, pool: &ThreadPool, cancel: &CancelToken) -> Result<Self, Error> {
-        let downconverter = Downconverter::new(&plan.recording, pool, plan.options.memory, cancel);
-        let limits = depth(plan, &downconverter)?.limits;
-        let facts = facts(plan).into_iter().chain(describe_limits(&limits).map(|text| ("Weakest tone", text)));
         let SearchPlan { recording, options, .. } = plan;
         let overview = pool
             .install(|| overview(recording, options.band_of(recording), options.seconds_of(recording)))
             .map_err(Error::reading(&plan.recording.path))?;
+        Self::with_overview(plan, overview, pool, cancel)
+    }
+
+    pub fn with_overview(
+        plan: &SearchPlan,
+        overview: Overview,
+        pool: &ThreadPool,
+        cancel: &CancelToken,
+    ) -> Result<Self, Error> {
+        let downconverter = Downconverter::new(&plan.recording, pool, plan.options.memory, cancel);
+        let limits = depth(plan, &downconverter)?.limits;
+        let facts = facts(plan).into_iter().chain(describe_limits(&limits).map(|text| ("Weakest tone", text)));
         Ok(Self { facts: facts.map(|(name, value)| (name.into(), value)).collect(), overview, limits }
             .with_warnings(plan))
     }

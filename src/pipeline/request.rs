@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use time::OffsetDateTime;
 
+use super::SearchOptions;
 use super::plan::SearchPlan;
 use crate::format::saved::manifest_v1::{OptionsV1, ShapeV1, StreamV1};
 use crate::format::saved::manifest_v2::GivenV2;
@@ -33,12 +34,16 @@ pub fn freeze_open_options(recording: &Recording) -> GivenV2 {
     }
 }
 
+/// A plan may go without the tones that its options ask for.
 pub fn freeze_options(plan: &SearchPlan) -> OptionsV1 {
-    let options = &plan.options;
+    OptionsV1 { tones: plan.tones.is_some(), ..freeze_asked_options(&plan.options) }
+}
+
+pub fn freeze_asked_options(options: &SearchOptions) -> OptionsV1 {
     let ends = |range: &RangeInclusive<f64>| (*range.start(), *range.end());
     OptionsV1 {
         max_drift: options.max_drift,
-        tones: plan.tones.is_some(),
+        tones: options.tones,
         kinds: options.kinds.0,
         coherence_s: options.coherence_s,
         integration_s: options.integration_s,

@@ -75,7 +75,10 @@ pub struct RecordingSearch<'a> {
 
 impl<'a> RecordingSearch<'a> {
     pub fn new(engine: &'a mut Engine, recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
-        let mut plan = SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?;
+        Self::of_plan(engine, SearchPlan::new(recording, options, SIGNALS_AT_ONCE)?)
+    }
+
+    pub(super) fn of_plan(engine: &'a mut Engine, mut plan: SearchPlan) -> Result<Self, Error> {
         let threads = engine.pool().current_num_threads();
         let awaits_side_queues = engine.is_device_asked_for();
         let uses_side_queues = awaits_side_queues || engine.is_worth_a_device(estimate::side_work_s(&plan));
@@ -174,10 +177,6 @@ impl<'a> RecordingSearch<'a> {
 
     /// Claims the folder, and takes up what an earlier run has saved there. Returns the jobs that are left, too.
     fn resume<'m>(&mut self, monitor: &'m Monitor<'m>) -> Result<(Progress<'m>, Vec<Job>), Error> {
-        if self.uses_side_queues && self.worker_pool.contexts > 0 {
-            let work = if self.plan.filterbank().is_some() { SideWork::Filterbank } else { SideWork::FrontEnd };
-            self.side_queues = Arc::new(self.engine.side_queues(&self.worker_pool, work, self.awaits_side_queues));
-        }
         let mut results = Results { finished: Finished::new(self.plan.options.memory), folder: None };
         if let Some(path) = self.plan.options.folder.clone() {
             let pool = self.engine.pool();
@@ -194,13 +193,21 @@ impl<'a> RecordingSearch<'a> {
             }
             self.cutter = Cutter::with_pass_bytes(pool, self.budget.pass_bytes);
         }
-        if self.budget.cuts_tiles_on_device {
-            self.cutter.side_queues = Arc::clone(&self.side_queues);
-        }
+        self.open_side_queues();
         Ok(Progress::start(&self.plan, &Share::of(&self.plan), results, monitor))
     }
 
-    fn search_tones(&mut self, jobs: &[Job], progress: &Progress) -> Result<Statistics, Error> {
+    pub(super) fn open_side_queues(&mut self) {
+        if self.uses_side_queues && self.worker_pool.contexts > 0 {
+            let work = if self.plan.filterbank().is_some() { SideWork::Filterbank } else { SideWork::FrontEnd };
+            self.side_queues = Arc::new(self.engine.side_queues(&self.worker_pool, work, self.awaits_side_queues));
+        }
+        if self.budget.cuts_tiles_on_device {
+            self.cutter.side_queues = Arc::clone(&self.side_queues);
+        }
+    }
+
+    pub(super) fn search_tones(&mut self, jobs: &[Job], progress: &Progress) -> Result<Statistics, Error> {
         let Self { plan, engine, worker_pool, budget, side_queues, .. } = self;
         let SearchPlan { recording, options, .. } = &*plan;
         let subbands = Vec::from_iter(jobs.iter().filter_map(|job| job.subband()));
@@ -238,7 +245,7 @@ impl<'a> RecordingSearch<'a> {
         Ok(())
     }
 
-    fn search_tiles(&mut self, jobs: &[Job], progress: &Progress) -> Result<(), Error> {
+    pub(super) fn search_tiles(&mut self, jobs: &[Job], progress: &Progress) -> Result<(), Error> {
         let tiles = Vec::from_iter(jobs.iter().filter_map(|job| job.tile()));
         let mut statistics = progress.save_after(self.cut_condition_and_search(&tiles, progress))?;
         statistics.merge(self.side_queues.take_statistics());

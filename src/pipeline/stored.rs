@@ -14,7 +14,7 @@ use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::format::saved::manifest_v2::FinishedV2;
 use crate::input::Recording;
-use crate::model::{BlindRegion, Hit, Limit};
+use crate::model::{BlindReason, BlindRegion, Hit, Limit};
 
 /// A search whose jobs are all finished.
 pub struct StoredSearch {
@@ -65,7 +65,8 @@ impl StoredSearch {
         let finished = saved::restore(parts, &plan);
         let band_hz = plan.options.band_of(recording);
         let area = |hz: &Range<f64>, seconds: &Range<f64>| (hz.end - hz.start) * (seconds.end - seconds.start);
-        let blind = blind_regions(&plan, &finished);
+        let mut blind = blind_regions(&plan, &finished);
+        blind.retain(|region| region.reason != BlindReason::SkippedKinds || plan.tones.is_none());
         let blind_area: f64 = blind.iter().map(|BlindRegion { hz, seconds, .. }| area(hz, seconds)).sum();
         Ok(Self {
             limits: limits_of(&manifest, &plan, pool, cancel)?,

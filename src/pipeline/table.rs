@@ -69,8 +69,13 @@ pub fn into_rows(plan: &SearchPlan, finished: Finished) -> HitRows {
 }
 
 fn grouped(plan: &SearchPlan, mut hits: Vec<Hit>, mut jobs: Vec<Option<Job>>) -> HitRows {
-    let unmasked_count = hits.len();
     groups::assign(&mut hits);
+    if plan.has_overlapping_stretches() {
+        let stays = groups::stitch(&mut hits);
+        retain_marked(&mut hits, &stays);
+        retain_marked(&mut jobs, &stays);
+    }
+    let unmasked_count = hits.len();
     if plan.options.masks != Masks::default() {
         plan.options.masks.apply(&mut hits, &mut jobs);
         groups::assign(&mut hits);
@@ -93,6 +98,11 @@ fn grouped(plan: &SearchPlan, mut hits: Vec<Hit>, mut jobs: Vec<Option<Job>>) ->
     }
     groups::join_by_cause(&mut hits, &receiver_bands(&plan.recording));
     HitRows { masked_hits: unmasked_count - hits.len(), hits, jobs }
+}
+
+fn retain_marked<T>(items: &mut Vec<T>, marks: &[bool]) {
+    let mut marks = marks.iter();
+    items.retain(|_| marks.next() == Some(&true));
 }
 
 fn receiver_bands(recording: &Recording) -> Vec<ReceiverBand> {
@@ -126,7 +136,9 @@ fn distinct_hits<'a>(plan: &SearchPlan, finished: &'a Finished) -> Vec<(&'a Hit,
             }
         }
     }
-    let mut tones = groups::without_twins(tones);
+    if !plan.has_overlapping_stretches() {
+        tones = groups::without_twins(tones);
+    }
     tones.retain(|tone| plan.options.hz.contains(&tone.frequency_hz));
     // A burst is a pulse. If those are not wanted, it is only listed as a blind region.
     wideband.retain(|_| plan.options.kinds[Kind::Pulse]);

@@ -8,8 +8,17 @@ use crate::science::{Kind, PerKind, Plan, Settings};
 /// How many hits of each kind a whole search of pure noise should give, at most.
 pub const FALSE_HITS: f64 = 0.1;
 
+/// A stream's length is not known in advance, so its search may have that many in each hour instead. So may the search
+/// for tones in a file of several stretches, which thus finds what a stream's search would.
+pub const HOUR_S: f64 = 3600.0;
+
 /// Thresholds for tones allow for at least this many trials, so that they stay in the tail of the noise's distribution.
 pub const FEWEST_TRIALS: f64 = 1e4;
+
+/// The false tones that a stretch may have if the next one starts `step_s` after it.
+pub fn false_tones_in(step_s: f64) -> f64 {
+    FALSE_HITS * (step_s / HOUR_S).min(1.0)
+}
 
 /// For each kind, the one setting that decides how rare its signals are in noise.
 #[derive(Clone, Copy, Debug)]

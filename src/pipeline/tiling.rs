@@ -29,7 +29,7 @@ const SHORTEST_TILE: u64 = 256;
 /// The tiles of one run of samples.
 pub struct Tiling {
     /// The index of its run among those of the recording.
-    run: usize,
+    pub run: usize,
     pub samples: Samples,
     pub grid: TileGrid,
     /// The number of samples in each tile.
@@ -45,6 +45,11 @@ pub struct Obstacle {
     pub cause: String,
     /// How much of the run is selected, if the cause is that this is too little.
     pub too_short_s: Option<f64>,
+}
+
+/// Stretches overlap by at least an eighth.
+fn step_len(tile_len: u64) -> u64 {
+    tile_len / 8 * 7
 }
 
 impl Tiling {
@@ -63,10 +68,10 @@ impl Tiling {
             return Err(Obstacle { cause, too_short_s: (selected_len > 0).then(|| selected_len as f64 / rate) });
         }
 
-        // Stretches overlap by at least an eighth, and are spread so that the last ends with the selection.
+        // Stretches are spread so that the last ends with the selection.
         let tile_len = (1 << subband_len.ilog2()).min(LONGEST_TILE);
         let excess_len = subband_len - tile_len;
-        let steps = if excess_len * 64 < tile_len { 0 } else { excess_len.div_ceil(tile_len / 8 * 7) };
+        let steps = if excess_len * 64 < tile_len { 0 } else { excess_len.div_ceil(step_len(tile_len)) };
         let start_of = |step: u64| {
             let subband_sample = (u128::from(excess_len) * u128::from(step) / u128::from(steps.max(1))) as u64;
             first_sample + subband_sample * grid.decimation as u64
@@ -148,6 +153,11 @@ impl Tiling {
 
     pub fn tile_duration_s(&self) -> f64 {
         self.tile_len as f64 / self.rate()
+    }
+
+    /// The most time from the start of one stretch to that of the next.
+    pub fn step_s(&self) -> f64 {
+        step_len(self.tile_len as u64) as f64 / self.rate()
     }
 
     pub fn center_hz(&self, subband: i64) -> f64 {

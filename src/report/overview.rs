@@ -12,6 +12,9 @@ pub(super) const MOST_DOTS: usize = 10_000;
 /// The most dots that get a tooltip. A plot with more hits than this also gets smaller dots.
 const MOST_TOOLTIPS: usize = 500;
 
+/// The height of a waterfall that shows when each tone was there.
+const TALL: f64 = 640.0;
+
 /// A coarse spectrogram of a recording, or of the part of it that was searched.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Overview {
@@ -53,15 +56,21 @@ impl Overview {
         plot
     }
 
-    /// Draws the mean spectrum and the waterfall as SVG, with the hits and the masked frequencies marked.
-    pub fn draw(&self, hits: &[PlottedHit], masks: &[RangeInclusive<f64>]) -> Vec<String> {
+    /// Draws the mean spectrum and the waterfall as SVG, with the hits and the masked frequencies marked. The tones of
+    /// `traced` get a line along their tracks.
+    pub fn draw(&self, hits: &[PlottedHit], traced: &[Hit], masks: &[RangeInclusive<f64>]) -> Vec<String> {
         let (axis, unit_hz) = frequency_axis(self.hz.clone());
         let mut spectrum = self.mean_spectrum();
-        let mut waterfall = Plot::new("Waterfall", WIDE, axis, Axis::time_downwards(self.seconds.clone())).waterfall(
-            &self.powers,
-            &Scale::of(&self.powers),
-            "× median",
-        );
+        let mut waterfall = Plot::new("Waterfall", WIDE, axis, Axis::time_downwards(self.seconds.clone()));
+        if !traced.is_empty() {
+            waterfall = waterfall.of_height(TALL);
+        }
+        let mut waterfall = waterfall.waterfall(&self.powers, &Scale::of(&self.powers), "× median");
+        for track in traced.iter().filter_map(|hit| hit.footprint.track.as_ref()).take(MOST_DOTS) {
+            let (start_s, end_s) = track.span();
+            let times_s = [start_s, (start_s + end_s) / 2.0, end_s];
+            waterfall.line("over", times_s.map(|time_s| (track.frequency_at(time_s) / unit_hz, time_s)));
+        }
         for plot in [&mut spectrum, &mut waterfall] {
             masks.iter().for_each(|mask| plot.stripe("mask", mask.start() / unit_hz..mask.end() / unit_hz));
         }

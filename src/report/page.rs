@@ -25,6 +25,8 @@ pub struct SearchedBand<'a> {
     pub blind: &'a [BlindRegion],
     /// Whether only a part of the band or of the time was searched.
     pub is_limited: bool,
+    /// Whether it lasts for several stretches, so that tones come and go in its waterfall.
+    pub is_long: bool,
     /// How many hits the masks have hidden.
     pub masked_hits: usize,
 }
@@ -80,7 +82,7 @@ fn leaders_by(hits: &[Hit], number_of: impl Fn(&Hit) -> Option<usize>) -> Vec<us
 }
 
 impl SearchedBand<'_> {
-    fn add_to(&self, page: &mut Document, leaders: &[PlottedHit]) {
+    fn add_to(&self, page: &mut Document, leaders: &[PlottedHit], hits: &[Hit]) {
         let &Self { overview, masks, limits, blind, .. } = self;
         let has_gaps = overview.powers.iter().flatten().any(|power| power.is_nan());
         let marks = [
@@ -88,8 +90,12 @@ impl SearchedBand<'_> {
             has_gaps.then_some(("gap", "not recorded")),
             (!overview.unsearched.is_empty()).then_some(("missing", "missing")),
         ];
-        page.heading(if self.is_limited { "The part that was searched" } else { "The band" });
-        page.pictures(&overview.draw(leaders, masks));
+        page.heading(match (self.is_long, self.is_limited) {
+            (true, _) => "From start to end",
+            (false, true) => "The part that was searched",
+            (false, false) => "The band",
+        });
+        page.pictures(&overview.draw(leaders, if self.is_long { hits } else { &[] }, masks));
         page.legend(kinds_among(leaders).chain(marks.into_iter().flatten()));
         depth::draw(page, overview, limits, blind);
     }
@@ -121,7 +127,7 @@ impl Page<'_> {
         let plotted =
             |&index: &usize| PlottedHit { hit: &hits[index], id: (index < MOST_LISTED).then(|| id_of(index)) };
         let plotted = Vec::from_iter(leaders.iter().take(overview::MOST_DOTS).map(plotted));
-        self.band.iter().for_each(|band| band.add_to(&mut page, &plotted));
+        self.band.iter().for_each(|band| band.add_to(&mut page, &plotted, hits));
 
         let groups = if leaders.len() < hits.len() { format!(", in {} groups", leaders.len()) } else { String::new() };
         page.heading(&format!("Hits: {}{groups}", hits.len()));

@@ -39,9 +39,15 @@ impl Axis {
         Self { label: label.into(), range, names: Vec::new(), runs_downwards: false }
     }
 
-    /// The y axis of a waterfall.
+    /// The y axis of a waterfall. It takes seconds, and is labelled in hours once they run into many.
     pub fn time_downwards(range: Range<f64>) -> Self {
-        Self { runs_downwards: true, ..Self::new("time, s", range) }
+        const HOUR_S: f64 = 3600.0;
+        if range.end - range.start < 2.0 * HOUR_S {
+            return Self { runs_downwards: true, ..Self::new("time, s", range) };
+        }
+        let hours = Self::new("", range.start / HOUR_S..range.end / HOUR_S);
+        let names = hours.ticks().map(|hour| (hour * HOUR_S, general(hour, 5))).collect();
+        Self { runs_downwards: true, names, ..Self::new("time, hours", range) }
     }
 
     pub fn named(self, names: Vec<(f64, String)>) -> Self {

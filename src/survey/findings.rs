@@ -41,8 +41,7 @@ pub fn search_of_result(entry: &Entry) -> Result<StoredSearch, Error> {
 /// Without another scan to compare with, each emitter that has a frequency is unsure.
 pub fn verdicts_alone(hits: &[Hit]) -> Vec<Verdict> {
     let emitters = if hits.iter().all(|hit| hit.group.is_some()) {
-        let has_frequency = |hit: &Hit| hit.kind != HitKind::Autocorr && hit.note != Some(Note::Wideband);
-        Vec::from_iter(page::line_leaders(hits).into_iter().filter(|&index| has_frequency(&hits[index])))
+        Vec::from_iter(page::line_leaders(hits).into_iter().filter(|&index| hits[index].has_frequency()))
     } else {
         let with_frequency = hits.iter().enumerate().filter(|(_, hit)| hit.kind != HitKind::Autocorr);
         collapse(with_frequency.collect(), |(_, hit)| hit).into_iter().map(|(index, _)| index).collect()

@@ -253,3 +253,8 @@ pub(super) fn free_memory() -> Option<u64> {
     let [pages, page_bytes] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
     Some(u64::try_from(pages).ok()? * u64::try_from(page_bytes).ok()? / 2)
 }
+
+/// Standard input without its buffer, so that nothing is read ahead.
+pub fn unbuffered_stdin() -> io::Result<std::fs::File> {
+    Ok(std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned()?.into())
+}

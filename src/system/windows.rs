@@ -261,3 +261,8 @@ pub(super) fn free_memory() -> Option<u64> {
     // SAFETY: the call fills in the structure, whose length it has been told.
     (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(status.ullAvailPhys.min(status.ullAvailVirtual))
 }
+
+/// Standard input without its buffer, so that nothing is read ahead.
+pub fn unbuffered_stdin() -> io::Result<std::fs::File> {
+    Ok(std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned()?.into())
+}

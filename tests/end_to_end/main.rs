@@ -27,6 +27,7 @@ mod same_bits;
 mod signals;
 mod spoilt_bands;
 mod stored;
+mod streams;
 mod support;
 mod surveys;
 mod sweep;

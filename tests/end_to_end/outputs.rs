@@ -219,14 +219,14 @@ fn a_campaign_is_not_split_into_a_folder_that_another_split_holds() {
 }
 
 #[test]
-fn a_piped_capture_stays_if_it_has_hits_and_leaves_no_link_otherwise() {
+fn a_pipe_that_is_read_whole_stays_if_it_has_hits_and_leaves_no_link_otherwise() {
     let folder = with_a_tone();
     folder.multibeam("synth -o noise.sigmf-meta --rate 4k --samples 32768").succeeds();
+    // A known motion needs the whole recording.
+    folder.write("motion.csv", "0,0\n9,0\n");
     let pipe = |name: &str, words: &str| {
-        let script = format!(
-            "cat {name}.sigmf-data | {PROGRAM} search - --format cf32 --rate 4k --kinds tone --backend cpu {words}"
-        );
-        folder.command("sh", "-c").arg(script).succeeds()
+        let flags = "--format cf32 --rate 4k --kinds tone --backend cpu --doppler motion.csv";
+        folder.command("sh", "-c").arg(format!("cat {name}.sigmf-data | {PROGRAM} search - {flags} {words}")).succeeds()
     };
     pipe("a", "-o a").says("is kept");
     assert!(folder.read("a/annotations.sigmf-data") == folder.read("a.sigmf-data"));

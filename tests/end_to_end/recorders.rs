@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::signals::{Tone, baseband, encode, hits, number, search};
-use crate::support::{Folder, PROGRAM, between, eventually, shared};
+use crate::signals::{Tone, baseband, encode, hits, number};
+use crate::support::{Folder, between, eventually, shared};
 
 #[test]
 fn every_layout_gives_its_tone_and_its_start() {
@@ -42,27 +42,9 @@ fn samples() -> Vec<u8> {
 }
 
 #[test]
-fn a_pipe_gives_the_hits_of_a_file_even_if_the_driver_crashes() {
+fn a_pipe_that_is_read_whole_is_kept_if_the_search_does_not_end() {
     let folder = Folder::new();
-    folder.write("stdin", samples());
-    let options = "--format cu8 --rate 8k --center 1M --max-drift 1";
-    assert!(!search(&folder, &format!("stdin {options}")).is_empty());
-    let script = format!("cat stdin | {PROGRAM} search - {options} -o piped --device 0");
-    folder.command("sh", "-c").arg(script).driver("FAULT=crash:clCreateContext FAULT_AT=1").succeeds().says("crashed");
-    assert_eq!(folder.text("piped/hits.csv"), folder.text("out/hits.csv"));
-    // The samples are kept once, beside the usual outputs.
-    let names_in =
-        |name| Vec::from_iter(std::fs::read_dir(folder.path(name)).unwrap().map(|entry| entry.unwrap().file_name()));
-    assert_eq!(names_in("piped").len(), names_in("out").len() + 1, "{:?}", names_in("piped"));
-    assert!(folder.read("piped/annotations.sigmf-data") == samples());
-    folder.multibeam("search - -o out --format cu8").exits(1).says("give --rate");
-    folder.multibeam("search - -o out --format cu8 --rate 8k").exits(1).says("it is empty");
-}
-
-#[test]
-fn what_came_through_a_pipe_is_kept_if_the_search_does_not_end() {
-    let folder = Folder::new();
-    let mut call = folder.multibeam("search - -o out --format cu8 --rate 8k --backend cpu");
+    let mut call = folder.multibeam("search - -o out --format cu8 --rate 8k --backend cpu --shard 1/2");
     let mut child = call.0.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut pipe = child.stdin.take().unwrap();
     pipe.write_all(&samples()).unwrap();

@@ -157,3 +157,18 @@ def search(case: Case, samples: Voltages, folder: Path, options: list[str]) -> l
         Hit(curve[0], curve[1] - CENTRE_HZ, float(row["bin_width_hz"]))
         for curve, (_, row) in zip(curves, tones, strict=True)
     ]
+
+
+def half_point(strengths: list[float], found: list[bool]) -> tuple[float, float]:
+    """Fits a logistic curve to the chance of being found, and returns its middle and the standard error of that.
+
+    They are the mean and the deviation of the likelihood over a grid of middles, summed over a grid of slopes.
+    """
+    middles = np.arange(-15, 20, 0.02)
+    slopes = np.geomspace(0.5, 6, 20)
+    margins_db = (np.array(strengths) - middles[:, None]) * np.where(found, 1, -1)
+    # A misfit is the negative logarithm of a likelihood.
+    misfits = np.array([np.logaddexp(0, -slope * margins_db).sum(axis=1) for slope in slopes])
+    weights = np.exp(misfits.min() - misfits).sum(axis=0)
+    middle = np.average(middles, weights=weights)
+    return float(middle), float(np.average((middles - middle) ** 2, weights=weights) ** 0.5)

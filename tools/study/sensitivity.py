@@ -17,7 +17,7 @@ import numpy as np
 
 import planting
 from motions import MOTIONS
-from planting import Case
+from planting import Case, half_point
 
 FALSE_HITS = 0.1
 """turboSETI's threshold is set so that this share of searches of pure noise have a hit."""
@@ -124,21 +124,6 @@ def turbo_peaks(case: Case, seed: int) -> dict[int, float]:
 def turbo_thresholds(study: Study, case: Case) -> dict[int, float]:
     peaks = list(study.pool.map(partial(turbo_peaks, case), range(study.noise_searches)))
     return {count: float(np.quantile([peak[count] for peak in peaks], 1 - FALSE_HITS)) for count in peaks[0]}
-
-
-def half_point(strengths: list[float], found: list[bool]) -> tuple[float, float]:
-    """Fits a logistic curve to the chance of being found, and returns its middle and the standard error of that.
-
-    They are the mean and the deviation of the likelihood over a grid of middles, summed over a grid of slopes.
-    """
-    middles = np.arange(-15, 20, 0.02)
-    slopes = np.geomspace(0.5, 6, 20)
-    margins_db = (np.array(strengths) - middles[:, None]) * np.where(found, 1, -1)
-    # A misfit is the negative logarithm of a likelihood.
-    misfits = np.array([np.logaddexp(0, -slope * margins_db).sum(axis=1) for slope in slopes])
-    weights = np.exp(misfits.min() - misfits).sum(axis=0)
-    middle = np.average(middles, weights=weights)
-    return float(middle), float(np.average((middles - middle) ** 2, weights=weights) ** 0.5)
 
 
 def expected_half_point(case: Case) -> float:

@@ -4,6 +4,8 @@
 //! It holds any path. The order of fields
 //! and variants is the format.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::manifest_v1::{FileV1, FinishedV1, OptionsV1, SearchManifestV1, ShapeV1};
@@ -28,6 +30,26 @@ pub struct SearchManifestV2 {
     pub has_whole_overview: bool,
     /// Drift rates in Hz/s, each with the C/N0 in dB-Hz at which half of the tones are found. Version 1 had none.
     pub limits: Vec<(f64, f64)>,
+    pub stream: Option<StreamStateV1>,
+}
+
+/// What the search of a stream needs in order to go on in a later run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StreamStateV1 {
+    /// A hash of the options, and of where the samples come from.
+    pub request: String,
+    /// What the folder knows the outputs by.
+    pub identity: String,
+    pub spectrogram: SpectrogramV1,
+}
+
+/// The mean powers of a stream so far, in rows of equal time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SpectrogramV1 {
+    pub seconds: Range<f64>,
+    pub row_s: f64,
+    /// Each row's powers, with the number of spectra that they are the mean of.
+    pub rows: Vec<(Vec<f32>, u32)>,
 }
 
 /// Times are in nanoseconds of Unix time.
@@ -109,6 +131,7 @@ impl From<SearchManifestV1> for SearchManifestV2 {
             overview,
             has_whole_overview: true,
             limits: Vec::new(),
+            stream: None,
         }
     }
 }

@@ -15,6 +15,7 @@ pub fn plan_without_record(shape: &ShapeV1, options: &OptionsV1) -> PlanV1 {
             tones: if options.tones { tone_stretches(streams, options).unwrap_or_default() } else { Vec::new() },
             filterbank: None,
             tilings: if options.kinds.contains(&true) { tilings(streams, options) } else { Vec::new() },
+            is_of_stream: false,
         },
         ShapeV1::Powers { spectra, channels, axes, coarse } => {
             PlanV1 { filterbank: filterbank(spectra, channels, axes, coarse, options), ..PlanV1::default() }
@@ -104,7 +105,7 @@ fn tone_stretches(streams: &[StreamV1], options: &OptionsV1) -> Option<Vec<ToneS
             let grid = subband_grid(stream.rate, samples.end - samples.start, &band_hz, options)?;
             let subbands =
                 (0..grid.count).filter(|&subband| !is_subband_masked(stream, &grid, subband, options)).collect();
-            stretches.push(ToneStretchV1 { tuning, samples, grid, subbands });
+            stretches.push(ToneStretchV1 { tuning, samples, grid, subbands, false_tones: None });
         }
     }
     Some(stretches)

@@ -14,6 +14,8 @@ pub struct PlanV1 {
     pub tones: Vec<ToneStretchV1>,
     pub filterbank: Option<FilterbankV1>,
     pub tilings: Vec<TilingV1>,
+    /// Whether it has grown as a stream came. Jobs of such a plan may have been skipped.
+    pub is_of_stream: bool,
 }
 
 /// One time over which tones in voltages are summed.
@@ -26,6 +28,8 @@ pub struct ToneStretchV1 {
     pub grid: SubbandGridV1,
     /// The indices of the subbands that are searched.
     pub subbands: Vec<u64>,
+    /// The false tones that it may have. Without a number, it shares those of the whole search.
+    pub false_tones: Option<f64>,
 }
 
 /// How a stretch's band is cut into subbands.

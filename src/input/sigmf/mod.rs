@@ -25,7 +25,7 @@ use meta::{Capture, META_BYTES, Meta};
 
 pub use annotations::{Annotation, annotated};
 pub use dataset::SigmfDataset;
-pub use paths::{is_meta, is_named, meta_path};
+pub use paths::{data_path, is_meta, is_named, meta_path};
 pub use write::{Description, draft};
 
 /// A recording's metadata, and where its samples lie.

@@ -34,6 +34,8 @@ pub struct Chunks {
     pub format: Vec<u8>,
     pub auxi: Vec<u8>,
     pub data: Vec<DataChunk>,
+    /// The size that the last `data` chunk claims, unless that stands for an unknown one.
+    pub stated_bytes: Option<u64>,
     /// What is wrong with the file's end, and what was made of that.
     pub flaw: Option<&'static str>,
 }
@@ -105,6 +107,7 @@ impl Chunks {
                 b"kiwi" => gps_stamp = body()?.try_into().ok(),
                 b"data" => {
                     let len = rf64_data_bytes.take().filter(|_| len == u64::from(u32::MAX)).unwrap_or(len);
+                    chunks.stated_bytes = Some(len).filter(|len| (1..UNKNOWN_SIZE).contains(len));
                     end = match reader.end_of_data(start, len)? {
                         Some(end) => end,
                         None => chunks.guess_end(start, len, size),

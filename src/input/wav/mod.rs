@@ -12,7 +12,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use super::encoding::{Encoding, Number};
 use super::interleaved::Interleaved;
 use super::names;
-use super::opening::Opening;
+use super::opening::{Opening, PlainLayout};
 use super::runs::Runs;
 use crate::error::{Error, OptionName};
 use crate::model::Start;
@@ -112,6 +112,8 @@ pub fn open(opening: &mut Opening) -> Result<Interleaved, Error> {
     }
     let mut source = Interleaved::new(path, encoding, stride_bits);
     source.add(StreamId::default(), rate, center_hz, &runs, offset_bits);
+    opening.metadata.plain =
+        source.plain_layout().map(|layout| PlainLayout { stated_bytes: chunks.stated_bytes, ..layout });
     Ok(source)
 }
 

@@ -8,11 +8,12 @@ use crate::error::{Error, OptionError, OptionName, require};
 use crate::format::saved::plan_v1::FilterbankV1;
 use crate::frontend::filterbank_rows::rows_for;
 use crate::frontend::noise::filterbank::Flaws;
+use crate::frontend::stretches;
 use crate::input::{Filterbank, Recording};
 use crate::model::{Origin, StreamId};
 use crate::pipeline::SearchOptions;
 use crate::pipeline::job::{JobExtent, SubbandId};
-use crate::pipeline::thresholds::{FALSE_HITS, FEWEST_TRIALS};
+use crate::pipeline::thresholds::{FALSE_HITS, FEWEST_TRIALS, false_tones_in};
 use crate::science::filterbank::{ImageThresholds, Paths};
 use crate::science::tracking::{TRACKED_ZONE, TrackModel};
 use crate::system::lock;
@@ -86,17 +87,16 @@ pub struct FilterbankPlan {
 }
 
 impl FilterbankPlan {
-    pub fn new(recording: &Recording, source: &Arc<Filterbank>, options: &SearchOptions) -> Result<Self, Error> {
+    /// If the selected time `may_grow`, the stretches that depend on its end are left out. It must then hold at least one other.
+    pub fn new(
+        recording: &Recording,
+        source: &Arc<Filterbank>,
+        options: &SearchOptions,
+        may_grow: bool,
+    ) -> Result<Self, Error> {
         let channels = selected_channels(source, options).map_err(Error::about(&recording.path))?;
         let spectra = selected_spectra(source, options).map_err(Error::about(&recording.path))?;
-
-        let spectrum_count = spectra.end - spectra.start;
-        let selected_s = spectrum_count as f64 * source.spectrum_s;
-        let stretch_count = ((selected_s / options.integration_s).round() as u64).clamp(1, spectrum_count);
-        let start_of = |stretch: u64| {
-            spectra.start + (u128::from(spectrum_count) * u128::from(stretch) / u128::from(stretch_count)) as u64
-        };
-        let stretches = (0..stretch_count).map(|stretch| start_of(stretch)..start_of(stretch + 1)).collect();
+        let stretches = stretches::cut(spectra, (options.integration_s / source.spectrum_s).max(1.0), may_grow);
         let mut plan = Self::for_stretches(source, stretches, channels, options)?;
         let pieces = plan.channels.start / plan.piece_channels..plan.channels.end.div_ceil(plan.piece_channels);
         let is_wanted = |&subband: &usize| {
@@ -128,7 +128,7 @@ impl FilterbankPlan {
         }
     }
 
-    /// Sets up the lines that are tried in stretches that follow each other. No piece is wanted yet.
+    /// Sets up the lines that are tried in stretches of about one length. No piece is wanted yet.
     fn for_stretches(
         source: &Arc<Filterbank>,
         stretches: Vec<Range<u64>>,
@@ -154,7 +154,10 @@ impl FilterbankPlan {
         let paths_by_width = Vec::from_iter(widths.map(|width| Arc::new(Paths::new(width, rows, sweep_channels))));
         let paths_per_stretch: f64 =
             paths_by_width.iter().map(|paths| (paths.count() * channels.len() / paths.step()) as f64).sum();
-        let trials = paths_per_stretch * stretch_count as f64;
+        let (trials, false_tones) = match stretches::overlap(&stretches) {
+            true => (paths_per_stretch, false_tones_in(rows as f64 * row_s / 2.0)),
+            false => (paths_per_stretch * stretch_count as f64, FALSE_HITS),
+        };
         let margin_channels = (sweep_channels as usize + block_len / 2).next_multiple_of(block_len);
         Ok(Self {
             source: Arc::clone(source),
@@ -163,7 +166,7 @@ impl FilterbankPlan {
             channels,
             block_len,
             paths_by_width,
-            minus_ln_p: (trials.max(FEWEST_TRIALS) / FALSE_HITS).ln(),
+            minus_ln_p: (trials.max(FEWEST_TRIALS) / false_tones).ln(),
             steepest_channels,
             smear_channels,
             piece_channels: (PIECE_POWERS / rows).max(8 * margin_channels).next_multiple_of(block_len),

@@ -98,6 +98,7 @@ pub fn follow(
     monitor: &Monitor,
 ) -> Result<Vec<TrackPoint>, Error> {
     options.check(recording)?;
+    let recording = &recording.kept_around(options.near_hz, options.at_s)?;
     let claim = |folder| OutputFolder::claim(folder, &OUTPUTS, &recording.paths());
     let mut folder = options.folder.as_deref().map(claim).transpose()?;
     let downconverter = Downconverter::new(recording, engine.pool(), MEMORY_BYTES, &monitor.cancel);

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::pipeline::thresholds::{FALSE_HITS, FEWEST_TRIALS};
+use crate::pipeline::thresholds::FEWEST_TRIALS;
 use crate::science::tones::second_stage::SecondStage;
 use crate::science::tones::{CoherenceLevel, PerMethod, ToneMethod, ZONE};
 use crate::science::tracking::TrackModel;
@@ -35,6 +35,7 @@ pub struct PlannedLevel {
 }
 
 /// −ln of the probability that one trial in noise passes, by the number of halvings and by method.
+#[derive(Default)]
 pub struct ToneThresholds(BTreeMap<(u32, ToneMethod), f64>);
 
 /// The levels for subbands of some samples at `rate_hz`, with the longest spectra first.
@@ -95,8 +96,8 @@ fn weight_of(halvings: u32, method: ToneMethod) -> f64 {
 }
 
 impl ToneThresholds {
-    /// Takes each level of each stretch, with the number of its zones in all subbands.
-    pub fn new<'a>(levels: impl Iterator<Item = (&'a PlannedLevel, usize)>) -> Self {
+    /// Takes each level of the stretches that share some false tones, with the number of its zones in all subbands.
+    pub fn new<'a>(levels: impl Iterator<Item = (&'a PlannedLevel, usize)>, all_false_tones: f64) -> Self {
         let mut trials: BTreeMap<(u32, ToneMethod), f64> = BTreeMap::new();
         for (level, zones) in levels {
             for method in ToneMethod::ALL.into_iter().filter(|&method| level.uses[method]) {
@@ -105,7 +106,7 @@ impl ToneThresholds {
         }
         let total_weight: f64 = trials.keys().map(|&(halvings, method)| weight_of(halvings, method)).sum();
         let threshold_of = |((halvings, method), trials): ((u32, ToneMethod), f64)| {
-            let false_tones = FALSE_HITS * weight_of(halvings, method) / total_weight;
+            let false_tones = all_false_tones * weight_of(halvings, method) / total_weight;
             ((halvings, method), (trials.max(FEWEST_TRIALS) / false_tones).ln())
         };
         Self(trials.into_iter().map(threshold_of).collect())

@@ -10,11 +10,13 @@ use super::SubbandLayout;
 use super::levels::{PlannedLevel, ToneThresholds};
 use crate::error::Error;
 use crate::format::saved::plan_v1::ToneStretchV1;
+use crate::frontend::stretches;
 use crate::frontend::timeline::Timeline;
 use crate::input::Recording;
 use crate::pipeline::SearchOptions;
 use crate::pipeline::job::{JobExtent, SubbandId};
 use crate::pipeline::masks::Masks;
+use crate::pipeline::thresholds::{FALSE_HITS, false_tones_in};
 
 /// The fewest samples of the recording in a stretch.
 const SHORTEST_STRETCH: u64 = 256;
@@ -29,6 +31,9 @@ pub struct Stretch {
     pub layout: Arc<SubbandLayout>,
     /// The indices of the layout's subbands that no mask covers.
     pub wanted: Vec<usize>,
+    /// The false tones that it may have. Without a number, it shares those of the whole search.
+    false_tones: Option<f64>,
+    pub thresholds: Arc<ToneThresholds>,
 }
 
 impl Stretch {
@@ -89,25 +94,40 @@ impl Stretch {
 
 pub struct TonePlan {
     pub stretches: Vec<Stretch>,
-    pub thresholds: ToneThresholds,
     /// The duration of each part of the recording that is too short to search.
     pub too_short_s: Vec<f64>,
 }
 
 impl TonePlan {
     pub fn new(recording: &Recording, options: &SearchOptions) -> Result<Self, Error> {
-        let mut stretches = Vec::new();
+        let (plan, obstacle) = Self::extended(Vec::new(), recording, options, false)?;
+        if plan.stretches.is_empty() { Err(Error::about(&recording.path)(obstacle)) } else { Ok(plan) }
+    }
+
+    /// Adds the stretches that reach beyond those which are planned. If the selected time `may_grow`, those that depend on
+    /// its end are left for later. The text says why the latest timeline that gave no stretch gave none.
+    pub fn extended(
+        mut stretches: Vec<Stretch>,
+        recording: &Recording,
+        options: &SearchOptions,
+        may_grow: bool,
+    ) -> Result<(Self, String), Error> {
+        let planned_count = stretches.len();
+        let planned_ends: HashMap<usize, u64> =
+            stretches.iter().map(|stretch| (stretch.tuning, stretch.samples.end)).collect();
+        let mut is_long = may_grow || planned_count > 0;
+        let mut recorded_s = 0.0;
         let mut too_short_s = Vec::new();
         // Stretches of the same length, rate and band share one layout.
         let mut layouts = HashMap::new();
-        // This says why the latest timeline that gave no stretch gave none.
         let mut obstacle = String::new();
         for (tuning, timeline) in Timeline::all_of(recording).into_iter().map(Arc::new).enumerate() {
             let Timeline { rate, center_hz, .. } = *timeline;
             let sample_at = |time_s: &f64| ((time_s - timeline.start_s) * rate) as u64;
             let selected = sample_at(options.seconds.start())..sample_at(options.seconds.end());
-            let wanted_len = (options.integration_s * rate).max(2.0 * SHORTEST_STRETCH as f64);
-            let mut ranges = timeline.stretches(selected, wanted_len);
+            let mut ranges = timeline.stretches(selected, Self::stretch_len(options, rate), may_grow);
+            is_long |= stretches::overlap(&ranges);
+            ranges.retain(|samples| planned_ends.get(&tuning).is_none_or(|&end| samples.end > end));
             let too_short = ranges.extract_if(.., |samples| samples.end - samples.start < SHORTEST_STRETCH);
             too_short_s.extend(too_short.map(|samples| (samples.end - samples.start) as f64 / rate));
 
@@ -122,6 +142,7 @@ impl TonePlan {
             if ranges.is_empty() {
                 obstacle = format!("too few of its samples are selected, and a search needs {SHORTEST_STRETCH}");
             }
+            recorded_s += timeline.recorded(0..u64::MAX).map(|run| (run.end - run.start) as f64 / rate).sum::<f64>();
             for samples in ranges {
                 let len = samples.end - samples.start;
                 let layout = match layouts.entry((len, [rate, band_hz.start, band_hz.end].map(f64::to_bits))) {
@@ -136,22 +157,38 @@ impl TonePlan {
                     samples,
                     layout: Arc::clone(layout),
                     wanted: Vec::new(),
+                    false_tones: None,
+                    thresholds: Arc::default(),
                 };
                 stretches.push(stretch.unmasked(&options.masks));
             }
         }
-        if stretches.is_empty() {
-            return Err(Error::about(&recording.path)(obstacle));
+        if is_long {
+            let tunings_at_once = (recorded_s / recording.duration_s()).round().max(1.0);
+            for stretch in &mut stretches[planned_count..] {
+                let step_s = stretch.len() as f64 / stretch.timeline.rate / 2.0;
+                stretch.false_tones = Some(false_tones_in(step_s) / tunings_at_once);
+            }
         }
-        let thresholds = ToneThresholds::new(stretches.iter().flat_map(Stretch::levels_with_zones));
-        Ok(Self { stretches, thresholds, too_short_s })
+        set_thresholds(&mut stretches);
+        Ok((Self { stretches, too_short_s }, obstacle))
+    }
+
+    /// The number of samples that a stretch should have.
+    pub fn stretch_len(options: &SearchOptions, rate: f64) -> f64 {
+        (options.integration_s * rate).max(2.0 * SHORTEST_STRETCH as f64)
+    }
+
+    /// Whether its stretches overlap, and have a rate of false tones for each hour.
+    pub fn is_long(&self) -> bool {
+        self.stretches.iter().any(|stretch| stretch.false_tones.is_some())
     }
 
     /// Takes up the stretches of a stored plan. Returns `None` if the recording has no such tuning.
     pub fn restore(stored: &[ToneStretchV1], recording: &Recording, options: &SearchOptions) -> Option<Self> {
         let timelines = Vec::from_iter(Timeline::all_of(recording).into_iter().map(Arc::new));
         let mut stretches: Vec<Stretch> = Vec::new();
-        for ToneStretchV1 { tuning, samples, grid, subbands } in stored {
+        for ToneStretchV1 { tuning, samples, grid, subbands, false_tones } in stored {
             let tuning = *tuning as usize;
             let timeline = Arc::clone(timelines.get(tuning)?);
             let layout = match stretches.last() {
@@ -162,10 +199,18 @@ impl TonePlan {
             };
             layout.levels.first()?;
             let wanted = subbands.iter().map(|&subband| subband as usize).collect();
-            stretches.push(Stretch { tuning, timeline, samples: samples.clone(), layout, wanted });
+            stretches.push(Stretch {
+                tuning,
+                timeline,
+                samples: samples.clone(),
+                layout,
+                wanted,
+                false_tones: *false_tones,
+                thresholds: Arc::default(),
+            });
         }
-        let thresholds = ToneThresholds::new(stretches.iter().flat_map(Stretch::levels_with_zones));
-        Some(Self { stretches, thresholds, too_short_s: Vec::new() })
+        set_thresholds(&mut stretches);
+        Some(Self { stretches, too_short_s: Vec::new() })
     }
 
     pub fn freeze(&self) -> Vec<ToneStretchV1> {
@@ -174,6 +219,7 @@ impl TonePlan {
             samples: stretch.samples.clone(),
             grid: stretch.layout.grid.clone(),
             subbands: stretch.wanted.iter().map(|&subband| subband as u64).collect(),
+            false_tones: stretch.false_tones,
         };
         self.stretches.iter().map(freeze).collect()
     }
@@ -200,5 +246,17 @@ impl TonePlan {
             stretch.timeline.polarisations() as f64 * (stretch.wanted.len() * stretch.layout.samples) as f64
         };
         self.stretches.iter().map(of_stretch).sum()
+    }
+}
+
+fn set_thresholds(stretches: &mut [Stretch]) {
+    let sharing = stretches.iter().filter(|stretch| stretch.false_tones.is_none());
+    let shared = Arc::new(ToneThresholds::new(sharing.flat_map(Stretch::levels_with_zones), FALSE_HITS));
+    for alike in stretches.chunk_by_mut(|a, b| Arc::ptr_eq(&a.layout, &b.layout) && a.false_tones == b.false_tones) {
+        let thresholds = match alike[0].false_tones {
+            Some(false_tones) => Arc::new(ToneThresholds::new(alike[0].levels_with_zones(), false_tones)),
+            None => Arc::clone(&shared),
+        };
+        alike.iter_mut().for_each(|stretch| stretch.thresholds = Arc::clone(&thresholds));
     }
 }

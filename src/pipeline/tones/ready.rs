@@ -108,7 +108,8 @@ impl ReadySubband {
         let extra_threshold = if is_filled { EXTRA_THRESHOLD_IN_FILLER } else { 0.0 };
         let searched_turns = layout.subbands[id.subband].searched();
         let detector = |level: &PlannedLevel| {
-            let thresholds = PerMethod(plan.thresholds.of(level).0.map(|threshold| Some(threshold? + extra_threshold)));
+            let thresholds =
+                PerMethod(stretch.thresholds.of(level).0.map(|threshold| Some(threshold? + extra_threshold)));
             Detector::new(level.spectra.clone(), &searched_turns, polarisations, noisy_samples, thresholds)
         };
         let detectors = layout.levels.iter().map(detector).collect();

@@ -8,8 +8,15 @@ use crate::science::tones::Track;
 /// Two tracks are compared at this many times.
 const COMPARED_TIMES: usize = 16;
 
+/// A tone is another's twin if it lies on that one's track for this share of its time.
+pub const TWIN_SHARE: f64 = 0.7;
+
 /// A track is extrapolated across a pause of up to this length.
 const LONGEST_PAUSE_S: f64 = 30.0;
+
+/// A straight tone is extrapolated across this many times its duration if that is more. A faint one that lasts for hours is
+/// missed in some stretches.
+const LONGEST_PAUSE_DURATIONS: f64 = 3.0;
 
 /// The drift rate of a curved track may change by this much during a pause.
 const BEND_HZ_PER_S: f64 = 2.0;
@@ -56,13 +63,21 @@ impl HitExtent {
     }
 
     /// The time for which both last. If there is none, the range runs backwards over the pause between them.
-    fn common_seconds(&self, other: &Self) -> Range<f64> {
+    pub fn common_seconds(&self, other: &Self) -> Range<f64> {
         self.seconds().start.max(other.seconds().start)..self.seconds().end.min(other.seconds().end)
+    }
+
+    fn longest_pause_s(&self) -> f64 {
+        let Range { start, end } = self.seconds();
+        let is_straight_tone = self.is_straight && !self.cn0_db_hz.is_nan();
+        LONGEST_PAUSE_S.max(if is_straight_tone { LONGEST_PAUSE_DURATIONS * (end - start) } else { 0.0 })
     }
 
     /// All frequencies that it covers, when it is extrapolated across the longest pause at each end.
     pub fn frequencies_hz(&self) -> Range<f64> {
-        let beyond_s = [self.seconds().start - LONGEST_PAUSE_S, self.seconds().end + LONGEST_PAUSE_S];
+        // Two tracks meet in the middle of their pause.
+        let reach_s = LONGEST_PAUSE_S.max(self.longest_pause_s() / 2.0);
+        let beyond_s = [self.seconds().start - reach_s, self.seconds().end + reach_s];
         let beyond_hz = beyond_s.map(|time_s| self.track.frequency_at(time_s));
         let frequencies = self.track.0.iter().map(|&(_, hz)| hz).chain(beyond_hz);
         let lowest_hz = frequencies.clone().fold(f64::INFINITY, f64::min);
@@ -98,6 +113,10 @@ impl HitExtent {
         }
         // Both tracks are extrapolated to the middle of the pause, and must meet there.
         let pause_s = common.start - common.end;
+        let longest_pause_s = self.longest_pause_s().min(other.longest_pause_s());
+        if pause_s > longest_pause_s.max(shorter_s) {
+            return false;
+        }
         let middle_s = (common.start + common.end) / 2.0;
         let (hz, drift) = self.track.at(middle_s);
         let (other_hz, other_drift) = other.track.at(middle_s);
@@ -105,10 +124,11 @@ impl HitExtent {
         let do_wander =
             self.wander_hz.min(other.wander_hz) > 0.0 && (self.cn0_db_hz - other.cn0_db_hz).abs() <= SAME_STRENGTH_DB;
         let wander_hz = if do_wander { f64::from(self.wander_hz + other.wander_hz) } else { 0.0 };
-        let longest_pause_s = if do_wander { LONGEST_PAUSE_S.max(shorter_s) } else { LONGEST_PAUSE_S };
+        let longest_pause_s = if do_wander { longest_pause_s.max(shorter_s) } else { longest_pause_s };
         let near_hz = self.half_width_hz + other.half_width_hz + wander_hz;
         let is_either_curved = !(self.track.is_straight() && other.track.is_straight());
-        let drift_uncertainty = 2.0 * near_hz / shorter_s + if is_either_curved { BEND_HZ_PER_S } else { 0.0 };
+        let may_bend = is_either_curved && pause_s <= LONGEST_PAUSE_S.max(if do_wander { shorter_s } else { 0.0 });
+        let drift_uncertainty = 2.0 * near_hz / shorter_s + if may_bend { BEND_HZ_PER_S } else { 0.0 };
         pause_s <= longest_pause_s
             && (drift - other_drift).abs() <= drift_uncertainty
             && (hz - other_hz).abs() <= near_hz + drift_uncertainty * pause_s.abs() / 2.0

@@ -5,6 +5,8 @@
 //! [`assign`] then links the rest. Two hits are linked if their tracks run together or one continues the other, or if
 //! they are pulses with one period. A group is all that is linked directly or through others. Last,
 //! [`join_by_cause`] joins the groups of lines that lie apart but come from one fault or one oscillator.
+//!
+//! If stretches overlap, [`stitch`] takes the place of [`without_twins`], and works within the groups.
 
 mod by_frequency;
 mod causes;
@@ -12,6 +14,7 @@ mod collapse;
 mod combs;
 mod extent;
 mod leaders;
+mod stitching;
 mod tone_line;
 
 use std::cmp::Ordering;
@@ -22,13 +25,11 @@ use crate::model::{Hit, HitKind, Note};
 pub use by_frequency::ByFrequency;
 pub use causes::ReceiverBand;
 pub use collapse::{collapse, footprint_of, thin_out_delays};
-use extent::HitExtent;
+use extent::{HitExtent, TWIN_SHARE};
 use leaders::OverlapIndex;
 pub use leaders::keep_leaders;
+pub use stitching::stitch;
 use tone_line::Link;
-
-/// A tone is another's twin if it lies on that one's track for this share of its time.
-const TWIN_SHARE: f64 = 0.7;
 
 /// Periods within this ratio are the same.
 const SAME_PERIOD_RATIO: f64 = 1.001;
@@ -62,6 +63,23 @@ pub fn assign(hits: &mut [Hit]) {
     let is_on_a_line = link_along_lines(hits, &mut groups);
     link_by_period(hits, &is_on_a_line, &mut groups);
     number_groups(hits, &mut groups);
+}
+
+/// The groups of `hits` that have nothing in common with any of the hits that were known before.
+pub fn new_groups(known: &[Hit], hits: &[Hit]) -> HashSet<Option<usize>> {
+    let with_extent = |hit| (HitExtent::of(hit).frequencies_hz(), (hit, HitExtent::of(hit)));
+    let known = ByFrequency::new(known.iter().map(with_extent));
+    let mut groups: HashSet<_> = hits.iter().map(|hit| hit.group).collect();
+    for hit in hits {
+        if groups.contains(&hit.group) {
+            let extent = HitExtent::of(hit);
+            let is_same = |(old, old_extent): &(&Hit, HitExtent)| old.kind == hit.kind && old_extent.joins(&extent);
+            if known.touching(extent.frequencies_hz()).any(is_same) {
+                groups.remove(&hit.group);
+            }
+        }
+    }
+    groups
 }
 
 /// Joins the groups whose lines have one cause, and notes that cause. The hits must have their groups, and come in order
@@ -104,8 +122,7 @@ fn number_groups(hits: &mut [Hit], groups: &mut DisjointSets) {
 /// Links each line, which is a hit with a measured track, to the hits that lie on it. Returns which of the hits that
 /// are not lines themselves were linked.
 fn link_along_lines(hits: &[Hit], groups: &mut DisjointSets) -> Vec<bool> {
-    let is_narrowband =
-        |&index: &usize| hits[index].kind != HitKind::Autocorr && hits[index].note != Some(Note::Wideband);
+    let is_narrowband = |&index: &usize| hits[index].has_frequency();
     let (lines, others): (Vec<usize>, Vec<usize>) =
         (0..hits.len()).filter(is_narrowband).partition(|&index| hits[index].footprint.track.is_some());
     let extents = Vec::from_iter(hits.iter().map(HitExtent::of));

@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::format::campaign::CampaignResult;
-use crate::input::{OpenOptions, Warning, looks_like_recording, sigmf};
+use crate::input::{OpenOptions, Warning, looks_like_recording, piped, sigmf};
 use crate::pipeline::{FINISHED, OF_SEARCH};
 use crate::system::{files, output};
 pub use entry::{Entry, EntryKind, open_recording};
@@ -95,7 +95,9 @@ impl Inventory {
         let own_folders = ["scans", "cadences"].map(|name| canonical(&survey_folder.join(name)));
         let is_wanted = |found: &DirEntry| {
             let is_ours = found.file_type().is_dir()
-                && (output::is_set_aside(found.path()) || own_folders.contains(&canonical(found.path())));
+                && (output::is_set_aside(found.path())
+                    || piped::is_store(found.path())
+                    || own_folders.contains(&canonical(found.path())));
             found.depth() == 0 || !(is_ours || found.file_name().to_string_lossy().starts_with('.'))
         };
         let mut inventory = Self::default();
