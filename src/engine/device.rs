@@ -20,7 +20,7 @@ use crate::screen::coarse_pass::{CoarsePass, CoarseReport};
 use crate::screen::cpu::CpuScreen;
 use crate::screen::opencl::{DeviceChoice, OpenClScreen, SharedDevice, Tuning, list_devices};
 use crate::screen::tones::ToneReport;
-use crate::screen::{Fault, Report, Screen, ScreenRequest};
+use crate::screen::{Fault, ReadySignal, Report, Screen, ScreenRequest, UpcomingWork};
 
 /// How long one driver call may take. Slow compilers need much of it.
 pub const DRIVER_CALL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -47,6 +47,8 @@ pub struct Device {
     thread: ScreenThread,
     /// The screen's description, while it is still being opened.
     opening: Option<Pending<String>>,
+    /// Why it did not open, until a search has been told.
+    opening_fault: Option<Fault>,
     /// Which OpenCL device screens. It is `None` if the CPU does.
     choice: Option<DeviceChoice>,
     /// Whether the CPU is forbidden to take over.
@@ -68,6 +70,8 @@ pub struct Device {
     /// Whether the last search ended with a fault, so that the next needs a new context.
     needs_reopening: bool,
     has_had_faults: bool,
+    /// The latest order to compile ahead. Dropping it would cancel it.
+    preparation: Option<Pending<()>>,
     pool: Arc<ThreadPool>,
 }
 
@@ -87,6 +91,7 @@ impl Device {
         Some(Self {
             thread,
             opening: Some(opening),
+            opening_fault: None,
             choice,
             required,
             tuning: tuning.clone(),
@@ -99,8 +104,16 @@ impl Device {
             last_self_test: Instant::now(),
             needs_reopening: false,
             has_had_faults: crashes.count() > 0,
+            preparation: None,
             pool: Arc::clone(pool),
         })
+    }
+
+    /// The CPU's screen, for use while another device compiles.
+    pub fn stand_in(options: &WorkerOptions, pool: &Arc<ThreadPool>) -> Option<Self> {
+        let mut device = Self::start(&Processor::Cpu, options, pool)?;
+        device.opening.take()?.wait(&CancelToken::new()).ok()?;
+        Some(device)
     }
 
     /// Whether it is an OpenCL device that is open, and has never gone wrong.
@@ -110,14 +123,33 @@ impl Device {
 
     /// What it takes to open another queue on the device, once that is open. There is none if the CPU screens, or if the
     /// device's screen fails the test.
-    pub fn ask_to_share(&self, test: impl Fn(&OpenClScreen) -> bool + Send + 'static) -> Pending<Option<SharedDevice>> {
+    fn ask_to_share(&self, test: impl Fn(&OpenClScreen) -> bool + Send + 'static) -> Pending<Option<SharedDevice>> {
         self.thread.order(&CancelToken::new(), move |screen, _| {
             Ok((screen as &dyn Any).downcast_ref().filter(|&screen| test(screen)).map(OpenClScreen::shared))
         })
     }
 
-    pub fn has_had_faults(&self) -> bool {
-        self.has_had_faults
+    /// The same for a side queue, which only a device that has never gone wrong gets.
+    pub fn ask_for_side_queue(&self) -> Option<Pending<Option<SharedDevice>>> {
+        (!self.has_had_faults).then(|| self.ask_to_share(|_| true))
+    }
+
+    /// Has the screen begin to compile what some work needs, once it is open. A search needs the self-test first.
+    pub fn prepare(&mut self, work: UpcomingWork, threads: usize, ready: ReadySignal) {
+        let needs_self_test = !self.is_tested && matches!(work, UpcomingWork::Search(_));
+        let self_test = needs_self_test.then(selftest::spec).and_then(Result::ok).map(UpcomingWork::Search);
+        let work = Vec::from_iter(self_test.into_iter().chain([work]));
+        self.preparation = Some(self.thread.order(&CancelToken::new(), move |screen, _| {
+            screen.prepare(&work, threads, ready);
+            Ok(())
+        }));
+    }
+
+    /// Whether it is a GPU that the user has not asked for, and that has never gone wrong.
+    pub fn is_optional_gpu(&self) -> bool {
+        matches!(self.choice, Some(DeviceChoice::BestGpu | DeviceChoice::Found(_)))
+            && !self.required
+            && !self.has_had_faults
     }
 
     /// The device for a partner, whose `number` counts from 1. It uses the same context. It has a queue of its own if
@@ -134,6 +166,8 @@ impl Device {
         Self {
             thread: device.and_then(own_thread).unwrap_or_else(|| self.thread.share()),
             opening: None,
+            opening_fault: None,
+            preparation: None,
             choice: self.choice.clone(),
             tuning: self.tuning.clone(),
             uncounted_crashes: Crashes::default(),
@@ -209,6 +243,7 @@ impl Device {
 
     /// Waits until the screen is open.
     pub fn await_opening(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
+        self.opening_fault.take().map_or(Ok(()), Err)?;
         if std::mem::take(&mut self.needs_reopening) {
             self.reopen();
         }
@@ -221,6 +256,12 @@ impl Device {
         Ok(())
     }
 
+    /// Waits until the screen is open or has failed to open, and says which. A failure is left for the search to meet.
+    pub fn opens(&mut self, cancel: &CancelToken) -> bool {
+        self.opening_fault = self.await_opening(cancel).err().filter(|fault| !matches!(fault, Fault::Cancelled));
+        self.opening.is_none()
+    }
+
     /// Waits until the screen is open, without a self-test. If the device does not open, it is given up at once.
     pub fn open_untested(&mut self, cancel: &CancelToken) -> Result<(), Error> {
         while let Err(fault) = self.await_opening(cancel) {
@@ -229,12 +270,16 @@ impl Device {
         Ok(())
     }
 
-    /// Waits until the screen is open and has passed the self-test.
-    pub fn make_ready(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
-        // The probes are made first, while the device is still opening.
+    /// This is best done while the device is still opening.
+    pub fn make_self_test(&mut self) {
         if self.needs_checks() && self.self_test.is_empty() {
             self.self_test = self.pool.install(selftest::probes);
         }
+    }
+
+    /// Waits until the screen is open and has passed the self-test.
+    pub fn make_ready(&mut self, cancel: &CancelToken) -> Result<(), Fault> {
+        self.make_self_test();
         self.await_opening(cancel)?;
         if self.needs_checks() && !self.is_tested {
             let requests = self.self_test.iter().map(|probe| probe.request.clone()).collect();

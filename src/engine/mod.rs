@@ -40,7 +40,7 @@ use options::WorkerOptions;
 
 pub use builder::EngineBuilder;
 pub use fan_out::{HandOver, fan_out, first_error};
-pub use options::{Backend, MOST_THREADS, Processor, default_kernel_cache};
+pub use options::{Backend, MOST_THREADS, Processor, THREAD_SPEED, default_kernel_cache};
 pub use prepare::prepare;
 pub use recompute::{Claim, recompute};
 pub use recovery::Crashes;
@@ -48,7 +48,7 @@ pub use side_queues::SideQueues;
 pub use sink::{Sink, Watcher};
 pub use statistics::Statistics;
 pub use worker::Worker;
-pub use worker_pool::{THREAD_SPEED, WorkerPool};
+pub use worker_pool::WorkerPool;
 
 /// The threads and devices that searches run on.
 ///
@@ -84,13 +84,17 @@ impl Engine {
         &mut self.start_workers(&[self.processors[0].clone()])[0]
     }
 
-    /// Returns a worker for each processor, and starts those that are missing. Every list of processors begins with
-    /// the same ones, so a worker keeps its index.
+    /// Returns a worker for each processor, and starts those that are missing.
     fn start_workers(&mut self, processors: &[Processor]) -> &mut [Worker] {
-        for processor in processors.iter().skip(self.workers.len()) {
-            self.workers.push(Worker::start(processor, &self.options, &self.pool));
-            // Only the first worker is told of earlier crashes, so that they are counted once.
-            self.options.crashes = Crashes::default();
+        for (index, processor) in processors.iter().enumerate() {
+            let started = self.workers[index..].iter().position(|worker| worker.processor == *processor);
+            let found = started.map_or(self.workers.len(), |offset| index + offset);
+            if started.is_none() {
+                self.workers.push(Worker::start(processor, &self.options, &self.pool));
+                // Only the first worker is told of earlier crashes, so that they are counted once.
+                self.options.crashes = Crashes::default();
+            }
+            self.workers.swap(index, found);
         }
         &mut self.workers[..processors.len()]
     }

@@ -9,6 +9,9 @@ use crate::screen::opencl::{DeviceChoice, Tuning};
 /// The most threads that an engine may be asked for.
 pub const MOST_THREADS: usize = 1024;
 
+/// The rough speed of one CPU thread, in the operations of `Plan::cost` a second.
+pub const THREAD_SPEED: f64 = 4e10;
+
 /// What does the searching. Every back end gives the same signals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -10,7 +10,7 @@ use crate::cancel::CancelToken;
 use crate::science::settings::{BadSetting, DriftRange};
 use crate::science::synth;
 use crate::science::synth::Injection;
-use crate::science::{Kind, Place, Plan, ScoreFloors, Search, SearchSpec, Settings};
+use crate::science::{Kind, Place, Plan, ScoreFloors, Search, SearchSpec, Settings, UnitObservation};
 
 /// The FFT length at which Gaussians, pulses and triplets are planted.
 const SHORT_FFT: usize = 64;
@@ -31,8 +31,7 @@ fn planted_pair(plan: &Plan, kind: Kind) -> Option<usize> {
         .max_by_key(|&index| plan.pairs[index].length)
 }
 
-fn planted_search() -> Result<Arc<Search>, BadSetting> {
-    let observation = synth::observation(LONG_FFT, synth::SAMPLE_RATE, synth::CENTER_HZ, ANGLE_RANGE);
+pub fn spec() -> Result<Arc<SearchSpec>, BadSetting> {
     let settings = Settings {
         analysis_fft_lengths: SHORT_FFT | LONG_FFT,
         autocorr_fftlen: LONG_FFT,
@@ -46,7 +45,16 @@ fn planted_search() -> Result<Arc<Search>, BadSetting> {
         ],
         ..Settings::default()
     };
-    let spec = Arc::new(SearchSpec::of_unit(&observation, settings)?);
+    SearchSpec::of_unit(&observation(), settings).map(Arc::new)
+}
+
+fn observation() -> UnitObservation {
+    synth::observation(LONG_FFT, synth::SAMPLE_RATE, synth::CENTER_HZ, ANGLE_RANGE)
+}
+
+fn planted_search() -> Result<Arc<Search>, BadSetting> {
+    let observation = observation();
+    let spec = spec()?;
     let plan = &spec.plan;
     let drift_of = |kind| planted_pair(plan, kind).map_or(0.0, |index| plan.drift_hz_per_s(plan.pairs[index]));
     let spectrum_s = SHORT_FFT as f64 / observation.sample_rate;

@@ -3,13 +3,10 @@
 use std::thread;
 
 use super::fan_out::{HandOver, Next, fan_out, first_error};
-use super::{Engine, Processor, SideQueues, Worker};
+use super::{Engine, Processor, SideQueues, THREAD_SPEED, Worker};
 use crate::cancel::CancelToken;
 use crate::error::Error;
 use crate::screen::opencl::{DeviceChoice, DeviceInfo, SideWork, list_devices};
-
-/// The rough speed of one CPU thread, in the operations of `Plan::cost` a second.
-pub const THREAD_SPEED: f64 = 4e10;
 
 /// The rough speed of one compute unit of a GPU, in the same unit, for each megahertz of its clock.
 const COMPUTE_UNIT_SPEED_PER_MHZ: f64 = 2e7;
@@ -32,6 +29,8 @@ pub struct WorkerPool {
     /// How many more workers each device gets, its *partners*. It then serves several searches at once, and works on one
     /// while the host does its part of another.
     pub partners: usize,
+    /// Whether there is room for several compilers at once, and for the CPU to search while they work.
+    pub has_spare_memory: bool,
 }
 
 impl WorkerPool {
@@ -54,6 +53,7 @@ impl Engine {
             speed: self.cpu_speed(),
             contexts: 0,
             partners: 0,
+            has_spare_memory: false,
         }
     }
 
@@ -79,6 +79,7 @@ impl Engine {
             speed: processors.iter().map(device_of).map(|device| self.speed_on(device)).sum(),
             contexts: processors.iter().filter_map(device_of).count(),
             partners: 0,
+            has_spare_memory: false,
             devices: processors.iter().map(|processor| device_of(processor).cloned()).collect(),
             processors,
         }
@@ -87,6 +88,11 @@ impl Engine {
     /// Whether the user has asked for an OpenCL device, and not merely for the best that there is.
     pub(crate) fn is_device_asked_for(&self) -> bool {
         matches!(self.processors[0], Processor::OpenCl { ref choice, .. } if *choice != DeviceChoice::BestGpu)
+    }
+
+    /// The same, or for the reference back end.
+    pub(crate) fn is_processor_asked_for(&self) -> bool {
+        self.is_device_asked_for() || self.processors[0] == Processor::Reference
     }
 
     /// Whether a device should take some work that would keep the threads busy for `host_s` in all.
@@ -99,10 +105,8 @@ impl Engine {
         let threads = self.pool.current_num_threads();
         let mut shared_devices = Vec::new();
         for (worker, info) in self.start_workers(&worker_pool.processors).iter().zip(&worker_pool.devices) {
-            if let Some((device, info)) =
-                worker.device.as_ref().filter(|device| !device.has_had_faults()).zip(info.as_ref())
-            {
-                shared_devices.extend((0..work.queues_on(info, threads)).map(|_| device.ask_to_share(|_| true)));
+            if let Some((device, info)) = worker.device.as_ref().zip(info.as_ref()) {
+                shared_devices.extend((0..work.queues_on(info, threads)).map_while(|_| device.ask_for_side_queue()));
             }
         }
         SideQueues::open(shared_devices, work, are_awaited)
@@ -131,10 +135,14 @@ impl Engine {
         consume: impl Fn(&mut Worker, Item) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
         let serve = |worker: &mut Worker, next: Next<Item>| {
-            // The first item opens and tests the device. Only then can the worker have partners.
+            worker.has_spare_memory = worker_pool.has_spare_memory;
+            // The first item that the device gets opens and tests it. Only then can the worker have partners.
             let mut items = std::iter::from_fn(next);
-            if let Some(item) = items.next() {
+            for item in items.by_ref() {
                 consume(worker, item)?;
+                if !worker.has_stand_in() {
+                    break;
+                }
             }
             let partners =
                 Vec::from_iter((1..=worker_pool.partners).map_while(|number| worker.partner(number, cancel)));

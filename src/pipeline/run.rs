@@ -34,6 +34,12 @@ use crate::report::links::REPORT;
 use crate::screen::opencl::SideWork;
 use crate::system::{lock, release_free_memory};
 
+/// A search that the CPU should finish within this time is over before a GPU's driver has started.
+const SHORT_SEARCH: Duration = Duration::from_millis(150);
+
+/// With this much memory, what several compilers take for a moment is not counted.
+const AMPLE_MEMORY_BYTES: usize = 4 << 30;
+
 /// Searches a recording, and returns one hit for each emitter, the most significant first.
 ///
 /// ```no_run
@@ -82,12 +88,15 @@ impl<'a> RecordingSearch<'a> {
         let threads = engine.pool().current_num_threads();
         let awaits_side_queues = engine.is_device_asked_for();
         let uses_side_queues = awaits_side_queues || engine.is_worth_a_device(estimate::side_work_s(&plan));
-        // A filterbank does without a device if that would gain little, or if its driver would not fit the memory.
-        let mut worker_pool = if plan.filterbank().is_none() || uses_side_queues {
+        let (_, time_on_cpu) = estimate::durations(&plan, &engine.cpu_worker_pool(), threads);
+        let gains_from_device = if plan.filterbank().is_some() { uses_side_queues } else { time_on_cpu > SHORT_SEARCH };
+        let mut worker_pool = if gains_from_device || engine.is_processor_asked_for() {
             engine.worker_pool()
         } else {
             engine.cpu_worker_pool()
         };
+        worker_pool.has_spare_memory = plan.options.memory >= AMPLE_MEMORY_BYTES;
+        // A filterbank does without a device if its driver would not fit the memory.
         if plan.filterbank().is_some()
             && worker_pool.contexts > 0
             && MemoryBudget::new(&plan, &worker_pool, threads).is_err()

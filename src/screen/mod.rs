@@ -18,9 +18,11 @@ mod request;
 mod rises;
 mod shared;
 pub mod tones;
+mod upcoming;
 
 pub use candidate::Candidate;
 pub use fault::Fault;
 pub use profile::{Profile, Stage};
 pub use report::{Report, Screen};
 pub use request::{CAPACITY, ScreenRequest, SpotChecks};
+pub use upcoming::{ReadySignal, UpcomingWork};

@@ -4,12 +4,16 @@ use std::any::Any;
 
 use super::coarse_pass::{CoarsePass, CoarseReport};
 use super::tones::ToneReport;
+use super::upcoming::{ReadySignal, UpcomingWork};
 use super::{Candidate, Fault, Profile, ScreenRequest};
 use crate::cancel::CancelToken;
 use crate::science::Kind;
 use crate::science::tones::Subband;
 
 pub trait Screen: Any {
+    /// Begins to compile what some work needs, on up to this many threads, and returns at once.
+    fn prepare(&mut self, _work: &[UpcomingWork], _threads: usize, _ready: ReadySignal) {}
+
     /// Names every place of a request that may report a signal or reach its floor.
     fn screen(&mut self, request: &ScreenRequest, cancel: &CancelToken) -> Result<Report, Fault>;
 

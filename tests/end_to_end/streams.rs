@@ -162,7 +162,8 @@ fn samples_stay_within_their_limit_and_a_hit_outlasts_them() {
     let folder = Folder::new();
     let passages = [passage(-500.0, 0.5, 15.0..35.0), passage(400.0, -0.5, 100.0..120.0)];
     folder.write("stdin", samples_as("cf32_le", 300.0, &passages, 6));
-    let flags = format!("{FLAGS} --kinds tone,spike --start-time 2025-01-02T03:04:05Z -o out").replace("cu8", "cf32_le");
+    let flags =
+        format!("{FLAGS} --kinds tone,spike --start-time 2025-01-02T03:04:05Z -o out").replace("cu8", "cf32_le");
     let kept_at = |time_s: f64| {
         let names = fs::read_dir(folder.path("out/piped-1/samples")).unwrap().map(|entry| entry.unwrap().path());
         names

@@ -101,7 +101,8 @@ pub fn segments_in(store: &Path, layout: PlainLayout) -> Vec<Range<u64>> {
     let bytes_of = |entry: fs::DirEntry| {
         let first_byte = entry.path().file_stem()?.to_str()?.parse::<u64>().ok()?.checked_mul(layout.frame_bytes)?;
         let is_segment = entry.path() == segment_path(store, layout, first_byte);
-        Some(first_byte..first_byte.checked_add(fs::metadata(entry.path()).ok()?.len())?).filter(|bytes| is_segment && !bytes.is_empty())
+        Some(first_byte..first_byte.checked_add(fs::metadata(entry.path()).ok()?.len())?)
+            .filter(|bytes| is_segment && !bytes.is_empty())
     };
     let mut segments =
         Vec::from_iter(fs::read_dir(store.join(SEGMENTS)).into_iter().flatten().flatten().filter_map(bytes_of));

@@ -11,7 +11,7 @@ use cl3::error_codes::{CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE}
 use rayon::ThreadPool;
 
 use super::autotuner::{Autotuner, CLEAR_WIN, VariantTrial};
-use super::runtime::{DeviceInfo, FinishedLaunches, LaunchQueue, OpenedDevice, Tuning};
+use super::runtime::{Compilers, DeviceInfo, FinishedLaunches, LaunchQueue, OpenedDevice, Tuning};
 use super::stages::{
     CoarseLaunches, LengthLayout, Limits, Recipe, RequestLaunches, SpecTables, Tally, ToneLaunches, ToneLayout,
     UploadedSearch, WorkingBuffers, native_sine_is_accurate,
@@ -23,7 +23,7 @@ use crate::screen::candidate;
 use crate::screen::coarse_pass::{CoarsePass, CoarseReport};
 use crate::screen::cpu::CpuScreen;
 use crate::screen::tones::ToneReport;
-use crate::screen::{Fault, Profile, Report, Screen, ScreenRequest};
+use crate::screen::{Fault, Profile, ReadySignal, Report, Screen, ScreenRequest, UpcomingWork};
 
 /// Buffers shrink no further than this when an allocation fails.
 const SMALLEST_BUFFER_BYTES: usize = 1 << 20;
@@ -45,6 +45,7 @@ pub struct OpenClScreen {
     searches: Vec<UploadedSearch>,
     spec_tables: Vec<Rc<SpecTables>>,
     buffers: WorkingBuffers,
+    compilers: Compilers<Recipe>,
     queue: LaunchQueue<Recipe>,
     limits: Limits,
     /// Only a GPU has one.
@@ -54,6 +55,14 @@ pub struct OpenClScreen {
 }
 
 impl Screen for OpenClScreen {
+    fn prepare(&mut self, work: &[UpcomingWork], threads: usize, ready: ReadySignal) {
+        // A driver for CPUs compiles one program at a time, and does most of that only at a kernel's first launch.
+        if self.queue.device.info.is_gpu {
+            let recipes = Vec::from_iter(work.iter().flat_map(|work| self.recipes_for(work)));
+            self.compilers.start(&self.queue.device, &recipes, threads, ready);
+        }
+    }
+
     fn screen(&mut self, request: &ScreenRequest, cancel: &CancelToken) -> Result<Report, Fault> {
         let start = Instant::now();
         let report = self.within_limits(cancel, |screen| screen.try_screen(request, cancel))?;
@@ -103,6 +112,7 @@ impl OpenClScreen {
             searches: Vec::new(),
             spec_tables: Vec::new(),
             buffers: WorkingBuffers::new(&queue.context)?,
+            compilers: Compilers::default(),
             queue,
             limits,
             autotuner: None,
@@ -119,6 +129,20 @@ impl OpenClScreen {
         device.is_gpu
             && !device.shares_host_memory
             && device.memory / (screens * BUFFERS_PER_SCREEN) >= self.limits.buffer
+    }
+
+    fn recipes_for(&self, work: &UpcomingWork) -> Vec<Recipe> {
+        match work {
+            UpcomingWork::Search(spec) => {
+                let layouts = spec.plan.lengths.iter().map(|length| LengthLayout::new(spec, length, &self.limits));
+                layouts.flat_map(|layout| layout.recipes()).collect()
+            }
+            UpcomingWork::Tones(subband) => {
+                let layouts =
+                    subband.detectors.iter().filter_map(|detector| ToneLayout::new(subband, detector, &self.limits));
+                layouts.flat_map(ToneLayout::recipes).collect()
+            }
+        }
     }
 
     /// Does some work, and repeats it with lower limits for as long as it is the limits that make it fail.

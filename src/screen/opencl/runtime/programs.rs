@@ -1,4 +1,4 @@
-//! Compiles each program when it is first used, or loads it from the cache on disk, and keeps its kernels.
+//! Compiles each program once, or loads it from the cache on disk, and keeps its kernels.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
@@ -39,8 +39,8 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
     fn has_lean_variant(self) -> bool;
 }
 
-/// A program, once it has been made. The lock is held while it is compiled.
-type ProgramSlot = Mutex<Option<Arc<Program>>>;
+/// A program once it has been made, or a failure that no queue has been told of yet. The lock is held while it is compiled.
+type ProgramSlot = Mutex<Option<Result<Arc<Program>, Fault>>>;
 
 /// The programs that have been made in one context.
 pub struct ProgramStore<Recipe> {
@@ -60,14 +60,28 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
         Self { cache, device: device.clone(), programs: Mutex::default() }
     }
 
+    fn slot_of(&self, recipe: Recipe) -> Arc<ProgramSlot> {
+        Arc::clone(lock(&self.programs).entry(recipe).or_default())
+    }
+
     pub fn program(&self, context: &Context, recipe: Recipe) -> Result<Arc<Program>, Fault> {
-        let slot = Arc::clone(lock(&self.programs).entry(recipe).or_default());
+        let slot = self.slot_of(recipe);
         let mut slot = lock(&slot);
-        let program = match slot.take() {
-            Some(known) => known,
-            None => Arc::new(load_or_build(context, recipe, self.cache.as_ref())?),
-        };
-        Ok(Arc::clone(slot.insert(program)))
+        let program =
+            slot.take().unwrap_or_else(|| load_or_build(context, recipe, self.cache.as_ref()).map(Arc::new))?;
+        *slot = Some(Ok(Arc::clone(&program)));
+        Ok(program)
+    }
+
+    /// Makes a program before it is needed. If that fails, the queue that needs it gets the fault.
+    pub(super) fn make_ahead(&self, context: &Context, recipe: Recipe) {
+        let slot = self.slot_of(recipe);
+        lock(&slot).get_or_insert_with(|| load_or_build(context, recipe, self.cache.as_ref()).map(Arc::new));
+    }
+
+    /// Whether [`Self::program`] would answer at once.
+    pub(super) fn has(&self, recipe: Recipe) -> bool {
+        self.slot_of(recipe).try_lock().is_ok_and(|slot| slot.is_some())
     }
 }
 

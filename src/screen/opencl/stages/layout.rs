@@ -147,6 +147,12 @@ impl LengthLayout {
         }
     }
 
+    /// Every program that it uses.
+    pub fn recipes(&self) -> impl Iterator<Item = Recipe> + use<> {
+        let for_pulses = self.pulses.into_iter().flat_map(|recipe| [3, 4, 5].map(|terms| recipe.with_terms(terms)));
+        [self.spectra, self.autocorr, self.gaussians, self.segments, self.peaks].into_iter().flatten().chain(for_pulses)
+    }
+
     /// The recipes that make FFTs.
     pub fn transforms(&self) -> impl Iterator<Item = Recipe> {
         [self.spectra, self.autocorr].into_iter().flatten()

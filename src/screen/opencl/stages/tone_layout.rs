@@ -46,6 +46,12 @@ pub struct SecondStagePrograms {
 }
 
 impl ToneLayout {
+    /// Every program that it uses.
+    pub fn recipes(self) -> impl Iterator<Item = Recipe> {
+        let for_second_stage = self.second_stage.into_iter().flat_map(|stage| [stage.short_spectra, stage.confirming]);
+        [self.spectra, self.sums].into_iter().chain(self.tracks).chain(for_second_stage)
+    }
+
     /// Returns `None` if the device cannot hold the detector's coherence level.
     pub fn new(subband: &Subband, detector: &Detector, limits: &Limits) -> Option<Self> {
         let CoherenceLevel { fft_len, tree, .. } = detector.coherence_level;
