@@ -112,8 +112,12 @@ impl RecordingEngineArgs {
 ///
 /// The engine is never dropped, because closing a device takes longer than leaving that to the process's exit.
 pub fn start_engine(builder: EngineBuilder) -> Result<ManuallyDrop<Engine>, Error> {
-    builder.after(supervisor::history().crashes).build().map(ManuallyDrop::new)
+    let helper_command = super::invocation::launcher().ok().map(|words| [words, vec![COMPILE_HELPER.into()]].concat());
+    builder.helper_command(helper_command).after(supervisor::history().crashes).build().map(ManuallyDrop::new)
 }
+
+/// The one argument with which the program starts itself to compile kernels.
+pub const COMPILE_HELPER: &str = "--compile-helper";
 
 /// Fails if a driver has crashed an earlier copy of this process. It is for commands that test or time a device, and
 /// so must not recover.

@@ -33,16 +33,18 @@ pub fn words() -> Vec<OsString> {
     }
 }
 
+/// The words that start this program, without any arguments. There is at least one.
+pub fn launcher() -> io::Result<Vec<OsString>> {
+    match HOSTED.get().filter(|hosted| !hosted.launcher.is_empty()) {
+        Some(hosted) => Ok(hosted.launcher.clone()),
+        None => Ok(vec![std::env::current_exe()?.into()]),
+    }
+}
+
 /// A command that starts this program again with the same arguments.
 pub fn restart_command() -> io::Result<Command> {
-    let mut command = match HOSTED.get().and_then(|hosted| hosted.launcher.split_first()) {
-        Some((interpreter, its_arguments)) => {
-            let mut command = Command::new(interpreter);
-            command.args(its_arguments);
-            command
-        }
-        None => Command::new(std::env::current_exe()?),
-    };
-    command.args(&words()[1..]);
+    let launcher = launcher()?;
+    let mut command = Command::new(&launcher[0]);
+    command.args(&launcher[1..]).args(&words()[1..]);
     Ok(command)
 }

@@ -52,9 +52,10 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::screen::opencl::serve_compile_orders;
 use crate::system;
 use crate::text::printable;
-use engine_args::RecordingEngineArgs;
+use engine_args::{COMPILE_HELPER, RecordingEngineArgs};
 
 /// Searches radio samples for drifting tones, spikes, echoes, Gaussians, pulses and triplets.
 #[derive(Parser)]
@@ -146,6 +147,9 @@ pub fn main() -> ! {
     system::prepare_process();
     system::ask_for_one_device_channel();
     let words: Vec<OsString> = invocation::words().into_iter().skip(1).collect();
+    if words == [COMPILE_HELPER] {
+        system::exit(serve_compile_orders(&mut std::io::stdin(), &mut std::io::stdout()).map_or(1, |()| 0));
+    }
     let is_worker_mode = words.first().is_none_or(|word| word.to_string_lossy().starts_with('-'));
     if is_worker_mode {
         supervisor::exit(worker::main(&words, || Arguments::command().render_help().to_string()));

@@ -1,5 +1,6 @@
 //! Collects the options of an [`Engine`], checks them, and builds it.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -78,6 +79,12 @@ impl EngineBuilder {
     /// Where compiled kernels are kept, if anywhere. The default is `multibeam` in the user's cache folder.
     pub fn kernel_cache(mut self, folder: Option<PathBuf>) -> Self {
         self.options.tuning.cache = folder;
+        self
+    }
+
+    /// Gives the command line of a process that serves orders to compile.
+    pub(crate) fn helper_command(mut self, command: Option<Vec<OsString>>) -> Self {
+        self.options.tuning.helper_command = command;
         self
     }
 

@@ -22,7 +22,7 @@ use crate::science::{Kind, Search};
 use crate::screen::{Fault, ReadySignal, UpcomingWork};
 
 /// The most threads that compile at once.
-const MOST_COMPILERS: usize = 16;
+const MOST_COMPILERS: usize = 12;
 
 /// The CPU stands in only if one thread could do the search in this time. A longer one gains more from leaving the cores to the compilers.
 const LONGEST_STAND_IN_S: f64 = 60.0;
@@ -42,6 +42,8 @@ pub struct Worker {
     stand_in: Option<Device>,
     /// Whether there is room for several compilers at once, and for a stand-in.
     pub(super) has_spare_memory: bool,
+    /// Whether its device is known to be there, so that a stand-in need not wait for it to open.
+    pub(super) has_listed_gpu: bool,
 }
 
 /// A kind of signal, and whether the screen found the one that the self-test plants.
@@ -59,6 +61,7 @@ impl Worker {
             device,
             stand_in: None,
             has_spare_memory: true,
+            has_listed_gpu: false,
         }
     }
 
@@ -76,11 +79,12 @@ impl Worker {
         let is_search = matches!(work, UpcomingWork::Search(_));
         device.prepare(work, threads, signal);
         if self.stand_in.is_none() && is_small && self.has_spare_memory && device.is_optional_gpu() {
-            if is_search {
+            if is_search && !self.has_listed_gpu {
                 device.make_self_test();
             }
-            if device.opens(cancel) && ready.recv_timeout(LOADING_TIME) == Err(RecvTimeoutError::Timeout) {
-                log::info!("The CPU searches while the GPU's kernels are compiled");
+            let is_late = || ready.recv_timeout(LOADING_TIME) == Err(RecvTimeoutError::Timeout);
+            if self.has_listed_gpu && !device.is_untroubled() || device.opens(cancel) && is_late() {
+                log::info!("The CPU searches until the GPU is ready");
                 self.stand_in = Device::stand_in(&WorkerOptions::default(), &self.pool);
             }
         }

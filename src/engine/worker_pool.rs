@@ -136,6 +136,7 @@ impl Engine {
     ) -> Result<(), Error> {
         let serve = |worker: &mut Worker, next: Next<Item>| {
             worker.has_spare_memory = worker_pool.has_spare_memory;
+            worker.has_listed_gpu = worker_pool.has_gpu();
             // The first item that the device gets opens and tests it. Only then can the worker have partners.
             let mut items = std::iter::from_fn(next);
             for item in items.by_ref() {

@@ -12,6 +12,9 @@ const CUTTING_S: f64 = 10e-9;
 /// The time that one thread takes to flatten a sample of a subband.
 const FLATTENING_S: f64 = 15e-9;
 
+/// What the CPU's screen takes for a sample of a subband at each coherence level, however few drift rates there are.
+const LEVEL_S: f64 = 40e-9;
+
 /// The time that one thread takes to condition a sample of a tile.
 const CONDITIONING_S: f64 = 200e-9;
 
@@ -44,7 +47,8 @@ pub fn durations(plan: &SearchPlan, worker_pool: &WorkerPool, threads: usize) ->
     let tones_s = match plan.voltage_tones() {
         Some(tones) => {
             let preparing_s = CUTTING_S * tones.input_samples() + FLATTENING_S * tones.subband_samples();
-            tones.cost() / speed + preparing_s / threads
+            let levels = if worker_pool.has_gpu() { 0 } else { tones.stretches[0].layout.levels.len() };
+            tones.cost() / speed + (preparing_s + LEVEL_S * levels as f64 * tones.subband_samples()) / threads
         }
         None => (plan.cost() - plan.cost_of_tiles()) / speed,
     };

@@ -160,21 +160,22 @@ def pace(arguments: argparse.Namespace) -> None:
     """The time that a whole search takes for each second of a wide stream with one tone, which is fed as fast as it is taken."""
     rate = arguments.rate or 2_400_000
     random = np.random.default_rng(arguments.seed)
-    # Making noise is slower than searching it, so each second is a random part of one table. The tone has whole turns in a second.
+    # The tone has whole turns in a second, so one second of it serves for all.
     tone = Tone(rate // 5, 0, 0, arguments.seconds, 10)
-    table_of_noise = (14 * random.standard_normal(2 * rate + (1 << 24), dtype=np.float32) + 128).clip(8, 247)
     carrier = 20 * (10 ** (tone.cn0_db_hz / 10) / rate) ** 0.5 * np.exp(2j * np.pi * tone.hz * np.arange(rate) / rate)
     parts = carrier.astype(np.complex64).view(np.float32)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with (folder / "samples").open("wb") as samples:
-            for first in random.integers(1 << 24, size=arguments.seconds):
-                (table_of_noise[first : first + 2 * rate] + parts).astype(np.uint8).tofile(samples)
+            for _ in range(arguments.seconds):
+                noise = np.float32(200**0.5) * random.standard_normal(2 * rate, dtype=np.float32)
+                (noise + parts + 128).astype(np.uint8).tofile(samples)
         began = time.monotonic()
-        search = start_search(folder, rate, arguments.options)
+        search = start_search(folder, rate, ["--integration", str(arguments.integration), *arguments.options])
         subprocess.run(["cat", folder / "samples"], stdout=search.stdin, check=False)
         rows = finish(search, folder)
-        load = (time.monotonic() - began) / arguments.seconds
+        # Each stretch adds half of its time to the stream, apart from the first, which adds all of it.
+        load = (time.monotonic() - began) / (arguments.seconds - arguments.integration / 2)
     found = sum(map(tone.has_row, rows))
     print(f"{rate} samples a second: {load:.2f} s for each second. Rows of the tone: {found}; others: {len(rows) - found}")
 
@@ -186,6 +187,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rate", type=int, help="samples a second, for night and pace")
     parser.add_argument("--seconds", type=int, default=600, help="the length of the stream, for pace")
+    parser.add_argument("--integration", type=int, default=STRETCH_S, help="for pace")
     parser.add_argument("--trials", type=int, default=12, help="streams of 30 tones at each start, for seams")
     parser.add_argument("--jobs", type=int, default=2, help="searches at once, for seams")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the night's outputs there")

@@ -1,10 +1,13 @@
-//! Makes programs before they are needed, on several threads, since a driver compiles each on one core.
+//! Makes programs before they are needed, on several threads, since a driver compiles each on one core. Where it
+//! can, each thread has a helper process do the compiling.
 
 use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use super::api::Context;
+use super::helper::CompileHelper;
 use super::opened::OpenedDevice;
 use super::programs::Compilable;
 use crate::screen::ReadySignal;
@@ -12,6 +15,9 @@ use crate::system::lock;
 
 /// Drivers' compilers need much stack.
 const STACK_BYTES: usize = 16 << 20;
+
+/// A helper opens a context, which takes up to a quarter of this from the device.
+const DEVICE_BYTES_PER_THREAD: usize = 2 << 30;
 
 /// Each program waits with a share in the signal of the work that needs it.
 type WaitingPrograms<Recipe> = Mutex<VecDeque<(Recipe, Arc<ReadySignal>)>>;
@@ -43,22 +49,41 @@ impl<Recipe: Compilable + Send + Sync + 'static> Compilers<Recipe> {
         let ready = Arc::new(ready);
         lock(&self.waiting).extend(missing.iter().map(|&recipe| (recipe, Arc::clone(&ready))));
 
+        let most_threads = most_threads.min(device.info.memory / DEVICE_BYTES_PER_THREAD);
         self.threads.retain(|thread| !thread.is_finished());
         // A thread that is still counted may be about to end, so one is always started.
-        for _ in 0..missing.len().min(most_threads.saturating_sub(self.threads.len()).max(1)) {
+        let new_threads = missing.len().min(most_threads.saturating_sub(self.threads.len()).max(1));
+        for number in 0..new_threads {
             let (device, waiting) = (device.clone(), Arc::clone(&self.waiting));
-            let compile = move || {
-                // Without a queue nothing is made, and the screen then meets the same fault itself.
-                let context = Context::with_new_queue(&device.context);
-                for (recipe, _ready) in std::iter::from_fn(|| lock(&waiting).pop_front()) {
-                    context.iter().for_each(|context| device.programs.make_ahead(context, recipe));
-                }
-            };
+            // The first thread uses this process's compiler, which is ready sooner than a helper's.
+            let compile = move || compile_waiting(&device, &waiting, number > 0);
             self.threads.extend(thread::Builder::new().name("compiler".into()).stack_size(STACK_BYTES).spawn(compile));
         }
         if self.threads.is_empty() {
             lock(&self.waiting).clear();
         }
+    }
+}
+
+fn compile_waiting<Recipe: Compilable>(
+    device: &OpenedDevice<Recipe>,
+    waiting: &WaitingPrograms<Recipe>,
+    may_have_helper: bool,
+) {
+    // Without a queue nothing is made, and the screen then meets the same fault itself.
+    let context = Context::with_new_queue(&device.context);
+    // The helper is started for the first program that is not in the cache, and is given up if it fails.
+    let mut command = device.tuning.helper_command.as_deref().filter(|_| may_have_helper);
+    let mut helper = None;
+    let mut in_helper = |options: &CStr, source: &str| {
+        let started = command.take().and_then(|command| CompileHelper::start(command, &device.info).ok());
+        let mut working = started.or(helper.take())?;
+        let binary = working.compile(options, source).ok()?;
+        helper = Some(working);
+        Some(binary)
+    };
+    for (recipe, _ready) in std::iter::from_fn(|| lock(waiting).pop_front()) {
+        context.iter().for_each(|context| device.programs.make_ahead(context, recipe, &mut in_helper));
     }
 }
 

@@ -42,6 +42,9 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
 /// A program once it has been made, or a failure that no queue has been told of yet. The lock is held while it is compiled.
 type ProgramSlot = Mutex<Option<Result<Arc<Program>, Fault>>>;
 
+/// Takes a compiler's options and a source text, and may return the binary.
+pub(super) type CompileElsewhere<'a> = dyn FnMut(&CStr, &str) -> Option<Vec<u8>> + 'a;
+
 /// The programs that have been made in one context.
 pub struct ProgramStore<Recipe> {
     cache: Option<KernelCache>,
@@ -67,16 +70,43 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
     pub fn program(&self, context: &Context, recipe: Recipe) -> Result<Arc<Program>, Fault> {
         let slot = self.slot_of(recipe);
         let mut slot = lock(&slot);
-        let program =
-            slot.take().unwrap_or_else(|| load_or_build(context, recipe, self.cache.as_ref()).map(Arc::new))?;
+        let program = slot.take().unwrap_or_else(|| self.load_or_build(context, recipe, &mut |_, _| None))?;
         *slot = Some(Ok(Arc::clone(&program)));
         Ok(program)
     }
 
     /// Makes a program before it is needed. If that fails, the queue that needs it gets the fault.
-    pub(super) fn make_ahead(&self, context: &Context, recipe: Recipe) {
+    pub(super) fn make_ahead(&self, context: &Context, recipe: Recipe, elsewhere: &mut CompileElsewhere) {
         let slot = self.slot_of(recipe);
-        lock(&slot).get_or_insert_with(|| load_or_build(context, recipe, self.cache.as_ref()).map(Arc::new));
+        lock(&slot).get_or_insert_with(|| self.load_or_build(context, recipe, elsewhere));
+    }
+
+    fn load_or_build(
+        &self,
+        context: &Context,
+        recipe: Recipe,
+        elsewhere: &mut CompileElsewhere,
+    ) -> Result<Arc<Program>, Fault> {
+        let source = recipe.text();
+        let entry = self.cache.as_ref().map(|cache| cache.entry(recipe.name(), recipe.options(), &source));
+        if let Some(program) = entry.as_ref().and_then(|entry| load(context, recipe, entry)) {
+            return Ok(Arc::new(program));
+        }
+
+        let start = Instant::now();
+        let binary = elsewhere(recipe.options(), &source);
+        let (program, binary) = match binary.and_then(|binary| Some((from_binary(context, recipe, &binary)?, binary))) {
+            Some((program, binary)) => (program, Some(binary)),
+            None => (build(context, recipe, &source)?, None),
+        };
+        let place = if binary.is_some() { ", in a helper" } else { "" };
+        log::debug!("Built {recipe:?} in {:.3} s{place}", start.elapsed().as_secs_f64());
+        if let Some(entry) = entry
+            && let Err(error) = entry.store(&binary.unwrap_or_else(|| program.binary().unwrap_or_default()))
+        {
+            log::debug!("Cannot cache a kernel as {}: {error}", entry.path.display());
+        }
+        Ok(Arc::new(program))
     }
 
     /// Whether [`Self::program`] would answer at once.
@@ -125,29 +155,14 @@ impl<Recipe: Compilable> KernelStore<Recipe> {
     }
 }
 
-fn load_or_build(context: &Context, recipe: impl Compilable, cache: Option<&KernelCache>) -> Result<Program, Fault> {
-    let source = recipe.text();
-    let entry = cache.map(|cache| cache.entry(recipe.name(), recipe.options(), &source));
-    if let Some(program) = entry.as_ref().and_then(|entry| load(context, recipe, entry)) {
-        return Ok(program);
-    }
-
-    let start = Instant::now();
-    let program = build(context, recipe, &source)?;
-    log::debug!("Built {recipe:?} in {:.3} s", start.elapsed().as_secs_f64());
-    if let Some(entry) = entry
-        && let Err(error) = entry.store(&program.binary().unwrap_or_default())
-    {
-        log::debug!("Cannot cache a kernel as {}: {error}", entry.path.display());
-    }
-    Ok(program)
+fn from_binary(context: &Context, recipe: impl Compilable, binary: &[u8]) -> Option<Program> {
+    context.program_from_binary(binary).ok().filter(|program| context.build(program, recipe.options()).is_ok())
 }
 
 /// Returns `None` if the program is not in the cache, or if its file is damaged or the driver refuses it.
 fn load(context: &Context, recipe: impl Compilable, entry: &CacheEntry) -> Option<Program> {
     let binary = entry.load().ok()?;
-    let program = binary.and_then(|binary| context.program_from_binary(&binary).ok());
-    let program = program.filter(|program| context.build(program, recipe.options()).is_ok());
+    let program = binary.and_then(|binary| from_binary(context, recipe, &binary));
     if program.is_none() {
         log::info!("The cached {} kernel is damaged; rebuilding it", recipe.name());
     }

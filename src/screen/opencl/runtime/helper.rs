@@ -1,0 +1,80 @@
+//! Compiles programs in another process, the *helper*. NVIDIA's driver compiles only one at a time in each process, however
+//! many threads ask it to.
+//!
+//! The helper reads each order from its standard input, and writes the binary to its standard output. Each message is its
+//! length in four bytes, and then its bytes.
+
+use std::ffi::{CStr, CString, OsString};
+use std::io::{self, Read, Write};
+use std::process::{Child, Command, Stdio};
+
+use byteorder::{LittleEndian, ReadBytesExt, WriteBytesExt};
+
+use super::api::{Context, SharedContext};
+use super::devices::{DeviceInfo, list_devices};
+
+/// No message is longer. A length beyond it is something that a driver has printed.
+const LONGEST_MESSAGE: u32 = 64 << 20;
+
+fn send(out: &mut impl Write, message: &[u8]) -> io::Result<()> {
+    out.write_u32::<LittleEndian>(message.len() as u32)?;
+    out.write_all(message).and_then(|()| out.flush())
+}
+
+fn receive(input: &mut impl Read) -> io::Result<Vec<u8>> {
+    let len = Some(input.read_u32::<LittleEndian>()?).filter(|&len| len <= LONGEST_MESSAGE);
+    let mut message = vec![0; len.ok_or(io::ErrorKind::InvalidData)? as usize];
+    input.read_exact(&mut message).map(|()| message)
+}
+
+/// Dropping this ends the process.
+pub struct CompileHelper(Child);
+
+impl CompileHelper {
+    /// `command` is a command line that calls [`serve_compile_orders`].
+    pub fn start(command: &[OsString], device: &DeviceInfo) -> io::Result<Self> {
+        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        let mut command = Command::new(program);
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut helper = Self(command.spawn()?);
+        helper.send(&[format!("{} {device}", device.number).as_bytes()])?;
+        Ok(helper)
+    }
+
+    fn send(&mut self, messages: &[&[u8]]) -> io::Result<()> {
+        let input = self.0.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        messages.iter().try_for_each(|message| send(input, message))
+    }
+
+    /// Returns the driver's binary.
+    pub fn compile(&mut self, options: &CStr, source: &str) -> io::Result<Vec<u8>> {
+        self.send(&[options.to_bytes(), source.as_bytes()])?;
+        receive(self.0.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?)
+    }
+}
+
+impl Drop for CompileHelper {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Does a helper's work, until the orders end or one fails. Whoever gave a failed order compiles it again, to see why.
+pub fn serve_compile_orders(
+    orders: &mut impl Read,
+    binaries: &mut impl Write,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let wanted = receive(orders)?;
+    let devices = list_devices()?;
+    let is_wanted = |device: &&DeviceInfo| format!("{} {device}", device.number).as_bytes() == wanted;
+    let device = devices.iter().find(is_wanted).ok_or("there is no such device")?;
+    let context = Context::with_new_queue(&SharedContext::open(device.device)?)?;
+    while let Ok(options) = receive(orders) {
+        let options = CString::new(options)?;
+        let program = context.program_from_source(&String::from_utf8(receive(orders)?)?)?;
+        context.build(&program, &options)?;
+        send(binaries, &program.binary()?)?;
+    }
+    Ok(())
+}
