@@ -148,7 +148,9 @@ pub fn main() -> ! {
     system::ask_for_one_device_channel();
     let words: Vec<OsString> = invocation::words().into_iter().skip(1).collect();
     if words == [COMPILE_HELPER] {
-        system::exit(serve_compile_orders(&mut std::io::stdin(), &mut std::io::stdout()).map_or(1, |()| 0));
+        logger::start(logger::LogWriter::stderr());
+        let outcome = serve_compile_orders(&mut std::io::stdin(), &mut std::io::stdout());
+        system::exit(outcome.inspect_err(|error| log::error!("The compiling helper stops: {error}")).map_or(1, |()| 0));
     }
     let is_worker_mode = words.first().is_none_or(|word| word.to_string_lossy().starts_with('-'));
     if is_worker_mode {

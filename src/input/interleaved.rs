@@ -12,7 +12,7 @@ use std::sync::Arc;
 use num_complex::Complex32;
 
 use super::encoding::{CodeValues, Encoding};
-use super::opening::PlainLayout;
+use super::plain_layout::PlainLayout;
 use super::runs::{FileExtent, Runs};
 use super::{Source, Stream};
 use crate::model::StreamId;

@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
 use super::interleaved::Interleaved;
-use super::opening::{Opening, PlainLayout};
+use super::opening::Opening;
+use super::plain_layout::PlainLayout;
 use super::runs::Runs;
 use crate::error::Error;
 use crate::model::Start;

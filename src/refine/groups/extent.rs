@@ -67,6 +67,10 @@ impl HitExtent {
         self.seconds().start.max(other.seconds().start)..self.seconds().end.min(other.seconds().end)
     }
 
+    pub fn width_hz(&self) -> f64 {
+        2.0 * self.half_width_hz
+    }
+
     fn longest_pause_s(&self) -> f64 {
         let Range { start, end } = self.seconds();
         let is_straight_tone = self.is_straight && !self.cn0_db_hz.is_nan();
@@ -132,6 +136,17 @@ impl HitExtent {
         pause_s <= longest_pause_s
             && (drift - other_drift).abs() <= drift_uncertainty
             && (hz - other_hz).abs() <= near_hz + drift_uncertainty * pause_s.abs() / 2.0
+    }
+
+    /// Whether one ends where the other starts, at whatever drift rates, after a pause that is no longer than either.
+    pub fn abuts(&self, other: &Self) -> bool {
+        let common = self.common_seconds(other);
+        let duration_s = |extent: &Self| extent.seconds().end - extent.seconds().start;
+        let time_s =
+            if self.seconds().start < other.seconds().start { other.seconds().start } else { other.seconds().end };
+        let apart_hz = self.track.frequency_at(time_s) - other.track.frequency_at(time_s);
+        (common.start - common.end).abs() <= duration_s(self).min(duration_s(other))
+            && apart_hz.abs() <= self.half_width_hz + other.half_width_hz
     }
 
     /// Whether the two touch or cross while both last.

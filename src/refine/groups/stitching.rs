@@ -16,6 +16,13 @@ const COVERED_SHARE: f64 = 0.9;
 /// Two parts are compared only if they have this share of the shorter one's time in common.
 const LEAST_COMMON_SHARE: f64 = 0.2;
 
+/// A part is only a tone's *tip* if it has less than this share of that tone's energy.
+const TIP_SHARE: f64 = 0.25;
+
+/// A stretch that holds only a few seconds of a strong tone may take them for a faint tone that lasts throughout. Such a
+/// part is at least this much fainter.
+const SMEARED_TIP_DB: f64 = 15.0;
+
 struct StitchedRow {
     index: usize,
     extent: HitExtent,
@@ -25,6 +32,35 @@ struct StitchedRow {
 
 fn duration_of(seconds: &Range<f64>) -> f64 {
     seconds.end - seconds.start
+}
+
+fn energy(cn0_db_hz: f64, duration_s: f64) -> f64 {
+    10f64.powf(cn0_db_hz / 10.0) * duration_s
+}
+
+/// How a part at one end of a tone relates to it.
+enum Tip {
+    /// It holds the tone's first or last seconds.
+    Short,
+    /// It owes its power to those seconds, but its track leads elsewhere.
+    Smeared,
+}
+
+impl Tip {
+    fn of(row: &StitchedRow, tone: &Hit, part: &Hit, part_extent: &HitExtent) -> Option<Self> {
+        let (tone_db, part_db) = tone.cn0_db_hz.zip(part.cn0_db_hz)?;
+        let [tone_s, part_s] = [tone, part].map(|hit| hit.footprint.span_s);
+        if energy(part_db, part_s) > TIP_SHARE * energy(tone_db, tone_s) || !row.extent.abuts(part_extent) {
+            return None;
+        }
+        if part_s <= TIP_SHARE * tone_s {
+            return Some(Self::Short);
+        }
+        let far_s = if part.time_s < tone.time_s { part_extent.seconds().start } else { part_extent.seconds().end };
+        let is_straight = |hit: &Hit| hit.wander_hz.is_some_and(|wander_hz| wander_hz == 0.0);
+        let leads_elsewhere = (tone.frequency_at(far_s) - part.frequency_at(far_s)).abs() > part_extent.width_hz();
+        (tone_db - part_db >= SMEARED_TIP_DB && is_straight(part) && leads_elsewhere).then_some(Self::Smeared)
+    }
 }
 
 /// Extends the tones that stay, and says for each hit whether it does. The hits must have their groups, and come in
@@ -53,13 +89,21 @@ pub fn stitch(hits: &mut [Hit]) -> Vec<bool> {
         };
         if covered_s >= COVERED_SHARE * duration_of(&seconds) {
             stays[index] = false;
-        } else if let Some(row) = same_tone.into_iter().find(has_measured_the_same) {
-            let (earlier, later) = hits.split_at_mut(index);
-            extend(&mut earlier[row.index], &later[0]);
-            row.extent = HitExtent::of(&hits[row.index]);
-            stays[index] = false;
-        } else {
-            rows.push(StitchedRow { index, extent: part, measured_seconds: seconds });
+            continue;
+        }
+        let overlapped = same_tone.into_iter().find(has_measured_the_same).map(|row| row.index);
+        let tip = rows.iter().find_map(|row| Some((row.index, Tip::of(row, &hits[row.index], &hits[index], &part)?)));
+        match (overlapped, tip) {
+            (Some(extended), _) | (None, Some((extended, Tip::Short))) => {
+                let (earlier, later) = hits.split_at_mut(index);
+                extend(&mut earlier[extended], &later[0]);
+                rows.iter_mut()
+                    .filter(|row| row.index == extended)
+                    .for_each(|row| row.extent = HitExtent::of(&hits[extended]));
+                stays[index] = false;
+            }
+            (None, Some((_, Tip::Smeared))) => stays[index] = false,
+            (None, None) => rows.push(StitchedRow { index, extent: part, measured_seconds: seconds }),
         }
     }
     stays
@@ -82,7 +126,6 @@ fn extend(tone: &mut Hit, part: &Hit) {
     }
 
     let span_s = tone.footprint.span_s + added_s;
-    let energy = |cn0_db_hz: f64, duration_s: f64| 10f64.powf(cn0_db_hz / 10.0) * duration_s;
     tone.cn0_db_hz = tone.cn0_db_hz.zip(part.cn0_db_hz).map(|(of_tone, of_part)| {
         10.0 * ((energy(of_tone, tone.footprint.span_s) + energy(of_part, added_s)) / span_s).log10()
     });
@@ -93,4 +136,37 @@ fn extend(tone: &mut Hit, part: &Hit) {
     tone.duration_s = Some(span_s);
     tone.footprint.span_s = span_s;
     tone.footprint.track = Some(track);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Origin;
+
+    /// A straight tone of one group, which passes through 1000 Hz at 300 s.
+    fn part(seconds: Range<f64>, drift: f64, cn0_db_hz: f64) -> Hit {
+        let point_at = |time_s: f64| (time_s, 1000.0 + drift * (time_s - 300.0));
+        let mut hit = Hit::new(HitKind::Tone, Origin::Unit { name: "test".into() });
+        (hit.time_s, hit.frequency_hz) = point_at((seconds.start + seconds.end) / 2.0);
+        hit.drift_hz_per_s = drift;
+        hit.cn0_db_hz = Some(cn0_db_hz);
+        hit.wander_hz = Some(0.0);
+        hit.footprint.span_s = duration_of(&seconds);
+        hit.footprint.removed_hz = Some(1.0);
+        hit.footprint.track = Some(Track(vec![point_at(seconds.start), point_at(seconds.end)]));
+        hit
+    }
+
+    #[test]
+    fn the_tip_of_a_tone_gets_no_row_but_a_tone_that_goes_on_faintly_does() {
+        let with_strong_tone = |other: Hit| {
+            let mut hits = [part(300.0..550.0, 0.5, 18.0), other];
+            (stitch(&mut hits)[1], hits[0].footprint.span_s)
+        };
+        assert_eq!(with_strong_tone(part(292.0..300.0, 0.9, 18.0)), (false, 258.0));
+        assert_eq!(with_strong_tone(part(0.0..300.0, -0.1, -1.0)), (false, 250.0));
+        assert_eq!(with_strong_tone(part(0.0..300.0, 0.5, -1.0)), (true, 250.0));
+        assert_eq!(with_strong_tone(part(0.0..300.0, -0.1, 18.0)), (true, 250.0));
+        assert_eq!(with_strong_tone(part(200.0..208.0, 0.5, 18.0)), (true, 250.0));
+    }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
@@ -76,9 +77,10 @@ fn compile_waiting<Recipe: Compilable>(
     let mut command = device.tuning.helper_command.as_deref().filter(|_| may_have_helper);
     let mut helper = None;
     let mut in_helper = |options: &CStr, source: &str| {
-        let started = command.take().and_then(|command| CompileHelper::start(command, &device.info).ok());
-        let mut working = started.or(helper.take())?;
-        let binary = working.compile(options, source).ok()?;
+        let give_up = |error: &io::Error| log::debug!("A compiling helper has failed: {error}");
+        let start = |command| CompileHelper::start(command, &device.info).inspect_err(give_up).ok();
+        let mut working = command.take().and_then(start).or(helper.take())?;
+        let binary = working.compile(options, source).inspect_err(give_up).ok()?;
         helper = Some(working);
         Some(binary)
     };

@@ -35,7 +35,8 @@ impl CompileHelper {
     pub fn start(command: &[OsString], device: &DeviceInfo) -> io::Result<Self> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let messages = if log::log_enabled!(log::Level::Debug) { Stdio::inherit() } else { Stdio::null() };
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages);
         let mut helper = Self(command.spawn()?);
         helper.send(&[format!("{} {device}", device.number).as_bytes()])?;
         Ok(helper)
