@@ -10,6 +10,7 @@ use rayon::ThreadPoolBuilder;
 use super::options::WorkerOptions;
 use super::recovery::{Crashes, raise_caution};
 use super::{Backend, Engine, MOST_THREADS, Processor};
+use crate::screen::opencl::HelperCommand;
 use crate::error::{Error, OptionName, require};
 use crate::screen::opencl::{DeviceChoice, Tuning};
 
@@ -84,7 +85,7 @@ impl EngineBuilder {
 
     /// Gives the command line of a process that serves orders to compile.
     pub(crate) fn helper_command(mut self, command: Option<Vec<OsString>>) -> Self {
-        self.options.tuning.helper_command = command;
+        self.options.tuning.helper_command = command.map(HelperCommand::new);
         self
     }
 

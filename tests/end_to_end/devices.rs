@@ -48,19 +48,28 @@ fn another_makes_gpu_is_installed_by_its_name() {
 fn kernels_that_spill_give_way_to_leaner_ones() {
     let folder = Folder::new();
     folder.write("spills.sh", "echo 4096");
-    let call = folder.multibeam("run -o result -v --no-cache").arg(workunit("small"));
+    let call = folder.multibeam("run -o result -v --no-cache --backend opencl --threads 2").arg(workunit("small"));
     call.driver("GPU=1")
         .env("SPILLS", "sh spills.sh")
         .succeeds()
+        .says(", in a helper")
         .says("the compiled pulses kernel does not fit the device's registers")
         .says("Device faults: 0, fallbacks to the CPU: 0");
     assert!(folder.read("result") == expected("small"));
 
     folder.multibeam("synth -o wide --samples 32768 --max-drift 1 --set analysis_fft_lengths=16384").succeeds();
     folder.multibeam("run wide -o right --backend cpu").succeeds();
-    let call = folder.multibeam("run wide -o result -v").driver("GPU=1").env("SPILLS", "sh spills.sh");
+    let call = folder.multibeam("run wide -o result -v --backend opencl").driver("GPU=1").env("SPILLS", "sh spills.sh");
     call.succeeds().says("the compiled spectra kernel does not fit the device's registers").says("faults: 0");
     assert!(folder.read("result") == folder.read("right"));
+}
+
+#[test]
+fn a_first_small_search_does_not_wait_for_the_compiler() {
+    let folder = Folder::new();
+    let call = folder.multibeam("run -o result --no-cache").arg(workunit("small"));
+    call.driver("GPU=1").env("POCL_KERNEL_CACHE", "0").succeeds().says("The CPU searches until the GPU is ready");
+    assert!(folder.read("result") == expected("small"));
 }
 
 #[test]
@@ -80,11 +89,11 @@ fn launches_stay_split_whatever_the_devices_clock_says() {
 fn a_gpu_that_vanishes_is_a_fault_and_the_cpu_goes_on() {
     let (folder, gone) =
         (Folder::new(), format!("GPU=1 FAULT=vanish FAULT_AT={}", moment("clEnqueueNDRangeKernel", 7)));
-    let run = folder.multibeam("run -o result").arg(workunit("small"));
+    let run = folder.multibeam("run -o result --device 0").arg(workunit("small"));
     run.driver(&gone).succeeds().says("Device faults: 3, fallbacks to the CPU: 1");
     assert!(folder.read("result") == expected("small"));
 
-    folder.multibeam("synth -o r.sigmf-meta --rate 8k --samples 65536 --inject tone:hz=900,power=0.01").succeeds();
+    folder.multibeam("synth -o r.sigmf-meta --rate 8k --samples 400000 --inject tone:hz=900,power=0.01").succeeds();
     let search = |words: &str| folder.multibeam(&format!("search r.sigmf-meta --max-drift 1 {words}"));
     search("-o right --backend cpu").succeeds();
     let two_gpus = search("-o out").env("POCL_DEVICES", "pthread pthread");

@@ -168,9 +168,10 @@ fn a_wandering_tone_is_one_group_across_stretches() {
     let mut voltages = Voltages::noise(500.0, 600.0, &mut fastrand::Rng::with_seed(3));
     add_curve(&mut voltages, 8.0, (0.0, 600.0), |time_s| 80.0 + 3.0 * (time_s / 30.0).sin());
     let hits = voltages.search(&Folder::new(), "--kinds tone --max-drift 0.3 --integration 150");
-    let groups =
-        hits.iter().filter(|hit| (number(hit, "frequency_hz") - 80.0).abs() < 5.0).map(|hit| number(hit, "group"));
-    assert_eq!(Vec::from_iter(groups), [1.0; 4], "{hits:#?}");
+    let rows = Vec::from_iter(hits.iter().filter(|hit| (number(hit, "frequency_hz") - 80.0).abs() < 5.0));
+    let duration_s: f64 = rows.iter().map(|hit| number(hit, "duration_s")).sum();
+    assert!(rows.len() > 1 && rows.iter().all(|hit| number(hit, "group") == 1.0), "{hits:#?}");
+    assert!((duration_s - 600.0).abs() < 30.0, "{hits:#?}");
 }
 
 #[test]

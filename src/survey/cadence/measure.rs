@@ -3,6 +3,8 @@
 //! The ON scans come first, from each seed outward, so that what is found in one narrows the search in the next. Only
 //! then are the OFF scans looked at. Each scan is read once or twice, for all candidates together.
 
+use std::ops::Range;
+
 use super::candidate::{CadenceCandidate, on_and_off};
 use super::motion::{Fix, resolution_hz};
 use super::searched_scan::SearchedScan;
@@ -20,17 +22,27 @@ const MOST_MISSES_IN_A_ROW: usize = 3;
 /// Two candidates whose tracks stay within this many times their resolution are one signal.
 const TWIN_RESOLUTIONS: f64 = 2.0;
 
-/// Returns the candidates with their measurements, and without those that turn out to repeat a stronger one.
-pub fn measured(mut candidates: Vec<CadenceCandidate>, scans: &[SearchedScan]) -> Result<Vec<CadenceCandidate>, Error> {
+/// Returns the candidates whose seeds lie in a band, with their measurements, and without those that turn out to repeat a
+/// stronger one.
+pub fn measured(
+    mut candidates: Vec<CadenceCandidate>,
+    scans: &[SearchedScan],
+    band_hz: &Range<f64>,
+) -> Result<Vec<CadenceCandidate>, Error> {
     let (on, off) = on_and_off(scans);
     sweep(&mut candidates, scans, on.iter().copied(), |scan, seed_scan| scan >= seed_scan)?;
+    log::debug!("ZZ back {}", candidates.iter().filter(|c| c.is_abandoned).count());
     sweep(&mut candidates, scans, on.iter().rev().copied(), |scan, seed_scan| scan < seed_scan)?;
+    log::debug!("ZZ off {} {}", candidates.len(), candidates.iter().filter(|c| c.is_abandoned).count());
+    let mut candidates = without_twins(candidates, scans);
+    candidates.retain(|candidate| band_hz.contains(&candidate.seed.frequency_hz));
     for scan in off {
         let is_wanted =
             |candidate: &CadenceCandidate| candidate.sighting(scan).line.is_none() || may_be_leakage(candidate, scans);
         measure_scan(&mut candidates, scans, scan, is_wanted)?;
     }
-    Ok(without_twins(candidates, scans))
+    log::debug!("ZZ end 0");
+    Ok(candidates)
 }
 
 /// Goes through the ON scans in one direction. `has_reached` tells whether a scan lies on that side of a seed's.

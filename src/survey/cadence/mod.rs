@@ -57,6 +57,10 @@ use store::HitStore;
 /// The hits of all scans stay in memory while they take less than the memory limit divided by this.
 const STORE_MEMORY_DIVISOR: usize = 16;
 
+/// The band that is being judged may take the memory limit divided by this. The margins of each band are searched again with
+/// its neighbours, and grow with the cadence's length, so fewer bands are quicker.
+const BAND_MEMORY_DIVISOR: usize = 32;
+
 /// The share of the reported progress that the scans' searches take.
 const SEARCHING_SHARE: f64 = 0.9;
 
@@ -279,7 +283,7 @@ impl Cadence {
         // far outside compete for those.
         let margin_hz = 2.0 * stores.iter().map(|store| store.influence_hz).fold(0.0, f64::max);
         let tracks = stores.iter().map(|store| store.total_hits).sum();
-        let bands = store::bands(&stores, margin_hz);
+        let bands = store::bands(&stores, margin_hz, self.options.memory / BAND_MEMORY_DIVISOR);
         // Room that is never used takes no memory, whereas growing would copy the verdicts.
         let mut judgement = Judgement { scans, verdicts: Vec::with_capacity(tracks), outlines: Vec::new() };
         for band in bands {
@@ -292,13 +296,11 @@ impl Cadence {
                 if self.schedule.turns.len() > 1 {
                     candidates.retain(|candidate| is_in_its_strongest_beam(candidate, &scans));
                 }
-                for candidate in measure::measured(candidates, &scans)? {
-                    if band.contains(&candidate.seed.frequency_hz) {
-                        if !matches!(choice, StackChoice::None) {
-                            judgement.outlines.push(StackOutline::new(judgement.verdicts.len(), &candidate, &scans));
-                        }
-                        judgement.verdicts.push(judge::verdict(&candidate, &scans, tracks));
+                for candidate in measure::measured(candidates, &scans, &band)? {
+                    if !matches!(choice, StackChoice::None) {
+                        judgement.outlines.push(StackOutline::new(judgement.verdicts.len(), &candidate, &scans));
                     }
+                    judgement.verdicts.push(judge::verdict(&candidate, &scans, tracks));
                 }
             }
             judgement.narrow_outlines(choice, self.options.memory);

@@ -16,8 +16,9 @@ use crate::model::{BarycentricShift, Hit, Observation, Origin};
 use crate::pipeline::saved::{freeze_hit, restore_hit};
 use crate::report::page;
 
-/// The scans are judged in bands of about this many hits, which take some 5 MiB with their candidates.
-const HITS_IN_BAND: usize = 1 << 12;
+/// The scans are judged in bands of at least this many hits, each of which takes the second figure with its candidate.
+const FEWEST_HITS_IN_BAND: usize = 1 << 12;
+const BYTES_PER_HIT: usize = 1280;
 
 /// A signal's drift rate is taken to change by at most this many Hz/s within a cadence.
 const MOST_DRIFT_CHANGE: f64 = 1.0;
@@ -129,11 +130,12 @@ fn influence_hz(hit: &Hit, cadence_s: f64) -> f64 {
     hit.drift_hz_per_s.abs() * cadence_s + uncertainty_hz + around_hz.max(NEIGHBOURHOOD_HZ)
 }
 
-/// Cuts all frequencies into bands that hold about equal numbers of hits, and are at least `least_hz` wide.
-pub fn bands(stores: &[&HitStore], least_hz: f64) -> Vec<Range<f64>> {
+/// Cuts all frequencies into bands whose hits take about `bytes`, and that are at least `least_hz` wide.
+pub fn bands(stores: &[&HitStore], least_hz: f64, bytes: usize) -> Vec<Range<f64>> {
     let mut frequencies_hz: Vec<f64> = stores.iter().flat_map(|store| store.frequencies_hz.iter().copied()).collect();
     frequencies_hz.sort_unstable_by(f64::total_cmp);
-    let mut inner_edges = Vec::from_iter(frequencies_hz.into_iter().step_by(HITS_IN_BAND));
+    let mut inner_edges =
+        Vec::from_iter(frequencies_hz.into_iter().step_by(FEWEST_HITS_IN_BAND.max(bytes / BYTES_PER_HIT)));
     inner_edges.dedup_by(|later, kept| *later - *kept < least_hz);
     let edges =
         Vec::from_iter([f64::NEG_INFINITY].into_iter().chain(inner_edges.into_iter().skip(1)).chain([f64::INFINITY]));

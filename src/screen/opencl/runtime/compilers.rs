@@ -74,7 +74,7 @@ fn compile_waiting<Recipe: Compilable>(
     // Without a queue nothing is made, and the screen then meets the same fault itself.
     let context = Context::with_new_queue(&device.context);
     // The helper is started for the first program that is not in the cache, and is given up if it fails.
-    let mut command = device.tuning.helper_command.as_deref().filter(|_| may_have_helper);
+    let mut command = device.tuning.helper_command.as_ref().filter(|_| may_have_helper);
     let mut helper = None;
     let mut in_helper = |options: &CStr, source: &str| {
         let give_up = |error: &io::Error| log::debug!("A compiling helper has failed: {error}");

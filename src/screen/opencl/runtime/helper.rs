@@ -27,16 +27,29 @@ fn receive(input: &mut impl Read) -> io::Result<Vec<u8>> {
     input.read_exact(&mut message).map(|()| message)
 }
 
+/// How a process is started that calls [`serve_compile_orders`].
+#[derive(Clone, Debug)]
+pub struct HelperCommand {
+    words: Vec<OsString>,
+    environment: Vec<(OsString, OsString)>,
+}
+
+impl HelperCommand {
+    /// Call this before OpenCL is loaded. Khronos's loader cuts the list of drivers in the environment down to its first.
+    pub fn new(words: Vec<OsString>) -> Self {
+        Self { words, environment: std::env::vars_os().collect() }
+    }
+}
+
 /// Dropping this ends the process.
 pub struct CompileHelper(Child);
 
 impl CompileHelper {
-    /// `command` is a command line that calls [`serve_compile_orders`].
-    pub fn start(command: &[OsString], device: &DeviceInfo) -> io::Result<Self> {
-        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+    pub fn start(HelperCommand { words, environment }: &HelperCommand, device: &DeviceInfo) -> io::Result<Self> {
+        let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
         let messages = if log::log_enabled!(log::Level::Debug) { Stdio::inherit() } else { Stdio::null() };
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages);
+        command.args(arguments).envs(environment.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages);
         let mut helper = Self(command.spawn()?);
         helper.send(&[format!("{} {device}", device.number).as_bytes()])?;
         Ok(helper)

@@ -1,9 +1,10 @@
 //! The settings for how a device is used. A user chooses some, and recovery from a fault changes others.
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use super::helper::HelperCommand;
 
 #[derive(Clone, Debug)]
 pub struct Tuning {
@@ -13,8 +14,8 @@ pub struct Tuning {
     pub largest_buffer: usize,
     /// The folder in which compiled kernels are kept, if any.
     pub cache: Option<PathBuf>,
-    /// A command line that starts a process which compiles programs for this one. Without it, there are none.
-    pub helper_command: Option<Vec<OsString>>,
+    /// What starts a process that compiles programs for this one. Without it, there are none.
+    pub helper_command: Option<HelperCommand>,
     /// Whether the device's cached kernels are thrown away when it is opened. This is set after a fault.
     pub clears_cache: bool,
     /// Whether every launch is timed, which gives a full profile at some cost in speed.
