@@ -14,6 +14,9 @@
 
 #include "lib/common.cl"
 
+// How many powers a work-item loads before it adds them to its points.
+#define ADDENDS 32
+
 // A work-group's local memory. It works on SHORTLISTED_AT_ONCE series of its shortlist at a time.
 typedef struct {
     // The points of those series, scaled to a mean of 1.
@@ -202,11 +205,15 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
     float points[POINTS];
     UNROLL for (uint i = 0; i < POINTS; i++) points[i] = in[i * (size_t)(rows_per_point * fft_len)];
     for (uint j = 1; j < rows_per_point; j++) {
-        // Adding from the far end keeps a compiler from waiting for each load in turn.
-        float addends[POINTS];
         in += fft_len;
-        UNROLL for (uint i = 0; i < POINTS; i++) addends[i] = in[i * (size_t)(rows_per_point * fft_len)];
-        UNROLL for (uint i = POINTS; i-- > 0;) points[i] += addends[i];
+        // Adding from the far end keeps a compiler from waiting for each load in turn. More addends would spill.
+        UNROLL for (uint first = 0; first < POINTS; first += ADDENDS) {
+            float addends[ADDENDS];
+            UNROLL for (uint i = 0; i < ADDENDS; i++)
+                if (first + i < POINTS) addends[i] = in[(first + i) * (size_t)(rows_per_point * fft_len)];
+            UNROLL for (uint i = ADDENDS; i-- > 0;)
+                if (first + i < POINTS) points[first + i] += addends[i];
+        }
     }
     ShortlistedSeries series = {number};
     if (passes_bounds(limits, points, weights, &series) && pair < pairs && bin > 0)

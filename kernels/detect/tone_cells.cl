@@ -43,7 +43,8 @@ INLINE void add_powers(float powers[GROUP_RATES][POINTS], global const uint4 *sp
         vstore4(spectrum[((first_point - APRON + 4 * quad) & (spectrum_len - 1)) / 4], quad, stored);
     float2 held[POINTS + 2 * APRON - 1];
     UNROLL for (int i = 0; i < POINTS + 2 * APRON - 1; i++) {
-        const uint bits = first_point & 1 ? stored[i + 1] : stored[i];
+        // With `?:`, Intel's compiler would choose between addresses, and keep `stored` in memory.
+        const uint bits = select(stored[i], stored[i + 1], first_point & 1);
         held[i] = vloada_half2(0, (const half *)&bits);
     }
     EACH_POINT powers[2][point] = add_power(powers[2][point], held[APRON + point]);

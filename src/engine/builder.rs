@@ -10,8 +10,8 @@ use rayon::ThreadPoolBuilder;
 use super::options::WorkerOptions;
 use super::recovery::{Crashes, raise_caution};
 use super::{Backend, Engine, MOST_THREADS, Processor};
-use crate::screen::opencl::HelperCommand;
 use crate::error::{Error, OptionName, require};
+use crate::screen::opencl::HelperCommand;
 use crate::screen::opencl::{DeviceChoice, Tuning};
 
 impl Engine {

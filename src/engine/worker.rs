@@ -22,7 +22,7 @@ use crate::science::{Kind, Search};
 use crate::screen::{Fault, ReadySignal, UpcomingWork};
 
 /// The most threads that compile at once.
-const MOST_COMPILERS: usize = 12;
+const MOST_COMPILERS: usize = 16;
 
 /// The CPU stands in only if one thread could do the search in this time. A longer one gains more from leaving the cores to the compilers.
 const LONGEST_STAND_IN_S: f64 = 60.0;

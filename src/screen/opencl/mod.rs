@@ -12,7 +12,7 @@ mod screen;
 mod side_queue;
 mod stages;
 
-pub use runtime::{DeviceChoice, DeviceInfo, Tuning, list_devices, HelperCommand, serve_compile_orders};
+pub use runtime::{DeviceChoice, DeviceInfo, HelperCommand, Tuning, list_devices, serve_compile_orders};
 pub use screen::{OpenClScreen, SharedDevice};
 pub use side_queue::{SideQueue, SideWork};
 pub use stages::{Rates, measure_rates};

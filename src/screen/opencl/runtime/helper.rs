@@ -49,7 +49,12 @@ impl CompileHelper {
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
         let messages = if log::log_enabled!(log::Level::Debug) { Stdio::inherit() } else { Stdio::null() };
-        command.args(arguments).envs(environment.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages);
+        command
+            .args(arguments)
+            .envs(environment.iter().cloned())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(messages);
         let mut helper = Self(command.spawn()?);
         helper.send(&[format!("{} {device}", device.number).as_bytes()])?;
         Ok(helper)
