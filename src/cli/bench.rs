@@ -49,7 +49,7 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> CommandResult {
     arguments.engine.verbosity().apply();
     refuse_after_crash()?;
-    let mut engine = start_engine(arguments.engine.builder().time_every_launch(true))?;
+    let mut engine = start_engine(arguments.engine.builder().time_every_launch(true).always_use_gpu())?;
     let mut entries = Vec::new();
     let mut has_failed = false;
     // The device's memory rates are measured for the first file, and kept for the rest.

@@ -6,7 +6,6 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::supervisor;
 use crate::cancel::CancelToken;
@@ -20,9 +19,6 @@ const STDIN: &str = "-";
 
 /// A format is told from the first of these many bytes, or from the second if its header is long.
 const HEAD_BYTES: [u64; 2] = [8 << 10, 1 << 20];
-
-/// The most that is read and not yet written.
-const READ_AHEAD_BYTES: u64 = 4 << 20;
 
 pub fn is_piped(path: &Path) -> bool {
     path == Path::new(STDIN) || files::is_stream(path)
@@ -46,7 +42,7 @@ pub fn inlet_of(pipe: &Path) -> Result<Inlet, Error> {
         return Inlet::new(move || File::open(pipe));
     }
     if io::stdin().is_terminal() {
-        return Err(Error::about(pipe)("standard input is a terminal, and no pipe"));
+        return Err(Error::about(pipe)("standard input is a terminal; pipe the samples in"));
     }
     Inlet::new(system::unbuffered_stdin)
 }
@@ -83,8 +79,8 @@ impl Spool {
         let mut file = File::options().append(true).open(path).map_err(Error::writing(path))?;
         while self.bytes < wanted_bytes {
             cancel.check()?;
-            inlet.allow(READ_AHEAD_BYTES.min(wanted_bytes - self.bytes));
-            match inlet.receive(Duration::from_millis(50)) {
+            inlet.allow(wanted_bytes - self.bytes);
+            match inlet.receive() {
                 Some(InletEvent::Bytes(bytes, _)) => {
                     file.write_all(&bytes).map_err(Error::writing(path))?;
                     self.bytes += bytes.len() as u64;
@@ -108,6 +104,11 @@ impl Spool {
         let mut refusal = None;
         for head_bytes in HEAD_BYTES {
             let has_more = self.read_to(head_bytes, cancel)?;
+            if self.bytes == 0 {
+                return Err(Error::about(&self.pipe)(
+                    "the pipe ended without any samples; did its writer fail to start?",
+                ));
+            }
             match Recording::open_with(&path, options) {
                 Ok(head) => return Ok(head.metadata.plain.is_some().then_some((head, inlet))),
                 Err(error) if !has_more || options.format.is_some_and(Format::is_raw) => return Err(error),

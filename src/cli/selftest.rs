@@ -19,7 +19,7 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> CommandResult {
     arguments.engine.verbosity().apply();
     refuse_after_crash()?;
-    let mut engine = start_engine(arguments.engine.builder())?;
+    let mut engine = start_engine(arguments.engine.builder().always_use_gpu())?;
     let outcomes = engine.first_worker().selftest()?;
     if outcomes.is_empty() {
         return Err(Failure::new("the reference back end has no screen to test"));

@@ -140,6 +140,6 @@ fn show_shortfall(shortfall: &Shortfall) {
         hz.as_ref().map(|hz| format!("--min-freq {} --max-freq {}", hz.start(), hz.end())),
     ];
     let flags = Vec::from_iter(flags.into_iter().flatten()).join(" ");
-    let remedy = if flags.is_empty() { "lower the sample rate".into() } else { format!("it would with {flags}") };
+    let remedy = if flags.is_empty() { "lower the sample rate".into() } else { format!("try {flags}") };
     log::warn!("warning: the search cannot keep up, since a second of samples takes it about {load:.1} s; {remedy}");
 }

@@ -95,6 +95,12 @@ impl EngineBuilder {
         self
     }
 
+    /// Gives a GPU even the work that the CPU would finish sooner.
+    pub(crate) fn always_use_gpu(mut self) -> Self {
+        self.options.always_uses_gpu = true;
+        self
+    }
+
     /// Starts at the recovery level that the crashes of earlier processes have reached.
     pub(crate) fn after(mut self, crashes: Crashes) -> Self {
         self.options.crashes = crashes;

@@ -270,7 +270,7 @@ impl Device {
         Ok(())
     }
 
-    /// This is best done while the device is still opening.
+    /// Makes the self-test's signals, which can be done while the device is still opening.
     pub fn make_self_test(&mut self) {
         if self.needs_checks() && self.self_test.is_empty() {
             self.self_test = self.pool.install(selftest::probes);

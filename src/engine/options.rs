@@ -59,6 +59,8 @@ pub struct WorkerOptions {
     /// How many raw candidates a window may have.
     pub capacity: usize,
     pub crashes: Crashes,
+    /// Whether a GPU gets even the work that the CPU would finish sooner, as it must when it is tested or timed.
+    pub always_uses_gpu: bool,
 }
 
 impl Default for WorkerOptions {
@@ -67,6 +69,7 @@ impl Default for WorkerOptions {
             tuning: Tuning { cache: default_kernel_cache(), ..Tuning::default() },
             capacity: CAPACITY,
             crashes: Crashes::default(),
+            always_uses_gpu: false,
         }
     }
 }

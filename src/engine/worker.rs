@@ -40,6 +40,7 @@ pub struct Worker {
     pub(super) device: Option<Device>,
     /// The CPU's screen, for as long as it stands in for the device.
     stand_in: Option<Device>,
+    may_have_stand_in: bool,
     /// Whether there is room for several compilers at once, and for a stand-in.
     pub(super) has_spare_memory: bool,
     /// Whether its device is known to be there, so that a stand-in need not wait for it to open.
@@ -60,6 +61,7 @@ impl Worker {
             carry_over: CarryOver::default(),
             device,
             stand_in: None,
+            may_have_stand_in: !options.always_uses_gpu,
             has_spare_memory: true,
             has_listed_gpu: false,
         }
@@ -78,7 +80,8 @@ impl Worker {
         let (signal, ready) = ReadySignal::new(&meanwhile);
         let is_search = matches!(work, UpcomingWork::Search(_));
         device.prepare(work, threads, signal);
-        if self.stand_in.is_none() && is_small && self.has_spare_memory && device.is_optional_gpu() {
+        let wants_stand_in = self.may_have_stand_in && is_small && self.has_spare_memory;
+        if self.stand_in.is_none() && wants_stand_in && device.is_optional_gpu() {
             if is_search && !self.has_listed_gpu {
                 device.make_self_test();
             }

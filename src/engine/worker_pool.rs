@@ -90,9 +90,9 @@ impl Engine {
         matches!(self.processors[0], Processor::OpenCl { ref choice, .. } if *choice != DeviceChoice::BestGpu)
     }
 
-    /// The same, or for the reference back end.
+    /// Whether even a search that the CPU would finish sooner must go to the first processor.
     pub(crate) fn is_processor_asked_for(&self) -> bool {
-        self.is_device_asked_for() || self.processors[0] == Processor::Reference
+        self.options.always_uses_gpu || self.is_device_asked_for() || self.processors[0] == Processor::Reference
     }
 
     /// Whether a device should take some work that would keep the threads busy for `host_s` in all.

@@ -34,6 +34,10 @@ impl Recording {
         !self.metadata.piped.iter().flatten().any(overlaps)
     }
 
+    pub(crate) fn has_kept_moment(&self, time_s: f64) -> bool {
+        self.has_kept(&(time_s - 1e-3..time_s + 1e-3))
+    }
+
     /// The recording itself, or the cut-out that stands in for it around a frequency and a time.
     pub(crate) fn kept_around(&self, hz: f64, time_s: f64) -> Result<Self, Error> {
         let store = self.path.with_file_name("");
@@ -44,7 +48,7 @@ impl Recording {
             let gone = || {
                 Error::about(&self.path)(format!("its samples around {hz:.0} Hz at {time_s:.0} s are no longer kept"))
             };
-            return if self.has_kept(&(time_s - 1e-3..time_s + 1e-3)) { Ok(self.clone()) } else { Err(gone()) };
+            return if self.has_kept_moment(time_s) { Ok(self.clone()) } else { Err(gone()) };
         };
         let [path, _] = cut_out.paths(&store);
         let Content::Voltages(source) = Self::open(&path)?.content else {

@@ -50,3 +50,4 @@ pub use recording::{Content, Recording};
 pub use revision::{DataFile, Revision};
 pub use source::{Run, Samples, Source, Stream};
 pub use telescopes::site_of_telescope;
+pub use wav::is_wav_chunk_tag;

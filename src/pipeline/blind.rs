@@ -60,7 +60,7 @@ pub fn blind_regions(plan: &SearchPlan, finished: &Finished) -> Vec<BlindRegion>
     regions.extend(outside_finished_stretches(joined(skipped), plan, finished));
     regions.extend(finished.jobs().flat_map(|(_, outcome)| outcome.blind.iter().cloned()));
     let regions = joined(regions.into_iter().filter_map(|region| region.within(&hz, &seconds)).collect());
-    if plan.has_overlapping_stretches() || plan.is_long_stream() { joined_in_time(regions) } else { regions }
+    if plan.outlasts_a_stretch() { joined_in_time(regions) } else { regions }
 }
 
 /// Cuts off the ends of skipped stretches that their neighbours have searched. A stream's stretches are skipped whole.

@@ -109,7 +109,7 @@ impl Outputs<'_> {
             limits: &preface.limits,
             blind: &blind,
             is_limited: options.limits(recording),
-            is_long: plan.has_overlapping_stretches() || plan.is_long_stream(),
+            is_long: plan.outlasts_a_stretch(),
             masked_hits: *masked_hits,
         });
         let title = &format!("Search of {}", recording.name());

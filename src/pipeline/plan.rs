@@ -222,6 +222,10 @@ impl SearchPlan {
         self.is_of_stream && seconds.end - seconds.start >= LONGEST_SINGLE * self.options.integration_s - 1e-6
     }
 
+    pub(super) fn outlasts_a_stretch(&self) -> bool {
+        self.has_overlapping_stretches() || self.is_long_stream()
+    }
+
     /// Whether its stretches for tones overlap, so that a tone is found in several.
     pub(super) fn has_overlapping_stretches(&self) -> bool {
         match &self.tones {

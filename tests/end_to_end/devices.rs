@@ -73,6 +73,13 @@ fn a_first_small_search_does_not_wait_for_the_compiler() {
 }
 
 #[test]
+fn the_self_test_gives_even_its_small_tone_to_the_gpu() {
+    let folder = Folder::new();
+    let output = folder.multibeam("selftest -v --no-cache --threads 1").driver("GPU=1").succeeds();
+    assert!(output.stderr.contains("ToneSums") && !output.stderr.contains("The CPU searches"), "{}", output.stderr);
+}
+
+#[test]
 fn launches_stay_split_whatever_the_devices_clock_says() {
     // No launch of more work-groups than the device has cores can be this short, so none may grow.
     let launches = |driver, options| {
@@ -93,8 +100,8 @@ fn a_gpu_that_vanishes_is_a_fault_and_the_cpu_goes_on() {
     run.driver(&gone).succeeds().says("Device faults: 3, fallbacks to the CPU: 1");
     assert!(folder.read("result") == expected("small"));
 
-    folder.multibeam("synth -o r.sigmf-meta --rate 8k --samples 400000 --inject tone:hz=900,power=0.01").succeeds();
-    let search = |words: &str| folder.multibeam(&format!("search r.sigmf-meta --max-drift 1 {words}"));
+    folder.multibeam("synth -o r.sigmf-meta --rate 8k --samples 131072 --inject tone:hz=900,power=0.01").succeeds();
+    let search = |words: &str| folder.multibeam(&format!("search r.sigmf-meta --memory 2GiB {words}"));
     search("-o right --backend cpu").succeeds();
     let two_gpus = search("-o out").env("POCL_DEVICES", "pthread pthread");
     two_gpus.driver("GPU=1 FAULT=vanish FAULT_AT=3").succeeds().says("Using the CPU");

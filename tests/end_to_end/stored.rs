@@ -1,22 +1,23 @@
-//! Everything that release 0.2.0 saved opens whole. `tools/make-stored-work` made the archive.
+//! Everything that a release saved opens whole. `tools/make-stored-work` made the archives.
 
 use std::fs::File;
 
 use flate2::read::GzDecoder;
 
-use crate::support::{Folder, in_project};
+use crate::support::{Folder, PROGRAM, in_project};
 use crate::synthetic::{Row, cell, table};
 
 const WIDE: &str = "search wide.ci8 --rate 32k --center 1420M --max-drift 40 --kinds tone,spike,pulse --backend cpu";
 const NARROW: &str = "narrow.ci8 --rate 2k --center 1420M --max-drift 8 --kinds tone,spike";
 
-fn stored() -> Folder {
-    let (folder, archive) = (Folder::new(), File::open(in_project("tests/data/stored-by-0.2.0.tar.gz")).unwrap());
+fn stored_by(release: &str) -> Folder {
+    let folder = Folder::new();
+    let archive = File::open(in_project(&format!("tests/data/stored-by-{release}.tar.gz"))).unwrap();
     tar::Archive::new(GzDecoder::new(archive)).unpack(folder.path("")).unwrap();
     folder
 }
 
-/// A table's rows in the order of their text, since that release ordered them by power. They lack the columns that it
+/// A table's rows in the order of their text, since release 0.2.0 ordered them by power. They lack the columns that it
 /// did not have.
 fn rows(folder: &Folder, name: &str) -> Vec<Row> {
     let mut rows = table(folder, name);
@@ -55,7 +56,7 @@ pub fn assert_same_signals(rows: &[Row], stored: &[Row]) {
 
 #[test]
 fn a_half_done_search_goes_on() {
-    let folder = stored();
+    let folder = stored_by("0.2.0");
     let output = folder.multibeam(&format!("{WIDE} -o half-done")).succeeds();
     output.says("Resuming: 5 of 5 subbands are done").says("of 8 tiles are done");
     assert_same_signals(&rows(&folder, "half-done/hits.csv"), &rows(&folder, "finished/hits.csv"));
@@ -67,7 +68,7 @@ fn a_half_done_search_goes_on() {
 
 #[test]
 fn a_finished_search_can_be_followed_and_collected_and_is_kept_by_the_next() {
-    let folder = stored();
+    let folder = stored_by("0.2.0");
     let table = folder.read("finished/hits.csv");
     folder.multibeam("follow finished --hit 1 -o closer").succeeds();
     assert!(rows(&folder, "closer/track.csv").iter().all(|row| row["frequency_hz"].starts_with("141998900")));
@@ -82,7 +83,7 @@ fn a_finished_search_can_be_followed_and_collected_and_is_kept_by_the_next() {
 
 #[test]
 fn shards_are_reused_and_collected_with_new_ones() {
-    let folder = stored();
+    let folder = stored_by("0.2.0");
     folder.multibeam(&format!("{WIDE} --shard 2/2 -o shards/2")).succeeds().says("Reusing");
     let output = folder.multibeam("collect shards -o out").succeeds().says("2 of 2 shards");
     assert!(rows(&folder, "out/hits.csv") == rows(&folder, "finished/hits.csv") && !output.stderr.contains("warning"));
@@ -95,7 +96,7 @@ fn shards_are_reused_and_collected_with_new_ones() {
 
 #[test]
 fn a_cadences_searches_are_reused() {
-    let folder = stored();
+    let folder = stored_by("0.2.0");
     let cadence = "cadence cadence/scan1 cadence/scan2 cadence/scan3 --max-drift 0.1 --backend cpu -o out";
     assert_eq!(folder.multibeam(cadence).succeeds().stderr.matches("Reusing").count(), 3);
     for table in ["events.csv", "rejected.csv"] {
@@ -105,7 +106,7 @@ fn a_cadences_searches_are_reused() {
 
 #[test]
 fn a_campaign_is_searched_resumed_and_collected() {
-    let folder = stored();
+    let folder = stored_by("0.2.0");
     let output = folder.multibeam("collect campaign results -o out").succeeds().says("2 of 2 units");
     assert!(!output.stderr.contains("warning"), "{}", output.stderr);
     assert_same_signals(&rows(&folder, "out/hits.csv"), &rows(&folder, "collected/hits.csv"));
@@ -126,4 +127,27 @@ fn a_campaign_is_searched_resumed_and_collected() {
     assert!(split.status.success() || said.contains("on another kind of processor"), "{said}");
     assert!(folder.read(&format!("campaign/{tones}.wu")) == unit);
     folder.multibeam("collect campaign results -o out").succeeds().says("2 of 2 units");
+}
+
+#[test]
+fn what_release_0_3_0_saved_is_resumed_collected_and_added_to() {
+    let folder = stored_by("0.3.0");
+    let assert_same = |new: &str, old: &str| assert_same_signals(&rows(&folder, new), &rows(&folder, old));
+    folder.multibeam(&format!("{WIDE} -o half-done")).succeeds().says("Resuming");
+    assert_same("half-done/hits.csv", "finished/hits.csv");
+    folder.multibeam("collect shards -o joined").succeeds().says("2 of 2 shards");
+    assert_same("joined/hits.csv", "finished/hits.csv");
+    folder.multibeam("collect campaign results -o again").succeeds().says("2 of 2 units");
+    assert_same("again/hits.csv", "collected/hits.csv");
+
+    let candidates = table(&folder, "survey/candidates.csv");
+    std::fs::remove_file(folder.path("survey/candidates.csv")).unwrap();
+    folder.multibeam("survey -o survey").succeeds();
+    assert!(candidates.len() == 1 && table(&folder, "survey/candidates.csv") == candidates);
+
+    let of_stream = rows(&folder, "stream/hits.csv");
+    let options = NARROW.replace("narrow.ci8", "--format ci8 --integration 4 --backend cpu");
+    let again = format!("cat narrow.ci8 | {PROGRAM} search - {options} -o stream");
+    folder.command("sh", "-c").arg(again).succeeds().says("repeats the last one").says("Resuming");
+    assert_same_signals(&rows(&folder, "stream/hits.csv"), &of_stream);
 }

@@ -95,16 +95,46 @@ fn a_stream_has_the_tones_of_a_file_and_each_passing_tone_is_one_row() {
 
 #[test]
 fn a_wav_stream_has_the_tones_of_its_file_and_no_trailer_among_its_samples() {
-    let folder = Folder::new();
-    let data = samples(45.0, &[passage(300.0, 0.3, 5.0..40.0)], 2);
+    // The first round waits for two samples more than these 30 s.
+    let data = samples(30.0, &[passage(300.0, 0.3, 5.0..28.0)], 2);
     let format = [1u16, 2, 2000, 0, 4000, 0, 2, 8].map(u16::to_le_bytes).concat();
     let chunk = |tag: &[u8], body: &[u8]| [tag, &(body.len() as u32).to_le_bytes(), body].concat();
-    let chunks = [b"WAVE".to_vec(), chunk(b"fmt ", &format), chunk(b"data", &data), chunk(b"LIST", &[0; 4000])];
-    folder.write("stdin", chunk(b"RIFF", &chunks.concat()));
-    let flags = "--max-drift 1 --coherence 1 --integration 20 --backend cpu --kinds tone";
+    let head = [b"WAVE".to_vec(), chunk(b"fmt ", &format)].concat();
+    let with_trailer = [head.clone(), chunk(b"data", &data), chunk(b"LIST", &[0; 4000])];
+    let outrunning_its_header = [head, chunk(b"data", &data[..40_000]), data[40_000..].to_vec()];
+    for chunks in [with_trailer, outrunning_its_header] {
+        let folder = Folder::new();
+        folder.write("stdin", chunk(b"RIFF", &chunks.concat()));
+        let flags = "--max-drift 1 --coherence 1 --integration 20 --backend cpu --kinds tone";
+        folder.multibeam(&format!("search stdin {flags} -o file")).succeeds();
+        assert!(!pipe(&folder, &format!("{flags} -o out"), 0).stderr.contains("cut off"));
+        assert!(!hits(&folder).is_empty() && blind(&folder, "gap").is_empty());
+        assert_eq!(folder.text("out/hits.csv"), folder.text("file/hits.csv"));
+    }
+}
+
+#[test]
+fn another_pipe_loses_nothing_though_it_starts_alike_and_the_last_ones_samples_are_gone() {
+    let folder = Folder::new();
+    for (seed, passages) in [(1, vec![]), (2, vec![passage(700.0, 0.0, 3.0..7.0)])] {
+        let mut bytes = samples(43.0, &passages, seed);
+        bytes[..8192].fill(128);
+        folder.write("stdin", bytes);
+        let output = pipe(&folder, &format!("{FLAGS} --kinds tone --keep 1kB -o out"), 0);
+        assert!(!output.stderr.contains("fallen behind"), "{}", output.stderr);
+    }
+    assert_eq!(rows_of(&hits(&folder), &passage(700.0, 0.0, 46.0..50.0)).len(), 1);
+    assert_eq!(blind(&folder, "skipped"), []);
+}
+
+#[test]
+fn samples_before_the_start_are_not_kept() {
+    let folder = Folder::new();
+    folder.write("stdin", samples(300.0, &[passage(700.0, 0.2, 265.0..285.0)], 3));
+    let flags = format!("{FLAGS} --kinds tone --start 250");
     folder.multibeam(&format!("search stdin {flags} -o file")).succeeds();
-    assert!(!pipe(&folder, &format!("{flags} -o out"), 0).stderr.contains("cut off"));
-    assert!(!hits(&folder).is_empty());
+    assert!(!pipe(&folder, &format!("{flags} -o out"), 0).stderr.contains("Dropped"));
+    assert!(hits(&folder).len() == 1 && kept_bytes(&folder) < 65 * BYTES_PER_S as u64);
     assert_eq!(folder.text("out/hits.csv"), folder.text("file/hits.csv"));
 }
 
@@ -148,9 +178,7 @@ fn after_a_kill_the_same_command_adds_new_samples_and_passes_over_repeated_ones(
     folder.multibeam(&format!("search file/pipe {flags} -o file")).succeeds();
     assert_eq!(folder.text("out/hits.csv"), folder.text("file/hits.csv"));
 
-    let mut altered = bytes.clone();
-    altered[50_000] ^= 1;
-    feed(&altered, 1).says("but then differs or ends");
+    feed(&bytes[..50_000], 0).says("repeats the last one");
     feed(&samples(40.0, &[passage(700.0, 0.0, 10.0..30.0)], 5), 0).says("from 110 s on");
     let hits = hits(&folder);
     let [later] = rows_of(&hits, &passage(700.0, 0.0, 120.0..140.0))[..] else { panic!("{hits:#?}") };
@@ -236,7 +264,7 @@ fn a_search_that_cannot_keep_up_names_flags_with_which_it_can() {
     folder.write("stdin", samples(5.0, &[], 9));
     let flags = "--format cu8 --rate 2.4M --center 1420M --backend cpu --threads 1 --memory 4GiB --dry-run -o out";
     let trace = pipe(&folder, flags, 0).says("cannot keep up").stderr;
-    let remedy = crate::support::between(&trace, "it would with ", "\n").unwrap();
+    let remedy = crate::support::between(&trace, "; try ", "\n").unwrap();
     assert!(!pipe(&folder, &format!("{flags} {remedy}"), 0).says("Estimated cost").stderr.contains("cannot keep up"));
 }
 
@@ -252,7 +280,7 @@ fn a_full_disk_ends_the_input_and_loses_no_results() {
     pipe(&folder, &flags, 1).says("No space left");
     assert_eq!(rows_of(&hits(&folder), &tone).len(), 1);
     fs::remove_file(folder.path("out/piped-1/samples/000000000204800.cu8")).unwrap();
-    pipe(&folder, &flags, 0).says("its first 102 s are passed over");
+    pipe(&folder, &flags, 0).says("up to 102 s of it are passed over");
     assert!(hits(&folder).len() == 1 && blind(&folder, "gap").is_empty() && blind(&folder, "dead").is_empty());
 }
 
@@ -303,7 +331,7 @@ fn slips_with_a_stream_get_one_line() {
     let folder = Folder::new();
     folder.write("stdin", samples(300.0, &[], 14));
     folder.multibeam("search - -o out --format cu8").exits(1).says("give --rate");
-    folder.multibeam("search - -o out --format cu8 --rate 8k").exits(1).says("it is empty");
+    folder.multibeam("search - -o out --format cu8 --rate 8k").exits(1).says("ended without any samples");
     pipe(&folder, "-o out --rate 2k", 1).says("give --format");
     pipe(&folder, &format!("{FLAGS} -o out --follow-file"), 1).says("--follow-file: a pipe");
     pipe(&folder, &format!("{FLAGS} -o out --live --shard 1/2"), 1).says("--live: --shard");

@@ -56,9 +56,28 @@ pub struct PipeInput {
     pub is_live: bool,
     pub has_ended: bool,
     pub bytes: Range<u64>,
-    /// The CRC-32 of its first few bytes and of all of them, which tell whether a later pipe repeats it.
+    /// The CRC-32 of its first few bytes, of its prefix and of all of it. They tell whether a later pipe repeats it.
     pub head_crc: u32,
+    pub prefix_crc: u32,
     pub crc: u32,
+}
+
+impl PipeInput {
+    /// A later pipe is held in memory until this much of it has been compared.
+    pub const PREFIX_BYTES: u64 = 16 << 20;
+
+    /// Notes its next bytes.
+    pub fn add(&mut self, bytes: &[u8]) {
+        let crc_after = |crc: u32, bytes: &[u8]| {
+            let mut hasher = crc32fast::Hasher::new_with_initial(crc);
+            hasher.update(bytes);
+            hasher.finalize()
+        };
+        let left_of_prefix = Self::PREFIX_BYTES.saturating_sub(self.bytes.end - self.bytes.start) as usize;
+        self.prefix_crc = crc_after(self.prefix_crc, &bytes[..bytes.len().min(left_of_prefix)]);
+        self.crc = crc_after(self.crc, bytes);
+        self.bytes.end += bytes.len() as u64;
+    }
 }
 
 pub fn is_store(folder: &Path) -> bool {

@@ -40,6 +40,10 @@ pub struct Chunks {
     pub flaw: Option<&'static str>,
 }
 
+pub fn is_wav_chunk_tag(tag: &[u8; 4]) -> bool {
+    tag.iter().all(|&letter| letter.is_ascii_alphanumeric() || b" _".contains(&letter))
+}
+
 /// A buffered file that tracks its position, so that a short seek keeps the buffer.
 struct ChunkReader {
     file: BufReader<File>,
@@ -63,8 +67,7 @@ impl ChunkReader {
         let Some((tag, size)) = bytes.split_first_chunk().filter(|_| bytes.len() as u64 == HEAD_BYTES) else {
             return Ok(None);
         };
-        let is_tag = tag.iter().all(|&letter| letter.is_ascii_alphanumeric() || b" _".contains(&letter));
-        Ok(is_tag.then(|| (*tag, LittleEndian::read_u32(size).into())))
+        Ok(is_wav_chunk_tag(tag).then(|| (*tag, LittleEndian::read_u32(size).into())))
     }
 
     /// Whether samples can end here: the file does, or another chunk follows.

@@ -20,6 +20,7 @@ use crate::model::Start;
 use crate::model::StreamId;
 use crate::system::files;
 use chunks::Chunks;
+pub use chunks::is_wav_chunk_tag;
 use kiwi::GpsTiming;
 
 /// The format codes of a `fmt ` chunk. With the last, the true code is at byte 24.

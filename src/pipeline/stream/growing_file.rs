@@ -17,6 +17,9 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// A file that has not grown for this long has ended.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+/// A file may seem shorter for this long while its recorder rewrites its header.
+const LONGEST_REWRITING: Duration = Duration::from_secs(2);
+
 /// A file of less than this may not have its whole header yet.
 const BEGUN_BYTES: u64 = 1 << 16;
 
@@ -76,7 +79,11 @@ impl FileState {
         self.looked_at = Instant::now();
         let problem = match opened {
             Ok(recording) if recording.duration_s() < known_s => {
-                Some(Error::about(&recording.path)("it has become shorter, so it holds another recording now"))
+                // It must not be taken for the same file once it has grown again.
+                self.has_ended = self.grew_at.elapsed() > LONGEST_REWRITING;
+                let error = Error::about(&recording.path)("it has become shorter, so it holds another recording now");
+                self.failure = self.has_ended.then_some(error);
+                return;
             }
             Ok(recording) => {
                 if recording.duration_s() > known_s {

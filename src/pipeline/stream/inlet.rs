@@ -1,6 +1,6 @@
 //! Reads a pipe on a thread of its own, since a read can wait for ever.
 //!
-//! It reads only as far as it is allowed to, so the pipe's writer waits and nothing is in flight if this process crashes.
+//! It reads only as far as it is allowed to, so the pipe's writer waits, and little is in flight if this process crashes.
 //! A live inlet reads all that comes. If its queue is full then, it throws the bytes away and says how many they were.
 
 use std::fs::File;
@@ -18,6 +18,9 @@ const CHUNK_BYTES: u64 = 1 << 16;
 
 /// A live inlet's queue holds this much, which lasts a dongle 14 s while the disk is busy.
 const MOST_QUEUED_BYTES: u64 = 64 << 20;
+
+/// An inlet that is not live reads at most this far ahead.
+const READ_AHEAD_BYTES: u64 = 4 << 20;
 
 pub enum InletEvent {
     /// Some bytes, and when they came.
@@ -47,6 +50,9 @@ struct Flow {
 }
 
 impl Inlet {
+    /// The longest that [`Self::receive`] waits.
+    pub(super) const TICK: Duration = Duration::from_millis(50);
+
     /// `open` is called on the new thread, since a named pipe waits there for its writer.
     pub fn new(open: impl FnOnce() -> io::Result<File> + Send + 'static) -> Result<Self, Error> {
         let (sender, events) = unbounded();
@@ -71,7 +77,7 @@ impl Inlet {
 
     /// Lets it read up to this many bytes beyond those that have been received.
     pub fn allow(&self, bytes: u64) {
-        self.change(|flow| flow.allowed = flow.allowed.max(flow.passed.saturating_add(bytes)));
+        self.change(|flow| flow.allowed = flow.allowed.max(flow.passed.saturating_add(bytes.min(READ_AHEAD_BYTES))));
     }
 
     pub(super) fn go_live(&self) {
@@ -84,8 +90,8 @@ impl Inlet {
     }
 
     /// Returns `None` if nothing comes in time. After the end, the end comes again.
-    pub fn receive(&self, timeout: Duration) -> Option<InletEvent> {
-        let event = match self.events.recv_timeout(timeout) {
+    pub fn receive(&self) -> Option<InletEvent> {
+        let event = match self.events.recv_timeout(Self::TICK) {
             Ok(event) => event,
             Err(error) => return error.is_disconnected().then_some(InletEvent::End),
         };
@@ -110,7 +116,12 @@ fn read_to_end(
             CHUNK_BYTES.min(flow.allowed - flow.read)
         };
         let count = match pipe.read(&mut buffer[..wanted as usize]) {
-            Ok(0) => return Ok(()),
+            Ok(0) => {
+                if lost > 0 {
+                    let _ = sender.send(InletEvent::Lost(lost));
+                }
+                return Ok(());
+            }
             Ok(count) => count,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             Err(error) => return Err(error),

@@ -1,6 +1,7 @@
 //! A stream's search from start to end, round by round.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,8 +13,9 @@ use sha2::{Digest, Sha256};
 use super::feed::{Feed, FeedKind, Horizon, SettledSamples, StreamTiming};
 use super::growing_file::GrowingFile;
 use super::growth;
-use super::intake::{Intake, PipedStream};
+use super::intake::Intake;
 use super::pace::{Shortfall, load_of, placeholder_for};
+use super::placement::PipedStream;
 use super::report::StreamReport;
 use crate::cancel::CancelToken;
 use crate::engine::Engine;
@@ -42,7 +44,7 @@ const PATIENCE: Duration = Duration::from_millis(200);
 const REPORTING_SHARE: f64 = 0.2;
 const MOST_STEPS_IN_ROUND: f64 = 32.0;
 
-/// The tiles get at least this long at the end of a stream, even after a request to stop.
+/// The tiles get this long after a request to stop, and no less at any other end of a stream.
 const LEAST_TIME_FOR_TILES: Duration = Duration::from_secs(10);
 
 /// The caller's side of a stream's search.
@@ -64,12 +66,12 @@ pub fn search_pipe(
     options: &SearchOptions,
     monitor: &StreamMonitor,
 ) -> Result<Vec<Hit>, Error> {
-    let longest_s = *options.seconds.end();
+    let seconds = &options.seconds;
     let options = SearchOptions { seconds: *options.seconds.start()..=f64::INFINITY, ..options.clone() };
     let folder = claim(&options, &[])?;
     let timing = StreamTiming::new(&stream.head, &options);
     let request = request_of(&stream.head, &options, Path::new(&stream.head.name()));
-    let intake = Intake::start(stream, folder.path(), &request, timing, longest_s, &monitor.stop)?;
+    let intake = Intake::start(stream, folder.path(), &request, timing, seconds, &monitor.stop)?;
     let request = format!("{request} {}", files::name_of(&intake.head_path.with_file_name("")));
     StreamSearch::new(engine, &intake, folder, request, options, monitor)?.run()
 }
@@ -150,6 +152,8 @@ struct StreamSearch<'a> {
     report: StreamReport,
     /// The horizon of the latest round.
     reached_s: f64,
+    /// How far an earlier run has searched.
+    resumed_s: f64,
     /// How many new stretches the next round should search, if their samples are there.
     steps_in_round: f64,
     /// The warnings that have been shown, without their figures.
@@ -188,6 +192,7 @@ impl<'a> StreamSearch<'a> {
             finished,
             report,
             reached_s,
+            resumed_s: reached_s,
             steps_in_round: 1.0,
             shown_warnings: HashSet::new(),
             slow_rounds: 0,
@@ -227,7 +232,10 @@ impl<'a> StreamSearch<'a> {
     fn show_new_warnings(&mut self, recording: &Recording) {
         for warning in &recording.warnings {
             if self.shown_warnings.insert(warning.text.replace(|letter: char| letter.is_ascii_digit(), "")) {
-                (self.monitor.on_warning)(warning);
+                let text = format!("{} (as of {:.0} s into the stream)", warning.text, recording.duration_s());
+                // A warning with a remedy is of the options, and does not change as samples come.
+                let text = if warning.remedy.is_some() { warning.text.clone() } else { text };
+                (self.monitor.on_warning)(&Warning { text, ..*warning });
             }
         }
     }
@@ -247,8 +255,6 @@ impl<'a> StreamSearch<'a> {
         let first_due_s = self.start_s() + self.timing.first_round_s();
         let next_stretch_s = self.tones_end_s().map(|end_s| end_s + step_s + 2.0 * self.timing.sample_s);
         match next_stretch_s {
-            // Samples before the start are settled as they come.
-            _ if self.reached_s + step_s < self.start_s() => self.reached_s + step_s,
             _ if self.reached_s < first_due_s - self.timing.sample_s => first_due_s,
             Some(next_s) if next_s > self.reached_s => next_s,
             // After a gap, the grid of stretches starts anew.
@@ -330,7 +336,12 @@ impl<'a> StreamSearch<'a> {
     /// `earlier_s` is the horizon of the round before.
     fn search_and_report(&mut self, horizon: Horizon, earlier_s: f64) -> Result<(), Error> {
         let is_left = |job: &Job| self.finished.hits_of(*job).is_none();
-        let has_samples = |job: &Job| self.plan.recording.has_kept(&self.plan.extent_of(*job).seconds());
+        let has_samples = |job: &Job| {
+            // A stretch that reaches back into an earlier run is searched even if that run's samples are gone.
+            let Range { start, end } = self.plan.extent_of(*job).seconds();
+            let is_new = end > self.resumed_s + self.timing.sample_s;
+            self.plan.recording.has_kept(&(if is_new { start.max(self.resumed_s) } else { start }..end))
+        };
         let (jobs, skipped): (Vec<Job>, Vec<Job>) = self.plan.jobs().filter(is_left).partition(has_samples);
         let (tones, tiles): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(|job| job.subband().is_some());
         let skipped =
@@ -440,8 +451,8 @@ impl<'a> StreamSearch<'a> {
             return Ok(());
         }
         let share = Share { cost: jobs.iter().map(|&job| self.plan.cost_of(job)).sum(), jobs };
-        let stand_in = SearchPlan::without_jobs(&self.plan.recording, &self.options);
-        let mut search = RecordingSearch::of_plan(self.engine, std::mem::replace(&mut self.plan, stand_in))?;
+        let empty_plan = SearchPlan::without_jobs(&self.plan.recording, &self.options);
+        let mut search = RecordingSearch::of_plan(self.engine, std::mem::replace(&mut self.plan, empty_plan))?;
         search.open_side_queues();
         let monitor = Monitor::new().cancelled_by(cancel);
         let results = Results { finished: std::mem::replace(&mut self.finished, Finished::new(0)), folder: None };

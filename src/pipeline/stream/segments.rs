@@ -38,12 +38,6 @@ pub fn total_bytes(segments: &[Range<u64>]) -> u64 {
     segments.iter().map(len_of).sum()
 }
 
-fn crc_after(crc: u32, bytes: &[u8]) -> u32 {
-    let mut hasher = crc32fast::Hasher::new_with_initial(crc);
-    hasher.update(bytes);
-    hasher.finalize()
-}
-
 impl SegmentStore {
     /// Takes up a store. A process that was killed has written more than its index says, and that is added.
     pub fn open(
@@ -59,9 +53,7 @@ impl SegmentStore {
             if segment.contains(&input.bytes.end) {
                 let path = segment_path(&folder, layout, segment.start);
                 let bytes = std::fs::read(&path).map_err(Error::reading(&path))?;
-                input.crc =
-                    crc_after(input.crc, bytes.get((input.bytes.end - segment.start) as usize..).unwrap_or_default());
-                input.bytes.end = segment.end;
+                input.add(bytes.get((input.bytes.end - segment.start) as usize..).unwrap_or_default());
             }
         }
         let position = index.runs.last().map_or(0, |run| run.end).max(index.last_input.bytes.end);
@@ -108,11 +100,30 @@ impl SegmentStore {
     }
 
     /// Moves on over some of the input's bytes.
-    pub fn pass(&mut self, bytes: &[u8]) {
+    fn pass(&mut self, bytes: &[u8]) {
         self.position += bytes.len() as u64;
-        let input = &mut self.index.last_input;
-        input.crc = crc_after(input.crc, bytes);
-        input.bytes.end = self.position;
+        self.index.last_input.add(bytes);
+    }
+
+    /// Notes that some bytes have come, without keeping them.
+    pub fn discard(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.index.add(self.position..self.position + bytes.len() as u64);
+            self.pass(bytes);
+        }
+    }
+
+    /// Whether the segments have just these bytes from some place on.
+    pub fn holds(&self, mut place: u64, mut bytes: &[u8]) -> bool {
+        while let Some(segment) = self.segments.iter().find(|segment| segment.contains(&place) && !bytes.is_empty()) {
+            let kept = std::fs::read(segment_path(&self.folder, self.layout, segment.start)).unwrap_or_default();
+            let (part, rest) = bytes.split_at(bytes.len().min((segment.end - place) as usize));
+            if !kept.get((place - segment.start) as usize..).is_some_and(|kept| kept.starts_with(part)) {
+                return false;
+            }
+            (place, bytes) = (segment.end, rest);
+        }
+        bytes.is_empty()
     }
 
     /// Leaves a gap.

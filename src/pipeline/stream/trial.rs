@@ -40,12 +40,12 @@ impl Trial {
         let began_by_clock = SystemTime::now();
         let trial_s = LONGEST_TRIAL_S.min(MOST_BYTES / bytes_per_s);
         let too_many_bytes = ((1.0 + RATE_TOLERANCE) * trial_s * bytes_per_s + WAITING_BYTES) as usize;
-        inlet.allow(too_many_bytes.saturating_sub(bytes.len()) as u64);
 
         let first_lag_s = -(bytes.len() as f64) / bytes_per_s;
         let mut least_lags_s = [first_lag_s, f64::INFINITY];
         while began.elapsed().as_secs_f64() < trial_s && bytes.len() < too_many_bytes && !stop.is_cancelled() {
-            match inlet.receive(Duration::from_millis(50)) {
+            inlet.allow((too_many_bytes - bytes.len()) as u64);
+            match inlet.receive() {
                 Some(InletEvent::Bytes(more, at)) => {
                     bytes.extend(more);
                     let elapsed_s = at.duration_since(began).as_secs_f64();

@@ -172,7 +172,6 @@ impl<'a> Downconverter<'a> {
         let mut requests: Vec<ChannelRequest> = (0..guides.len()).filter_map(request_for).collect();
         requests.sort_by_key(|request| request.channels.start);
 
-        log::debug!("ZZ {} {}", requests.len(), requests.iter().map(|r| r.channels.len()).sum::<usize>());
         let mut results = Vec::new();
         let channels_per_read = (MOST_POWERS.min(self.share_bytes / 8) / rows).max(1);
         let read_of = |request: &ChannelRequest| request.channels.start / channels_per_read;

@@ -31,9 +31,7 @@ pub fn measured(
 ) -> Result<Vec<CadenceCandidate>, Error> {
     let (on, off) = on_and_off(scans);
     sweep(&mut candidates, scans, on.iter().copied(), |scan, seed_scan| scan >= seed_scan)?;
-    log::debug!("ZZ back {}", candidates.iter().filter(|c| c.is_abandoned).count());
     sweep(&mut candidates, scans, on.iter().rev().copied(), |scan, seed_scan| scan < seed_scan)?;
-    log::debug!("ZZ off {} {}", candidates.len(), candidates.iter().filter(|c| c.is_abandoned).count());
     let mut candidates = without_twins(candidates, scans);
     candidates.retain(|candidate| band_hz.contains(&candidate.seed.frequency_hz));
     for scan in off {
@@ -41,7 +39,6 @@ pub fn measured(
             |candidate: &CadenceCandidate| candidate.sighting(scan).line.is_none() || may_be_leakage(candidate, scans);
         measure_scan(&mut candidates, scans, scan, is_wanted)?;
     }
-    log::debug!("ZZ end 0");
     Ok(candidates)
 }
 

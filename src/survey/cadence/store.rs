@@ -16,8 +16,10 @@ use crate::model::{BarycentricShift, Hit, Observation, Origin};
 use crate::pipeline::saved::{freeze_hit, restore_hit};
 use crate::report::page;
 
-/// The scans are judged in bands of at least this many hits, each of which takes the second figure with its candidate.
+/// The scans are judged in bands of at least this many hits.
 const FEWEST_HITS_IN_BAND: usize = 1 << 12;
+
+/// The memory that a hit takes with its candidate.
 const BYTES_PER_HIT: usize = 1280;
 
 /// A signal's drift rate is taken to change by at most this many Hz/s within a cadence.

@@ -23,7 +23,7 @@ const DEVICE_BYTES_PER_THREAD: usize = 2 << 30;
 /// Each program waits with a share in the signal of the work that needs it.
 type WaitingPrograms<Recipe> = Mutex<VecDeque<(Recipe, Arc<ReadySignal>)>>;
 
-/// Dropping this waits for the programs that have been begun, because a driver may crash if the process exits under it.
+/// Dropping this waits for the programs that have been begun, because a driver may crash if it is unloaded under them.
 pub struct Compilers<Recipe> {
     waiting: Arc<WaitingPrograms<Recipe>>,
     threads: Vec<JoinHandle<()>>,
@@ -54,10 +54,10 @@ impl<Recipe: Compilable + Send + Sync + 'static> Compilers<Recipe> {
         self.threads.retain(|thread| !thread.is_finished());
         // A thread that is still counted may be about to end, so one is always started.
         let new_threads = missing.len().min(most_threads.saturating_sub(self.threads.len()).max(1));
-        for number in 0..new_threads {
+        for _ in 0..new_threads {
             let (device, waiting) = (device.clone(), Arc::clone(&self.waiting));
-            // The first thread uses this process's compiler, which is ready sooner than a helper's.
-            let compile = move || compile_waiting(&device, &waiting, number > 0);
+            // A single thread may mean that there is no memory for a second process.
+            let compile = move || compile_waiting(&device, &waiting, most_threads > 1);
             self.threads.extend(thread::Builder::new().name("compiler".into()).stack_size(STACK_BYTES).spawn(compile));
         }
         if self.threads.is_empty() {
@@ -76,11 +76,13 @@ fn compile_waiting<Recipe: Compilable>(
     // The helper is started for the first program that is not in the cache, and is given up if it fails.
     let mut command = device.tuning.helper_command.as_ref().filter(|_| may_have_helper);
     let mut helper = None;
-    let mut in_helper = |options: &CStr, source: &str| {
+    let mut in_helper = |name: &str, options: &CStr, source: &str| {
         let give_up = |error: &io::Error| log::debug!("A compiling helper has failed: {error}");
-        let start = |command| CompileHelper::start(command, &device.info).inspect_err(give_up).ok();
+        let start = |command| {
+            CompileHelper::start(command, &device.info, device.tuning.cache.as_deref()).inspect_err(give_up).ok()
+        };
         let mut working = command.take().and_then(start).or(helper.take())?;
-        let binary = working.compile(options, source).inspect_err(give_up).ok()?;
+        let binary = working.compile(name, options, source).inspect_err(give_up).ok()?;
         helper = Some(working);
         Some(binary)
     };

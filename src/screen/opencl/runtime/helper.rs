@@ -2,15 +2,18 @@
 //! many threads ask it to.
 //!
 //! The helper reads each order from its standard input, and writes the binary to its standard output. Each message is its
-//! length in four bytes, and then its bytes.
+//! length in four bytes, and then its bytes. The helper also puts the binary into the cache, because a short search may
+//! have ended by then.
 
 use std::ffi::{CStr, CString, OsString};
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use byteorder::{LittleEndian, ReadBytesExt, WriteBytesExt};
 
 use super::api::{Context, SharedContext};
+use super::cache::KernelCache;
 use super::devices::{DeviceInfo, list_devices};
 
 /// No message is longer. A length beyond it is something that a driver has printed.
@@ -45,7 +48,11 @@ impl HelperCommand {
 pub struct CompileHelper(Child);
 
 impl CompileHelper {
-    pub fn start(HelperCommand { words, environment }: &HelperCommand, device: &DeviceInfo) -> io::Result<Self> {
+    pub fn start(
+        HelperCommand { words, environment }: &HelperCommand,
+        device: &DeviceInfo,
+        cache: Option<&Path>,
+    ) -> io::Result<Self> {
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
         let messages = if log::log_enabled!(log::Level::Debug) { Stdio::inherit() } else { Stdio::null() };
@@ -56,7 +63,8 @@ impl CompileHelper {
             .stdout(Stdio::piped())
             .stderr(messages);
         let mut helper = Self(command.spawn()?);
-        helper.send(&[format!("{} {device}", device.number).as_bytes()])?;
+        let cache = cache.and_then(Path::to_str).unwrap_or_default();
+        helper.send(&[format!("{} {device}", device.number).as_bytes(), cache.as_bytes()])?;
         Ok(helper)
     }
 
@@ -66,8 +74,8 @@ impl CompileHelper {
     }
 
     /// Returns the driver's binary.
-    pub fn compile(&mut self, options: &CStr, source: &str) -> io::Result<Vec<u8>> {
-        self.send(&[options.to_bytes(), source.as_bytes()])?;
+    pub fn compile(&mut self, name: &str, options: &CStr, source: &str) -> io::Result<Vec<u8>> {
+        self.send(&[name.as_bytes(), options.to_bytes(), source.as_bytes()])?;
         receive(self.0.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?)
     }
 }
@@ -85,15 +93,23 @@ pub fn serve_compile_orders(
     binaries: &mut impl Write,
 ) -> Result<(), Box<dyn std::error::Error>> {
     let wanted = receive(orders)?;
+    let cache_folder = Some(String::from_utf8(receive(orders)?)?).filter(|folder| !folder.is_empty());
     let devices = list_devices()?;
     let is_wanted = |device: &&DeviceInfo| format!("{} {device}", device.number).as_bytes() == wanted;
     let device = devices.iter().find(is_wanted).ok_or("there is no such device")?;
     let context = Context::with_new_queue(&SharedContext::open(device.device)?)?;
-    while let Ok(options) = receive(orders) {
-        let options = CString::new(options)?;
-        let program = context.program_from_source(&String::from_utf8(receive(orders)?)?)?;
+    let cache = cache_folder.map(|folder| KernelCache::new(folder.as_ref(), &device.to_string()));
+    while let Ok(name) = receive(orders) {
+        let options = CString::new(receive(orders)?)?;
+        let source = String::from_utf8(receive(orders)?)?;
+        let program = context.program_from_source(&source)?;
         context.build(&program, &options)?;
-        send(binaries, &program.binary()?)?;
+        let binary = program.binary()?;
+        if let Some(cache) = &cache {
+            // The process that gave the order stores it too, and reports a failure.
+            let _ = cache.entry(&String::from_utf8(name)?, &options, &source).store(&binary);
+        }
+        send(binaries, &binary)?;
     }
     Ok(())
 }

@@ -42,8 +42,8 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
 /// A program once it has been made, or a failure that no queue has been told of yet. The lock is held while it is compiled.
 type ProgramSlot = Mutex<Option<Result<Arc<Program>, Fault>>>;
 
-/// Takes a compiler's options and a source text, and may return the binary.
-pub(super) type CompileElsewhere<'a> = dyn FnMut(&CStr, &str) -> Option<Vec<u8>> + 'a;
+/// Takes a program's name, the compiler's options and a source text, and may return the binary.
+pub(super) type CompileElsewhere<'a> = dyn FnMut(&str, &CStr, &str) -> Option<Vec<u8>> + 'a;
 
 /// The programs that have been made in one context.
 pub struct ProgramStore<Recipe> {
@@ -70,7 +70,7 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
     pub fn program(&self, context: &Context, recipe: Recipe) -> Result<Arc<Program>, Fault> {
         let slot = self.slot_of(recipe);
         let mut slot = lock(&slot);
-        let program = slot.take().unwrap_or_else(|| self.load_or_build(context, recipe, &mut |_, _| None))?;
+        let program = slot.take().unwrap_or_else(|| self.load_or_build(context, recipe, &mut |_, _, _| None))?;
         *slot = Some(Ok(Arc::clone(&program)));
         Ok(program)
     }
@@ -94,7 +94,7 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
         }
 
         let start = Instant::now();
-        let binary = elsewhere(recipe.options(), &source);
+        let binary = elsewhere(recipe.name(), recipe.options(), &source);
         let (program, binary) = match binary.and_then(|binary| Some((from_binary(context, recipe, &binary)?, binary))) {
             Some((program, binary)) => (program, Some(binary)),
             None => (build(context, recipe, &source)?, None),
