@@ -17,6 +17,9 @@
 // How many powers a work-item loads before it adds them to its points.
 #define ADDENDS 32
 
+// Whether an addend has a point. The first test lets Intel's compiler drop the second before it assigns registers.
+INLINE bool is_point(const uint index) { return POINTS % ADDENDS == 0 || index < POINTS; }
+
 // A work-group's local memory. It works on SHORTLISTED_AT_ONCE series of its shortlist at a time.
 typedef struct {
     // The points of those series, scaled to a mean of 1.
@@ -210,9 +213,9 @@ KERNEL gaussians(uint first_group, global Tally *tally, global const float *rest
         UNROLL for (uint first = 0; first < POINTS; first += ADDENDS) {
             float addends[ADDENDS];
             UNROLL for (uint i = 0; i < ADDENDS; i++)
-                if (first + i < POINTS) addends[i] = in[(first + i) * (size_t)(rows_per_point * fft_len)];
+                if (is_point(first + i)) addends[i] = in[(first + i) * (size_t)(rows_per_point * fft_len)];
             UNROLL for (uint i = ADDENDS; i-- > 0;)
-                if (first + i < POINTS) points[first + i] += addends[i];
+                if (is_point(first + i)) points[first + i] += addends[i];
         }
     }
     ShortlistedSeries series = {number};

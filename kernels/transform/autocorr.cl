@@ -110,6 +110,25 @@ INLINE void cosine_first_pass(float2 *v, local float2 *tile, const uint tile_num
     UNROLL for (uint j = 0; j < 16; j++) store_point(out + stored_row_index(index.lane, j * lanes(A1)), v[j]);
 }
 
+// Work-groups are numbered [pair][spectrum][part]. The peaks are those of the powers, and serve the search for spikes.
+KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint first_spectrum, uint spectra_per_pair,
+                        global const float *restrict energies, global const StoredPoint *restrict scratch,
+                        global float2 *restrict peaks, uint first_peak, global StoredPoint *restrict transformed) {
+    local float2 tile[TILE_STORAGE];
+    local float2 shared[GROUP];
+    const uint group = begin_group(first_group, tally, ROWS_TO_AUTOCORR);
+    const uint spectrum = group / PARTS;
+    const uint tile_numbers[2] = {group % PARTS, TILES - 1 - group % PARTS};
+    const float scale = power_scale(energies, first_spectrum + spectrum % spectra_per_pair);
+    float powers[2][16];
+    float2 v[16];
+    float2 peak = powers_of_tiles(powers, tile, scratch + spectrum * N, tile_numbers, 0);
+    make_column(v, tile, powers);
+    cosine_first_pass(v, tile, tile_numbers, transformed + spectrum * (N / 2));
+    peak = reduce_peaks(peak, shared, GROUP);
+    if (ID == 0) peaks[first_peak + group] = peak * scale;
+}
+
 // Returns twice the cosine transform, at `delay` in x and at N / 2 − `delay` in y. `output` and `mirror` are the FFT's
 // outputs at those two indices. `extra_phase` is 0, or a quarter turn back for the sine sums of envelopes.cl.
 INLINE float2 cosine_sums(float2 output, float2 mirror, uint delay, uint extra_phase) {
@@ -152,30 +171,6 @@ INLINE void cosine_last_pass(float2 *sums, local float2 *tile, global const Stor
     if (delay_at(part, 0) == 0) sums[0] = (float2)(0, cosine_sums(v[8], v[8], N / 4, extra_phase).x);
 }
 
-// The coarse pass uses the same helpers, in a program of its own.
-#if IS_COARSE
-#include "transform/envelopes.cl"
-#else
-
-// Work-groups are numbered [pair][spectrum][part]. The peaks are those of the powers, and serve the search for spikes.
-KERNEL rows_to_autocorr(uint first_group, global Tally *tally, uint first_spectrum, uint spectra_per_pair,
-                        global const float *restrict energies, global const StoredPoint *restrict scratch,
-                        global float2 *restrict peaks, uint first_peak, global StoredPoint *restrict transformed) {
-    local float2 tile[TILE_STORAGE];
-    local float2 shared[GROUP];
-    const uint group = begin_group(first_group, tally, ROWS_TO_AUTOCORR);
-    const uint spectrum = group / PARTS;
-    const uint tile_numbers[2] = {group % PARTS, TILES - 1 - group % PARTS};
-    const float scale = power_scale(energies, first_spectrum + spectrum % spectra_per_pair);
-    float powers[2][16];
-    float2 v[16];
-    float2 peak = powers_of_tiles(powers, tile, scratch + spectrum * N, tile_numbers, 0);
-    make_column(v, tile, powers);
-    cosine_first_pass(v, tile, tile_numbers, transformed + spectrum * (N / 2));
-    peak = reduce_peaks(peak, shared, GROUP);
-    if (ID == 0) peaks[first_peak + group] = peak * scale;
-}
-
 // Work-groups are numbered [pair][spectrum][part]. The peaks are those of the squared cosine transform.
 KERNEL autocorr_rows(uint first_group, global Tally *tally, global const StoredPoint *restrict transformed,
                      global float2 *restrict peaks, uint first_peak) {
@@ -192,4 +187,5 @@ KERNEL autocorr_rows(uint first_group, global Tally *tally, global const StoredP
     if (ID == 0) peaks[first_peak + group] = peak;
 }
 
-#endif
+// The coarse pass uses the same helpers, so its kernels are compiled with this program.
+#include "transform/envelopes.cl"

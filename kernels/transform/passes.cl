@@ -19,11 +19,6 @@ INLINE float power_scale(global const float *energies, uint spectrum) {
     return HALVES ? fmax(energies[spectrum], FLT_MIN) : 1;
 }
 
-// The coarse pass uses the same first pass, and then kernels that are a program of their own.
-#if IS_COARSE
-#include "detect/crests.cl"
-#else
-
 // Dechirps the samples, and makes the first pass. Work-groups are numbered [spectrum][tile][pair], so that the pairs
 // take turns on the same samples, which stay in cache.
 //
@@ -78,4 +73,8 @@ KERNEL rows(uint first_group, global Tally *tally, uint first_spectrum, uint spe
 }
 
 #endif
+
+// The coarse pass uses the same first pass, so its kernels are compiled with this program.
+#if HALVES
+#include "detect/crests.cl"
 #endif

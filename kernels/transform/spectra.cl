@@ -54,12 +54,12 @@ INLINE void add_odd_tile(float2 *v, const float2 *odd_points, const uint tile_nu
 // Dechirps a work-item's samples, from `first_sample` on, and leaves in `v` the input of each comb of its part. A line
 // of under 16 points is padded with zeros.
 INLINE void load_combs(float2 *v, global const float2 *samples, ulong chirp, uint first_sample, const uint line_len,
-                       uint part) {
+                       uint part, const uint parts) {
     const uint count = line_len < 16 ? line_len : 16;
     UNROLL for (uint held = 0; held < WIDTH; held++)
-        dechirp(v + 16 * held, samples, chirp, first_sample + PARTS * held * line_len, lanes(line_len), count);
+        dechirp(v + 16 * held, samples, chirp, first_sample + parts * held * line_len, lanes(line_len), count);
     split_into_combs(v);
-    if (PARTS == 2) {
+    if (parts == 2) {
         UNROLL for (uint tile_number = 1; tile_number < 2 * WIDTH; tile_number += 2) {
             float2 odd_points[16];
             dechirp(odd_points, samples, chirp, first_sample + tile_number * line_len, lanes(line_len), count);
@@ -76,23 +76,24 @@ KERNEL spectra(uint first_group, global Tally *tally, global const float2 *restr
                global float2 *restrict peaks, uint first_peak, global float *restrict powers, uint keeps_powers) {
     local float2 tile[TILE_STORAGE];
     local float2 shared[GROUP];
-    const uint combs = WIDTH * PARTS;
+    const uint parts = MOST_PARTS == 2 && N > WIDTH * TILE ? 2 : 1;
+    const uint combs = WIDTH * parts;
     const uint line_len = WIDTH > 1 ? TILE : N;
     const uint group = begin_group(first_group, tally, SPECTRA);
-    const uint part = group % PARTS;
-    const uint pair = group / PARTS % pairs;
+    const uint part = group % parts;
+    const uint pair = group / parts % pairs;
     const TileIndex index = along(line_len);
-    const uint spectrum = group / PARTS / pairs * (GROUP / lanes(line_len)) + index.line;
+    const uint spectrum = group / parts / pairs * (GROUP / lanes(line_len)) + index.line;
 
     float2 v[WIDTH * 16];
-    load_combs(v, samples, chirps[first_slot + pair], spectrum * N + index.lane, line_len, part);
+    load_combs(v, samples, chirps[first_slot + pair], spectrum * N + index.lane, line_len, part, parts);
 
     NeighbourPowers held_powers[16];
     float2 peak = 0;
     UNROLL for (uint comb = 0; comb < WIDTH; comb++) {
         if (comb > 0) SYNC;
         // A comb is a transform whose bins lie higher by some fraction of a bin. The very first needs no shift.
-        const uint shifts_per_bin = comb > 0 || PARTS == 2 ? combs : 1;
+        const uint shifts_per_bin = comb > 0 || MOST_PARTS == 2 ? combs : 1;
         transform(v + 16 * comb, tile, line_len, part * WIDTH + comb, shifts_per_bin, index, index);
         UNROLL for (uint j = 0; j < 16; j++) {
             held_powers[j].of_comb[comb] = is_true_bin(j, line_len) ? power_of(v[16 * comb + j]) : 0;
@@ -102,9 +103,9 @@ KERNEL spectra(uint first_group, global Tally *tally, global const float2 *restr
 
     const uint row = pair * spectra_per_pair + spectrum;
     peak = reduce_peaks(peak, shared, lanes(line_len));
-    if (index.lane == 0) peaks[first_peak + row * PARTS + part] = peak;
+    if (index.lane == 0) peaks[first_peak + row * parts + part] = peak;
     // The powers are stored last, so that no barrier waits behind them.
-    global NeighbourPowers *out = (global NeighbourPowers *)powers + (row * line_len + index.lane) * PARTS + part;
+    global NeighbourPowers *out = (global NeighbourPowers *)powers + (row * line_len + index.lane) * parts + part;
     UNROLL for (uint j = 0; j < 16; j++)
-        if (keeps_powers && is_true_bin(j, line_len)) out[j * line_len / 16 * PARTS] = held_powers[j];
+        if (keeps_powers && is_true_bin(j, line_len)) out[j * line_len / 16 * parts] = held_powers[j];
 }

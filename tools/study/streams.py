@@ -128,7 +128,9 @@ def night(arguments: argparse.Namespace) -> None:
     """Twelve hours with passing tones and with lines that last throughout, fed as fast as the search takes them."""
     rate, seconds, keep_bytes = arguments.rate or 4000, 12 * HOUR_S, 40_000_000 * (arguments.rate or 4000) // 4000
     random = np.random.default_rng(arguments.seed)
-    lasting = [Tone(-0.45 * rate + 100 * index, 0.0005 * index, 0, seconds, cn0) for index, cn0 in enumerate([20, 5, -3])]
+    lasting = [
+        Tone(-0.45 * rate + 100 * index, 0.0005 * index, 0, seconds, cn0) for index, cn0 in enumerate([20, 5, -3])
+    ]
     passing = []
     for start_s in np.linspace(200, seconds - 600, 60) + random.uniform(-150, 150, 60):
         hz, drift = random.uniform(-0.2, 0.35) * rate, random.uniform(-0.9, 0.9)
@@ -152,7 +154,9 @@ def night(arguments: argparse.Namespace) -> None:
     print(f"Time: {time.monotonic() - began:.0f} s. Most memory in each hour, MiB: {memory_mib.round().tolist()}")
     print(f"Most bytes of samples and cut-outs: {most_bytes} of {keep_bytes}")
     print(f"Passing tones with one row: {sum(sum(map(tone.has_row, rows)) == 1 for tone in passing)} of {len(passing)}")
-    print("Groups of each lasting tone:", [len({row["group"] for row in rows if tone.has_row(row)}) for tone in lasting])
+    print(
+        "Groups of each lasting tone:", [len({row["group"] for row in rows if tone.has_row(row)}) for tone in lasting]
+    )
     print("Other tones:", sum(not any(tone.has_row(row) for tone in lasting + passing) for row in rows))
 
 
@@ -177,7 +181,9 @@ def pace(arguments: argparse.Namespace) -> None:
         # Each stretch adds half of its time to the stream, apart from the first, which adds all of it.
         load = (time.monotonic() - began) / (arguments.seconds - arguments.integration / 2)
     found = sum(map(tone.has_row, rows))
-    print(f"{rate} samples a second: {load:.2f} s for each second. Rows of the tone: {found}; others: {len(rows) - found}")
+    print(
+        f"{rate} samples a second: {load:.2f} s for each second. Rows of the tone: {found}; others: {len(rows) - found}"
+    )
 
 
 def main() -> None:

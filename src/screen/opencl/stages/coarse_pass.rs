@@ -28,9 +28,7 @@ pub struct CoarseLaunches<'a> {
     coarse_pass: &'a CoarsePass,
     uploaded: &'a UploadedSearch,
     cancel: &'a CancelToken,
-    /// The program of the first pass, and that of the later kernels.
     recipe: Recipe,
-    later_recipe: Recipe,
     checksum_recipe: Recipe,
     /// The number of drift rates that the working buffers hold.
     rates_at_once: usize,
@@ -43,7 +41,9 @@ impl<'a> CoarseLaunches<'a> {
         let layout = &uploaded.tables.layouts[coarse_pass.length];
         let has_autocorrs = coarse_pass.length().autocorrs;
         let recipe = layout.spectra?;
-        let later_recipe = recipe.for_coarse_pass().filter(|_| !has_autocorrs || layout.autocorr == Some(recipe))?;
+        if !recipe.uses_halves() || (has_autocorrs && layout.autocorr != Some(recipe)) {
+            return None;
+        }
 
         // Two shifts in 16-bit floats take as much room as the samples. Autocorrelations take it in both buffers.
         let bytes_per_rate = size_of_val(&coarse_pass.search.samples[..]);
@@ -51,15 +51,7 @@ impl<'a> CoarseLaunches<'a> {
         let usable_bytes = if has_autocorrs { buffer_bytes.small.min(buffer_bytes.large) } else { buffer_bytes.large };
         let rates_at_once = usable_bytes / bytes_per_rate;
         let checksum_recipe = layout.peaks?;
-        (rates_at_once > 0).then_some(Self {
-            coarse_pass,
-            uploaded,
-            cancel,
-            recipe,
-            later_recipe,
-            checksum_recipe,
-            rates_at_once,
-        })
+        (rates_at_once > 0).then_some(Self { coarse_pass, uploaded, cancel, recipe, checksum_recipe, rates_at_once })
     }
 
     /// There is a coarse peak for each spectrum at each drift rate.
@@ -153,8 +145,7 @@ impl<'a> CoarseLaunches<'a> {
         groups: usize,
         arguments: &impl KernelArguments,
     ) -> Result<(), Fault> {
-        let recipe = if stage == Stage::Columns { self.recipe } else { self.later_recipe };
-        let launch = Launch::new(stage, recipe, self.coarse_pass.length().fft_len, groups);
+        let launch = Launch::new(stage, self.recipe, self.coarse_pass.length().fft_len, groups);
         queue.run(&launch, &buffers.tally.global(), arguments, self.cancel)
     }
 

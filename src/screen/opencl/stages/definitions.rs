@@ -224,17 +224,16 @@ impl ProgramDefinitions {
                 self.define("PATTERN_LEN", group_size + 32);
                 self.count_local_array::<Uint4>(&["PATTERN_LEN"]);
             }
-            ProgramKind::Spectra { len, width, parts, native_sine } => {
+            ProgramKind::Spectra { len, width, most_parts, native_sine } => {
                 if let Some(len) = len {
                     self.define("N", len);
                 }
                 self.define("WIDTH", width);
-                self.define("PARTS", parts);
+                self.define("MOST_PARTS", most_parts);
                 self.define_for_fft(group_size, native_sine);
                 self.count_local_array::<Float2>(&["GROUP"]);
             }
-            ProgramKind::Passes { len, first_pass, purpose, is_coarse, native_sine } => {
-                self.define("IS_COARSE", is_coarse.into());
+            ProgramKind::Passes { len, first_pass, purpose, native_sine } => {
                 self.define("N", len);
                 self.define("N1", first_pass);
                 self.define("HALVES", recipe.uses_halves().into());

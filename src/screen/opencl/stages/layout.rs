@@ -63,7 +63,7 @@ impl LengthLayout {
         let autocorr = two_passes(limits, fft_len, TransformPurpose::Autocorr).filter(|_| length.autocorrs);
         let spectra = autocorr
             .filter(|_| !needs_powers)
-            .or_else(|| one_pass(limits, length, spec))
+            .or_else(|| one_pass(limits, fft_len, spec))
             .or_else(|| two_passes(limits, fft_len, purpose))?;
         let peaks = limits.largest_fitting(usize::MAX, |_| Some(ProgramKind::Peaks))?;
 
@@ -150,11 +150,7 @@ impl LengthLayout {
     /// Every program that it uses.
     pub fn recipes(&self) -> impl Iterator<Item = Recipe> + use<> {
         let for_pulses = self.pulses.into_iter().flat_map(|recipe| [3, 4, 5].map(|terms| recipe.with_terms(terms)));
-        let for_coarse_pass = self.spectra.and_then(Recipe::for_coarse_pass);
-        [self.spectra, for_coarse_pass, self.autocorr, self.gaussians, self.segments, self.peaks]
-            .into_iter()
-            .flatten()
-            .chain(for_pulses)
+        [self.spectra, self.autocorr, self.gaussians, self.segments, self.peaks].into_iter().flatten().chain(for_pulses)
     }
 
     /// The recipes that make FFTs.

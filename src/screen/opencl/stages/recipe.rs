@@ -23,8 +23,8 @@ pub enum ProgramKind {
         len: Option<usize>,
         /// How many tiles of a spectrum a work-group holds in registers: 1, 2 or 4.
         width: usize,
-        /// How many work-groups share one spectrum: 1 or 2.
-        parts: usize,
+        /// The most work-groups that share one spectrum: 1 or 2.
+        most_parts: usize,
         native_sine: bool,
     },
     /// Makes spectra in two passes.
@@ -34,9 +34,6 @@ pub enum ProgramKind {
         /// The length of the first pass's transforms.
         first_pass: usize,
         purpose: TransformPurpose,
-        /// Whether it has the kernels that follow the first pass in a coarse pass, instead of the others. The two halves
-        /// compile side by side.
-        is_coarse: bool,
         native_sine: bool,
     },
     /// Lists the candidates for spikes and autocorrelations.
@@ -101,14 +98,6 @@ impl Recipe {
     /// Whether its points pass through 16-bit floats.
     pub fn uses_halves(self) -> bool {
         matches!(self.program, ProgramKind::Passes { purpose, .. } if purpose != TransformPurpose::Powers)
-    }
-
-    /// The other half of a transform's program, if it has one.
-    pub fn for_coarse_pass(mut self) -> Option<Self> {
-        use TransformPurpose::{Autocorr, Peaks};
-        let ProgramKind::Passes { purpose: Peaks | Autocorr, is_coarse, .. } = &mut self.program else { return None };
-        *is_coarse = true;
-        Some(self)
     }
 
     /// The same recipe for the pulse periods that have another number of terms.

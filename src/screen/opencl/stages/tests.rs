@@ -88,11 +88,10 @@ fn every_kernel_takes_what_the_host_passes() {
 
 #[test]
 fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
-    let passes =
-        |purpose| ProgramKind::Passes { len: 4096, first_pass: 64, purpose, is_coarse: false, native_sine: false };
+    let passes = |purpose| ProgramKind::Passes { len: 4096, first_pass: 64, purpose, native_sine: false };
     let programs = [
         (ProgramKind::Measure, "read_local"),
-        (ProgramKind::Spectra { len: None, width: 1, parts: 1, native_sine: false }, "spectra"),
+        (ProgramKind::Spectra { len: None, width: 1, most_parts: 1, native_sine: false }, "spectra"),
         (passes(TransformPurpose::Powers), "rows"),
         (passes(TransformPurpose::Peaks), "rows"),
         (passes(TransformPurpose::Autocorr), "rows_to_autocorr"),

@@ -17,20 +17,21 @@ const MOST_TILES_HELD: usize = 4;
 const LONGEST_SHARED_LEN: usize = 1024;
 
 /// Returns `None` if the spectrum is too long for one pass on this device.
-pub fn one_pass(limits: &Limits, length: &Length, spec: &SearchSpec) -> Option<Recipe> {
-    let fft_len = length.fft_len;
+pub fn one_pass(limits: &Limits, fft_len: usize, spec: &SearchSpec) -> Option<Recipe> {
     let native_sine = limits.native_sine;
     let program_for = |group_size: usize| {
         let tile = POINTS_PER_ITEM * group_size;
         let longest_held = MOST_TILES_HELD * tile;
         // Two work-groups can share a spectrum of twice that length, if each reads all the samples. That beats two
-        // passes, unless those can use 16-bit floats, which they cannot if the powers are searched over time.
-        if fft_len == 2 * longest_held && length.has_series(length.pulses) {
-            return Some(ProgramKind::Spectra { len: Some(fft_len), width: MOST_TILES_HELD, parts: 2, native_sine });
+        // passes, unless those can use 16-bit floats, which they cannot if the powers are searched over time. Such a
+        // program is slow to compile, so it serves the length below as well. With a constant length it spills on gfx900.
+        let wants_two_parts = |length: &Length| length.fft_len == 2 * longest_held && length.has_series(length.pulses);
+        if [longest_held, 2 * longest_held].contains(&fft_len) && spec.plan.lengths.iter().any(wants_two_parts) {
+            return Some(ProgramKind::Spectra { len: None, width: MOST_TILES_HELD, most_parts: 2, native_sine });
         }
         let width = fft_len.div_ceil(tile);
         let len = (fft_len > LONGEST_SHARED_LEN || width > 1).then_some(fft_len);
-        (width <= MOST_TILES_HELD).then_some(ProgramKind::Spectra { len, width, parts: 1, native_sine })
+        (width <= MOST_TILES_HELD).then_some(ProgramKind::Spectra { len, width, most_parts: 1, native_sine })
     };
     let recipe = limits.largest_fitting(largest_group_dividing(spec.samples), program_for)?;
     // The lean variant of a program that holds several tiles is the transform in two passes.
@@ -54,13 +55,7 @@ pub fn two_passes(limits: &Limits, fft_len: usize, purpose: TransformPurpose) ->
             .filter(|first_pass| first_pass_lens.contains(first_pass))
             .filter(|first_pass| second_pass_lens.contains(&(fft_len / first_pass)))
             .min_by_key(|first_pass| first_pass.ilog2().abs_diff(ideal_log2))?;
-        Some(ProgramKind::Passes {
-            len: fft_len,
-            first_pass,
-            purpose,
-            is_coarse: false,
-            native_sine: limits.native_sine,
-        })
+        Some(ProgramKind::Passes { len: fft_len, first_pass, purpose, native_sine: limits.native_sine })
     };
     limits.largest_fitting(largest_group_dividing(fft_len / purpose.tiles_per_group()), program_for)
 }
