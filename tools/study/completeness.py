@@ -12,7 +12,8 @@ import numpy as np
 import setigen
 
 import planting
-from sensitivity import half_point, plant_and_search
+from planting import half_point
+from sensitivity import plant_and_search
 
 MOST_DIFFERENCE_DB = 0.5
 
