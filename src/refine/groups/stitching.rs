@@ -118,7 +118,14 @@ fn extend(tone: &mut Hit, part: &Hit) {
     let spacing_s = (end_s - start_s) / points.len() as f64 / 4.0;
     let before = part_track.0.iter().filter(|&&(time_s, _)| time_s < start_s - spacing_s);
     let after = part_track.0.iter().filter(|&&(time_s, _)| time_s > end_s + spacing_s);
-    let track = Track(before.chain(&*points).chain(after).copied().collect());
+    let mut track = Track(before.chain(&*points).chain(after).copied().collect());
+    // Where the part has no point far enough out, the tone's own line is drawn on to the part's end.
+    let (part_start_s, part_end_s) = part_track.span();
+    for (index, time_s) in [(0, part_start_s.min(start_s)), (track.0.len() - 1, part_end_s.max(end_s))] {
+        if track.0[index].0 != time_s {
+            track.0[index] = (time_s, track.frequency_at(time_s));
+        }
+    }
     let (first_s, last_s) = track.span();
     let added_s = (start_s - first_s) + (last_s - end_s);
     if added_s == 0.0 {
