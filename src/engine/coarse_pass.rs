@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::Statistics;
-use super::coarse_bounds::{CoarseBounds, MissingPass};
+use super::coarse_bounds::CoarseBounds;
 use super::device::Device;
 use super::device_thread::Pending;
 use crate::cancel::CancelToken;
@@ -22,7 +22,7 @@ const AMPLITUDE_TOLERANCE: f32 = 0.005;
 /// The coarse passes for a range of pairs, one for each FFT length, while the screen makes them.
 pub struct PendingCoarsePasses {
     pairs: Range<usize>,
-    passes: Vec<MissingPass>,
+    passes: Vec<CoarsePass>,
     /// The answer to each pass.
     reports: Vec<Pending<CoarseReport>>,
 }
@@ -31,7 +31,7 @@ impl PendingCoarsePasses {
     /// Submits the passes that `bounds` lacks for these pairs, and returns at once.
     pub fn submit(device: &Device, bounds: &mut CoarseBounds, pairs: Range<usize>, cancel: &CancelToken) -> Self {
         let passes = bounds.advance_to(pairs.clone());
-        let reports = passes.iter().map(|missing| device.submit_coarse_pass(&missing.pass, cancel)).collect();
+        let reports = passes.iter().map(|pass| device.submit_coarse_pass(pass, cancel)).collect();
         Self { pairs, passes, reports }
     }
 
@@ -46,16 +46,16 @@ impl PendingCoarsePasses {
         let Self { pairs, passes, reports } = self;
         let pool = device.pool();
         let needs_checks = device.needs_checks();
-        let draw = |missing: &MissingPass| needs_checks.then(|| PeakSpotCheck::draw(pool, &missing.pass, pairs.start));
+        let draw = |pass: &CoarsePass| needs_checks.then(|| PeakSpotCheck::draw(pool, pass, pairs.start));
         let spot_checks: Vec<_> = pool.install(|| passes.par_iter().map(draw).collect());
 
-        for ((missing, pending), spot_check) in passes.iter().zip(reports).zip(spot_checks) {
-            let fft_len = missing.pass.length().fft_len;
+        for ((pass, pending), spot_check) in passes.iter().zip(reports).zip(spot_checks) {
+            let fft_len = pass.length().fft_len;
             let report = pending.wait(cancel)?;
             if let Some(spot_check) = spot_check {
                 spot_check.judge(fft_len, &report)?;
             }
-            bounds.add(missing, &report.coarse_peaks);
+            bounds.add(pass, &report.coarse_peaks);
             *statistics.coarse_spectra.entry(fft_len).or_default() += report.coarse_peaks.len();
             statistics.profile.merge(report.profile);
         }

@@ -50,7 +50,7 @@ pub use contest::Contest;
 pub use detection::{Detection, modulation_index};
 pub use kalman::KalmanState;
 pub use ledger::{Ledger, Mark};
-pub use numbers::{greatest, mean};
+pub use numbers::{greatest, mean, solve};
 pub use place::{Kind, PerKind, Place, Position};
 pub use plan::{Length, Pair, Plan};
 pub use score_floors::ScoreFloors;

@@ -1,4 +1,7 @@
-//! The small operations that the detectors share: rounding as the search defines it, and sums in a fixed order.
+//! The small operations that the detectors and the screens share: rounding as the search defines it, sums in a fixed
+//! order, and the solution of a few linear equations.
+
+use std::array::from_fn;
 
 /// Rounds half up, as the search defines rounding.
 pub fn round(x: f64) -> f64 {
@@ -21,4 +24,16 @@ pub fn greatest(powers: &[f64]) -> f64 {
     let (chunks, rest) = powers.as_chunks::<8>();
     let lanes = chunks.iter().fold([0.0; 8], |lanes, chunk| std::array::from_fn(|i| larger(lanes[i], chunk[i])));
     lanes.iter().chain(rest).copied().fold(0.0, larger)
+}
+
+/// Solves a linear system by Gauss–Jordan elimination. The matrix is positive definite, so no rows are swapped.
+pub fn solve<const LEN: usize>(mut matrix: [[f64; LEN]; LEN], mut right_side: [f64; LEN]) -> [f64; LEN] {
+    for pivot in 0..LEN {
+        for row in (0..LEN).filter(|&row| row != pivot) {
+            let factor = matrix[row][pivot] / matrix[pivot][pivot];
+            matrix[row] = from_fn(|column| matrix[row][column] - factor * matrix[pivot][column]);
+            right_side[row] -= factor * right_side[pivot];
+        }
+    }
+    from_fn(|row| right_side[row] / matrix[row][row])
 }

@@ -25,7 +25,11 @@ pub struct CoarsePass {
     pub search: Arc<Search>,
     /// The index of the FFT length in the plan.
     pub length: usize,
-    /// The chirp that undoes each coarse rate.
+    /// The distance from one coarse rate to the next, in units of 1/T² for spectra of T seconds.
+    pub spacing: f64,
+    /// The coarse rates, each as a number of spacings.
+    pub rates: Vec<i64>,
+    /// The chirp that undoes each of those.
     pub chirps: Vec<Chirp>,
 }
 

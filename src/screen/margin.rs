@@ -15,8 +15,14 @@ pub const HALF_SLACK: f32 = 0.05;
 /// [`crate::science::SILENCE`] that rounding cannot bridge the gap.
 pub const SILENCE: f32 = (crate::science::SILENCE / 4.0) as f32;
 
-/// The relative error to allow for in powers around `mean`, in a pair whose mean power is `level`.
+/// The relative error to allow for in powers around `mean`. For a transform's powers, `level` is the pair's mean power.
 #[inline(always)]
 pub fn margin(mean: f32, level: f32) -> f32 {
     MARGIN + FAINT_MARGIN * (level / mean).sqrt()
+}
+
+/// The `level` for the margin of powers that are interpolated from a padded spectrum. Their errors follow its strongest
+/// cell, and are ten times as large as a transform's rounding errors.
+pub fn interpolated_level(greatest_power: f32) -> f32 {
+    100.0 * greatest_power
 }

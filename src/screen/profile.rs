@@ -54,6 +54,8 @@ pub enum Stage {
     Checksum,
     /// The CPU's dechirping, transform and powers.
     Fft,
+    /// The CPU's powers at the drift rates that share a transform.
+    Interpolation,
     /// The CPU's autocorrelation.
     Autocorr,
     /// This and the rest are the host's work around the screening of tones.
@@ -158,6 +160,7 @@ impl Stage {
             Self::JoinFrames => "join_frames",
             Self::Checksum => "checksum",
             Self::Fft => "fft",
+            Self::Interpolation => "interpolation",
             Self::Autocorr => "autocorr",
             Self::Channelise => "channelise",
             Self::Flatten => "flatten",

@@ -63,6 +63,8 @@ pub struct CoarseGrid {
     drift_step: i64,
     /// The number of pairs from one coarse rate to the next.
     stride: i64,
+    /// The distance from one coarse rate to the next.
+    pub spacing: f64,
     /// The weights for each offset. Either list is empty if the length lacks that search.
     spike_weights: Vec<SpikeWeights>,
     echo_weights: Vec<EchoWeights>,
@@ -105,6 +107,7 @@ impl CoarseGrid {
         Some(Self {
             drift_step,
             stride,
+            spacing,
             spike_weights: spike_weights.collect(),
             echo_weights: echo_weights.collect(),
             unevenness: (0..length.spectra).map(|spectrum| unevenness(search, fft_len, spectrum)).collect(),

@@ -52,13 +52,6 @@ impl LengthPeaks {
     }
 }
 
-/// A coarse pass that has yet to be made.
-pub struct MissingPass {
-    pub pass: CoarsePass,
-    /// The number of the coarse rate that each of its chirps undoes.
-    rates: Vec<i64>,
-}
-
 /// The coarse peaks of a search, around the pairs that it has reached.
 pub struct CoarseBounds {
     search: Arc<Search>,
@@ -85,7 +78,7 @@ impl CoarseBounds {
     }
 
     /// Forgets the peaks that these pairs do not need, and returns the coarse passes that they still lack.
-    pub fn advance_to(&mut self, pairs: Range<usize>) -> Vec<MissingPass> {
+    pub fn advance_to(&mut self, pairs: Range<usize>) -> Vec<CoarsePass> {
         let search = &self.search;
         let pairs = &search.spec.plan.pairs[pairs];
         let mut missing = Vec::new();
@@ -103,21 +96,21 @@ impl CoarseBounds {
             rates.retain(|rate| !peaks_by_rate.contains_key(rate));
             if !rates.is_empty() {
                 let chirps = rates.iter().map(|&rate| grid.chirp(&search.spec, rate)).collect();
-                missing.push(MissingPass { pass: CoarsePass { search: Arc::clone(search), length, chirps }, rates });
+                missing.push(CoarsePass { search: Arc::clone(search), length, spacing: grid.spacing, rates, chirps });
             }
         }
         missing
     }
 
     /// Stores the peaks of a pass. If there are none, the screen cannot make it, and that length is not tried again.
-    pub fn add(&mut self, missing: &MissingPass, coarse_peaks: &[CoarsePeak]) {
-        let entry = &mut self.lengths[missing.pass.length];
+    pub fn add(&mut self, pass: &CoarsePass, coarse_peaks: &[CoarsePeak]) {
+        let entry = &mut self.lengths[pass.length];
         if coarse_peaks.is_empty() {
             *entry = None;
         }
         if let Some(LengthPeaks { peaks_by_rate, .. }) = entry {
-            let peaks = coarse_peaks.chunks(missing.pass.length().spectra).map(<[_]>::to_vec);
-            peaks_by_rate.extend(missing.rates.iter().copied().zip(peaks));
+            let peaks = coarse_peaks.chunks(pass.length().spectra).map(<[_]>::to_vec);
+            peaks_by_rate.extend(pass.rates.iter().copied().zip(peaks));
         }
     }
 

@@ -28,6 +28,10 @@ use probes::Probes;
 /// How long a window should keep the screen busy.
 const WINDOW_TIME: Duration = Duration::from_millis(250);
 
+/// The CPU's screen shares transforms among the drift rates of a window, and so needs windows of this much work. On few
+/// threads, they last longer than [`WINDOW_TIME`].
+const CPU_TIME_PER_WINDOW: Duration = Duration::from_secs(2);
+
 /// The least time between two regular probe checks.
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -67,6 +71,8 @@ pub struct SearchRun<'a, S: Sink> {
     hints: ScoreFloors,
     /// What the next window may cost, unless the screen is too slow for that.
     budget: f64,
+    /// How many times as long as [`WINDOW_TIME`] a window may take.
+    window_stretch: f64,
     carry_over: &'a mut CarryOver,
     /// How many pairs the progress that was last shown includes. It never goes back, even after a fault.
     shown_pairs: usize,
@@ -94,6 +100,7 @@ impl<'a, S: Sink> SearchRun<'a, S> {
             next_check: Instant::now() + SHORTEST_CHECK_INTERVAL,
             // Without bests the floors are high from the start, so the windows need not start small.
             budget: carry_over.full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
+            window_stretch: 1.0,
             shown_pairs: 0,
             shown_cost: 0.0,
             search,
@@ -136,6 +143,10 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     /// Goes on from the checked work to the end of the search, or to the first fault.
     fn attempt(&mut self, device: &mut Device) -> Result<(), Fault> {
         device.make_ready(self.cancel)?;
+        if !device.needs_checks() {
+            let window_time = CPU_TIME_PER_WINDOW / self.pool.current_num_threads() as u32;
+            self.window_stretch = window_time.div_duration_f64(WINDOW_TIME).max(1.0);
+        }
         self.scout(device)?;
         self.screen_windows(device)
     }
@@ -177,7 +188,7 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     }
 
     fn next_budget(&self) -> f64 {
-        self.carry_over.full_budget.map_or(self.budget, |full| full.min(self.budget))
+        self.carry_over.full_budget.map_or(self.budget, |full| (self.window_stretch * full).min(self.budget))
     }
 
     fn new_confirmation(&self) -> Confirmation<'a> {

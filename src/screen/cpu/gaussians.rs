@@ -93,72 +93,100 @@ impl SummedSeries {
     }
 }
 
-/// Screens every bin of a pair. Each centre goes through three tests, the cheapest first.
-#[inline(always)]
-pub fn screen(task: &PairTask, powers: PairPowers, scores: &ScoreTable) {
-    let limits = GaussianLimits::new(task.request, task.pair, scores);
-    let beam = &task.request.search.spec.beam;
-    let weights: Vec<_> =
-        beam.weights.iter().map(|&gain| BeamWeight { gain: gain as f32, root_gain: gain.sqrt() as f32 }).collect();
-    let centres =
-        Vec::from_iter(beam.centres.clone().filter_map(|point| FitCentre::new(beam, point, limits.least_rise)));
-    let count = weights.len();
-    let run = limits.run as f32;
-    let zero = [0.0; LANES];
-    let mut series =
-        SummedSeries { points: vec![zero; count], sums_before: vec![zero; count + 1], squares: zero, top: zero };
+/// The Gaussian screen for the pairs of one FFT length.
+pub struct GaussianScreen {
+    limits: GaussianLimits,
+    weights: Vec<BeamWeight>,
+    centres: Vec<FitCentre>,
+    /// The strip in hand.
+    series: SummedSeries,
+}
 
-    for strip in 0..task.length().fft_len.div_ceil(LANES) {
-        series.read(powers, strip, limits);
-        let total = series.sums_before[count];
-        let series_mean = per_lane(|lane| total[lane] / count as f32);
-        let margins = per_lane(|lane| margin(series_mean[lane], run));
-        let is_searched = |lane: usize, margin_factor: f32| {
-            (series_mean[lane] > SILENCE * run) & (series.top[lane] * margin_factor > limits.power * series_mean[lane])
-        };
-        // In a bin that is not searched the factor is NaN, which fails every comparison below.
-        let margin_factor =
-            per_lane(|lane| if is_searched(lane, 1.0 + margins[lane]) { 1.0 + margins[lane] } else { f32::NAN });
-        for centre in &centres {
-            // First, no weight is over 1, so the plain sum of the peak's points bounds the rise.
-            let within = series.sum(&centre.within);
-            let near = series.sum(&centre.near);
-            if !any_lane(|lane| within[lane] * margin_factor[lane] >= centre.least_share * (total[lane] - near[lane])) {
-                continue;
-            }
+impl GaussianScreen {
+    pub fn new(task: &PairTask) -> Self {
+        let limits = GaussianLimits::new(task.request, task.pair, task.scores);
+        let beam = &task.request.search.spec.beam;
+        let weight = |&gain: &f64| BeamWeight { gain: gain as f32, root_gain: gain.sqrt() as f32 };
+        let count = beam.weights.len();
+        let zero = [0.0; LANES];
+        Self {
+            limits,
+            weights: beam.weights.iter().map(weight).collect(),
+            centres: beam.centres.clone().filter_map(|point| FitCentre::new(beam, point, limits.least_rise)).collect(),
+            series: SummedSeries {
+                points: vec![zero; count],
+                sums_before: vec![zero; count + 1],
+                squares: zero,
+                top: zero,
+            },
+        }
+    }
 
-            // Second, the rise itself and a bound on the null χ² must both be high enough.
-            let mean =
-                per_lane(|lane| larger((total[lane] - near[lane]) * centre.per_far_point, 1e-9 * series_mean[lane]));
-            let mut sum = zero;
-            for i in centre.within.clone() {
-                let point = &series.points[i];
-                let weight = weights[i.abs_diff(centre.point)].gain;
-                sum = per_lane(|lane| sum[lane] + point[lane] * weight);
-            }
-            let peak = per_lane(|lane| sum[lane] * centre.per_weight / mean[lane]);
-            let needs_fit = per_lane(|lane| {
-                // With every variance taken as 1, this bounds the null χ² times the square of the mean.
-                let mean_square = series.squares[lane] / count as f32;
-                let mean = mean[lane];
-                let margin_factor = margin_factor[lane];
-                let bound = run
-                    * margin_factor
-                    * (margin_factor * margin_factor * (mean_square + mean * (mean - 2.0 * series_mean[lane]))
-                        + margins[lane] * mean_square);
-                (peak[lane] * margin_factor >= 1.0 + limits.least_rise) & (bound >= limits.least_null * mean * mean)
-            });
-            if !any_lane(|lane| needs_fit[lane]) {
-                continue;
-            }
+    /// Screens every bin in some of a pair's strips. Each centre goes through three tests, the cheapest first.
+    #[inline(always)]
+    pub fn screen(&mut self, task: &PairTask, powers: PairPowers) {
+        let &mut Self { limits, ref weights, ref centres, ref mut series } = self;
+        let count = weights.len();
+        let run = limits.run as f32;
+        let error_level = run * powers.error_level / limits.level;
 
-            // Third, each bin that is left is fitted, except bin 0.
-            for lane in (0..LANES).filter(|&lane| needs_fit[lane] && strip + lane > 0) {
-                let points = series.points.iter().map(|point| point[lane] / mean[lane]);
-                let point_weights = (0..count).map(|i| weights[i.abs_diff(centre.point)]);
-                if let Some(candidate) = fit(points.zip(point_weights), peak[lane] - 1.0, margins[lane], limits, scores)
-                {
-                    task.name(RawCandidate { bin: powers.bin(strip, lane) as u32, ..candidate });
+        for strip in powers.strips() {
+            series.read(powers, strip, limits);
+            let total = series.sums_before[count];
+            let series_mean = per_lane(|lane| total[lane] / count as f32);
+            let margins = per_lane(|lane| margin(series_mean[lane], error_level));
+            let is_searched = |lane: usize, margin_factor: f32| {
+                (series_mean[lane] > SILENCE * run)
+                    & (series.top[lane] * margin_factor > limits.power * series_mean[lane])
+            };
+            // In a bin that is not searched the factor is NaN, which fails every comparison below.
+            let margin_factor =
+                per_lane(|lane| if is_searched(lane, 1.0 + margins[lane]) { 1.0 + margins[lane] } else { f32::NAN });
+            for centre in centres {
+                // First, no weight is over 1, so the plain sum of the peak's points bounds the rise.
+                let within = series.sum(&centre.within);
+                let near = series.sum(&centre.near);
+                if !any_lane(|lane| {
+                    within[lane] * margin_factor[lane] >= centre.least_share * (total[lane] - near[lane])
+                }) {
+                    continue;
+                }
+
+                // Second, the rise itself and a bound on the null χ² must both be high enough.
+                let mean = per_lane(|lane| {
+                    larger((total[lane] - near[lane]) * centre.per_far_point, 1e-9 * series_mean[lane])
+                });
+                let mut sum = [0.0; LANES];
+                for i in centre.within.clone() {
+                    let point = &series.points[i];
+                    let weight = weights[i.abs_diff(centre.point)].gain;
+                    sum = per_lane(|lane| sum[lane] + point[lane] * weight);
+                }
+                let peak = per_lane(|lane| sum[lane] * centre.per_weight / mean[lane]);
+                let needs_fit = per_lane(|lane| {
+                    // With every variance taken as 1, this bounds the null χ² times the square of the mean.
+                    let mean_square = series.squares[lane] / count as f32;
+                    let mean = mean[lane];
+                    let margin_factor = margin_factor[lane];
+                    let bound = run
+                        * margin_factor
+                        * (margin_factor * margin_factor * (mean_square + mean * (mean - 2.0 * series_mean[lane]))
+                            + margins[lane] * mean_square);
+                    (peak[lane] * margin_factor >= 1.0 + limits.least_rise) & (bound >= limits.least_null * mean * mean)
+                });
+                if !any_lane(|lane| needs_fit[lane]) {
+                    continue;
+                }
+
+                // Third, each bin that is left is fitted, except bin 0.
+                for lane in (0..LANES).filter(|&lane| needs_fit[lane] && strip + lane > 0) {
+                    let points = series.points.iter().map(|point| point[lane] / mean[lane]);
+                    let point_weights = (0..count).map(|i| weights[i.abs_diff(centre.point)]);
+                    if let Some(candidate) =
+                        fit(points.zip(point_weights), peak[lane] - 1.0, margins[lane], limits, task.scores)
+                    {
+                        task.name(RawCandidate { bin: powers.bin(strip, lane) as u32, ..candidate });
+                    }
                 }
             }
         }

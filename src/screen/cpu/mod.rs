@@ -1,11 +1,12 @@
-//! The CPU's screen. Each thread takes one pair at a time, and the SIMD instructions are chosen at run time.
+//! The CPU's screen, whose SIMD instructions are chosen at run time.
 //!
-//! A pair goes through `spectra`, which dechirps and transforms it and names spikes and autocorrelations. Its powers
-//! then go to the searches over time: `gaussians`, and `segments` for triplets and pulses. `coarse_pass` and `tones`
-//! serve the screen's two other kinds of request.
+//! A pair goes through `spectra`, which dechirps and transforms it and names spikes and autocorrelations. Where many
+//! pairs have nearly the same drift rate, `rate_runs` gets all their powers from one transform instead. The powers then
+//! go to the searches over time, in `series`. `coarse_pass` and `tones` serve the screen's two other kinds of request.
 
 mod autocorr;
 mod buffers;
+mod coarse_groups;
 mod coarse_pass;
 mod envelope;
 mod fft;
@@ -14,15 +15,20 @@ mod gaussians;
 mod lanes;
 mod line_fft;
 mod long_spectra;
+mod padded_spectra;
 mod peak;
 mod phasors;
 mod powers;
 mod pulses;
+mod rate_group;
+mod rate_runs;
 mod segments;
+mod series;
 mod short_spectra;
 mod simd;
 mod spectra;
 mod strip;
+mod taps;
 mod task;
 mod tone_blocks;
 mod tone_cells;
@@ -40,12 +46,13 @@ use rayon::prelude::*;
 
 use super::coarse_pass::{CoarsePass, CoarsePeak, CoarseReport};
 use super::gaussian_limits::ScoreTable;
+use super::rate_groups::MIDDLE_PLACE;
 use super::tones::{LevelTops, ToneReport};
-use super::{Fault, Profile, Report, Screen, ScreenRequest, Stage};
+use super::{Fault, Profile, Report, Screen, ScreenRequest};
 use crate::cancel::{CancelToken, Cancelled};
+use crate::science::Search;
 use crate::science::tones::Subband;
-use crate::science::{Kind, Search};
-use powers::PairPowers;
+use coarse_groups::Grouping;
 use spectra::Transforms;
 use task::{CandidateList, PairTask};
 use tones::ToneScreen;
@@ -77,12 +84,14 @@ impl CpuScreen {
         simd::all_levels().map(|level| Self { transforms: spectra::transforms(level), ..Self::new(pool) }).collect()
     }
 
-    /// Computes a single peak of a coarse pass. `rate` is an index into its chirps.
+    /// Computes a single peak of a coarse pass, with a transform of its own. `rate` is an index into its chirps.
     pub fn coarse_peak(&mut self, coarse_pass: &CoarsePass, rate: usize, spectrum: usize) -> CoarsePeak {
         let length = coarse_pass.length();
         let samples = spectrum * length.fft_len..(spectrum + 1) * length.fft_len;
         self.transforms.prepare(&coarse_pass.search, samples, &[length]);
-        self.transforms.coarse_peak(coarse_pass, rate, spectrum, &mut Profile::default())
+        let alone = std::array::from_fn(|place| (place == MIDDLE_PLACE).then_some(rate));
+        let grouping = Grouping::new(coarse_pass);
+        self.transforms.coarse_peaks(coarse_pass, &grouping, alone, spectrum, &mut Profile::default())[MIDDLE_PLACE]
     }
 
     /// Screens a subband for tones at the coherence levels that a report lacks, and adds them to it.
@@ -104,36 +113,25 @@ impl CpuScreen {
     pub(super) fn screen_pieces(
         &mut self,
         request: &ScreenRequest,
-        mut pieces: Vec<(usize, Range<usize>)>,
+        pieces: Vec<(usize, Range<usize>)>,
         cancel: &CancelToken,
     ) -> Result<Report, Fault> {
         let search = &request.search;
         let plan = &search.spec.plan;
         let lengths = Vec::from_iter(pieces.iter().map(|&(pair_index, _)| plan.length(request.pair(pair_index))));
         self.transforms.prepare(search, 0..search.samples.len(), &lengths);
-        let transforms = &*self.transforms;
 
         self.score_table.take_if(|(last_search, _)| last_search.as_ptr() != Arc::as_ptr(search));
         let new_table = || (Arc::downgrade(search), ScoreTable::new(&search.spec.beam));
         let (_, scores) = &*self.score_table.get_or_insert_with(new_table);
 
-        // The most costly pieces go first, so that the threads end together.
-        pieces.sort_by_key(|&(pair_index, ref spectra)| {
-            let pair = request.pair(pair_index);
-            Reverse((spectra.len() > 1, plan.cost(pair) as u64, pair.length))
-        });
         let candidates = CandidateList::default();
-        let screen_piece = |(pair_index, spectra)| {
+        let task_for = |(pair_index, spectra)| {
             let pair = request.pair(pair_index);
-            let task = PairTask { request, pair_index, pair, spectra, cancel, scores, candidates: &candidates };
-            let has_series = Kind::ALL.into_iter().any(|kind| !kind.in_spectrum() && task.wants(kind));
-            let mut profile = Profile::default();
-            if task.should_continue() {
-                transforms.screen(&task, &mut profile, has_series.then_some(screen_series));
-            }
-            profile
+            PairTask { request, pair_index, pair, spectra, cancel, scores, candidates: &candidates }
         };
-        let profiles: Vec<Profile> = self.pool.install(|| pieces.into_iter().par_bridge().map(screen_piece).collect());
+        let tasks = pieces.into_iter().map(task_for).collect();
+        let profiles = self.pool.install(|| screen_tasks(&mut *self.transforms, tasks));
         cancel.check()?;
 
         let mut report = candidates.into_report(request)?;
@@ -150,24 +148,30 @@ impl Screen for CpuScreen {
     fn coarse_pass(&mut self, coarse_pass: &CoarsePass, cancel: &CancelToken) -> Result<CoarseReport, Fault> {
         self.transforms.prepare(&coarse_pass.search, 0..coarse_pass.search.samples.len(), &[coarse_pass.length()]);
         let transforms = &*self.transforms;
-        let rates = coarse_pass.chirps.len();
         let spectra = coarse_pass.length().spectra;
+        let grouping = Grouping::new(coarse_pass);
+        let groups = grouping.groups(coarse_pass);
 
-        // The work goes by spectrum and then by rate, so that the rates take turns on samples that stay in cache.
-        let find_peak = |index: usize| {
+        // The work goes by spectrum and then by group, so that the groups take turns on samples that stay in cache.
+        let find_peaks = |index: usize| {
             cancel.check()?;
+            let group = groups[index % groups.len()];
+            let spectrum = index / groups.len();
             let mut profile = Profile::default();
-            let peak = transforms.coarse_peak(coarse_pass, index % rates, index / rates, &mut profile);
-            Ok((peak, profile))
+            let peaks = transforms.coarse_peaks(coarse_pass, &grouping, group, spectrum, &mut profile);
+            Ok((group, spectrum, peaks, profile))
         };
         let found: Result<Vec<_>, Cancelled> =
-            self.pool.install(|| (0..rates * spectra).into_par_iter().map(find_peak).collect());
-        let (peaks, profiles): (Vec<_>, Vec<_>) = found?.into_iter().unzip();
+            self.pool.install(|| (0..groups.len() * spectra).into_par_iter().map(find_peaks).collect());
 
-        // The report goes by rate and then by spectrum.
-        let coarse_peaks = (0..peaks.len()).map(|index| peaks[index % spectra * rates + index / spectra]).collect();
+        let coarse_peaks = vec![CoarsePeak::UNKNOWN; coarse_pass.rates.len() * spectra];
         let mut report = CoarseReport { coarse_peaks, ..CoarseReport::default() };
-        profiles.into_iter().for_each(|profile| report.profile.merge(profile));
+        for (group, spectrum, peaks, profile) in found? {
+            for (rate, peak) in group.into_iter().zip(peaks).filter_map(|(rate, peak)| Some((rate?, peak))) {
+                report.coarse_peaks[rate * spectra + spectrum] = peak;
+            }
+            report.profile.merge(profile);
+        }
         Ok(report)
     }
 
@@ -178,13 +182,28 @@ impl Screen for CpuScreen {
     }
 }
 
-/// Runs the searches over time on a pair's powers.
-fn screen_series(task: &PairTask, powers: PairPowers, profile: &mut Profile) {
-    if task.wants(Kind::Gaussian) {
-        let screen = || fearless_simd::dispatch!(simd::level(), _ => gaussians::screen(task, powers, task.scores));
-        profile.time(Stage::Gaussians, task.length().fft_len, screen);
+/// Screens the runs of drift rates one after another, and then the other tasks side by side.
+fn screen_tasks(transforms: &mut dyn Transforms, mut tasks: Vec<PairTask>) -> Vec<Profile> {
+    let mut profiles = Vec::new();
+    for run in rate_runs::take_runs(&mut tasks).into_iter().take_while(|run| run[0].should_continue()) {
+        match transforms.screen_run(&run) {
+            Some(profile) => profiles.push(profile),
+            None => tasks.extend(run),
+        }
     }
-    if task.wants(Kind::Triplet) || task.wants(Kind::Pulse) {
-        segments::screen(task, powers, profile);
-    }
+
+    // The most costly tasks go first, so that the threads end together.
+    tasks.sort_by_key(|task| {
+        let cost = task.request.search.spec.plan.cost(task.pair);
+        Reverse((task.spectra.len() > 1, cost as u64, task.pair.length))
+    });
+    let screen = |task: PairTask| {
+        let mut profile = Profile::default();
+        if task.should_continue() {
+            transforms.screen(&task, &mut profile);
+        }
+        profile
+    };
+    profiles.par_extend(tasks.into_iter().par_bridge().map(screen));
+    profiles
 }

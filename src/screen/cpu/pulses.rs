@@ -35,9 +35,8 @@ struct PeriodFamily {
     periods: Range<usize>,
 }
 
-/// The pulse screen of one pair.
+/// The pulse screen for the pairs of one FFT length.
 pub struct PulseFolder<'a> {
-    task: &'a PairTask<'a>,
     folds: &'a Folds,
     fixed_point: FixedPoint,
     families: Vec<PeriodFamily>,
@@ -51,7 +50,7 @@ pub struct PulseFolder<'a> {
 }
 
 impl<'a> PulseFolder<'a> {
-    pub fn new(task: &'a PairTask) -> Self {
+    pub fn new(task: &PairTask<'a>) -> Self {
         let folds = task.request.search.spec.folds(task.pair);
         let fixed_point = FixedPoint::new(folds);
         let score = task.request.floor(Kind::Pulse);
@@ -73,7 +72,6 @@ impl<'a> PulseFolder<'a> {
             families.push(PeriodFamily { member, elements: member.elements(), periods: first..first + siblings.len() });
         }
         Self {
-            task,
             folds,
             fixed_point,
             families,
@@ -98,7 +96,7 @@ impl<'a> PulseFolder<'a> {
             self.space = space;
         } else {
             let fold = |space: &mut Vec<FixedRow>, families| {
-                if self.task.should_continue() {
+                if strip.task.should_continue() {
                     self.fold(strip, families, space);
                 }
             };
@@ -114,7 +112,7 @@ impl<'a> PulseFolder<'a> {
     /// `series` keeps the series from one call to the next, and is empty at first.
     #[cold]
     fn refold_and_name(&self, strip: &Strip, lane: usize, periods: Range<usize>, series: &mut Vec<f64>) {
-        if !self.task.should_continue() {
+        if !strip.task.should_continue() {
             return;
         }
         if series.is_empty() {
@@ -126,8 +124,8 @@ impl<'a> PulseFolder<'a> {
                 let (height, limit) = fold.height_and_limit(1.0);
                 score = score.max((height / limit) as f32);
             });
-            if score >= self.task.request.floor(Kind::Pulse) {
-                self.task.name(RawCandidate { period: period as u32, ..strip.candidate(Kind::Pulse, lane, score) });
+            if score >= strip.task.request.floor(Kind::Pulse) {
+                strip.task.name(RawCandidate { period: period as u32, ..strip.candidate(Kind::Pulse, lane, score) });
             }
         }
     }

@@ -18,15 +18,15 @@ use crate::screen::{Profile, Stage};
 /// With more high powers than this, naming the segment is quicker than trying every two as the ends of a triplet.
 const MOST_HIGHS: usize = 512;
 
-/// Screens every segment of every bin of a pair for triplets and pulses.
-pub fn screen(task: &PairTask, powers: PairPowers, profile: &mut Profile) {
-    let length = task.request.search.spec.plan.length(task.pair);
-    let mut folder = task.wants(Kind::Pulse).then(|| PulseFolder::new(task));
+/// Screens every segment in some of a pair's strips for triplets, and for pulses if there is a folder.
+pub fn screen(task: &PairTask, powers: PairPowers, mut folder: Option<&mut PulseFolder>, profile: &mut Profile) {
+    let length = task.length();
     let start = Instant::now();
     let mut folding_seconds = 0.0;
-    for index in (0..length.fft_len.div_ceil(LANES)).take_while(|_| task.should_continue()) {
+    for index in powers.strips().take_while(|_| task.should_continue()) {
         for segment in 0..length.segments.count {
             let mut strip = Strip {
+                task,
                 powers,
                 index,
                 segment,
@@ -34,7 +34,7 @@ pub fn screen(task: &PairTask, powers: PairPowers, profile: &mut Profile) {
                 gain: [0.0; LANES],
                 scatter: 0.0,
             };
-            dispatch!(level(), _ => measure(task, &mut strip));
+            dispatch!(level(), _ => measure(&mut strip));
             if let Some(folder) = folder.as_mut().filter(|folder| folder.may_find_any(&strip)) {
                 let start = Instant::now();
                 folder.screen(&strip);
@@ -50,7 +50,8 @@ pub fn screen(task: &PairTask, powers: PairPowers, profile: &mut Profile) {
 
 /// Sets the strip's gains and scatter, and names the bins that may hold a triplet.
 #[inline(always)]
-fn measure(task: &PairTask, strip: &mut Strip) {
+fn measure(strip: &mut Strip) {
+    let task = strip.task;
     let [mut total, mut top, mut squares] = [[0.0; LANES]; 3];
     let pair_mean = task.mean_power();
     let per_pair_mean = 1.0 / pair_mean;
@@ -70,7 +71,7 @@ fn measure(task: &PairTask, strip: &mut Strip) {
     let len = strip.spectra.len() as f32;
     let high = task.request.floors.high as f32;
     let mean = per_lane(|lane| total[lane] / len);
-    let margin_factor = per_lane(|lane| 1.0 + margin(mean[lane], pair_mean));
+    let margin_factor = per_lane(|lane| 1.0 + margin(mean[lane], strip.powers.error_level));
     strip.gain = per_lane(|lane| if mean[lane] > SILENCE * pair_mean { margin_factor[lane] / mean[lane] } else { 0.0 });
     if strip.index == 0 {
         // Bin 0 is not searched.

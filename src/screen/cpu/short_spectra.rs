@@ -34,12 +34,8 @@ fn rotate<S: Simd>(simd: S, samples: &[Complex32], phasors: Vector<S>, out: &mut
     if samples.len() < width {
         return (0..samples.len()).for_each(|lane| out[lane] = samples[lane] * phasors.lane(lane));
     }
-    let samples: &[f32] = bytemuck::cast_slice(samples);
     let out: &mut [f32] = bytemuck::cast_slice_mut(out);
-    let front = S::f32s::from_slice(simd, &samples[..width]);
-    let back = S::f32s::from_slice(simd, &samples[width..]);
-    let (re, im) = front.deinterleave(back);
-    let rotated = Vector { re, im } * phasors;
+    let rotated = Vector::from_complex(simd, samples) * phasors;
     let (front, back) = rotated.re.interleave(rotated.im);
     front.store_slice(&mut out[..width]);
     back.store_slice(&mut out[width..]);

@@ -15,38 +15,47 @@ use rustfft::{Fft, FftPlanner};
 
 use super::autocorr::CosineTransform;
 use super::buffers::{AlignedFloats, CACHE_LINE_BYTES, aligned_at_least, at_least};
+use super::coarse_groups::{CoarseGroup, Grouping};
 use super::coarse_pass::CoarsePeakFinder;
 use super::envelope::Envelope;
 use super::fft::LongFft;
 use super::lanes::LANES;
 use super::long_spectra::{LongSpectrum, LongSpectrumScratch, SamplesByColumn};
-use super::peak::Peak;
 use super::powers::PairPowers;
+use super::rate_runs::RunScreen;
+use super::series::SeriesScreen;
 use super::short_spectra::{dechirp, take_powers};
 use super::task::PairTask;
 use crate::science::{Kind, Length, Search};
-use crate::screen::candidate::RawCandidate;
 use crate::screen::coarse_pass::{CoarsePass, CoarsePeak};
-use crate::screen::margin::{MARGIN, SILENCE};
+use crate::screen::margin::MARGIN;
+use crate::screen::rate_groups::{GROUP_RATES, MIDDLE_PLACE};
 use crate::screen::{Profile, Stage};
 use crate::system::lock;
 
 /// Short spectra are transformed this many samples at a time. A long one has at least this many, and goes alone.
 const CHUNK_SAMPLES: usize = 2048;
 
-/// The searches over time, which take all of a pair's powers.
-type SeriesScreen = fn(&PairTask, PairPowers, &mut Profile);
-
 /// The transforms for one width of SIMD.
 pub trait Transforms: Send + Sync {
     /// Plans the transforms of some lengths, and lays out a range of the samples. Only those can then be transformed.
     fn prepare(&mut self, search: &Arc<Search>, samples: Range<usize>, lengths: &[&Length]);
 
-    /// Names a task's spikes and autocorrelations, and then hands its powers to `screen_series` if there is one.
-    fn screen(&self, task: &PairTask, profile: &mut Profile, screen_series: Option<SeriesScreen>);
+    /// Names a task's spikes and autocorrelations, and then hands its powers to the searches over time.
+    fn screen(&self, task: &PairTask, profile: &mut Profile);
 
-    /// Computes one peak of a coarse pass. `rate` is an index into its chirps.
-    fn coarse_peak(&self, coarse_pass: &CoarsePass, rate: usize, spectrum: usize, profile: &mut Profile) -> CoarsePeak;
+    /// Does the same for a run of drift rates, unless it returns `None`. See [`RunScreen::screen`].
+    fn screen_run(&mut self, run: &[PairTask]) -> Option<Profile>;
+
+    /// Computes one spectrum's coarse peak at each place of a group that has a rate.
+    fn coarse_peaks(
+        &self,
+        coarse_pass: &CoarsePass,
+        grouping: &Grouping,
+        group: CoarseGroup,
+        spectrum: usize,
+        profile: &mut Profile,
+    ) -> [CoarsePeak; GROUP_RATES];
 }
 
 pub fn transforms(level: Level) -> Box<dyn Transforms> {
@@ -104,6 +113,7 @@ struct SimdTransforms<S: Simd> {
     /// The search that those samples come from.
     prepared_search: Weak<Search>,
     idle_workspaces: Mutex<Vec<SpectraWorkspace<S>>>,
+    runs: RunScreen,
 }
 
 impl<S: Simd> SimdTransforms<S> {
@@ -114,6 +124,7 @@ impl<S: Simd> SimdTransforms<S> {
             samples: SamplesByColumn::new(simd, &[], 0..0),
             prepared_search: Weak::new(),
             idle_workspaces: Mutex::default(),
+            runs: RunScreen::default(),
         }
     }
 
@@ -124,13 +135,12 @@ impl<S: Simd> SimdTransforms<S> {
         outcome
     }
 
-    /// Transforms a task's spectra a chunk at a time, and names their peaks. Unless it `keeps_powers`, each chunk's
+    /// Transforms a task's spectra a chunk at a time, and names their peaks. Without a search over time, each chunk's
     /// powers overwrite those of the last, and so stay in cache.
     fn screen_spectra<'a>(
         &self,
         task: &PairTask,
         workspace: &'a mut SpectraWorkspace<S>,
-        keeps_powers: bool,
         profile: &mut Profile,
     ) -> PairPowers<'a> {
         let search = &task.request.search;
@@ -138,22 +148,15 @@ impl<S: Simd> SimdTransforms<S> {
         let chunk_len = CHUNK_SAMPLES.max(fft_len);
         let pitch = PairPowers::pitch_for(fft_len);
         let floats_per_spectrum = pitch * LANES;
-        let chirp = search.spec.chirp(task.pair);
-        let kept_spectra = if keeps_powers { search.samples.len() } else { chunk_len } / fft_len;
+        let chirp = task.chirp();
+        let kept_spectra = if task.wants_series() { search.samples.len() } else { chunk_len } / fft_len;
         let SpectraWorkspace { long_scratch: [scratch, _], short_values, short_scratch, powers } = workspace;
         let powers = aligned_at_least(powers, kept_spectra * floats_per_spectrum);
         let transforms = &self.by_length[&(fft_len, autocorrs)];
         let order =
             if let SpectrumTransform::Long { fft, .. } = &transforms.spectrum { Some(fft.order()) } else { None };
 
-        let name_peak = |kind, spectrum, peak: Peak, silent_sum| {
-            let estimate = peak.greatest * fft_len as f32 / peak.sum * (1.0 + MARGIN);
-            if task.wants(kind) && peak.sum > silent_sum && estimate >= task.request.floor(kind) {
-                task.name(RawCandidate::new(kind, 0, spectrum, estimate));
-            }
-        };
-        let name_spike =
-            |spectrum, peak| name_peak(Kind::Spike, spectrum, peak, SILENCE * task.mean_power() * fft_len as f32);
+        let name_spike = |spectrum, peak| task.name_if_high(Kind::Spike, spectrum, peak, MARGIN);
 
         let start = Instant::now();
         let mut autocorr_profile = Profile::default();
@@ -181,7 +184,7 @@ impl<S: Simd> SimdTransforms<S> {
             autocorr_profile.time(Stage::Autocorr, fft_len, || {
                 for (index, powers) in chunk_powers.chunks(floats_per_spectrum).enumerate() {
                     let peak = autocorr.peak(&powers[..fft_len], order, &mut scratch.bins);
-                    name_peak(Kind::Autocorr, first_spectrum + index, peak, 0.0);
+                    task.name_if_high(Kind::Autocorr, first_spectrum + index, peak, MARGIN);
                 }
             });
         }
@@ -189,7 +192,14 @@ impl<S: Simd> SimdTransforms<S> {
         profile.add(Stage::Fft, fft_len, start.elapsed().as_secs_f64() - autocorr_seconds);
         profile.merge(autocorr_profile);
         let (rows, _) = powers.as_chunks();
-        PairPowers { rows, pitch, order }
+        PairPowers {
+            rows,
+            pitch,
+            first_strip: 0,
+            strip_count: fft_len.div_ceil(LANES),
+            order,
+            error_level: task.mean_power(),
+        }
     }
 }
 
@@ -205,25 +215,35 @@ impl<S: Simd> Transforms for SimdTransforms<S> {
         }
     }
 
-    fn screen(&self, task: &PairTask, profile: &mut Profile, screen_series: Option<SeriesScreen>) {
+    fn screen(&self, task: &PairTask, profile: &mut Profile) {
         self.with_workspace(|workspace| {
-            let powers = self.screen_spectra(task, workspace, screen_series.is_some(), profile);
-            if let Some(screen_series) = screen_series {
-                screen_series(task, powers, profile);
-            }
+            let powers = self.screen_spectra(task, workspace, profile);
+            SeriesScreen::default().screen(task, powers, profile);
         });
     }
 
-    fn coarse_peak(&self, coarse_pass: &CoarsePass, rate: usize, spectrum: usize, profile: &mut Profile) -> CoarsePeak {
+    fn screen_run(&mut self, run: &[PairTask]) -> Option<Profile> {
+        self.runs.screen(self.simd, run)
+    }
+
+    fn coarse_peaks(
+        &self,
+        coarse_pass: &CoarsePass,
+        grouping: &Grouping,
+        group: CoarseGroup,
+        spectrum: usize,
+        profile: &mut Profile,
+    ) -> [CoarsePeak; GROUP_RATES] {
         let &Length { fft_len, autocorrs, .. } = coarse_pass.length();
-        let SpectrumTransform::Long { fft, envelope } = &self.by_length[&(fft_len, autocorrs)].spectrum else {
-            return CoarsePeak::UNKNOWN;
+        let transform = &self.by_length[&(fft_len, autocorrs)].spectrum;
+        let (SpectrumTransform::Long { fft, envelope }, Some(middle)) = (transform, group[MIDDLE_PLACE]) else {
+            return [CoarsePeak::UNKNOWN; GROUP_RATES];
         };
-        let chirp = coarse_pass.chirps[rate];
+        let chirp = coarse_pass.chirps[middle];
         let spectrum = LongSpectrum { fft, samples: &self.samples, chirp, first_sample: spectrum * fft_len };
-        self.with_workspace(|SpectraWorkspace { long_scratch, powers, .. }| {
-            let finder = CoarsePeakFinder { spectrum, envelope: autocorrs.then_some(envelope), scratch: long_scratch };
-            finder.find(aligned_at_least(powers, 2 * fft_len), profile)
+        self.with_workspace(|SpectraWorkspace { long_scratch: scratch, powers, .. }| {
+            let finder = CoarsePeakFinder { spectrum, grouping, envelope: autocorrs.then_some(envelope), scratch };
+            finder.find(group, aligned_at_least(powers, 2 * GROUP_RATES * fft_len), profile)
         })
     }
 }

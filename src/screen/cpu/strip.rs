@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::lanes::Floats;
 use super::powers::PairPowers;
+use super::task::PairTask;
 use crate::science::Kind;
 use crate::screen::candidate::RawCandidate;
 
 /// One segment of sixteen bins.
 pub struct Strip<'a> {
+    pub task: &'a PairTask<'a>,
     pub powers: PairPowers<'a>,
     /// The number of the strip within a spectrum.
     pub index: usize,

@@ -4,10 +4,13 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
+use super::peak::Peak;
 use crate::cancel::CancelToken;
+use crate::science::spectra::Chirp;
 use crate::science::{Kind, Length, Pair};
 use crate::screen::candidate::{self, RawCandidate};
 use crate::screen::gaussian_limits::ScoreTable;
+use crate::screen::margin::SILENCE;
 use crate::screen::{Candidate, Fault, Report, ScreenRequest};
 use crate::system::lock;
 
@@ -33,6 +36,15 @@ impl PairTask<'_> {
         self.request.search.spec.plan.length(self.pair)
     }
 
+    /// Whether any search over time is wanted.
+    pub fn wants_series(&self) -> bool {
+        Kind::ALL.into_iter().any(|kind| !kind.in_spectrum() && self.wants(kind))
+    }
+
+    pub fn chirp(&self) -> Chirp {
+        self.request.search.spec.chirp(self.pair)
+    }
+
     /// The mean of all the pair's powers.
     pub fn mean_power(&self) -> f32 {
         self.request.search.mean_power(self.pair) as f32
@@ -43,6 +55,16 @@ impl PairTask<'_> {
         if self.candidates.count.fetch_add(1, Relaxed) < self.request.capacity {
             let mut kept = lock(&self.candidates.kept);
             kept.push(RawCandidate { slot: self.pair_index as u32, ..candidate });
+        }
+    }
+
+    /// Names a spectrum if the peak of its powers or of its autocorrelation, raised by a margin, reaches the floor.
+    pub fn name_if_high(&self, kind: Kind, spectrum: usize, peak: Peak, margin: f32) {
+        let fft_len = self.length().fft_len as f32;
+        let silent_sum = if kind == Kind::Spike { SILENCE * self.mean_power() * fft_len } else { 0.0 };
+        let estimate = peak.greatest * fft_len / peak.sum * (1.0 + margin);
+        if self.wants(kind) && peak.sum > silent_sum && estimate >= self.request.floor(kind) {
+            self.name(RawCandidate::new(kind, 0, spectrum, estimate));
         }
     }
 

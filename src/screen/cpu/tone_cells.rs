@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::rate_group::convolve;
 use super::vector::Vector;
 use crate::science::tones::Detector;
 use crate::screen::fixed_point::round_up;
-use crate::screen::rate_groups::{FAR_TAPS, GROUP_RATES, NEAR_TAPS, middle_of};
+use crate::screen::rate_groups::{GROUP_RATES, GroupTaps, MIDDLE_PLACE, middle_of};
 use crate::screen::tones::{GREATEST_CELL, gain};
 
 /// The cells that are made at a time. Their points and powers stay in the first-level cache.
@@ -15,9 +16,6 @@ const CHUNK: usize = 512;
 
 /// The points that are held beyond a chunk, on each side. They cover the taps, and fill whole vectors.
 const APRON: usize = 16;
-
-/// The place of the transformed rate among the powers.
-const MIDDLE: usize = GROUP_RATES / 2;
 
 #[repr(align(64))]
 pub struct CellMaker<'a> {
@@ -81,7 +79,7 @@ impl<'a> CellMaker<'a> {
                     (_, _) => self.take_powers::<S, true, true>(simd, len),
                 }
             }
-            let powers = &self.powers[MIDDLE - middle_of(&self.rates) as usize..];
+            let powers = &self.powers[MIDDLE_PLACE - middle_of(&self.rates) as usize..];
             for ((cells, (first_point, points)), powers) in rows.iter_mut().zip(&windows).zip(powers) {
                 let (start, end) = (points.start.max(first), points.end.min(first + len as i64));
                 if start < end {
@@ -100,31 +98,19 @@ impl<'a> CellMaker<'a> {
         let width = Vector::<S>::WIDTH;
         for cell in (0..CHUNK.min(len) / width).map(|index| index * width) {
             let (re, im) = (&self.re[cell..][..2 * APRON + width], &self.im[cell..][..2 * APRON + width]);
-            let middle = Vector::<S>::from_slices(simd, &re[APRON..], &im[APRON..]);
-            keep_power::<S, ADDS>(simd, middle, &mut self.powers[MIDDLE][cell..]);
-            if !HAS_NEIGHBOURS {
-                continue;
-            }
-            // These are the sums with the real parts of the taps, and with their imaginary parts.
-            let mut near = [middle.scaled(NEAR_TAPS[0][0]), middle.scaled(NEAR_TAPS[0][1])];
-            let mut far = [middle.scaled(FAR_TAPS[0][0]), middle.scaled(FAR_TAPS[0][1])];
-            for (j, far_tap) in FAR_TAPS.iter().enumerate().skip(1) {
-                let above = Vector::<S>::from_slices(simd, &re[APRON + j..], &im[APRON + j..]);
-                let below = Vector::<S>::from_slices(simd, &re[APRON - j..], &im[APRON - j..]);
-                let both = match j % 2 {
-                    0 => above + below,
-                    _ => Vector { re: above.im - below.im, im: below.re - above.re },
-                };
-                far = [both.scaled_onto(far_tap[0], far[0]), both.scaled_onto(far_tap[1], far[1])];
-                if let Some(near_tap) = NEAR_TAPS.get(j) {
-                    near = [both.scaled_onto(near_tap[0], near[0]), both.scaled_onto(near_tap[1], near[1])];
+            let cells = convolve(
+                &GroupTaps::OF_TONES,
+                #[inline(always)]
+                |distance| {
+                    let first = APRON.wrapping_add_signed(distance);
+                    Vector::<S>::from_slices(simd, &re[first..], &im[first..])
+                },
+            );
+            // Without neighbours, the compiler leaves out the convolution.
+            for (place, (cells, powers)) in cells.into_iter().zip(&mut self.powers).enumerate() {
+                if HAS_NEIGHBOURS || place == MIDDLE_PLACE {
+                    keep_power::<S, ADDS>(simd, cells, &mut powers[cell..]);
                 }
-            }
-            for (rates_on, [real, imaginary]) in [(1, near), (2, far)] {
-                let faster = Vector { re: real.re - imaginary.im, im: real.im + imaginary.re };
-                let slower = Vector { re: real.re + imaginary.im, im: real.im - imaginary.re };
-                keep_power::<S, ADDS>(simd, faster, &mut self.powers[MIDDLE + rates_on][cell..]);
-                keep_power::<S, ADDS>(simd, slower, &mut self.powers[MIDDLE - rates_on][cell..]);
             }
         }
     }

@@ -27,6 +27,14 @@ impl<S: Simd> Vector<S> {
         Self { re: S::f32s::from_slice(simd, &re[..Self::WIDTH]), im: S::f32s::from_slice(simd, &im[..Self::WIDTH]) }
     }
 
+    /// Takes the first numbers of a slice.
+    #[inline(always)]
+    pub fn from_complex(simd: S, values: &[Complex32]) -> Self {
+        let (front, back) = bytemuck::cast_slice(&values[..Self::WIDTH]).split_at(Self::WIDTH);
+        let (re, im) = S::f32s::from_slice(simd, front).deinterleave(S::f32s::from_slice(simd, back));
+        Self { re, im }
+    }
+
     #[inline(always)]
     pub fn splat(simd: S, value: Complex32) -> Self {
         Self { re: S::f32s::splat(simd, value.re), im: S::f32s::splat(simd, value.im) }
@@ -52,6 +60,15 @@ impl<S: Simd> Vector<S> {
     #[inline(always)]
     pub fn scaled_onto(self, factor: f32, sum: Self) -> Self {
         Self { re: self.re.mul_add(factor, sum.re), im: self.im.mul_add(factor, sum.im) }
+    }
+
+    /// `self` times a complex factor, plus `sum`.
+    #[inline(always)]
+    pub fn times_onto(self, factor: Self, sum: Self) -> Self {
+        Self {
+            re: self.im.mul_add(-factor.im, self.re.mul_add(factor.re, sum.re)),
+            im: self.im.mul_add(factor.re, self.re.mul_add(factor.im, sum.im)),
+        }
     }
 
     /// The real part of `self` times the conjugate of `other`.

@@ -13,7 +13,7 @@ mod tests;
 use std::array::from_fn;
 use std::f64::consts::{PI, TAU};
 
-use crate::science::Length;
+use crate::science::{Length, solve};
 
 /// A spike is bounded by this many coarse rates to each side.
 pub const RATES_PER_SIDE: i64 = 12;
@@ -92,18 +92,6 @@ impl SpikeWeights {
     pub fn bound(&self, crests: impl Iterator<Item = f32>) -> f32 {
         self.error_allowance + crests.zip(self.magnitudes).map(|(crest, magnitude)| crest * magnitude).sum::<f32>()
     }
-}
-
-/// Solves a linear system by Gauss–Jordan elimination. The matrix is positive definite, so no rows are swapped.
-fn solve(mut matrix: [[f64; TAPS]; TAPS], mut right_side: [f64; TAPS]) -> [f64; TAPS] {
-    for pivot in 0..TAPS {
-        for row in (0..TAPS).filter(|&row| row != pivot) {
-            let factor = matrix[row][pivot] / matrix[pivot][pivot];
-            matrix[row] = from_fn(|column| matrix[row][column] - factor * matrix[pivot][column]);
-            right_side[row] -= factor * right_side[pivot];
-        }
-    }
-    from_fn(|row| right_side[row] / matrix[row][row])
 }
 
 /// Weights for a bound on an autocorrelation, which noise exceeds with a chance of exp(−[`MINUS_LN_P`]). An *echo*

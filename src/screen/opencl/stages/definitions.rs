@@ -32,7 +32,7 @@ use crate::screen::fixed_point::{BLOCK_DEPTH, GREATEST_FLOOR, GREATEST_POWER, PA
 use crate::screen::gaussian_limits::{GaussianLimits, ScoreTable};
 use crate::screen::margin::{FAINT_MARGIN, MARGIN, SILENCE};
 use crate::screen::opencl::runtime::{Compilable, KernelFile, with_includes};
-use crate::screen::rate_groups::{FAR_TAPS, GROUP_RATES, NEAR_TAPS};
+use crate::screen::rate_groups::{GROUP_RATES, GroupTaps};
 use crate::screen::shared::{Float2, Uint4};
 use crate::screen::tones::{GREATEST_CELL, MOST_CLOSE_PATHS, TOPS_PER_TOLERANCE};
 
@@ -256,9 +256,10 @@ impl ProgramDefinitions {
                 self.define("RADIX", RADIX);
                 self.define("GREATEST_CELL", GREATEST_CELL.into());
                 self.define("GROUP_RATES", GROUP_RATES);
-                self.define("NEAR_TAPS", NEAR_TAPS.len());
-                self.define("FAR_TAPS", FAR_TAPS.len());
-                self.literals.push(("TAPS", initialiser_of(&[&NEAR_TAPS, &FAR_TAPS])));
+                let GroupTaps { near, far } = GroupTaps::OF_TONES;
+                self.define("NEAR_TAPS", near.len());
+                self.define("FAR_TAPS", far.len());
+                self.literals.push(("TAPS", initialiser_of(&[&near, &far])));
                 self.define("ZONE", ZONE);
                 self.count_local_array::<u32>(&["GROUP"]);
             }
