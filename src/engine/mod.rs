@@ -79,13 +79,20 @@ impl Engine {
         &self.processors[0]
     }
 
-    /// Returns at once, while the worker's device opens in the background.
+    /// The worker for work units. It returns at once, while the device opens in the background.
     pub(crate) fn first_worker(&mut self) -> &mut Worker {
-        &mut self.start_workers(&[self.processors[0].clone()])[0]
+        let early_helpers = self.pool.current_num_threads().min(worker::MOST_COMPILERS);
+        &mut self.start_workers_with(&[self.processors[0].clone()], early_helpers)[0]
     }
 
     /// Returns a worker for each processor, and starts those that are missing.
     fn start_workers(&mut self, processors: &[Processor]) -> &mut [Worker] {
+        self.start_workers_with(processors, 0)
+    }
+
+    /// The same, where there is memory for some [`Tuning::early_helpers`].
+    fn start_workers_with(&mut self, processors: &[Processor], early_helpers: usize) -> &mut [Worker] {
+        self.options.tuning.early_helpers = early_helpers;
         for (index, processor) in processors.iter().enumerate() {
             let started = self.workers[index..].iter().position(|worker| worker.processor == *processor);
             let found = started.map_or(self.workers.len(), |offset| index + offset);

@@ -22,7 +22,7 @@ use crate::science::{Kind, Search};
 use crate::screen::{Fault, ReadySignal, UpcomingWork};
 
 /// The most threads that compile at once.
-const MOST_COMPILERS: usize = 16;
+pub(super) const MOST_COMPILERS: usize = 16;
 
 /// The CPU stands in only if one thread could do the search in this time. A longer one gains more from leaving the cores to the compilers.
 const LONGEST_STAND_IN_S: f64 = 60.0;
@@ -75,7 +75,11 @@ impl Worker {
     /// cancelled once the device is ready.
     fn prepare(&mut self, work: UpcomingWork, is_small: bool, cancel: &CancelToken) -> Option<CancelToken> {
         let device = self.device.as_mut().filter(|device| device.needs_checks())?;
-        let threads = if self.has_spare_memory { self.pool.current_num_threads().min(MOST_COMPILERS) } else { 1 };
+        let threads = if self.has_spare_memory {
+            self.pool.current_num_threads().min(std::env::var("MOST").map_or(MOST_COMPILERS, |v| v.parse().unwrap()))
+        } else {
+            1
+        };
         let meanwhile = cancel.child();
         let (signal, ready) = ReadySignal::new(&meanwhile);
         let is_search = matches!(work, UpcomingWork::Search(_));

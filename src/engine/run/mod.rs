@@ -188,7 +188,14 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     }
 
     fn next_budget(&self) -> f64 {
-        self.carry_over.full_budget.map_or(self.budget, |full| (self.window_stretch * full).min(self.budget))
+        let Some(full) = self.carry_over.full_budget else { return self.budget };
+        // Windows stretch only once the floors have had time to rise.
+        let settled = if S::WANTS_BESTS {
+            self.shown_cost / std::env::var("DIV").map_or(4.0, |v| v.parse().unwrap())
+        } else {
+            f64::INFINITY
+        };
+        settled.clamp(full, self.window_stretch * full).min(self.budget)
     }
 
     fn new_confirmation(&self) -> Confirmation<'a> {

@@ -6,24 +6,58 @@
 //! Only the group's middle rate is transformed, and a convolution gives the others' cells. It leaves them at slightly
 //! wrong frequencies, on which neither a crest nor an envelope depends.
 
+use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 
 use super::coarse_groups::{CoarseGroup, Grouping, PointWeights, WINDOW_REACH};
 use super::envelope::{Envelope, EnvelopeMeasures};
 use super::fft::COLUMNS;
-use super::lanes::{LANES, any_lane, larger};
+use super::lanes::{Floats, larger};
 use super::long_spectra::{LongSpectrum, LongSpectrumScratch};
 use super::rate_group::convolve;
+use super::simd::prefetch;
 use super::vector::Vector;
-use crate::screen::coarse_pass::{CoarsePeak, POINTS_IN_CELL, lead_power};
+use crate::screen::coarse_pass::{CoarsePeak, lead_power};
 use crate::screen::rate_groups::{FITTED_ERROR, GROUP_RATES, MIDDLE_PLACE};
 use crate::screen::{Profile, Stage};
 
-/// The convolution copies this many vectors' surroundings before it reads any, so that no read waits for a write.
-const VECTORS_AT_ONCE: usize = 16;
+/// The convolution copies the surroundings of this many columns before it reads any, so that no read waits for a write.
+const COLUMNS_AT_ONCE: usize = 16;
 
-/// A vector of bins between the vectors below and above it, by shift and then by real and imaginary part.
-type Surroundings = [[[f32; 3 * LANES]; 2]; 2];
+/// A vector of the middle rate's bins with those below and above it, by shift and then by real and imaginary part.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Surroundings([[[Floats; 3]; 2]; 2]);
+
+impl Surroundings {
+    /// The number of bins that are held to each side of the vector. They are whole vectors, and cover a lead's window.
+    fn side<S: Simd>() -> usize {
+        WINDOW_REACH.div_ceil(2).next_multiple_of(Vector::<S>::WIDTH)
+    }
+
+    /// The real and the imaginary parts of every other cell, from one that is counted from the vector's first cell.
+    #[inline(always)]
+    fn parts_from<S: Simd>(&self, cell: isize) -> [&[f32]; 2] {
+        let held_cell = (2 * Self::side::<S>()).wrapping_add_signed(cell);
+        let [re, im] = &self.0[held_cell % 2];
+        [&re.as_flattened()[held_cell / 2..], &im.as_flattened()[held_cell / 2..]]
+    }
+
+    /// The greatest interpolated power among evenly spaced points within a cell.
+    #[inline(always)]
+    fn greatest_within<S: Simd>(&self, simd: S, cell: usize, weights: &PointWeights) -> f32 {
+        let mut re = f32x8::splat(simd, 0.0);
+        let mut im = re;
+        for (neighbour, weights) in (cell as isize - WINDOW_REACH as isize..).zip(weights) {
+            let [cell_re, cell_im] = self.parts_from::<S>(neighbour);
+            let weights_re = f32x8::load_array_ref(simd, &weights.re);
+            let weights_im = f32x8::load_array_ref(simd, &weights.im);
+            re += weights_re.mul_sub(cell_re[0], weights_im * cell_im[0]);
+            im += weights_re.mul_add(cell_im[0], weights_im * cell_re[0]);
+        }
+        (re * re + im * im).reduce_max()
+    }
+}
 
 pub struct CoarsePeakFinder<'a, S: Simd> {
     /// The spectrum at the group's middle rate.
@@ -40,26 +74,21 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
     pub fn find(mut self, group: CoarseGroup, powers: &mut [f32], profile: &mut Profile) -> [CoarsePeak; GROUP_RATES] {
         let fft_len = self.fft_len();
         let mut peaks = [CoarsePeak::UNKNOWN; GROUP_RATES];
-        let places = (0..GROUP_RATES).filter(|&place| group[place].is_some());
         let cells_of = |place: usize| 2 * place * fft_len..2 * (place + 1) * fft_len;
 
         let mean = profile.time(Stage::Crests, fft_len, || self.transform(&mut powers[cells_of(MIDDLE_PLACE)]));
         if !mean.is_normal() {
             return peaks;
         }
-        let mut crests = [0.0; GROUP_RATES];
-        profile.time(Stage::Crests, fft_len, || {
-            if places.clone().count() > 1 {
-                self.convolve(powers);
-            }
-            for place in places.clone() {
-                let weights = &self.grouping.point_weights[place];
-                crests[place] = (self.greatest_power(&powers[cells_of(place)], weights, mean) / mean).sqrt();
-            }
+        let greatest_powers = profile.time(Stage::Crests, fft_len, || {
+            self.spectrum.fft.simd.vectorize(
+                #[inline(always)]
+                || self.convolve_and_search(mean * lead_power(fft_len), powers),
+            )
         });
 
         // The envelope's transform overwrites the cells, so it comes after all the crests.
-        for place in places {
+        for place in (0..GROUP_RATES).filter(|&place| group[place].is_some()) {
             let measures = match self.envelope {
                 None => EnvelopeMeasures { greatest: 0.0, spread: 0.0 },
                 Some(envelope) => profile.time(Stage::Envelopes, fft_len, || {
@@ -68,7 +97,8 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
             };
             // The convolution's error is greatest if all of the spectrum's energy goes into it.
             let slack = if place == MIDDLE_PLACE { 0.0 } else { FITTED_ERROR * (fft_len as f32).sqrt() };
-            peaks[place] = CoarsePeak::new(fft_len, crests[place], measures.greatest, measures.spread, slack);
+            let crest = (greatest_powers[place] / mean).sqrt();
+            peaks[place] = CoarsePeak::new(fft_len, crest, measures.greatest, measures.spread, slack);
         }
         peaks
     }
@@ -86,109 +116,66 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         peaks.map(|peak| peak.sum).sum::<f32>() / cells as f32
     }
 
-    /// Makes the powers of all the other places, in the transform's order.
-    fn convolve(&self, powers: &mut [f32]) {
+    /// Makes every place's cells, and returns for each the greatest power among the points within its leads. If the
+    /// envelopes need the cells' powers, they are stored in the transform's order.
+    #[inline(always)]
+    fn convolve_and_search(&self, least_lead: f32, powers: &mut [f32]) -> [f32; GROUP_RATES] {
         let simd = self.spectrum.fft.simd;
         let width = Vector::<S>::WIDTH;
         let fft_len = self.fft_len();
-        let taps = self.grouping.taps;
-        let mut batch = [[[[0.0; 3 * LANES]; 2]; 2]; VECTORS_AT_ONCE];
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                for first_index in (0..fft_len).step_by(VECTORS_AT_ONCE * width) {
-                    for (nth, surroundings) in batch.iter_mut().enumerate() {
-                        self.copy_surroundings(first_index + nth * width, surroundings);
-                    }
-                    for (nth, surroundings) in batch.iter().enumerate() {
-                        let index = first_index + nth * width;
-                        store_powers(
-                            convolve(&taps, cells_around(simd, surroundings, 0)),
-                            fft_len,
-                            &mut powers[index..],
-                        );
-                        let shifted_powers = &mut powers[fft_len + index..];
-                        store_powers(convolve(&taps, cells_around(simd, surroundings, 1)), fft_len, shifted_powers);
+        let mut greatest_powers = [0.0; GROUP_RATES];
+        let mut batch = [Surroundings::default(); COLUMNS_AT_ONCE];
+        for first_index in (0..fft_len).step_by(COLUMNS_AT_ONCE * width) {
+            self.copy_surroundings(first_index, &mut batch);
+            for (index, surroundings) in (first_index..).step_by(width).zip(&batch) {
+                for shift in 0..2 {
+                    let cells = convolve(
+                        &self.grouping.taps,
+                        #[inline(always)]
+                        |distance| {
+                            let [re, im] = surroundings.parts_from::<S>(shift as isize + distance);
+                            Vector::from_slices(simd, re, im)
+                        },
+                    );
+                    for (place, cells) in cells.into_iter().enumerate() {
+                        let cell_powers = cells.dot(cells);
+                        if self.envelope.is_some() && place != MIDDLE_PLACE {
+                            cell_powers.store_slice(&mut powers[(2 * place + shift) * fft_len + index..][..width]);
+                        }
+                        let mut leads = cell_powers.simd_ge(least_lead).to_bitmask();
+                        while leads != 0 {
+                            let cell = 2 * leads.trailing_zeros() as usize + shift;
+                            let power = surroundings.greatest_within(simd, cell, &self.grouping.point_weights[place]);
+                            greatest_powers[place] = larger(power, greatest_powers[place]);
+                            leads &= leads - 1;
+                        }
                     }
                 }
-            },
-        );
+            }
+        }
+        greatest_powers
     }
 
-    /// Copies the middle rate's bins around those that are stored at an index.
+    /// Copies the surroundings of the bins that are stored from an index on. Those lie in neighbouring columns.
     #[inline(always)]
-    fn copy_surroundings(&self, index: usize, surroundings: &mut Surroundings) {
+    fn copy_surroundings(&self, first_index: usize, batch: &mut [Surroundings; COLUMNS_AT_ONCE]) {
         let fft = self.spectrum.fft;
         let width = Vector::<S>::WIDTH;
-        let lowest_bin = fft.order().bin_at(index).wrapping_sub(width);
-        for first in [0, width, 2 * width] {
-            for (scratch, [re, im]) in self.scratch.iter().zip(&mut *surroundings) {
-                let bins = fft.outputs_around(&scratch.bins, lowest_bin.wrapping_add(first) & (self.fft_len() - 1));
-                bins.re.store_slice(&mut re[first..][..width]);
-                bins.im.store_slice(&mut im[first..][..width]);
-            }
-        }
-    }
-
-    /// The greatest power among the points within one place's leads.
-    fn greatest_power(&self, powers: &[f32], weights: &PointWeights, mean: f32) -> f32 {
-        let fft = self.spectrum.fft;
-        let fft_len = self.fft_len();
-        let least_lead = mean * lead_power(fft_len);
-        let mut greatest = 0.0;
-        fft.simd.vectorize(
-            #[inline(always)]
-            || {
-                let (rows, _) = powers.as_chunks::<LANES>();
-                for (row_index, row) in rows.iter().enumerate() {
-                    if !any_lane(|lane| row[lane] >= least_lead) {
-                        continue;
-                    }
-                    let leads = (0..LANES).filter(|&lane| row[lane] >= least_lead);
-                    for index in leads.map(|lane| row_index * LANES + lane) {
-                        let cell = 2 * fft.order().bin_at(index % fft_len) + index / fft_len;
-                        greatest = larger(self.greatest_within(cell, weights), greatest);
-                    }
+        let side = Surroundings::side::<S>();
+        let lowest_bin = fft.order().bin_at(first_index) + self.fft_len() - side;
+        for (shift, scratch) in self.scratch.iter().enumerate() {
+            // The transform leaves the columns out of order, so the processor cannot foresee which are read.
+            let to_prefetch = scratch.bins.as_ptr().wrapping_add(fft.rows() + (first_index / width + 3 * COLUMNS));
+            prefetch(to_prefetch, COLUMNS_AT_ONCE);
+            for held in (0..2 * side + width).step_by(width) {
+                for (surroundings, bins) in
+                    batch.iter_mut().zip(fft.outputs_along_rows(&scratch.bins, lowest_bin + held))
+                {
+                    let [re, im] = &mut surroundings.0[shift];
+                    bins.re.store_slice(&mut re.as_flattened_mut()[held..][..width]);
+                    bins.im.store_slice(&mut im.as_flattened_mut()[held..][..width]);
                 }
-            },
-        );
-        greatest
-    }
-
-    /// The greatest interpolated power among evenly spaced points within a cell.
-    #[inline(always)]
-    fn greatest_within(&self, cell: usize, weights: &PointWeights) -> f32 {
-        let mut re = [0.0; POINTS_IN_CELL];
-        let mut im = [0.0; POINTS_IN_CELL];
-        for (nth, weights) in weights.iter().enumerate() {
-            let neighbour = (cell + nth).wrapping_sub(WINDOW_REACH) & (2 * self.fft_len() - 1);
-            let value = self.spectrum.fft.output(&self.scratch[neighbour % 2].bins, neighbour / 2);
-            for point in 0..POINTS_IN_CELL {
-                re[point] += value.re * weights.re[point] - value.im * weights.im[point];
-                im[point] += value.re * weights.im[point] + value.im * weights.re[point];
             }
-        }
-        re.iter().zip(im).map(|(re, im)| re * re + im * im).fold(0.0, larger)
-    }
-}
-
-/// Gives the cells that lie some distance above one shift's bins in the middle of some surroundings.
-#[inline(always)]
-fn cells_around<S: Simd>(simd: S, surroundings: &Surroundings, shift: usize) -> impl Fn(isize) -> Vector<S> {
-    #[inline(always)]
-    move |distance| {
-        let cell = (2 * Vector::<S>::WIDTH + shift).wrapping_add_signed(distance);
-        let [re, im] = &surroundings[cell % 2];
-        Vector::from_slices(simd, &re[cell / 2..], &im[cell / 2..])
-    }
-}
-
-/// Stores a vector of powers for each place but the middle one. The places lie two FFT lengths apart.
-#[inline(always)]
-fn store_powers<S: Simd>(cells: [Vector<S>; GROUP_RATES], fft_len: usize, powers: &mut [f32]) {
-    for (place, cells) in cells.into_iter().enumerate() {
-        if place != MIDDLE_PLACE {
-            cells.dot(cells).store_slice(&mut powers[2 * place * fft_len..][..Vector::<S>::WIDTH]);
         }
     }
 }

@@ -107,18 +107,25 @@ impl<S: Simd> LongFft<S> {
         &scratch[self.rows() + group * PITCH..][..COLUMNS]
     }
 
-    /// One bin of the outputs that [`Self::second_pass`] kept.
-    #[inline(always)]
-    pub fn output(&self, scratch: &[Vector<S>], bin: usize) -> Complex32 {
-        self.outputs_around(scratch, bin).lane(bin % Self::WIDTH)
-    }
-
     /// The vector of kept outputs that holds some bin.
     #[inline(always)]
     pub fn outputs_around(&self, scratch: &[Vector<S>], bin: usize) -> Vector<S> {
         let group = (bin & (self.rows() - 1)) / Self::WIDTH;
         let column = bin >> self.rows().trailing_zeros();
         scratch[self.rows() + group * PITCH + self.positions()[column] as usize]
+    }
+
+    /// The vector of kept outputs that holds some bin, and then the same rows of each later column. Bins wrap round.
+    #[inline(always)]
+    pub fn outputs_along_rows<'a>(
+        &'a self,
+        scratch: &'a [Vector<S>],
+        bin: usize,
+    ) -> impl Iterator<Item = &'a Vector<S>> {
+        let outputs = self.row_group(scratch, (bin & (self.rows() - 1)) / Self::WIDTH);
+        let positions = &self.positions()[..COLUMNS];
+        (bin >> self.rows().trailing_zeros()..)
+            .map(move |column| &outputs[positions[column % COLUMNS] as usize % COLUMNS])
     }
 
     /// The *mirrors* of the outputs at a position of a group. The mirror of output k is output N − k.
@@ -243,7 +250,9 @@ mod tests {
         assert!(
             (0..)
                 .zip(exact)
-                .all(|(bin, &expected)| (fft.output(&scratch, bin) - narrow(expected)).norm() < 2e-6 * amplitude)
+                .all(|(bin, &expected)| (fft.outputs_around(&scratch, bin).lane(bin % width) - narrow(expected))
+                    .norm()
+                    < 2e-6 * amplitude)
         );
     }
 

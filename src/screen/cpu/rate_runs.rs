@@ -13,7 +13,7 @@ use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::lanes::{Floats, LANES};
-use super::padded_spectra::{FEWEST_BINS, MOST_BINS, PaddedSpectra, PaddingTransform};
+use super::padded_spectra::{PaddedSpectra, PaddingTransform};
 use super::peak::Peak;
 use super::powers::PairPowers;
 use super::series::SeriesScreen;
@@ -33,8 +33,8 @@ const FEWEST_RATES: usize = 4;
 /// A longer run would save little more, and its taps would take much memory.
 const MOST_RATES: usize = 128;
 
-/// A band has about this many powers, so that they and their cells fit the second-level cache.
-const BAND_POWERS: usize = 16_384;
+/// Each spectrum's cells in a band are interpolated for this many rates while they are in the first-level cache.
+const RATES_AT_ONCE: usize = 4;
 
 /// With a cell of more than this many times the mean power, the margins would be too wide for the sieve.
 const STRONGEST_CELL: f32 = 1000.0;
@@ -94,19 +94,40 @@ impl RunScreen {
         }
         let taps_of = |task: &PairTask| (0..spectra).map(|index| solver.taps(middle, task.chirp(), index)).collect();
         let taps = run.par_iter().map(taps_of).collect();
-        let energy_of = |index: usize| first.request.search.energy(index * fft_len..(index + 1) * fft_len);
-        let power_sums = (0..spectra).into_par_iter().map(|index| (energy_of(index) * fft_len as f64) as f32).collect();
+        let spike_tests = (0..spectra).into_par_iter().map(|index| SpikeTest::new(first, &padded, index)).collect();
         let mut profile = Profile::default();
         profile.add(Stage::Fft, fft_len, start.elapsed().as_secs_f64() * rayon::current_num_threads() as f64);
 
-        let prepared = PreparedRun { simd, run, padded, taps, power_sums, error_level };
-        let band_bins = (BAND_POWERS / spectra).next_power_of_two().clamp(FEWEST_BINS, MOST_BINS);
-        let new_workspace = || (SeriesScreen::default(), vec![[0.0; LANES]; spectra * band_bins / LANES]);
+        let prepared = PreparedRun { simd, run, padded, taps, spike_tests, error_level };
+        let var = |name, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+        let band_bins = var("BAND", 128);
+        let rates_at_once = var("RATES", RATES_AT_ONCE);
+        let new_workspace =
+            || (SeriesScreen::default(), vec![vec![[0.0; LANES]; spectra * (band_bins / LANES + 1)]; rates_at_once]);
         let bands = (0..fft_len / band_bins).into_par_iter().map_init(new_workspace, |(series, rows), band| {
             prepared.screen_band(band * band_bins..(band + 1) * band_bins, series, rows)
         });
         bands.collect::<Vec<_>>().into_iter().for_each(|band_profile| profile.merge(band_profile));
         Some(profile)
+    }
+}
+
+/// What it takes for one spectrum to be named for a spike. It is the same at every rate of a run.
+struct SpikeTest {
+    /// The sum of the spectrum's powers, by Parseval's theorem.
+    sum: f32,
+    margin: f32,
+    /// A power under this is too low by far, which is quicker to test.
+    least_power: f32,
+}
+
+impl SpikeTest {
+    fn new(task: &PairTask, padded: &PaddedSpectra, spectrum: usize) -> Self {
+        let fft_len = task.length().fft_len;
+        let mean_power = task.request.search.energy(spectrum * fft_len..(spectrum + 1) * fft_len) as f32;
+        let margin = margin(mean_power, padded.error_levels[spectrum]);
+        let least_power = 0.99 * task.request.floor(Kind::Spike) * mean_power / (1.0 + margin);
+        Self { sum: mean_power * fft_len as f32, margin, least_power }
     }
 }
 
@@ -117,49 +138,64 @@ struct PreparedRun<'a, S: Simd> {
     padded: PaddedSpectra<'a>,
     /// The taps by rate, and then by spectrum.
     taps: Vec<Vec<Taps>>,
-    /// The sum of each spectrum's powers, which by Parseval's theorem is the same at every rate.
-    power_sums: Vec<f32>,
+    spike_tests: Vec<SpikeTest>,
     /// The greatest error level of any spectrum.
     error_level: f32,
 }
 
 impl<'a, S: Simd> PreparedRun<'a, S> {
-    /// Screens one band at every rate. `rows` is working space for its powers.
-    fn screen_band(&self, bins: Range<usize>, series: &mut SeriesScreen<'a>, rows: &mut [Floats]) -> Profile {
+    /// Screens one band at every rate. `rows_by_rate` is working space for the powers of a few rates.
+    fn screen_band(
+        &self,
+        bins: Range<usize>,
+        series: &mut SeriesScreen<'a>,
+        rows_by_rate: &mut [Vec<Floats>],
+    ) -> Profile {
         let mut profile = Profile::default();
-        for (task, taps) in self.run.iter().zip(&self.taps).take_while(|(task, _)| task.should_continue()) {
-            profile.time(Stage::Interpolation, task.length().fft_len, || {
+        let at_once = rows_by_rate.len();
+        for (tasks, taps) in self.run.chunks(at_once).zip(self.taps.chunks(at_once)) {
+            if !tasks[0].should_continue() {
+                break;
+            }
+            profile.time(Stage::Interpolation, tasks[0].length().fft_len, || {
                 self.simd.vectorize(
                     #[inline(always)]
-                    || self.interpolate_band(task, taps, &bins, rows.as_flattened_mut()),
+                    || self.interpolate_band(tasks, taps, &bins, rows_by_rate),
                 )
             });
-            let strips = bins.len() / LANES;
-            let powers = PairPowers {
-                rows,
-                pitch: strips,
-                first_strip: bins.start / LANES,
-                strip_count: strips,
-                order: None,
-                error_level: self.error_level,
-            };
-            series.screen(task, powers, &mut profile);
+            for (task, rows) in tasks.iter().zip(&*rows_by_rate) {
+                let powers = PairPowers {
+                    rows,
+                    pitch: bins.len() / LANES + 1,
+                    first_strip: bins.start / LANES,
+                    strip_count: bins.len() / LANES,
+                    order: None,
+                    error_level: self.error_level,
+                };
+                series.screen(task, powers, &mut profile);
+            }
         }
         profile
     }
 
-    /// Writes one rate's powers in a band, and names the spectra that may have a spike there.
+    /// Writes some rates' powers in a band, and names the spectra that may have a spike there.
     #[inline(always)]
-    fn interpolate_band(&self, task: &PairTask, taps: &[Taps], bins: &Range<usize>, powers: &mut [f32]) {
-        let fft_len = task.length().fft_len as f32;
-        for (spectrum, (taps, powers)) in taps.iter().zip(powers.chunks_exact_mut(bins.len())).enumerate() {
-            let mut greatest = self.padded.interpolate(self.simd, spectrum, taps, bins.start, powers);
-            if bins.start == 0 {
-                greatest = Peak::of(powers).greatest;
+    fn interpolate_band(
+        &self,
+        tasks: &[PairTask],
+        taps: &[Vec<Taps>],
+        bins: &Range<usize>,
+        rows_by_rate: &mut [Vec<Floats>],
+    ) {
+        for (spectrum, &SpikeTest { sum, margin, least_power }) in self.spike_tests.iter().enumerate() {
+            for ((task, taps), rows) in tasks.iter().zip(taps).zip(&mut *rows_by_rate) {
+                let powers = &mut rows.as_flattened_mut()[spectrum * (bins.len() + LANES)..][..bins.len()];
+                let greatest = self.padded.interpolate(self.simd, spectrum, &taps[spectrum], bins.start, powers);
+                if greatest >= least_power {
+                    let greatest = if bins.start == 0 { Peak::of(powers).greatest } else { greatest };
+                    task.name_if_high(Kind::Spike, spectrum, Peak { sum, greatest }, margin);
+                }
             }
-            let sum = self.power_sums[spectrum];
-            let margin = margin(sum / fft_len, self.padded.error_levels[spectrum]);
-            task.name_if_high(Kind::Spike, spectrum, Peak { sum, greatest }, margin);
         }
     }
 }

@@ -93,13 +93,14 @@ impl OpenClScreen {
         pool: &Arc<ThreadPool>,
         cancel: &CancelToken,
     ) -> Result<Self, Fault> {
+        let compilers = Compilers::with_early_helpers(device, tuning);
         let mut queue = LaunchQueue::open(device, tuning)?;
         let mut limits = Limits::new(device, tuning);
         // On a CPU the native sine is a library call, which is slower than our polynomial.
         limits.native_sine = device.is_gpu && native_sine_is_accurate(&mut queue, limits.group, cancel)?;
         log::debug!("Device limits: {}", device.limits());
         log::debug!("In use: {limits:?}");
-        Ok(Self { autotuner: device.is_gpu.then(Autotuner::default), ..Self::with(queue, limits, pool)? })
+        Ok(Self { compilers, autotuner: device.is_gpu.then(Autotuner::default), ..Self::with(queue, limits, pool)? })
     }
 
     /// Opens another screen, whose kernels run side by side with the first's.

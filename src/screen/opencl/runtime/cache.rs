@@ -37,14 +37,22 @@ impl KernelCache {
         CacheEntry { path: self.folder.join(file_name), key }
     }
 
+    /// This device's files, as far as they can be listed.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let listing = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        listing
+            .filter(|file| file.file_name().to_string_lossy().starts_with(&self.compiler_hash))
+            .map(|file| file.path())
+    }
+
+    /// Whether it has nothing for this device.
+    pub fn is_empty(&self) -> bool {
+        self.files().next().is_none()
+    }
+
     /// Removes this device's files, as far as it can, and leaves those of others.
     pub fn clear(&self) {
-        let Ok(listing) = fs::read_dir(&self.folder) else { return };
-        for file in listing.flatten() {
-            if file.file_name().to_string_lossy().starts_with(&self.compiler_hash) {
-                let _ = fs::remove_file(file.path());
-            }
-        }
+        self.files().for_each(|path| _ = fs::remove_file(path));
     }
 }
 
@@ -95,6 +103,8 @@ mod tests {
         assert_eq!(load("b", c"-w", "text"), None, "another device");
         assert_eq!(load("a", c"", "text"), None, "other options");
         assert_eq!(load("a", c"-w", ""), None, "another source");
+
+        assert!(!cache("a").is_empty() && cache("b").is_empty());
 
         cache("a").clear();
         assert_eq!(load("a", c"-w", "text"), None);

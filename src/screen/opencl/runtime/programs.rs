@@ -35,6 +35,9 @@ pub trait Compilable: Copy + Debug + Eq + Hash {
     /// The work-group size that its kernels require.
     fn group_size(self) -> usize;
 
+    /// Ranks it by how long a compiler takes for it.
+    fn compiling_effort(self) -> u32;
+
     /// Whether another recipe does the same work with fewer registers.
     fn has_lean_variant(self) -> bool;
 }

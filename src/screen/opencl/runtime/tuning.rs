@@ -16,6 +16,8 @@ pub struct Tuning {
     pub cache: Option<PathBuf>,
     /// What starts a process that compiles programs for this one. Without it, there are none.
     pub helper_command: Option<HelperCommand>,
+    /// How many such processes may start as the device is opened, before it is known what they are to compile.
+    pub early_helpers: usize,
     /// Whether the device's cached kernels are thrown away when it is opened. This is set after a fault.
     pub clears_cache: bool,
     /// Whether every launch is timed, which gives a full profile at some cost in speed.
@@ -36,6 +38,7 @@ impl Default for Tuning {
             largest_buffer: usize::MAX,
             cache: None,
             helper_command: None,
+            early_helpers: 0,
             clears_cache: false,
             time_every_launch: false,
             caution: 0,

@@ -102,6 +102,15 @@ impl Compilable for Recipe {
         self.group
     }
 
+    fn compiling_effort(self) -> u32 {
+        match self.program {
+            ProgramKind::Spectra { width: 2.., .. }
+            | ProgramKind::Passes { purpose: TransformPurpose::Autocorr, .. } => 2,
+            ProgramKind::Gaussians { .. } | ProgramKind::Passes { .. } | ProgramKind::Pulses { .. } => 1,
+            _ => 0,
+        }
+    }
+
     fn has_lean_variant(self) -> bool {
         matches!(self.program, ProgramKind::Spectra { width: 2.., .. } | ProgramKind::Pulses { shares: 1, .. })
     }
