@@ -144,7 +144,9 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     fn attempt(&mut self, device: &mut Device) -> Result<(), Fault> {
         device.make_ready(self.cancel)?;
         if !device.needs_checks() {
-            let window_time = CPU_TIME_PER_WINDOW / self.pool.current_num_threads() as u32;
+            let window_time = std::env::var("WIN")
+                .map_or(CPU_TIME_PER_WINDOW, |v| Duration::from_secs(v.parse().unwrap()))
+                / self.pool.current_num_threads() as u32;
             self.window_stretch = window_time.div_duration_f64(WINDOW_TIME).max(1.0);
         }
         self.scout(device)?;

@@ -59,6 +59,9 @@ impl Surroundings {
     }
 }
 
+/// The powers of one vector of bins, by shift and then by place.
+type ColumnPowers<S> = [[<S as Simd>::f32s; GROUP_RATES]; 2];
+
 pub struct CoarsePeakFinder<'a, S: Simd> {
     /// The spectrum at the group's middle rate.
     pub spectrum: LongSpectrum<'a, S>,
@@ -120,40 +123,69 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
     /// envelopes need the cells' powers, they are stored in the transform's order.
     #[inline(always)]
     fn convolve_and_search(&self, least_lead: f32, powers: &mut [f32]) -> [f32; GROUP_RATES] {
-        let simd = self.spectrum.fft.simd;
         let width = Vector::<S>::WIDTH;
         let fft_len = self.fft_len();
         let mut greatest_powers = [0.0; GROUP_RATES];
         let mut batch = [Surroundings::default(); COLUMNS_AT_ONCE];
+        let mut batch_powers = [[[S::f32s::splat(self.spectrum.fft.simd, 0.0); GROUP_RATES]; 2]; COLUMNS_AT_ONCE];
         for first_index in (0..fft_len).step_by(COLUMNS_AT_ONCE * width) {
             self.copy_surroundings(first_index, &mut batch);
-            for (index, surroundings) in (first_index..).step_by(width).zip(&batch) {
-                for shift in 0..2 {
-                    let cells = convolve(
-                        &self.grouping.taps,
-                        #[inline(always)]
-                        |distance| {
-                            let [re, im] = surroundings.parts_from::<S>(shift as isize + distance);
-                            Vector::from_slices(simd, re, im)
-                        },
-                    );
-                    for (place, cells) in cells.into_iter().enumerate() {
-                        let cell_powers = cells.dot(cells);
-                        if self.envelope.is_some() && place != MIDDLE_PLACE {
-                            cell_powers.store_slice(&mut powers[(2 * place + shift) * fft_len + index..][..width]);
-                        }
-                        let mut leads = cell_powers.simd_ge(least_lead).to_bitmask();
-                        while leads != 0 {
-                            let cell = 2 * leads.trailing_zeros() as usize + shift;
-                            let power = surroundings.greatest_within(simd, cell, &self.grouping.point_weights[place]);
-                            greatest_powers[place] = larger(power, greatest_powers[place]);
-                            leads &= leads - 1;
-                        }
-                    }
-                }
+            // Leads are rare, and are noted without a branch.
+            let mut with_leads = 0u32;
+            for (column, (surroundings, [unshifted, shifted])) in batch.iter().zip(&mut batch_powers).enumerate() {
+                let greatest =
+                    self.take_powers(surroundings, 0, unshifted).max(self.take_powers(surroundings, 1, shifted));
+                with_leads |= u32::from(greatest.simd_ge(least_lead).any_true()) << column;
+            }
+            for column in set_bits(with_leads.into()) {
+                self.search_leads(&batch[column], &batch_powers[column], least_lead, &mut greatest_powers);
+            }
+            if self.envelope.is_some() {
+                store_powers::<S>(&batch_powers, fft_len, &mut powers[first_index..]);
             }
         }
         greatest_powers
+    }
+
+    /// Writes each place's powers for one shift's bins in the middle of some surroundings, and returns the greatest.
+    #[inline(always)]
+    fn take_powers(&self, surroundings: &Surroundings, shift: isize, powers: &mut [S::f32s; GROUP_RATES]) -> S::f32s {
+        let simd = self.spectrum.fft.simd;
+        let cells = convolve(
+            &self.grouping.taps,
+            #[inline(always)]
+            |distance| {
+                let [re, im] = surroundings.parts_from::<S>(shift + distance);
+                Vector::from_slices(simd, re, im)
+            },
+        );
+        let mut greatest = S::f32s::splat(simd, 0.0);
+        for (power, cells) in powers.iter_mut().zip(&cells) {
+            *power = cells.dot(*cells);
+            greatest = greatest.max(*power);
+        }
+        greatest
+    }
+
+    /// Raises each place's greatest power to that within its leads in one column.
+    #[inline(always)]
+    fn search_leads(
+        &self,
+        surroundings: &Surroundings,
+        powers: &ColumnPowers<S>,
+        least_lead: f32,
+        greatest_powers: &mut [f32; GROUP_RATES],
+    ) {
+        for (shift, by_place) in powers.iter().enumerate() {
+            for ((powers, weights), greatest) in
+                by_place.iter().zip(&self.grouping.point_weights).zip(&mut *greatest_powers)
+            {
+                for lane in set_bits(powers.simd_ge(least_lead).to_bitmask()) {
+                    let power = surroundings.greatest_within(self.spectrum.fft.simd, 2 * lane + shift, weights);
+                    *greatest = larger(power, *greatest);
+                }
+            }
+        }
     }
 
     /// Copies the surroundings of the bins that are stored from an index on. Those lie in neighbouring columns.
@@ -178,4 +210,29 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
             }
         }
     }
+}
+
+/// Stores some columns' powers for each place but the middle one, whose transform has stored its own.
+#[inline(always)]
+fn store_powers<S: Simd>(columns: &[ColumnPowers<S>; COLUMNS_AT_ONCE], fft_len: usize, powers: &mut [f32]) {
+    let width = Vector::<S>::WIDTH;
+    for place in (0..GROUP_RATES).filter(|&place| place != MIDDLE_PLACE) {
+        for shift in 0..2 {
+            let out = &mut powers[(2 * place + shift) * fft_len..][..COLUMNS_AT_ONCE * width];
+            prefetch(out.as_ptr_range().end, out.len());
+            for (column, out) in columns.iter().zip(out.chunks_exact_mut(width)) {
+                column[shift][place].store_slice(out);
+            }
+        }
+    }
+}
+
+/// The numbers of the bits that are set in a mask.
+#[inline(always)]
+fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
 }

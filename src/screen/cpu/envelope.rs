@@ -70,7 +70,6 @@ impl<S: Simd> Envelope<S> {
                 #[inline(always)]
                 || {
                     self.first_pass(fft, powers, mean, is_odd, scratch);
-                    fft.finish(scratch);
                     self.untangle(fft, scratch, is_odd)
                 },
             );
@@ -112,15 +111,24 @@ impl<S: Simd> Envelope<S> {
         }
     }
 
-    /// Returns the greatest envelope and the sum of the squares, before scaling. The delays that are sought lie in the
-    /// first quarter of the outputs, at every fourth position.
+    /// Transforms the rows, and returns the greatest envelope and the sum of the squares, before scaling. The delays that
+    /// are sought lie in the first quarter of the outputs, at every fourth position.
     #[inline(always)]
-    fn untangle(&self, fft: &LongFft<S>, scratch: &[Vector<S>], is_odd: bool) -> (f32, f32) {
+    fn untangle(&self, fft: &LongFft<S>, scratch: &mut [Vector<S>], is_odd: bool) -> (f32, f32) {
         let mut squares = S::f32s::splat(fft.simd, 0.0);
         let mut maxima = S::f32s::splat(fft.simd, 0.0);
-        for (group, row_twiddles) in self.row_twiddles.iter().enumerate() {
+        let groups = self.row_twiddles.len();
+        let mut is_finished = vec![false; groups];
+        // The groups are taken from both ends in turn, so that their mirrors are still in the cache.
+        for group in (0..groups).flat_map(|group| [group, groups - 1 - group]).take(groups) {
+            let opposite_group = groups - 1 - group;
+            for needed in [group, opposite_group, (opposite_group + 1) % groups] {
+                if !std::mem::replace(&mut is_finished[needed], true) {
+                    fft.finish_group(scratch, needed);
+                }
+            }
             let outputs = fft.row_group(scratch, group);
-            let opposite_group = self.row_twiddles.len() - 1 - group;
+            let row_twiddles = &self.row_twiddles[group];
             for (position, &column_twiddle) in (0..COLUMNS).step_by(4).zip(&self.column_twiddles) {
                 let Vector { re, im } = if is_odd {
                     fft.row_group(scratch, opposite_group)[COLUMNS - 1 - position].reversed()

@@ -192,15 +192,16 @@ impl<S: Simd> LongFft<S> {
     }
 
     /// Runs the second pass over all the rows, and keeps the outputs in `scratch`.
-    #[inline(never)]
     pub fn finish(&self, scratch: &mut [Vector<S>]) {
+        (0..self.rows() / Self::WIDTH).for_each(|group| self.finish_group(scratch, group));
+    }
+
+    /// The same for one group of rows.
+    #[inline(never)]
+    pub fn finish_group(&self, scratch: &mut [Vector<S>], group: usize) {
         self.simd.vectorize(
             #[inline(always)]
-            || {
-                for group in 0..self.rows() / Self::WIDTH {
-                    self.second_pass::<true>(scratch, group, |_, _| {});
-                }
-            },
+            || self.second_pass::<true>(scratch, group, |_, _| {}),
         );
     }
 

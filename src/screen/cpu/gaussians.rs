@@ -64,12 +64,21 @@ impl SummedSeries {
     /// Sums one strip of a pair's powers down to points.
     #[inline(always)]
     fn read(&mut self, powers: PairPowers, strip: usize, limits: GaussianLimits) {
-        let run = limits.run as usize;
+        // Most pairs have very short runs, whose loop is unrolled once the compiler knows its length.
         let gain = 1.0 / limits.level;
+        match limits.run {
+            1 => self.sum_runs(powers, strip, 1, gain),
+            2 => self.sum_runs(powers, strip, 2, gain),
+            run => self.sum_runs(powers, strip, run as usize, gain),
+        }
+    }
+
+    #[inline(always)]
+    fn sum_runs(&mut self, powers: PairPowers, strip: usize, run: usize, gain: f32) {
         let [mut total, mut squares, mut top] = [[0.0; LANES]; 3];
         for (i, (point, sum_before)) in self.points.iter_mut().zip(&mut self.sums_before[1..]).enumerate() {
             let mut sum = [0.0; LANES];
-            for spectrum in i * run..(i + 1) * run {
+            for spectrum in (0..run).map(|nth| i * run + nth) {
                 powers.prefetch_ahead(spectrum, strip);
                 let row = powers.row(spectrum, strip);
                 sum = per_lane(|lane| sum[lane] + row[lane]);

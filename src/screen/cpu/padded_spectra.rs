@@ -26,14 +26,11 @@ use crate::screen::margin::interpolated_level;
 /// This many vectors of bins are summed at once, which keeps a processor's multipliers busy.
 const VECTORS_AT_ONCE: usize = 4;
 
-/// The number of bins that are interpolated in one call must be a multiple of this.
-pub const FEWEST_BINS: usize = VECTORS_AT_ONCE * LANES;
-
-/// The most bins that are interpolated in one call.
-pub const MOST_BINS: usize = 256;
+/// The number of bins in a *band*, which are interpolated together.
+pub const BAND_BINS: usize = 256;
 
 /// How much of its start a plane repeats. It is an odd number of cache lines, which spreads the planes over the cache.
-const OVERHANG: usize = MOST_BINS + LANES;
+const OVERHANG: usize = BAND_BINS + LANES;
 
 /// The transform that makes the padded spectra of one FFT length.
 pub struct PaddingTransform {
@@ -119,7 +116,7 @@ pub struct PaddedSpectra<'a> {
 }
 
 impl PaddedSpectra<'_> {
-    /// Writes the powers of one spectrum's bins from `first_bin` on, and returns the greatest. Bin 0 is not left out.
+    /// Writes the powers of one spectrum's band from `first_bin` on, and returns the greatest, even if that is bin 0's.
     #[inline(always)]
     pub fn interpolate<S: Simd>(
         &self,
@@ -127,7 +124,7 @@ impl PaddedSpectra<'_> {
         spectrum: usize,
         taps: &Taps,
         first_bin: usize,
-        powers: &mut [f32],
+        powers: &mut [f32; BAND_BINS],
     ) -> f32 {
         let width = Vector::<S>::WIDTH;
         let zero = Vector::splat(simd, Complex32::ZERO);
@@ -158,11 +155,12 @@ impl PaddedSpectra<'_> {
         maxima.reduce_max()
     }
 
-    /// The real and the imaginary parts of every other cell of a spectrum, from one cell on.
+    /// The real and the imaginary parts of every other cell that a band needs, from one cell on.
     #[inline(always)]
     fn planes_from(&self, spectrum: usize, cell: usize) -> [&[f32]; 2] {
         let plane_len = self.fft_len + OVERHANG;
         let first = (4 * spectrum + 2 * (cell % 2)) * plane_len + ((cell / 2) & (self.fft_len - 1));
-        [&self.planes[first..], &self.planes[first + plane_len..]]
+        let len = BAND_BINS + TAPS / 2;
+        [&self.planes[first..][..len], &self.planes[first + plane_len..][..len]]
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::fft::BinOrder;
 use super::lanes::{Floats, LANES};
-use super::simd::prefetch;
+use super::simd::prefetch_closely;
 
 /// A pair's powers in some of its strips, by spectrum, strip and lane. Lanes beyond a short spectrum's end hold 0.
 #[derive(Clone, Copy)]
@@ -39,10 +39,10 @@ impl<'a> PairPowers<'a> {
         self.order.map_or(index, |order| order.bin_at(index))
     }
 
-    /// Prefetches a spectrum's row of the strip after next.
+    /// Prefetches a spectrum's row of the next strip.
     #[inline(always)]
     pub fn prefetch_ahead(self, spectrum: usize, strip: usize) {
-        prefetch(self.rows.as_ptr().wrapping_add(spectrum * self.pitch + (strip - self.first_strip) + 2), 1);
+        prefetch_closely(self.rows.as_ptr().wrapping_add(spectrum * self.pitch + (strip - self.first_strip) + 1), 1);
     }
 
     #[inline(always)]

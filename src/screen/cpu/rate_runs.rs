@@ -5,15 +5,16 @@
 //! another, so neither its cells nor its powers leave the cache. `docs/screens.md` has the argument, under "Runs of drift
 //! rates".
 
+use std::array::from_fn;
 use std::collections::HashMap;
-use std::ops::Range;
 use std::time::Instant;
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::lanes::{Floats, LANES};
-use super::padded_spectra::{PaddedSpectra, PaddingTransform};
+use super::padded_spectra::{BAND_BINS, PaddedSpectra, PaddingTransform};
 use super::peak::Peak;
 use super::powers::PairPowers;
 use super::series::SeriesScreen;
@@ -99,14 +100,10 @@ impl RunScreen {
         profile.add(Stage::Fft, fft_len, start.elapsed().as_secs_f64() * rayon::current_num_threads() as f64);
 
         let prepared = PreparedRun { simd, run, padded, taps, spike_tests, error_level };
-        let var = |name, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
-        let band_bins = var("BAND", 128);
-        let rates_at_once = var("RATES", RATES_AT_ONCE);
-        let new_workspace =
-            || (SeriesScreen::default(), vec![vec![[0.0; LANES]; spectra * (band_bins / LANES + 1)]; rates_at_once]);
-        let bands = (0..fft_len / band_bins).into_par_iter().map_init(new_workspace, |(series, rows), band| {
-            prepared.screen_band(band * band_bins..(band + 1) * band_bins, series, rows)
-        });
+        let new_workspace = || (SeriesScreen::default(), from_fn(|_| vec![BandRow::zeroed(); spectra]));
+        let bands = (0..fft_len / BAND_BINS)
+            .into_par_iter()
+            .map_init(new_workspace, |(series, rows), band| prepared.screen_band(band * BAND_BINS, series, rows));
         bands.collect::<Vec<_>>().into_iter().for_each(|band_profile| profile.merge(band_profile));
         Some(profile)
     }
@@ -131,6 +128,18 @@ impl SpikeTest {
     }
 }
 
+/// One spectrum's powers in a band.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct BandRow {
+    powers: [f32; BAND_BINS],
+    /// This keeps a bin's powers from all falling into one set of the cache.
+    spare: Floats,
+}
+
+/// A band's powers, by rate and then by spectrum.
+type BandPowers = [Vec<BandRow>; RATES_AT_ONCE];
+
 /// A run with all that its bands share.
 struct PreparedRun<'a, S: Simd> {
     simd: S,
@@ -144,31 +153,23 @@ struct PreparedRun<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> PreparedRun<'a, S> {
-    /// Screens one band at every rate. `rows_by_rate` is working space for the powers of a few rates.
-    fn screen_band(
-        &self,
-        bins: Range<usize>,
-        series: &mut SeriesScreen<'a>,
-        rows_by_rate: &mut [Vec<Floats>],
-    ) -> Profile {
+    /// Screens one band at every rate. `band_powers` is working space.
+    fn screen_band(&self, first_bin: usize, series: &mut SeriesScreen<'a>, band_powers: &mut BandPowers) -> Profile {
         let mut profile = Profile::default();
-        let at_once = rows_by_rate.len();
-        for (tasks, taps) in self.run.chunks(at_once).zip(self.taps.chunks(at_once)) {
-            if !tasks[0].should_continue() {
-                break;
-            }
+        let batches = self.run.chunks(RATES_AT_ONCE).zip(self.taps.chunks(RATES_AT_ONCE));
+        for (tasks, taps) in batches.take_while(|(tasks, _)| tasks[0].should_continue()) {
             profile.time(Stage::Interpolation, tasks[0].length().fft_len, || {
                 self.simd.vectorize(
                     #[inline(always)]
-                    || self.interpolate_band(tasks, taps, &bins, rows_by_rate),
+                    || self.interpolate_band(tasks, taps, first_bin, band_powers),
                 )
             });
-            for (task, rows) in tasks.iter().zip(&*rows_by_rate) {
+            for (task, rows) in tasks.iter().zip(&*band_powers) {
                 let powers = PairPowers {
-                    rows,
-                    pitch: bins.len() / LANES + 1,
-                    first_strip: bins.start / LANES,
-                    strip_count: bins.len() / LANES,
+                    rows: bytemuck::cast_slice(rows),
+                    pitch: size_of::<BandRow>() / size_of::<Floats>(),
+                    first_strip: first_bin / LANES,
+                    strip_count: BAND_BINS / LANES,
                     order: None,
                     error_level: self.error_level,
                 };
@@ -180,19 +181,13 @@ impl<'a, S: Simd> PreparedRun<'a, S> {
 
     /// Writes some rates' powers in a band, and names the spectra that may have a spike there.
     #[inline(always)]
-    fn interpolate_band(
-        &self,
-        tasks: &[PairTask],
-        taps: &[Vec<Taps>],
-        bins: &Range<usize>,
-        rows_by_rate: &mut [Vec<Floats>],
-    ) {
+    fn interpolate_band(&self, tasks: &[PairTask], taps: &[Vec<Taps>], first_bin: usize, band_powers: &mut BandPowers) {
         for (spectrum, &SpikeTest { sum, margin, least_power }) in self.spike_tests.iter().enumerate() {
-            for ((task, taps), rows) in tasks.iter().zip(taps).zip(&mut *rows_by_rate) {
-                let powers = &mut rows.as_flattened_mut()[spectrum * (bins.len() + LANES)..][..bins.len()];
-                let greatest = self.padded.interpolate(self.simd, spectrum, &taps[spectrum], bins.start, powers);
+            for ((task, taps), rows) in tasks.iter().zip(taps).zip(&mut *band_powers) {
+                let powers = &mut rows[spectrum].powers;
+                let greatest = self.padded.interpolate(self.simd, spectrum, &taps[spectrum], first_bin, powers);
                 if greatest >= least_power {
-                    let greatest = if bins.start == 0 { Peak::of(powers).greatest } else { greatest };
+                    let greatest = if first_bin == 0 { Peak::of(powers).greatest } else { greatest };
                     task.name_if_high(Kind::Spike, spectrum, Peak { sum, greatest }, margin);
                 }
             }

@@ -22,13 +22,25 @@ pub fn all_levels() -> impl Iterator<Item = Level> {
     levels
 }
 
-/// Asks for the cache lines of some values, without waiting for them. The address need not be valid.
+/// Asks for some values to be brought into the second-level cache, without waiting for them. The address need not be valid.
 #[inline(always)]
-pub fn prefetch<T>(_first: *const T, _count: usize) {
+pub fn prefetch<T>(first: *const T, count: usize) {
+    prefetch_lines::<T, false>(first, count);
+}
+
+/// The same for the first-level cache.
+#[inline(always)]
+pub fn prefetch_closely<T>(first: *const T, count: usize) {
+    prefetch_lines::<T, true>(first, count);
+}
+
+#[inline(always)]
+fn prefetch_lines<T, const CLOSELY: bool>(_first: *const T, _count: usize) {
     #[cfg(target_arch = "x86_64")]
     for line in 0..(_count * size_of::<T>()).div_ceil(64) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        let address = _first.cast::<i8>().wrapping_add(64 * line);
         // SAFETY: every x86-64 processor has this instruction, and it neither changes memory nor faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(_first.cast::<i8>().wrapping_add(64 * line)) }
+        unsafe { if CLOSELY { _mm_prefetch::<_MM_HINT_T0>(address) } else { _mm_prefetch::<_MM_HINT_T1>(address) } }
     }
 }
