@@ -81,7 +81,7 @@ impl Engine {
 
     /// The worker for work units. It returns at once, while the device opens in the background.
     pub(crate) fn first_worker(&mut self) -> &mut Worker {
-        let early_helpers = self.pool.current_num_threads().min(worker::MOST_COMPILERS);
+        let early_helpers = worker::compiler_count(&self.pool);
         &mut self.start_workers_with(&[self.processors[0].clone()], early_helpers)[0]
     }
 

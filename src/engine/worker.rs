@@ -21,14 +21,19 @@ use crate::science::tones::Subband;
 use crate::science::{Kind, Search};
 use crate::screen::{Fault, ReadySignal, UpcomingWork};
 
-/// The most threads that compile at once.
-pub(super) const MOST_COMPILERS: usize = 16;
+/// The most threads that compile at once. More would all be waiting for the two slowest programs.
+const MOST_COMPILERS: usize = 8;
 
 /// The CPU stands in only if one thread could do the search in this time. A longer one gains more from leaving the cores to the compilers.
 const LONGEST_STAND_IN_S: f64 = 60.0;
 
 /// Programs that are in the cache load within this time, and need no stand-in.
 const LOADING_TIME: Duration = Duration::from_millis(100);
+
+/// How many programs are compiled at once, if there is memory to spare.
+pub(super) fn compiler_count(pool: &ThreadPool) -> usize {
+    pool.current_num_threads().min(MOST_COMPILERS)
+}
 
 pub struct Worker {
     pub(super) processor: Processor,
@@ -75,11 +80,7 @@ impl Worker {
     /// cancelled once the device is ready.
     fn prepare(&mut self, work: UpcomingWork, is_small: bool, cancel: &CancelToken) -> Option<CancelToken> {
         let device = self.device.as_mut().filter(|device| device.needs_checks())?;
-        let threads = if self.has_spare_memory {
-            self.pool.current_num_threads().min(std::env::var("MOST").map_or(MOST_COMPILERS, |v| v.parse().unwrap()))
-        } else {
-            1
-        };
+        let threads = if self.has_spare_memory { compiler_count(&self.pool) } else { 1 };
         let meanwhile = cancel.child();
         let (signal, ready) = ReadySignal::new(&meanwhile);
         let is_search = matches!(work, UpcomingWork::Search(_));

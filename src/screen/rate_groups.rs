@@ -23,8 +23,8 @@ use crate::science::spectra::turn;
 /// The most rates that share a transform.
 pub const GROUP_RATES: usize = 5;
 
-/// The place of the transformed rate within a whole group.
-pub const MIDDLE_PLACE: usize = GROUP_RATES / 2;
+/// The index of the transformed rate within a whole group.
+pub const MIDDLE_MEMBER: usize = GROUP_RATES / 2;
 
 /// The taps read the cells up to this far to each side.
 pub const REACH_CELLS: usize = 7;
@@ -72,13 +72,13 @@ impl GroupTaps {
         Self { near: fit(spacing), far: fit(2.0 * spacing) }
     }
 
-    /// The factor by which each of the middle rate's cells, from [`REACH_CELLS`] below on, enters a cell at some place.
-    pub fn of_place(&self, place: usize) -> [Complex32; 2 * REACH_CELLS + 1] {
-        let taps = [&[[1.0, 0.0]], &self.near[..], &self.far[..]][place.abs_diff(MIDDLE_PLACE)];
+    /// The factor by which each of the middle rate's cells, from [`REACH_CELLS`] below on, enters a cell of some member.
+    pub fn of_member(&self, member: usize) -> [Complex32; 2 * REACH_CELLS + 1] {
+        let taps = [&[[1.0, 0.0]], &self.near[..], &self.far[..]][member.abs_diff(MIDDLE_MEMBER)];
         from_fn(|cell| {
             let j = cell.abs_diff(REACH_CELLS);
             let [re, im] = taps.get(j).copied().unwrap_or_default();
-            let tap = Complex32::new(re, if place < MIDDLE_PLACE { -im } else { im });
+            let tap = Complex32::new(re, if member < MIDDLE_MEMBER { -im } else { im });
             match (j % 2, cell > REACH_CELLS) {
                 (0, _) => tap,
                 (_, true) => -Complex32::I * tap,
@@ -126,17 +126,17 @@ mod tests {
 
     use super::*;
 
-    /// The root mean square and the greatest of what the taps leave of any place's parabola.
+    /// The root mean square and the greatest of what the taps leave of any member's parabola.
     fn errors(taps: GroupTaps, spacing: f64) -> (f64, f64) {
         let mut worst_rms: f64 = 0.0;
         let mut greatest: f64 = 0.0;
-        for (place, rates_on) in (0..GROUP_RATES).zip(-2..) {
+        for (member, rates_on) in (0..GROUP_RATES).zip(-2..) {
             // The cell that lies j above turns the spectrum's last sample by j half turns more.
             let error_at = |time: f64| {
                 let term = |(tap, j): (Complex32, i32)| {
                     Complex64::new(tap.re.into(), tap.im.into()) * Complex64::cis(f64::from(j) * PI * (time + 0.5))
                 };
-                let sum: Complex64 = taps.of_place(place).into_iter().zip(-(REACH_CELLS as i32)..).map(term).sum();
+                let sum: Complex64 = taps.of_member(member).into_iter().zip(-(REACH_CELLS as i32)..).map(term).sum();
                 (sum - Complex64::cis(PI * spacing * f64::from(rates_on) * time * time)).norm()
             };
             let errors = Vec::from_iter((0..=1000).map(|step| error_at(f64::from(step) / 1000.0 - 0.5)));

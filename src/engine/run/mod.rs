@@ -32,6 +32,9 @@ const WINDOW_TIME: Duration = Duration::from_millis(250);
 /// threads, they last longer than [`WINDOW_TIME`].
 const CPU_TIME_PER_WINDOW: Duration = Duration::from_secs(2);
 
+/// Such a longer window costs at most this share of the work before it, because its floors cannot rise meanwhile.
+const STRETCHED_SHARE: f64 = 0.25;
+
 /// The least time between two regular probe checks.
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -144,9 +147,7 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     fn attempt(&mut self, device: &mut Device) -> Result<(), Fault> {
         device.make_ready(self.cancel)?;
         if !device.needs_checks() {
-            let window_time = std::env::var("WIN")
-                .map_or(CPU_TIME_PER_WINDOW, |v| Duration::from_secs(v.parse().unwrap()))
-                / self.pool.current_num_threads() as u32;
+            let window_time = CPU_TIME_PER_WINDOW / self.pool.current_num_threads() as u32;
             self.window_stretch = window_time.div_duration_f64(WINDOW_TIME).max(1.0);
         }
         self.scout(device)?;
@@ -191,13 +192,8 @@ impl<'a, S: Sink> SearchRun<'a, S> {
 
     fn next_budget(&self) -> f64 {
         let Some(full) = self.carry_over.full_budget else { return self.budget };
-        // Windows stretch only once the floors have had time to rise.
-        let settled = if S::WANTS_BESTS {
-            self.shown_cost / std::env::var("DIV").map_or(4.0, |v| v.parse().unwrap())
-        } else {
-            f64::INFINITY
-        };
-        settled.clamp(full, self.window_stretch * full).min(self.budget)
+        let limit_for_floors = if S::WANTS_BESTS { STRETCHED_SHARE * self.shown_cost } else { f64::INFINITY };
+        limit_for_floors.clamp(full, self.window_stretch * full).min(self.budget)
     }
 
     fn new_confirmation(&self) -> Confirmation<'a> {

@@ -66,7 +66,7 @@ impl<S: Sink> SearchRun<'_, S> {
     }
 
     fn needs_another_window(&self, in_flight: &InFlight) -> bool {
-        in_flight.window_count() < std::env::var("FLIGHT").map_or(WINDOWS_IN_FLIGHT, |v| v.parse().unwrap())
+        in_flight.window_count() < WINDOWS_IN_FLIGHT
             && in_flight.next_pair < self.search.spec.plan.pairs.len()
             && !self.sink.is_complete(&self.search.spec)
     }

@@ -17,7 +17,8 @@ use crate::science::synth;
 use crate::science::synth::noise;
 use crate::science::{Kind, Pair, PerKind, ScoreFloors, Search, SearchSpec, Settings, Transit};
 use crate::science::{autocorr_scores, greatest, mean};
-use crate::screen::ScreenRequest;
+use crate::screen::cpu::CpuScreen;
+use crate::screen::{Screen, ScreenRequest};
 use crate::testing::one_at_a_time;
 
 const FFT_LEN: usize = 1 << 15;
@@ -194,6 +195,31 @@ fn no_score_exceeds_its_bound_beside_carriers_chirps_impulses_and_combs() {
                 let by_spectrum = bounds_of_kind(&bounds, pairs[candidate.position.pair], candidate.kind());
                 let bound = f64::from(by_spectrum[candidate.position.place.index as usize]);
                 assert!(bound >= candidate.score, "{bound} for {candidate:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn rates_that_share_a_transform_have_the_peaks_that_their_own_would_give() {
+    let engine = engine(Backend::Reference);
+    for stride in [UNIT_STRIDE, RECORDING_STRIDE] {
+        let search = search_with_rfi(stride);
+        let spectra = search.spec.plan.lengths[0].spectra;
+        // These pairs need a stretch of rising rates and one of falling rates, neither of which fills its last group.
+        let last_pair = search.spec.plan.pairs.len() - 1;
+        let pass = CoarseBounds::new(&search, stride == UNIT_STRIDE).advance_to(last_pair - 40..last_pair).remove(0);
+        for mut screen in CpuScreen::of_every_width(engine.pool()) {
+            let peaks = screen.coarse_pass(&pass, &CancelToken::new()).unwrap().coarse_peaks;
+            for (index, shared) in peaks.into_iter().enumerate().step_by(3) {
+                let own = screen.coarse_peak(&pass, index / spectra, index % spectra);
+                let agree = |shared: f32, own: f32| shared == own || (shared / own - 1.0).abs() < 0.006;
+                assert!(
+                    agree(shared.crest, own.crest)
+                        && agree(shared.envelope, own.envelope)
+                        && agree(shared.spread, own.spread),
+                    "peak {index} at stride {stride}: {shared:?} for {own:?}"
+                );
             }
         }
     }

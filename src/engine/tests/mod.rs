@@ -3,6 +3,7 @@
 
 mod coarse_pass;
 mod injections;
+mod rate_bundles;
 mod screens;
 mod shortcuts;
 

@@ -18,7 +18,7 @@ use super::rate_group::convolve;
 use super::simd::prefetch;
 use super::vector::Vector;
 use crate::screen::coarse_pass::{CoarsePeak, lead_power};
-use crate::screen::rate_groups::{FITTED_ERROR, GROUP_RATES, MIDDLE_PLACE};
+use crate::screen::rate_groups::{FITTED_ERROR, GROUP_RATES, MIDDLE_MEMBER};
 use crate::screen::{Profile, Stage};
 
 /// The convolution copies the surroundings of this many columns before it reads any, so that no read waits for a write.
@@ -59,7 +59,7 @@ impl Surroundings {
     }
 }
 
-/// The powers of one vector of bins, by shift and then by place.
+/// The powers of one vector of bins, by shift and then by member.
 type ColumnPowers<S> = [[<S as Simd>::f32s; GROUP_RATES]; 2];
 
 pub struct CoarsePeakFinder<'a, S: Simd> {
@@ -73,13 +73,13 @@ pub struct CoarsePeakFinder<'a, S: Simd> {
 }
 
 impl<S: Simd> CoarsePeakFinder<'_, S> {
-    /// Returns the peak of each place that has a rate. `powers` is working space for the cells of every place, by shift.
+    /// Returns the peak of each member that has a rate. `powers` is working space for the cells of every member, by shift.
     pub fn find(mut self, group: CoarseGroup, powers: &mut [f32], profile: &mut Profile) -> [CoarsePeak; GROUP_RATES] {
         let fft_len = self.fft_len();
         let mut peaks = [CoarsePeak::UNKNOWN; GROUP_RATES];
-        let cells_of = |place: usize| 2 * place * fft_len..2 * (place + 1) * fft_len;
+        let cells_of = |member: usize| 2 * member * fft_len..2 * (member + 1) * fft_len;
 
-        let mean = profile.time(Stage::Crests, fft_len, || self.transform(&mut powers[cells_of(MIDDLE_PLACE)]));
+        let mean = profile.time(Stage::Crests, fft_len, || self.transform(&mut powers[cells_of(MIDDLE_MEMBER)]));
         if !mean.is_normal() {
             return peaks;
         }
@@ -91,17 +91,17 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         });
 
         // The envelope's transform overwrites the cells, so it comes after all the crests.
-        for place in (0..GROUP_RATES).filter(|&place| group[place].is_some()) {
+        for member in (0..GROUP_RATES).filter(|&member| group[member].is_some()) {
             let measures = match self.envelope {
                 None => EnvelopeMeasures { greatest: 0.0, spread: 0.0 },
                 Some(envelope) => profile.time(Stage::Envelopes, fft_len, || {
-                    envelope.measure(self.spectrum.fft, &powers[cells_of(place)], mean, &mut self.scratch[0].bins)
+                    envelope.measure(self.spectrum.fft, &powers[cells_of(member)], mean, &mut self.scratch[0].bins)
                 }),
             };
             // The convolution's error is greatest if all of the spectrum's energy goes into it.
-            let slack = if place == MIDDLE_PLACE { 0.0 } else { FITTED_ERROR * (fft_len as f32).sqrt() };
-            let crest = (greatest_powers[place] / mean).sqrt();
-            peaks[place] = CoarsePeak::new(fft_len, crest, measures.greatest, measures.spread, slack);
+            let slack = if member == MIDDLE_MEMBER { 0.0 } else { FITTED_ERROR * (fft_len as f32).sqrt() };
+            let crest = (greatest_powers[member] / mean).sqrt();
+            peaks[member] = CoarsePeak::new(fft_len, crest, measures.greatest, measures.spread, slack);
         }
         peaks
     }
@@ -119,7 +119,7 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         peaks.map(|peak| peak.sum).sum::<f32>() / cells as f32
     }
 
-    /// Makes every place's cells, and returns for each the greatest power among the points within its leads. If the
+    /// Makes every member's cells, and returns for each the greatest power among the points within its leads. If the
     /// envelopes need the cells' powers, they are stored in the transform's order.
     #[inline(always)]
     fn convolve_and_search(&self, least_lead: f32, powers: &mut [f32]) -> [f32; GROUP_RATES] {
@@ -147,7 +147,7 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         greatest_powers
     }
 
-    /// Writes each place's powers for one shift's bins in the middle of some surroundings, and returns the greatest.
+    /// Writes each member's powers for one shift's bins in the middle of some surroundings, and returns the greatest.
     #[inline(always)]
     fn take_powers(&self, surroundings: &Surroundings, shift: isize, powers: &mut [S::f32s; GROUP_RATES]) -> S::f32s {
         let simd = self.spectrum.fft.simd;
@@ -167,7 +167,7 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         greatest
     }
 
-    /// Raises each place's greatest power to that within its leads in one column.
+    /// Raises each member's greatest power to that within its leads in one column.
     #[inline(always)]
     fn search_leads(
         &self,
@@ -176,9 +176,9 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         least_lead: f32,
         greatest_powers: &mut [f32; GROUP_RATES],
     ) {
-        for (shift, by_place) in powers.iter().enumerate() {
+        for (shift, by_member) in powers.iter().enumerate() {
             for ((powers, weights), greatest) in
-                by_place.iter().zip(&self.grouping.point_weights).zip(&mut *greatest_powers)
+                by_member.iter().zip(&self.grouping.point_weights).zip(&mut *greatest_powers)
             {
                 for lane in set_bits(powers.simd_ge(least_lead).to_bitmask()) {
                     let power = surroundings.greatest_within(self.spectrum.fft.simd, 2 * lane + shift, weights);
@@ -212,16 +212,16 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
     }
 }
 
-/// Stores some columns' powers for each place but the middle one, whose transform has stored its own.
+/// Stores some columns' powers for each member but the middle one, whose transform has stored its own.
 #[inline(always)]
 fn store_powers<S: Simd>(columns: &[ColumnPowers<S>; COLUMNS_AT_ONCE], fft_len: usize, powers: &mut [f32]) {
     let width = Vector::<S>::WIDTH;
-    for place in (0..GROUP_RATES).filter(|&place| place != MIDDLE_PLACE) {
+    for member in (0..GROUP_RATES).filter(|&member| member != MIDDLE_MEMBER) {
         for shift in 0..2 {
-            let out = &mut powers[(2 * place + shift) * fft_len..][..COLUMNS_AT_ONCE * width];
+            let out = &mut powers[(2 * member + shift) * fft_len..][..COLUMNS_AT_ONCE * width];
             prefetch(out.as_ptr_range().end, out.len());
             for (column, out) in columns.iter().zip(out.chunks_exact_mut(width)) {
-                column[shift][place].store_slice(out);
+                column[shift][member].store_slice(out);
             }
         }
     }

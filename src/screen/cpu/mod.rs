@@ -1,7 +1,7 @@
 //! The CPU's screen, whose SIMD instructions are chosen at run time.
 //!
 //! A pair goes through `spectra`, which dechirps and transforms it and names spikes and autocorrelations. Where many
-//! pairs have nearly the same drift rate, `rate_runs` gets all their powers from one transform instead. The powers then
+//! pairs have nearly the same drift rate, `rate_bundles` gets all their powers from one transform instead. The powers then
 //! go to the searches over time, in `series`. `coarse_pass` and `tones` serve the screen's two other kinds of request.
 
 mod autocorr;
@@ -20,8 +20,8 @@ mod peak;
 mod phasors;
 mod powers;
 mod pulses;
+mod rate_bundles;
 mod rate_group;
-mod rate_runs;
 mod segments;
 mod series;
 mod short_spectra;
@@ -46,7 +46,7 @@ use rayon::prelude::*;
 
 use super::coarse_pass::{CoarsePass, CoarsePeak, CoarseReport};
 use super::gaussian_limits::ScoreTable;
-use super::rate_groups::MIDDLE_PLACE;
+use super::rate_groups::MIDDLE_MEMBER;
 use super::tones::{LevelTops, ToneReport};
 use super::{Fault, Profile, Report, Screen, ScreenRequest};
 use crate::cancel::{CancelToken, Cancelled};
@@ -89,9 +89,9 @@ impl CpuScreen {
         let length = coarse_pass.length();
         let samples = spectrum * length.fft_len..(spectrum + 1) * length.fft_len;
         self.transforms.prepare(&coarse_pass.search, samples, &[length]);
-        let alone = std::array::from_fn(|place| (place == MIDDLE_PLACE).then_some(rate));
+        let alone = std::array::from_fn(|member| (member == MIDDLE_MEMBER).then_some(rate));
         let grouping = Grouping::new(coarse_pass);
-        self.transforms.coarse_peaks(coarse_pass, &grouping, alone, spectrum, &mut Profile::default())[MIDDLE_PLACE]
+        self.transforms.coarse_peaks(coarse_pass, &grouping, alone, spectrum, &mut Profile::default())[MIDDLE_MEMBER]
     }
 
     /// Screens a subband for tones at the coherence levels that a report lacks, and adds them to it.
@@ -182,13 +182,13 @@ impl Screen for CpuScreen {
     }
 }
 
-/// Screens the runs of drift rates one after another, and then the other tasks side by side.
+/// Screens the bundles of drift rates one after another, and then the other tasks side by side.
 fn screen_tasks(transforms: &mut dyn Transforms, mut tasks: Vec<PairTask>) -> Vec<Profile> {
     let mut profiles = Vec::new();
-    for run in rate_runs::take_runs(&mut tasks).into_iter().take_while(|run| run[0].should_continue()) {
-        match transforms.screen_run(&run) {
+    for bundle in rate_bundles::take_bundles(&mut tasks).into_iter().take_while(|bundle| bundle[0].should_continue()) {
+        match transforms.screen_bundle(&bundle) {
             Some(profile) => profiles.push(profile),
-            None => tasks.extend(run),
+            None => tasks.extend(bundle),
         }
     }
 

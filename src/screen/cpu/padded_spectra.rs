@@ -164,3 +164,71 @@ impl PaddedSpectra<'_> {
         [&self.planes[first..][..len], &self.planes[first + plane_len..][..len]]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use num_complex::Complex64;
+
+    use super::*;
+    use crate::science::spectra::{Transform, phasor};
+    use crate::science::synth::noise;
+    use crate::screen::cpu::simd::all_levels;
+    use crate::screen::cpu::taps::{TapSolver, reach};
+    use crate::screen::margin::FAINT_MARGIN;
+
+    const FFT_LEN: usize = 2048;
+    const SPECTRA: usize = 24;
+
+    /// The greatest error of any amplitude, as a share of what the margin's second term allows for.
+    fn share_of_allowance<S: Simd>(simd: S, samples: &[Complex32], middle: Chirp, wanted: Chirp) -> f32 {
+        let mut exact_powers = vec![0.0; samples.len()];
+        Transform::new(FFT_LEN).powers(samples, wanted, 0, &mut exact_powers);
+        let mut buffer = Vec::new();
+        let padded = PaddingTransform::new(FFT_LEN).apply(simd, samples, middle, &mut buffer);
+        let solver = TapSolver::new(FFT_LEN);
+
+        let mut greatest_share = 0.0;
+        for (first_bin, exact_powers) in (0..).step_by(BAND_BINS).zip(exact_powers.chunks(BAND_BINS)) {
+            let spectrum = first_bin / FFT_LEN;
+            let taps = solver.taps(middle, wanted, spectrum);
+            let mut powers = [f32::NAN; BAND_BINS];
+            let greatest = padded.interpolate(simd, spectrum, &taps, first_bin % FFT_LEN, &mut powers);
+            assert_eq!(greatest, powers.into_iter().fold(0.0, larger));
+            // A power's relative error is twice its amplitude's.
+            let allowance = FAINT_MARGIN * padded.error_levels[spectrum].sqrt() / 2.0;
+            for (power, exact) in powers.into_iter().zip(exact_powers) {
+                let share = (power.sqrt() - exact.sqrt() as f32).abs() / allowance;
+                assert!(share.is_finite());
+                greatest_share = larger(share, greatest_share);
+            }
+        }
+        greatest_share
+    }
+
+    #[test]
+    fn interpolated_powers_use_at_most_half_of_their_allowance() {
+        let middle = Chirp::new(-93.0, 1e4);
+        let reach = reach(FFT_LEN) as i64;
+        let noise = |n: usize| noise(3, n as i64);
+        let carrier = |n: usize| turn(0.1234 * n as f64) * phasor(middle.phase(n)).conj();
+        let cases: [(&str, &dyn Fn(usize) -> Complex64); 4] = [
+            ("noise", &noise),
+            ("a carrier", &|n| noise(n) + 100.0 * carrier(n)),
+            ("a carrier at the spectra's ends", &|n| carrier(n) * f64::from((n + 40) % FFT_LEN < 80)),
+            ("an impulse that wanders in from the end", &|n| noise(1) * f64::from(n % FFT_LEN == n / FFT_LEN * 40)),
+        ];
+        let mut greatest_share = 0.0;
+        for (name, sample) in cases {
+            let samples = Vec::from_iter((0..SPECTRA * FFT_LEN).map(sample).map(narrow));
+            for (level, change) in
+                all_levels().flat_map(|level| [-reach, reach / 7, reach].map(|change| (level, change)))
+            {
+                let wanted = Chirp(middle.0.wrapping_add_signed(change));
+                let share = fearless_simd::dispatch!(level, simd => share_of_allowance(simd, &samples, middle, wanted));
+                assert!(share < 0.5, "{name}, with a change of {change}: {share}");
+                greatest_share = larger(share, greatest_share);
+            }
+        }
+        assert!(greatest_share > 0.1, "the allowance is needlessly wide: {greatest_share}");
+    }
+}

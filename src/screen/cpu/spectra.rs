@@ -22,14 +22,14 @@ use super::fft::LongFft;
 use super::lanes::LANES;
 use super::long_spectra::{LongSpectrum, LongSpectrumScratch, SamplesByColumn};
 use super::powers::PairPowers;
-use super::rate_runs::RunScreen;
+use super::rate_bundles::BundleScreen;
 use super::series::SeriesScreen;
 use super::short_spectra::{dechirp, take_powers};
 use super::task::PairTask;
 use crate::science::{Kind, Length, Search};
 use crate::screen::coarse_pass::{CoarsePass, CoarsePeak};
 use crate::screen::margin::MARGIN;
-use crate::screen::rate_groups::{GROUP_RATES, MIDDLE_PLACE};
+use crate::screen::rate_groups::{GROUP_RATES, MIDDLE_MEMBER};
 use crate::screen::{Profile, Stage};
 use crate::system::lock;
 
@@ -44,10 +44,10 @@ pub trait Transforms: Send + Sync {
     /// Names a task's spikes and autocorrelations, and then hands its powers to the searches over time.
     fn screen(&self, task: &PairTask, profile: &mut Profile);
 
-    /// Does the same for a run of drift rates, unless it returns `None`. See [`RunScreen::screen`].
-    fn screen_run(&mut self, run: &[PairTask]) -> Option<Profile>;
+    /// Does the same for a bundle of drift rates, unless it returns `None`. See [`BundleScreen::screen`].
+    fn screen_bundle(&mut self, bundle: &[PairTask]) -> Option<Profile>;
 
-    /// Computes one spectrum's coarse peak at each place of a group that has a rate.
+    /// Computes one spectrum's coarse peak for each member of a group that has a rate.
     fn coarse_peaks(
         &self,
         coarse_pass: &CoarsePass,
@@ -113,7 +113,7 @@ struct SimdTransforms<S: Simd> {
     /// The search that those samples come from.
     prepared_search: Weak<Search>,
     idle_workspaces: Mutex<Vec<SpectraWorkspace<S>>>,
-    runs: RunScreen,
+    bundles: BundleScreen,
 }
 
 impl<S: Simd> SimdTransforms<S> {
@@ -124,7 +124,7 @@ impl<S: Simd> SimdTransforms<S> {
             samples: SamplesByColumn::new(simd, &[], 0..0),
             prepared_search: Weak::new(),
             idle_workspaces: Mutex::default(),
-            runs: RunScreen::default(),
+            bundles: BundleScreen::default(),
         }
     }
 
@@ -222,8 +222,8 @@ impl<S: Simd> Transforms for SimdTransforms<S> {
         });
     }
 
-    fn screen_run(&mut self, run: &[PairTask]) -> Option<Profile> {
-        self.runs.screen(self.simd, run)
+    fn screen_bundle(&mut self, bundle: &[PairTask]) -> Option<Profile> {
+        self.bundles.screen(self.simd, bundle)
     }
 
     fn coarse_peaks(
@@ -236,7 +236,7 @@ impl<S: Simd> Transforms for SimdTransforms<S> {
     ) -> [CoarsePeak; GROUP_RATES] {
         let &Length { fft_len, autocorrs, .. } = coarse_pass.length();
         let transform = &self.by_length[&(fft_len, autocorrs)].spectrum;
-        let (SpectrumTransform::Long { fft, envelope }, Some(middle)) = (transform, group[MIDDLE_PLACE]) else {
+        let (SpectrumTransform::Long { fft, envelope }, Some(middle)) = (transform, group[MIDDLE_MEMBER]) else {
             return [CoarsePeak::UNKNOWN; GROUP_RATES];
         };
         let chirp = coarse_pass.chirps[middle];

@@ -8,7 +8,7 @@ use super::rate_group::convolve;
 use super::vector::Vector;
 use crate::science::tones::Detector;
 use crate::screen::fixed_point::round_up;
-use crate::screen::rate_groups::{GROUP_RATES, GroupTaps, MIDDLE_PLACE, middle_of};
+use crate::screen::rate_groups::{GROUP_RATES, GroupTaps, MIDDLE_MEMBER, middle_of};
 use crate::screen::tones::{GREATEST_CELL, gain};
 
 /// The cells that are made at a time. Their points and powers stay in the first-level cache.
@@ -79,7 +79,7 @@ impl<'a> CellMaker<'a> {
                     (_, _) => self.take_powers::<S, true, true>(simd, len),
                 }
             }
-            let powers = &self.powers[MIDDLE_PLACE - middle_of(&self.rates) as usize..];
+            let powers = &self.powers[MIDDLE_MEMBER - middle_of(&self.rates) as usize..];
             for ((cells, (first_point, points)), powers) in rows.iter_mut().zip(&windows).zip(powers) {
                 let (start, end) = (points.start.max(first), points.end.min(first + len as i64));
                 if start < end {
@@ -107,8 +107,8 @@ impl<'a> CellMaker<'a> {
                 },
             );
             // Without neighbours, the compiler leaves out the convolution.
-            for (place, (cells, powers)) in cells.into_iter().zip(&mut self.powers).enumerate() {
-                if HAS_NEIGHBOURS || place == MIDDLE_PLACE {
+            for (member, (cells, powers)) in cells.into_iter().zip(&mut self.powers).enumerate() {
+                if HAS_NEIGHBOURS || member == MIDDLE_MEMBER {
                     keep_power::<S, ADDS>(simd, cells, &mut powers[cell..]);
                 }
             }

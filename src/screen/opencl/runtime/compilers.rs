@@ -43,17 +43,14 @@ impl<Recipe> Default for Compilers<Recipe> {
 }
 
 impl<Recipe: Compilable + Send + Sync + 'static> Compilers<Recipe> {
-    /// Starts helpers if the device is a GPU that has nothing in the cache. A helper takes long to open the device, and
-    /// so does that while this process does too.
+    /// Starts helpers if the device is a GPU that has nothing in the cache. A helper needs much of a second to open
+    /// the device, which it can then do at the same time as this process.
     pub fn with_early_helpers(device: &DeviceInfo, tuning: &Tuning) -> Self {
         let mut compilers = Self::default();
         let count = tuning.early_helpers.min(device.memory / DEVICE_BYTES_PER_THREAD);
         let is_empty = |folder: &PathBuf| KernelCache::new(folder, &device.to_string()).is_empty();
         if device.is_gpu && count > 1 && tuning.cache.as_ref().is_none_or(is_empty) {
-            compilers.early_helpers.extend(
-                (0..std::env::var("EARLY").map_or(count, |v| v.parse().unwrap()))
-                    .map_while(|_| start_helper(device, tuning)),
-            );
+            compilers.early_helpers.extend((0..count).map_while(|_| start_helper(device, tuning)));
         }
         compilers
     }

@@ -1,8 +1,8 @@
-//! Screens a *run* of neighbouring drift rates from one padded transform, at the middle rate.
+//! Screens a *bundle* of neighbouring drift rates from one padded transform, at the middle rate.
 //!
 //! Lengths that are searched over time have dozens of rates whose spectra differ by little more than a shift. The work
 //! goes by *band*, which is a few bins of every spectrum. Each band is interpolated and searched at one rate after
-//! another, so neither its cells nor its powers leave the cache. `docs/screens.md` has the argument, under "Runs of drift
+//! another, so neither its cells nor its powers leave the cache. `docs/screens.md` has the argument, under "Bundles of drift
 //! rates".
 
 use std::array::from_fn;
@@ -31,7 +31,7 @@ const SHORTEST_FFT_LEN: usize = 1024;
 /// The padded transform costs as much as the interpolation saves at about three rates.
 const FEWEST_RATES: usize = 4;
 
-/// A longer run would save little more, and its taps would take much memory.
+/// A longer bundle would save little more, and its taps would take much memory.
 const MOST_RATES: usize = 128;
 
 /// Each spectrum's cells in a band are interpolated for this many rates while they are in the first-level cache.
@@ -40,8 +40,8 @@ const RATES_AT_ONCE: usize = 4;
 /// With a cell of more than this many times the mean power, the margins would be too wide for the sieve.
 const STRONGEST_CELL: f32 = 1000.0;
 
-/// Takes the tasks that can share transforms out of a list, and returns them in runs.
-pub fn take_runs<'a>(tasks: &mut Vec<PairTask<'a>>) -> Vec<Vec<PairTask<'a>>> {
+/// Takes the tasks that can share transforms out of a list, and returns them in bundles.
+pub fn take_bundles<'a>(tasks: &mut Vec<PairTask<'a>>) -> Vec<Vec<PairTask<'a>>> {
     let may_share = |task: &mut PairTask| {
         let length = task.length();
         length.fft_len >= SHORTEST_FFT_LEN && task.wants_series() && !task.wants(Kind::Autocorr)
@@ -49,7 +49,7 @@ pub fn take_runs<'a>(tasks: &mut Vec<PairTask<'a>>) -> Vec<Vec<PairTask<'a>>> {
     let mut sharing = Vec::from_iter(tasks.extract_if(.., may_share));
     sharing.sort_by_key(|task| (task.pair.length, task.pair.drift_index));
 
-    let mut runs = Vec::new();
+    let mut bundles = Vec::new();
     while let Some(first) = sharing.first() {
         let is_near = |task: &&PairTask| {
             task.pair.length == first.pair.length
@@ -57,36 +57,37 @@ pub fn take_runs<'a>(tasks: &mut Vec<PairTask<'a>>) -> Vec<Vec<PairTask<'a>>> {
         };
         let rates = sharing.iter().take(MOST_RATES).take_while(is_near).count();
         if rates >= FEWEST_RATES {
-            runs.push(sharing.drain(..rates).collect());
+            bundles.push(sharing.drain(..rates).collect());
         } else {
             tasks.extend(sharing.drain(..rates));
         }
     }
-    runs
+    bundles
 }
 
-/// What the screening of runs keeps from one run to the next.
+/// What the screening of bundles keeps from one bundle to the next.
 #[derive(Default)]
-pub struct RunScreen {
+pub struct BundleScreen {
     /// The key is an FFT length.
     by_length: HashMap<usize, (PaddingTransform, TapSolver)>,
     buffer: Vec<f32>,
 }
 
-impl RunScreen {
-    /// Screens a run on the threads of the present pool. It returns `None`, and names nothing, if a signal is so strong
+impl BundleScreen {
+    /// Screens a bundle on the threads of the present pool. It returns `None`, and names nothing, if a signal is so strong
     /// that each rate needs a transform of its own.
-    pub fn screen<S: Simd>(&mut self, simd: S, run: &[PairTask]) -> Option<Profile> {
-        let first = &run[0];
+    pub fn screen<S: Simd>(&mut self, simd: S, bundle: &[PairTask]) -> Option<Profile> {
+        let first = &bundle[0];
         let fft_len = first.length().fft_len;
         let spectra = first.length().spectra;
-        let half_span = run[run.len() - 1].chirp().0.wrapping_sub(first.chirp().0) / 2;
+        let half_span = bundle[bundle.len() - 1].chirp().0.wrapping_sub(first.chirp().0) / 2;
         let middle = Chirp(first.chirp().0.wrapping_add(half_span));
         let (transform, solver) = &*self
             .by_length
             .entry(fft_len)
             .or_insert_with(|| (PaddingTransform::new(fft_len), TapSolver::new(fft_len)));
 
+        // A profile adds up the time of all the threads.
         let start = Instant::now();
         let padded = transform.apply(simd, &first.request.search.samples, middle, &mut self.buffer);
         let error_level = padded.error_levels.iter().copied().fold(0.0, f32::max);
@@ -94,22 +95,25 @@ impl RunScreen {
             return None;
         }
         let taps_of = |task: &PairTask| (0..spectra).map(|index| solver.taps(middle, task.chirp(), index)).collect();
-        let taps = run.par_iter().map(taps_of).collect();
+        let taps = bundle.par_iter().map(taps_of).collect();
         let spike_tests = (0..spectra).into_par_iter().map(|index| SpikeTest::new(first, &padded, index)).collect();
         let mut profile = Profile::default();
         profile.add(Stage::Fft, fft_len, start.elapsed().as_secs_f64() * rayon::current_num_threads() as f64);
 
-        let prepared = PreparedRun { simd, run, padded, taps, spike_tests, error_level };
+        let prepared = PreparedBundle { simd, bundle, padded, taps, spike_tests, error_level };
         let new_workspace = || (SeriesScreen::default(), from_fn(|_| vec![BandRow::zeroed(); spectra]));
-        let bands = (0..fft_len / BAND_BINS)
-            .into_par_iter()
-            .map_init(new_workspace, |(series, rows), band| prepared.screen_band(band * BAND_BINS, series, rows));
-        bands.collect::<Vec<_>>().into_iter().for_each(|band_profile| profile.merge(band_profile));
+        // The work goes by band and then by batch of rates, so that the batches take turns on cells that stay in cache.
+        let batches = bundle.len().div_ceil(RATES_AT_ONCE);
+        let screen = |(series, band_powers): &mut _, index: usize| {
+            prepared.screen_band(index / batches * BAND_BINS, index % batches * RATES_AT_ONCE, series, band_powers)
+        };
+        let profiles = (0..fft_len / BAND_BINS * batches).into_par_iter().map_init(new_workspace, screen);
+        profiles.collect::<Vec<_>>().into_iter().for_each(|batch_profile| profile.merge(batch_profile));
         Some(profile)
     }
 }
 
-/// What it takes for one spectrum to be named for a spike. It is the same at every rate of a run.
+/// What it takes for one spectrum to be named for a spike. It is the same at every rate of a bundle.
 struct SpikeTest {
     /// The sum of the spectrum's powers, by Parseval's theorem.
     sum: f32,
@@ -140,10 +144,10 @@ struct BandRow {
 /// A band's powers, by rate and then by spectrum.
 type BandPowers = [Vec<BandRow>; RATES_AT_ONCE];
 
-/// A run with all that its bands share.
-struct PreparedRun<'a, S: Simd> {
+/// A bundle with all that its bands share.
+struct PreparedBundle<'a, S: Simd> {
     simd: S,
-    run: &'a [PairTask<'a>],
+    bundle: &'a [PairTask<'a>],
     padded: PaddedSpectra<'a>,
     /// The taps by rate, and then by spectrum.
     taps: Vec<Vec<Taps>>,
@@ -152,34 +156,41 @@ struct PreparedRun<'a, S: Simd> {
     error_level: f32,
 }
 
-impl<'a, S: Simd> PreparedRun<'a, S> {
-    /// Screens one band at every rate. `band_powers` is working space.
-    fn screen_band(&self, first_bin: usize, series: &mut SeriesScreen<'a>, band_powers: &mut BandPowers) -> Profile {
+impl<'a, S: Simd> PreparedBundle<'a, S> {
+    /// Screens one band at a batch of rates. `band_powers` is working space.
+    fn screen_band(
+        &self,
+        first_bin: usize,
+        first_rate: usize,
+        series: &mut SeriesScreen<'a>,
+        band_powers: &mut BandPowers,
+    ) -> Profile {
         let mut profile = Profile::default();
-        let batches = self.run.chunks(RATES_AT_ONCE).zip(self.taps.chunks(RATES_AT_ONCE));
-        for (tasks, taps) in batches.take_while(|(tasks, _)| tasks[0].should_continue()) {
-            profile.time(Stage::Interpolation, tasks[0].length().fft_len, || {
-                self.simd.vectorize(
-                    #[inline(always)]
-                    || self.interpolate_band(tasks, taps, first_bin, band_powers),
-                )
-            });
-            for (task, rows) in tasks.iter().zip(&*band_powers) {
-                let powers = PairPowers {
-                    rows: bytemuck::cast_slice(rows),
-                    pitch: size_of::<BandRow>() / size_of::<Floats>(),
-                    first_strip: first_bin / LANES,
-                    strip_count: BAND_BINS / LANES,
-                    order: None,
-                    error_level: self.error_level,
-                };
-                series.screen(task, powers, &mut profile);
-            }
+        let tasks = &self.bundle[first_rate..];
+        if !tasks[0].should_continue() {
+            return profile;
+        }
+        profile.time(Stage::Interpolation, tasks[0].length().fft_len, || {
+            self.simd.vectorize(
+                #[inline(always)]
+                || self.interpolate_band(tasks, &self.taps[first_rate..], first_bin, band_powers),
+            )
+        });
+        for (task, rows) in tasks.iter().zip(band_powers) {
+            let powers = PairPowers {
+                rows: bytemuck::cast_slice(rows),
+                pitch: size_of::<BandRow>() / size_of::<Floats>(),
+                first_strip: first_bin / LANES,
+                strip_count: BAND_BINS / LANES,
+                order: None,
+                error_level: self.error_level,
+            };
+            series.screen(task, powers, &mut profile);
         }
         profile
     }
 
-    /// Writes some rates' powers in a band, and names the spectra that may have a spike there.
+    /// Writes a band's powers at the first few of some rates, and names the spectra that may have a spike there.
     #[inline(always)]
     fn interpolate_band(&self, tasks: &[PairTask], taps: &[Vec<Taps>], first_bin: usize, band_powers: &mut BandPowers) {
         for (spectrum, &SpikeTest { sum, margin, least_power }) in self.spike_tests.iter().enumerate() {
