@@ -17,16 +17,16 @@ const FFT_LEN: usize = 1024;
 
 /// A drift scan of noise and a carrier, with low thresholds and more drift rates than fit into one bundle.
 fn finely_stepped(carrier_amplitude: f64) -> Arc<Search> {
-    let observation = synth::observation(128 * FFT_LEN, SAMPLE_RATE, CENTER_HZ, 0.2);
+    let observation = synth::observation(128 * FFT_LEN, SAMPLE_RATE, CENTER_HZ, 0.1);
     let settings = Settings {
         analysis_fft_lengths: FFT_LEN,
-        chirps: vec![DriftRange { limit_hz_per_s: 20.0, fft_lengths: FFT_LEN }],
+        chirps: vec![DriftRange { limit_hz_per_s: 13.0, fft_lengths: FFT_LEN }],
         chirp_resolution: 0.6,
         spike_thresh: 11.0,
         gauss_null_chi_sq_thresh: 1.6,
         gauss_peak_power_thresh: 1.6,
-        pulse_thresh: 11.0,
-        triplet_thresh: 5.5,
+        pulse_thresh: 7.0,
+        triplet_thresh: 4.8,
         pot_max_slew: 1.0,
         max_signals: 100_000,
         ..Settings::default()

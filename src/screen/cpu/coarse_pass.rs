@@ -3,20 +3,22 @@
 //! Padding a spectrum to twice its length is the same as transforming it at two *shifts*, the second half a bin
 //! higher. Cell 2k + s is bin k of shift s. The crest is interpolated around the *leads*, which are the strong cells.
 //!
-//! Only the group's middle rate is transformed, and a convolution gives the others' cells. It leaves them at slightly
-//! wrong frequencies, on which neither a crest nor an envelope depends.
+//! Only the group's middle rate is transformed, and a convolution gives the others' cells. It leaves out the shift in
+//! frequency, on which a crest does not depend. An envelope only needs to know at which cell its spectrum starts.
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 
-use super::coarse_groups::{CoarseGroup, Grouping, PointWeights, WINDOW_REACH};
+use super::coarse_groups::{Grouping, PointWeights, WINDOW_REACH};
 use super::envelope::{Envelope, EnvelopeMeasures};
 use super::fft::COLUMNS;
 use super::lanes::{Floats, larger};
 use super::long_spectra::{LongSpectrum, LongSpectrumScratch};
 use super::rate_group::convolve;
 use super::simd::prefetch;
+use super::taps::shift_in_cells;
 use super::vector::Vector;
+use crate::science::spectra::Chirp;
 use crate::screen::coarse_pass::{CoarsePeak, lead_power};
 use crate::screen::rate_groups::{FITTED_ERROR, GROUP_RATES, MIDDLE_MEMBER};
 use crate::screen::{Profile, Stage};
@@ -73,8 +75,13 @@ pub struct CoarsePeakFinder<'a, S: Simd> {
 }
 
 impl<S: Simd> CoarsePeakFinder<'_, S> {
-    /// Returns the peak of each member that has a rate. `powers` is working space for the cells of every member, by shift.
-    pub fn find(mut self, group: CoarseGroup, powers: &mut [f32], profile: &mut Profile) -> [CoarsePeak; GROUP_RATES] {
+    /// Returns the peak of each member that has a chirp. `powers` is working space for the cells of every member, by shift.
+    pub fn find(
+        mut self,
+        chirps: [Option<Chirp>; GROUP_RATES],
+        powers: &mut [f32],
+        profile: &mut Profile,
+    ) -> [CoarsePeak; GROUP_RATES] {
         let fft_len = self.fft_len();
         let mut peaks = [CoarsePeak::UNKNOWN; GROUP_RATES];
         let cells_of = |member: usize| 2 * member * fft_len..2 * (member + 1) * fft_len;
@@ -91,11 +98,13 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
         });
 
         // The envelope's transform overwrites the cells, so it comes after all the crests.
-        for member in (0..GROUP_RATES).filter(|&member| group[member].is_some()) {
+        for (member, chirp) in chirps.into_iter().enumerate().filter_map(|(member, chirp)| Some((member, chirp?))) {
+            let LongSpectrum { fft, chirp: middle, first_sample, .. } = self.spectrum;
+            let first_cell = shift_in_cells(middle, chirp, first_sample / fft_len, fft_len).round() as isize;
             let measures = match self.envelope {
                 None => EnvelopeMeasures { greatest: 0.0, spread: 0.0 },
                 Some(envelope) => profile.time(Stage::Envelopes, fft_len, || {
-                    envelope.measure(self.spectrum.fft, &powers[cells_of(member)], mean, &mut self.scratch[0].bins)
+                    envelope.measure(fft, &mut powers[cells_of(member)], first_cell, mean, &mut self.scratch[0].bins)
                 }),
             };
             // The convolution's error is greatest if all of the spectrum's energy goes into it.

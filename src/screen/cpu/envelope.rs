@@ -54,18 +54,30 @@ impl<S: Simd> Envelope<S> {
         }
     }
 
-    /// `powers` has one shift after the other, each in the order of `fft`, and `mean` is their mean.
+    /// `powers` has one shift after the other, each in the order of `fft`, and `mean` is their mean. The spectrum
+    /// starts at `first_cell` and wraps round. The powers between that cell and cell 0 are overwritten.
     pub fn measure(
         &self,
         fft: &LongFft<S>,
-        powers: &[f32],
+        powers: &mut [f32],
+        first_cell: isize,
         mean: f32,
         scratch: &mut Vec<Vector<S>>,
     ) -> EnvelopeMeasures {
-        let len = (powers.len() / 2) as f32;
+        let fft_len = powers.len() / 2;
+        let len = fft_len as f32;
         let mut greatest = 0.0;
         let mut squares = 0.0;
         for is_odd in [false, true] {
+            if is_odd {
+                // A cell that moves from one end of the spectrum to the other changes its sign at odd delays.
+                for cell in
+                    (first_cell.min(0)..first_cell.max(0)).map(|cell| cell.rem_euclid(2 * fft_len as isize) as usize)
+                {
+                    let power = &mut powers[cell % 2 * fft_len + fft.order().index_of(cell / 2)];
+                    *power = 2.0 * mean - *power;
+                }
+            }
             let (top, sum) = fft.simd.vectorize(
                 #[inline(always)]
                 || {

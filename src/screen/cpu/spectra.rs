@@ -236,14 +236,14 @@ impl<S: Simd> Transforms for SimdTransforms<S> {
     ) -> [CoarsePeak; GROUP_RATES] {
         let &Length { fft_len, autocorrs, .. } = coarse_pass.length();
         let transform = &self.by_length[&(fft_len, autocorrs)].spectrum;
-        let (SpectrumTransform::Long { fft, envelope }, Some(middle)) = (transform, group[MIDDLE_MEMBER]) else {
+        let chirps = group.map(|rate| rate.map(|rate| coarse_pass.chirps[rate]));
+        let (SpectrumTransform::Long { fft, envelope }, Some(chirp)) = (transform, chirps[MIDDLE_MEMBER]) else {
             return [CoarsePeak::UNKNOWN; GROUP_RATES];
         };
-        let chirp = coarse_pass.chirps[middle];
         let spectrum = LongSpectrum { fft, samples: &self.samples, chirp, first_sample: spectrum * fft_len };
         self.with_workspace(|SpectraWorkspace { long_scratch: scratch, powers, .. }| {
             let finder = CoarsePeakFinder { spectrum, grouping, envelope: autocorrs.then_some(envelope), scratch };
-            finder.find(group, aligned_at_least(powers, 2 * GROUP_RATES * fft_len), profile)
+            finder.find(chirps, aligned_at_least(powers, 2 * GROUP_RATES * fft_len), profile)
         })
     }
 }

@@ -37,6 +37,13 @@ pub fn reach(fft_len: usize) -> u64 {
     (DEEPEST_PARABOLA / (2.0 * PI) / (fft_len as f64 / 2.0).powi(2) * UNITS_PER_TURN) as u64
 }
 
+/// The cell of a spectrum at the `padded` chirp that becomes cell 0 at the `wanted` one. It need not be whole.
+pub fn shift_in_cells(padded: Chirp, wanted: Chirp, spectrum: usize, fft_len: usize) -> f64 {
+    // This is the slope of the change in phase, at the spectrum's middle.
+    let slope = wanted.0.wrapping_sub(padded.0).wrapping_mul(((2 * spectrum + 1) * fft_len - 1) as u64);
+    slope as i64 as f64 / UNITS_PER_TURN * (2 * fft_len) as f64
+}
+
 /// Bin k of one spectrum is the sum over j of `weights[j]` times cell `first_cell + 2k + j`, but for its phase.
 #[derive(Clone, Copy)]
 pub struct Taps {
@@ -80,9 +87,7 @@ impl TapSolver {
     pub fn taps(&self, padded: Chirp, wanted: Chirp, spectrum: usize) -> Taps {
         let len = self.fft_len as f64;
         let change = wanted.0.wrapping_sub(padded.0);
-        // The line's slope is that of the phase at the spectrum's middle.
-        let slope = change.wrapping_mul(((2 * spectrum + 1) * self.fft_len - 1) as u64);
-        let cells = slope as f64 / UNITS_PER_TURN * 2.0 * len;
+        let cells = shift_in_cells(padded, wanted, spectrum, self.fft_len);
         let line_turns = (cells - cells.round()) / 2.0;
         let parabola_turns = change as i64 as f64 / UNITS_PER_TURN * len * len;
 
@@ -91,7 +96,7 @@ impl TapSolver {
             let factor = turn(time * (line_turns + time * parabola_turns));
             sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight * factor);
         }
-        let first_cell = (cells.round() as usize + 2 * self.fft_len - TAPS / 2) % (2 * self.fft_len);
+        let first_cell = (cells.round() as isize - TAPS as isize / 2).rem_euclid(2 * self.fft_len as isize) as usize;
         Taps { first_cell, weights: sums.map(narrow) }
     }
 }

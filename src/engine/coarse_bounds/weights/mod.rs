@@ -28,6 +28,9 @@ const REWEIGHTINGS: usize = 12;
 /// −ln of the chance that an autocorrelation exceeds its bound.
 const MINUS_LN_P: f64 = 21.0;
 
+/// A screen may take the edge of a coarse rate's spectrum to lie at the nearest cell, which is up to this far off.
+const EDGE_TOLERANCE_BINS: f64 = 0.25;
+
 /// The error is evaluated at this many angles to each side of the band's middle.
 const ANGLES: usize = 128;
 
@@ -124,7 +127,8 @@ impl EchoWeights {
         let allowance = |spectrum: usize| {
             // The later a spectrum is, the more bins a change of rate moves across its edge.
             let crossing_bins = 1.0 + (spectrum + 1) as f64 * spacing;
-            let edge_variance = 4.0 * crossing_bins * fraction * (1.0 - fraction) * (weights[0] + weights[1]).powi(2);
+            let misplaced_bins = crossing_bins * fraction * (1.0 - fraction) + EDGE_TOLERANCE_BINS;
+            let edge_variance = 4.0 * misplaced_bins * (weights[0] + weights[1]).powi(2);
             (gain * chernoff_bound(mean_square_error * fft_len / 2.0, edge_variance) / fft_len.sqrt()) as f32
         };
         Self {
