@@ -198,7 +198,11 @@ impl Device {
     /// Only an OpenCL device is checked. The CPU's screen runs on the processor that decides, so checking it would
     /// prove little.
     pub fn needs_checks(&self) -> bool {
-        self.choice.is_some()
+        !self.is_cpu()
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.choice.is_none()
     }
 
     /// The last context goes without the coarse pass, since a driver that gets only that wrong can still screen
@@ -235,6 +239,8 @@ impl Device {
     /// Closes the screen, and begins to open a new one with the present choice and tuning.
     fn reopen(&mut self) {
         self.thread.close();
+        // Nothing would give those helpers work before the next search.
+        self.tuning.early_helpers = 0;
         let (thread, opening) = spawn_screen(self.choice.clone(), self.tuning.clone(), &self.pool);
         self.thread = thread;
         self.opening = Some(opening);

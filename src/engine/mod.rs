@@ -90,7 +90,7 @@ impl Engine {
         self.start_workers_with(processors, 0)
     }
 
-    /// The same, where there is memory for some [`Tuning::early_helpers`].
+    /// Like [`Self::start_workers`], but a GPU that it opens may start this many compiling helpers at once.
     fn start_workers_with(&mut self, processors: &[Processor], early_helpers: usize) -> &mut [Worker] {
         self.options.tuning.early_helpers = early_helpers;
         for (index, processor) in processors.iter().enumerate() {

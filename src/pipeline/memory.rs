@@ -21,7 +21,8 @@ const DRIVER_BYTES: usize = 450 << 20;
 /// The bytes for each sample of a tile while it is conditioned.
 const CONDITIONING_BYTES: usize = 72;
 
-/// The bytes for each sample of a tile in each worker, and in each thread, that searches it.
+/// The bytes for each sample of a tile in each worker, and in each thread, that searches it. The CPU's screen takes
+/// more than this for its worker, and far less for each thread.
 const SEARCHING_BYTES: usize = 24;
 
 const MOST_CONDITIONERS: usize = 9;

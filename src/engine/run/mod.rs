@@ -33,7 +33,7 @@ const WINDOW_TIME: Duration = Duration::from_millis(250);
 const CPU_TIME_PER_WINDOW: Duration = Duration::from_secs(2);
 
 /// Such a longer window costs at most this share of the work before it, because its floors cannot rise meanwhile.
-const STRETCHED_SHARE: f64 = 0.25;
+const LONG_WINDOW_SHARE: f64 = 0.25;
 
 /// The least time between two regular probe checks.
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -74,8 +74,8 @@ pub struct SearchRun<'a, S: Sink> {
     hints: ScoreFloors,
     /// What the next window may cost, unless the screen is too slow for that.
     budget: f64,
-    /// How many times as long as [`WINDOW_TIME`] a window may take.
-    window_stretch: f64,
+    /// The number of threads, if it is the CPU that screens.
+    cpu_threads: Option<usize>,
     carry_over: &'a mut CarryOver,
     /// How many pairs the progress that was last shown includes. It never goes back, even after a fault.
     shown_pairs: usize,
@@ -103,7 +103,7 @@ impl<'a, S: Sink> SearchRun<'a, S> {
             next_check: Instant::now() + SHORTEST_CHECK_INTERVAL,
             // Without bests the floors are high from the start, so the windows need not start small.
             budget: carry_over.full_budget.filter(|_| !S::WANTS_BESTS).unwrap_or(first_budget),
-            window_stretch: 1.0,
+            cpu_threads: None,
             shown_pairs: 0,
             shown_cost: 0.0,
             search,
@@ -146,10 +146,7 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     /// Goes on from the checked work to the end of the search, or to the first fault.
     fn attempt(&mut self, device: &mut Device) -> Result<(), Fault> {
         device.make_ready(self.cancel)?;
-        if !device.needs_checks() {
-            let window_time = CPU_TIME_PER_WINDOW / self.pool.current_num_threads() as u32;
-            self.window_stretch = window_time.div_duration_f64(WINDOW_TIME).max(1.0);
-        }
+        self.cpu_threads = device.is_cpu().then(|| self.pool.current_num_threads());
         self.scout(device)?;
         self.screen_windows(device)
     }
@@ -191,9 +188,9 @@ impl<'a, S: Sink> SearchRun<'a, S> {
     }
 
     fn next_budget(&self) -> f64 {
-        let Some(full) = self.carry_over.full_budget else { return self.budget };
-        let limit_for_floors = if S::WANTS_BESTS { STRETCHED_SHARE * self.shown_cost } else { f64::INFINITY };
-        limit_for_floors.clamp(full, self.window_stretch * full).min(self.budget)
+        let cost_so_far = S::WANTS_BESTS.then_some(self.shown_cost);
+        let greatest = |full_budget| greatest_budget(full_budget, self.cpu_threads, cost_so_far);
+        self.carry_over.full_budget.map_or(self.budget, |full_budget| greatest(full_budget).min(self.budget))
     }
 
     fn new_confirmation(&self) -> Confirmation<'a> {
@@ -224,5 +221,27 @@ impl<'a, S: Sink> SearchRun<'a, S> {
         self.checked_mark = self.sink.mark();
         self.checked_pairs = self.sink.pairs_done();
         self.watcher.commit(self.sink);
+    }
+}
+
+/// What a window may cost on a screen that gets through `full_budget` in [`WINDOW_TIME`]. `cost_so_far` is given if the
+/// floors rise as the search goes on.
+fn greatest_budget(full_budget: f64, cpu_threads: Option<usize>, cost_so_far: Option<f64>) -> f64 {
+    let Some(threads) = cpu_threads else { return full_budget };
+    let for_bundles = full_budget * CPU_TIME_PER_WINDOW.div_duration_f64(WINDOW_TIME) / threads as f64;
+    let for_floors = cost_so_far.map_or(f64::INFINITY, |cost| LONG_WINDOW_SHARE * cost);
+    for_bundles.min(for_floors).max(full_budget)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::greatest_budget;
+
+    #[test]
+    fn only_a_few_cpu_threads_get_longer_windows_and_only_once_the_floors_have_risen() {
+        let by_threads = [None, Some(1), Some(4), Some(16)].map(|threads| greatest_budget(10.0, threads, None));
+        assert_eq!(by_threads, [10.0, 80.0, 20.0, 10.0]);
+        let by_progress = [0.0, 200.0, 1000.0].map(|cost| greatest_budget(10.0, Some(1), Some(cost)));
+        assert_eq!(by_progress, [10.0, 50.0, 80.0]);
     }
 }

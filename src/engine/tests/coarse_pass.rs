@@ -211,13 +211,15 @@ fn rates_that_share_a_transform_have_the_peaks_that_their_own_would_give() {
         let pass = CoarseBounds::new(&search, stride == UNIT_STRIDE).advance_to(last_pair - 40..last_pair).remove(0);
         for mut screen in CpuScreen::of_every_width(engine.pool()) {
             let peaks = screen.coarse_pass(&pass, &CancelToken::new()).unwrap().coarse_peaks;
+            // Only the silent spectrum has no peak.
+            assert_eq!(peaks.iter().filter(|peak| !peak.crest.is_finite()).count(), pass.rates.len());
             for (index, shared) in peaks.into_iter().enumerate().step_by(3) {
                 let own = screen.coarse_peak(&pass, index / spectra, index % spectra);
-                let agree = |shared: f32, own: f32| shared == own || (shared / own - 1.0).abs() < 0.006;
+                let is_within = |shared: f32, own: f32, least: f32| (least * own..=1.003 * own).contains(&shared);
                 assert!(
-                    agree(shared.crest, own.crest)
-                        && agree(shared.envelope, own.envelope)
-                        && agree(shared.spread, own.spread),
+                    is_within(shared.crest, own.crest, 1.0)
+                        && is_within(shared.envelope, own.envelope, 0.9998)
+                        && is_within(shared.spread, own.spread, 0.999),
                     "peak {index} at stride {stride}: {shared:?} for {own:?}"
                 );
             }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use num_complex::Complex64;
+
 use super::{engine, reference_signals, run};
 use crate::cancel::CancelToken;
 use crate::engine::Backend;
@@ -9,14 +11,14 @@ use crate::engine::decide::PlacedSignal;
 use crate::science::settings::DriftRange;
 use crate::science::spectra::{narrow, turn};
 use crate::science::synth::{self, CENTER_HZ, SAMPLE_RATE, noise};
-use crate::science::{Kind, PerKind, ScoreFloors, Search, SearchSpec, Settings};
+use crate::science::{Kind, PerKind, Place, ScoreFloors, Search, SearchSpec, Settings};
 use crate::screen::cpu::CpuScreen;
 use crate::screen::{Report, Screen, ScreenRequest, Stage};
 
 const FFT_LEN: usize = 1024;
 
-/// A drift scan of noise and a carrier, with low thresholds and more drift rates than fit into one bundle.
-fn finely_stepped(carrier_amplitude: f64) -> Arc<Search> {
+/// A drift scan with low thresholds and more drift rates than fit into one bundle.
+fn finely_stepped(sample: impl Fn(usize) -> Complex64) -> Arc<Search> {
     let observation = synth::observation(128 * FFT_LEN, SAMPLE_RATE, CENTER_HZ, 0.1);
     let settings = Settings {
         analysis_fft_lengths: FFT_LEN,
@@ -32,11 +34,10 @@ fn finely_stepped(carrier_amplitude: f64) -> Arc<Search> {
         ..Settings::default()
     };
     let spec = Arc::new(SearchSpec::of_unit(&observation, settings).unwrap());
-    let sample = |n: usize| narrow(noise(5, n as i64) + carrier_amplitude * turn(0.3 * n as f64));
-    Arc::new(Search::new(spec, (0..observation.samples).map(sample).collect()))
+    Arc::new(Search::new(spec, (0..observation.samples).map(sample).map(narrow).collect()))
 }
 
-/// Asserts that every width of SIMD names all the signals of the reference. Returns the last report, and those signals.
+/// Asserts that the transforms of every width of SIMD lead to all the signals of the reference. Returns the last report, and those signals.
 fn assert_named_at_every_width(search: &Arc<Search>) -> (Report, Vec<PlacedSignal>) {
     let floors = ScoreFloors::reports_only(&search.spec.settings);
     let expected = reference_signals(search, floors);
@@ -59,7 +60,7 @@ fn has_interpolated(report: &Report) -> bool {
 
 #[test]
 fn interpolated_powers_name_every_signal_and_little_else() {
-    let search = finely_stepped(0.0);
+    let search = finely_stepped(|n| noise(5, n as i64));
     let (report, expected) = assert_named_at_every_width(&search);
     assert!(has_interpolated(&report));
     let counts = PerKind::from_fn(|kind| expected.iter().filter(|found| found.position.place.kind == kind).count());
@@ -72,7 +73,23 @@ fn interpolated_powers_name_every_signal_and_little_else() {
 #[test]
 fn only_a_strong_carrier_gives_each_rate_its_own_transform() {
     for (amplitude, is_interpolated) in [(0.5, true), (30.0, false)] {
-        let (report, _) = assert_named_at_every_width(&finely_stepped(amplitude));
+        let (report, _) =
+            assert_named_at_every_width(&finely_stepped(|n| noise(5, n as i64) + amplitude * turn(0.3 * n as f64)));
         assert_eq!(has_interpolated(&report), is_interpolated, "{amplitude}");
     }
+}
+
+#[test]
+fn spikes_are_named_in_faint_spectra_among_blanked_and_loud_ones() {
+    const FAINT_SPECTRA: [usize; 3] = [100, 120, 127];
+    let search = finely_stepped(|n| match n / FFT_LEN {
+        spectrum if FAINT_SPECTRA.contains(&spectrum) => 5e-6 * (noise(5, n as i64) + 0.12 * turn(0.3 * n as f64)),
+        40..50 => Complex64::ZERO,
+        _ => noise(5, n as i64),
+    });
+    let (report, expected) = assert_named_at_every_width(&search);
+    let is_faint_spike = |place: Place| place.kind == Kind::Spike && FAINT_SPECTRA.contains(&(place.index as usize));
+    assert!(
+        has_interpolated(&report) && expected.iter().filter(|found| is_faint_spike(found.position.place)).count() >= 20
+    );
 }

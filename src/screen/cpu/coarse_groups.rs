@@ -9,10 +9,10 @@ use crate::screen::coarse_pass::{CELLS_BESIDE, CoarsePass, POINTS_IN_CELL, share
 use crate::screen::rate_groups::{GROUP_RATES, GroupTaps, MIDDLE_MEMBER, REACH_CELLS, WIDEST_SPACING};
 
 /// The points within a lead are made from the middle rate's cells up to this far to each side.
-pub const WINDOW_REACH: usize = CELLS_BESIDE + REACH_CELLS;
+pub const CELLS_AROUND_LEAD: usize = CELLS_BESIDE + REACH_CELLS;
 
 /// For each cell near a lead, from the lowest, its weights in the points within the lead.
-pub type PointWeights = [CellWeights; 2 * WINDOW_REACH + 1];
+pub type PointWeights = [CellWeights; 2 * CELLS_AROUND_LEAD + 1];
 
 #[derive(Clone, Copy, Default)]
 pub struct CellWeights {
@@ -60,7 +60,7 @@ impl Grouping {
 
 /// Joins two steps into one: the convolution that gives a member's cells, and the interpolation between those cells.
 fn point_weights(taps: &GroupTaps, member: usize) -> PointWeights {
-    let mut weights = [CellWeights::default(); 2 * WINDOW_REACH + 1];
+    let mut weights = [CellWeights::default(); 2 * CELLS_AROUND_LEAD + 1];
     for point in 0..POINTS_IN_CELL {
         let offset = (point as f32 + 0.5) / POINTS_IN_CELL as f32 - 0.5;
         for cell in 0..=2 * CELLS_BESIDE {

@@ -9,14 +9,14 @@
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 
-use super::coarse_groups::{Grouping, PointWeights, WINDOW_REACH};
+use super::bundle_taps::shift_in_cells;
+use super::coarse_groups::{CELLS_AROUND_LEAD, Grouping, PointWeights};
 use super::envelope::{Envelope, EnvelopeMeasures};
 use super::fft::COLUMNS;
+use super::group_convolution::convolve;
 use super::lanes::{Floats, larger};
 use super::long_spectra::{LongSpectrum, LongSpectrumScratch};
-use super::rate_group::convolve;
 use super::simd::prefetch;
-use super::taps::shift_in_cells;
 use super::vector::Vector;
 use crate::science::spectra::Chirp;
 use crate::screen::coarse_pass::{CoarsePeak, lead_power};
@@ -32,9 +32,9 @@ const COLUMNS_AT_ONCE: usize = 16;
 struct Surroundings([[[Floats; 3]; 2]; 2]);
 
 impl Surroundings {
-    /// The number of bins that are held to each side of the vector. They are whole vectors, and cover a lead's window.
+    /// The number of bins that are held to each side of the vector. They are whole vectors, and cover the cells around a lead.
     fn side<S: Simd>() -> usize {
-        WINDOW_REACH.div_ceil(2).next_multiple_of(Vector::<S>::WIDTH)
+        CELLS_AROUND_LEAD.div_ceil(2).next_multiple_of(Vector::<S>::WIDTH)
     }
 
     /// The real and the imaginary parts of every other cell, from one that is counted from the vector's first cell.
@@ -50,7 +50,7 @@ impl Surroundings {
     fn greatest_within<S: Simd>(&self, simd: S, cell: usize, weights: &PointWeights) -> f32 {
         let mut re = f32x8::splat(simd, 0.0);
         let mut im = re;
-        for (neighbour, weights) in (cell as isize - WINDOW_REACH as isize..).zip(weights) {
+        for (neighbour, weights) in (cell as isize - CELLS_AROUND_LEAD as isize..).zip(weights) {
             let [cell_re, cell_im] = self.parts_from::<S>(neighbour);
             let weights_re = f32x8::load_array_ref(simd, &weights.re);
             let weights_im = f32x8::load_array_ref(simd, &weights.im);
@@ -107,7 +107,8 @@ impl<S: Simd> CoarsePeakFinder<'_, S> {
                     envelope.measure(fft, &mut powers[cells_of(member)], first_cell, mean, &mut self.scratch[0].bins)
                 }),
             };
-            // The convolution's error is greatest if all of the spectrum's energy goes into it.
+            // A cell's error is greatest if all of the spectrum's energy goes into it. An envelope is used only in spectra
+            // that are like noise, where its error is far smaller than that.
             let slack = if member == MIDDLE_MEMBER { 0.0 } else { FITTED_ERROR * (fft_len as f32).sqrt() };
             let crest = (greatest_powers[member] / mean).sqrt();
             peaks[member] = CoarsePeak::new(fft_len, crest, measures.greatest, measures.spread, slack);

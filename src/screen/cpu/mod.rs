@@ -1,17 +1,21 @@
 //! The CPU's screen, whose SIMD instructions are chosen at run time.
 //!
 //! A pair goes through `spectra`, which dechirps and transforms it and names spikes and autocorrelations. Where many
-//! pairs have nearly the same drift rate, `rate_bundles` gets all their powers from one transform instead. The powers then
+//! pairs have nearly the same drift rate, `bundle_screen` gets all their powers from one transform instead. The powers then
 //! go to the searches over time, in `series`. `coarse_pass` and `tones` serve the screen's two other kinds of request.
 
 mod autocorr;
 mod buffers;
+mod bundle_screen;
+mod bundle_taps;
+mod bundles;
 mod coarse_groups;
 mod coarse_pass;
 mod envelope;
 mod fft;
 mod folding;
 mod gaussians;
+mod group_convolution;
 mod lanes;
 mod line_fft;
 mod long_spectra;
@@ -20,15 +24,12 @@ mod peak;
 mod phasors;
 mod powers;
 mod pulses;
-mod rate_bundles;
-mod rate_group;
 mod segments;
 mod series;
 mod short_spectra;
 mod simd;
 mod spectra;
 mod strip;
-mod taps;
 mod task;
 mod tone_blocks;
 mod tone_cells;
@@ -185,7 +186,7 @@ impl Screen for CpuScreen {
 /// Screens the bundles of drift rates one after another, and then the other tasks side by side.
 fn screen_tasks(transforms: &mut dyn Transforms, mut tasks: Vec<PairTask>) -> Vec<Profile> {
     let mut profiles = Vec::new();
-    for bundle in rate_bundles::take_bundles(&mut tasks).into_iter().take_while(|bundle| bundle[0].should_continue()) {
+    for bundle in bundles::take_bundles(&mut tasks).into_iter().take_while(|bundle| bundle[0].should_continue()) {
         match transforms.screen_bundle(&bundle) {
             Some(profile) => profiles.push(profile),
             None => tasks.extend(bundle),

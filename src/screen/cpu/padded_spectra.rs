@@ -16,9 +16,9 @@ use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
 
 use super::buffers::at_least;
-use super::lanes::{LANES, larger};
+use super::bundle_taps::{TAPS, Taps, taper};
+use super::lanes::{LANES, larger, per_lane};
 use super::short_spectra::dechirp;
-use super::taps::{TAPS, Taps, taper};
 use super::vector::Vector;
 use crate::science::spectra::{Chirp, narrow, turn};
 use crate::screen::margin::interpolated_level;
@@ -26,11 +26,11 @@ use crate::screen::margin::interpolated_level;
 /// This many vectors of bins are summed at once, which keeps a processor's multipliers busy.
 const VECTORS_AT_ONCE: usize = 4;
 
-/// The number of bins in a *band*, which are interpolated together.
-pub const BAND_BINS: usize = 256;
+/// The number of bins in a *span*, which are interpolated together.
+pub const SPAN_BINS: usize = 256;
 
 /// How much of its start a plane repeats. It is an odd number of cache lines, which spreads the planes over the cache.
-const OVERHANG: usize = BAND_BINS + LANES;
+const OVERHANG: usize = SPAN_BINS + LANES;
 
 /// The transform that makes the padded spectra of one FFT length.
 pub struct PaddingTransform {
@@ -63,19 +63,28 @@ impl PaddingTransform {
         let new_scratch =
             || [fft_len, fft_len, self.fft.get_inplace_scratch_len()].map(|len| vec![Complex32::ZERO; len]);
         let spectra = samples.par_chunks_exact(fft_len).zip(planes.par_chunks_mut(floats_per_spectrum)).enumerate();
-        let error_levels =
-            spectra.map_init(new_scratch, |[dechirped, cells, scratch], (spectrum, (samples, planes))| {
-                dechirp(simd, samples, chirp, spectrum * fft_len, dechirped);
-                let mut greatest_power = 0.0;
-                for (factors, planes) in self.factors.iter().zip(planes.chunks_mut(floats_per_spectrum / 2)) {
-                    multiply(simd, dechirped, factors, cells);
-                    self.fft.process_with_scratch(cells, scratch);
-                    greatest_power = larger(store_as_planes(simd, cells, planes), greatest_power);
-                }
-                interpolated_level(greatest_power)
-            });
-        PaddedSpectra { fft_len, error_levels: error_levels.collect(), planes }
+        let levels = spectra.map_init(new_scratch, |[dechirped, cells, scratch], (spectrum, (samples, planes))| {
+            dechirp(simd, samples, chirp, spectrum * fft_len, dechirped);
+            let mut greatest_power = 0.0;
+            for (factors, planes) in self.factors.iter().zip(planes.chunks_mut(floats_per_spectrum / 2)) {
+                multiply(simd, dechirped, factors, cells);
+                self.fft.process_with_scratch(cells, scratch);
+                greatest_power = larger(store_as_planes(simd, cells, planes), greatest_power);
+            }
+            SpectrumLevels { mean_power: energy(simd, samples), error_level: interpolated_level(greatest_power) }
+        });
+        PaddedSpectra { fft_len, levels: levels.collect(), planes }
     }
+}
+
+/// The sum of |x|². `Search::energy` will not do, because it subtracts two totals in which a faint spectrum is lost.
+fn energy<S: Simd>(simd: S, samples: &[Complex32]) -> f32 {
+    let (rows, _) = bytemuck::cast_slice::<_, f32>(samples).as_chunks::<LANES>();
+    let sums = simd.vectorize(
+        #[inline(always)]
+        || rows.iter().fold([0.0; LANES], |sums, row| per_lane(|lane| sums[lane] + f64::from(row[lane] * row[lane]))),
+    );
+    sums.iter().sum::<f64>() as f32
 }
 
 fn multiply<S: Simd>(simd: S, samples: &[Complex32], factors: &[Complex32], products: &mut [Complex32]) {
@@ -108,15 +117,23 @@ fn store_as_planes<S: Simd>(simd: S, cells: &[Complex32], planes: &mut [f32]) ->
     greatest_power
 }
 
+#[derive(Clone, Copy)]
+pub struct SpectrumLevels {
+    /// The mean of a spectrum's powers, which by Parseval's theorem is the same at every rate.
+    pub mean_power: f32,
+    /// The `level` that the margin of its interpolated powers is taken from.
+    pub error_level: f32,
+}
+
 pub struct PaddedSpectra<'a> {
     fft_len: usize,
     planes: &'a [f32],
-    /// For each spectrum, the level that the margin of its interpolated powers is taken from.
-    pub error_levels: Vec<f32>,
+    /// An entry for each spectrum.
+    pub levels: Vec<SpectrumLevels>,
 }
 
 impl PaddedSpectra<'_> {
-    /// Writes the powers of one spectrum's band from `first_bin` on, and returns the greatest, even if that is bin 0's.
+    /// Writes the powers of one spectrum's span from `first_bin` on, and returns the greatest, even if that is bin 0's.
     #[inline(always)]
     pub fn interpolate<S: Simd>(
         &self,
@@ -124,7 +141,7 @@ impl PaddedSpectra<'_> {
         spectrum: usize,
         taps: &Taps,
         first_bin: usize,
-        powers: &mut [f32; BAND_BINS],
+        powers: &mut [f32; SPAN_BINS],
     ) -> f32 {
         let width = Vector::<S>::WIDTH;
         let zero = Vector::splat(simd, Complex32::ZERO);
@@ -155,12 +172,12 @@ impl PaddedSpectra<'_> {
         maxima.reduce_max()
     }
 
-    /// The real and the imaginary parts of every other cell that a band needs, from one cell on.
+    /// The real and the imaginary parts of every other cell that a span needs, from one cell on.
     #[inline(always)]
     fn planes_from(&self, spectrum: usize, cell: usize) -> [&[f32]; 2] {
         let plane_len = self.fft_len + OVERHANG;
         let first = (4 * spectrum + 2 * (cell % 2)) * plane_len + ((cell / 2) & (self.fft_len - 1));
-        let len = BAND_BINS + TAPS / 2;
+        let len = SPAN_BINS + TAPS / 2;
         [&self.planes[first..][..len], &self.planes[first + plane_len..][..len]]
     }
 }
@@ -172,8 +189,8 @@ mod tests {
     use super::*;
     use crate::science::spectra::{Transform, phasor};
     use crate::science::synth::noise;
+    use crate::screen::cpu::bundle_taps::{TapSolver, greatest_chirp_offset};
     use crate::screen::cpu::simd::all_levels;
-    use crate::screen::cpu::taps::{TapSolver, reach};
     use crate::screen::margin::FAINT_MARGIN;
 
     const FFT_LEN: usize = 2048;
@@ -188,14 +205,14 @@ mod tests {
         let solver = TapSolver::new(FFT_LEN);
 
         let mut greatest_share = 0.0;
-        for (first_bin, exact_powers) in (0..).step_by(BAND_BINS).zip(exact_powers.chunks(BAND_BINS)) {
+        for (first_bin, exact_powers) in (0..).step_by(SPAN_BINS).zip(exact_powers.chunks(SPAN_BINS)) {
             let spectrum = first_bin / FFT_LEN;
             let taps = solver.taps(middle, wanted, spectrum);
-            let mut powers = [f32::NAN; BAND_BINS];
+            let mut powers = [f32::NAN; SPAN_BINS];
             let greatest = padded.interpolate(simd, spectrum, &taps, first_bin % FFT_LEN, &mut powers);
             assert_eq!(greatest, powers.into_iter().fold(0.0, larger));
             // A power's relative error is twice its amplitude's.
-            let allowance = FAINT_MARGIN * padded.error_levels[spectrum].sqrt() / 2.0;
+            let allowance = FAINT_MARGIN * padded.levels[spectrum].error_level.sqrt() / 2.0;
             for (power, exact) in powers.into_iter().zip(exact_powers) {
                 let share = (power.sqrt() - exact.sqrt() as f32).abs() / allowance;
                 assert!(share.is_finite());
@@ -208,7 +225,7 @@ mod tests {
     #[test]
     fn interpolated_powers_use_at_most_half_of_their_allowance() {
         let middle = Chirp::new(-93.0, 1e4);
-        let reach = reach(FFT_LEN) as i64;
+        let offset = greatest_chirp_offset(FFT_LEN) as i64;
         let noise = |n: usize| noise(3, n as i64);
         let carrier = |n: usize| turn(0.1234 * n as f64) * phasor(middle.phase(n)).conj();
         let cases: [(&str, &dyn Fn(usize) -> Complex64); 4] = [
@@ -221,7 +238,7 @@ mod tests {
         for (name, sample) in cases {
             let samples = Vec::from_iter((0..SPECTRA * FFT_LEN).map(sample).map(narrow));
             for (level, change) in
-                all_levels().flat_map(|level| [-reach, reach / 7, reach].map(|change| (level, change)))
+                all_levels().flat_map(|level| [-offset, offset / 7, offset].map(|change| (level, change)))
             {
                 let wanted = Chirp(middle.0.wrapping_add_signed(change));
                 let share = fearless_simd::dispatch!(level, simd => share_of_allowance(simd, &samples, middle, wanted));

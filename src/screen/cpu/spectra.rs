@@ -15,6 +15,7 @@ use rustfft::{Fft, FftPlanner};
 
 use super::autocorr::CosineTransform;
 use super::buffers::{AlignedFloats, CACHE_LINE_BYTES, aligned_at_least, at_least};
+use super::bundle_screen::BundleScreen;
 use super::coarse_groups::{CoarseGroup, Grouping};
 use super::coarse_pass::CoarsePeakFinder;
 use super::envelope::Envelope;
@@ -22,7 +23,6 @@ use super::fft::LongFft;
 use super::lanes::LANES;
 use super::long_spectra::{LongSpectrum, LongSpectrumScratch, SamplesByColumn};
 use super::powers::PairPowers;
-use super::rate_bundles::BundleScreen;
 use super::series::SeriesScreen;
 use super::short_spectra::{dechirp, take_powers};
 use super::task::PairTask;

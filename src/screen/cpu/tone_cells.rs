@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::rate_group::convolve;
+use super::group_convolution::convolve;
 use super::vector::Vector;
 use crate::science::tones::Detector;
 use crate::screen::fixed_point::round_up;

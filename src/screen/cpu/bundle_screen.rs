@@ -1,7 +1,7 @@
 //! Screens a *bundle* of neighbouring drift rates from one padded transform, at the middle rate.
 //!
 //! Lengths that are searched over time have dozens of rates whose spectra differ by little more than a shift. The work
-//! goes by *band*, which is a few bins of every spectrum. Each band is interpolated and searched at one rate after
+//! goes by *span*, which is a few bins of every spectrum. Each span is interpolated and searched at one rate after
 //! another, so neither its cells nor its powers leave the cache. `docs/screens.md` has the argument, under "Bundles of drift
 //! rates".
 
@@ -13,57 +13,23 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
+use super::bundle_taps::{TapSolver, Taps};
 use super::lanes::{Floats, LANES};
-use super::padded_spectra::{BAND_BINS, PaddedSpectra, PaddingTransform};
+use super::padded_spectra::{PaddedSpectra, PaddingTransform, SPAN_BINS, SpectrumLevels};
 use super::peak::Peak;
 use super::powers::PairPowers;
 use super::series::SeriesScreen;
-use super::taps::{TapSolver, Taps, reach};
 use super::task::PairTask;
 use crate::science::Kind;
 use crate::science::spectra::Chirp;
 use crate::screen::margin::{interpolated_level, margin};
 use crate::screen::{Profile, Stage};
 
-/// At shorter lengths, a spectrum's taps take longer to work out than they save.
-const SHORTEST_FFT_LEN: usize = 1024;
-
-/// The padded transform costs as much as the interpolation saves at about three rates.
-const FEWEST_RATES: usize = 4;
-
-/// A longer bundle would save little more, and its taps would take much memory.
-const MOST_RATES: usize = 128;
-
-/// Each spectrum's cells in a band are interpolated for this many rates while they are in the first-level cache.
+/// Each spectrum's cells in a span are interpolated for this many rates while they are in the first-level cache.
 const RATES_AT_ONCE: usize = 4;
 
 /// With a cell of more than this many times the mean power, the margins would be too wide for the sieve.
 const STRONGEST_CELL: f32 = 1000.0;
-
-/// Takes the tasks that can share transforms out of a list, and returns them in bundles.
-pub fn take_bundles<'a>(tasks: &mut Vec<PairTask<'a>>) -> Vec<Vec<PairTask<'a>>> {
-    let may_share = |task: &mut PairTask| {
-        let length = task.length();
-        length.fft_len >= SHORTEST_FFT_LEN && task.wants_series() && !task.wants(Kind::Autocorr)
-    };
-    let mut sharing = Vec::from_iter(tasks.extract_if(.., may_share));
-    sharing.sort_by_key(|task| (task.pair.length, task.pair.drift_index));
-
-    let mut bundles = Vec::new();
-    while let Some(first) = sharing.first() {
-        let is_near = |task: &&PairTask| {
-            task.pair.length == first.pair.length
-                && task.chirp().0.wrapping_sub(first.chirp().0) <= 2 * reach(task.length().fft_len)
-        };
-        let rates = sharing.iter().take(MOST_RATES).take_while(is_near).count();
-        if rates >= FEWEST_RATES {
-            bundles.push(sharing.drain(..rates).collect());
-        } else {
-            tasks.extend(sharing.drain(..rates));
-        }
-    }
-    bundles
-}
 
 /// What the screening of bundles keeps from one bundle to the next.
 #[derive(Default)]
@@ -80,8 +46,8 @@ impl BundleScreen {
         let first = &bundle[0];
         let fft_len = first.length().fft_len;
         let spectra = first.length().spectra;
-        let half_span = bundle[bundle.len() - 1].chirp().0.wrapping_sub(first.chirp().0) / 2;
-        let middle = Chirp(first.chirp().0.wrapping_add(half_span));
+        let half_width = bundle[bundle.len() - 1].chirp().0.wrapping_sub(first.chirp().0) / 2;
+        let middle = Chirp(first.chirp().0.wrapping_add(half_width));
         let (transform, solver) = &*self
             .by_length
             .entry(fft_len)
@@ -90,24 +56,24 @@ impl BundleScreen {
         // A profile adds up the time of all the threads.
         let start = Instant::now();
         let padded = transform.apply(simd, &first.request.search.samples, middle, &mut self.buffer);
-        let error_level = padded.error_levels.iter().copied().fold(0.0, f32::max);
+        let error_level = padded.levels.iter().map(|levels| levels.error_level).fold(0.0, f32::max);
         if error_level > interpolated_level(STRONGEST_CELL * first.mean_power()) {
             return None;
         }
         let taps_of = |task: &PairTask| (0..spectra).map(|index| solver.taps(middle, task.chirp(), index)).collect();
         let taps = bundle.par_iter().map(taps_of).collect();
-        let spike_tests = (0..spectra).into_par_iter().map(|index| SpikeTest::new(first, &padded, index)).collect();
+        let spike_tests = padded.levels.iter().map(|&levels| SpikeTest::new(first, levels)).collect();
         let mut profile = Profile::default();
         profile.add(Stage::Fft, fft_len, start.elapsed().as_secs_f64() * rayon::current_num_threads() as f64);
 
         let prepared = PreparedBundle { simd, bundle, padded, taps, spike_tests, error_level };
-        let new_workspace = || (SeriesScreen::default(), from_fn(|_| vec![BandRow::zeroed(); spectra]));
-        // The work goes by band and then by batch of rates, so that the batches take turns on cells that stay in cache.
+        let new_workspace = || (SeriesScreen::default(), from_fn(|_| vec![SpanRow::zeroed(); spectra]));
+        // The work goes by span and then by batch of rates, so that the batches take turns on cells that stay in cache.
         let batches = bundle.len().div_ceil(RATES_AT_ONCE);
-        let screen = |(series, band_powers): &mut _, index: usize| {
-            prepared.screen_band(index / batches * BAND_BINS, index % batches * RATES_AT_ONCE, series, band_powers)
+        let screen = |(series, span_powers): &mut _, index: usize| {
+            prepared.screen_span(index / batches * SPAN_BINS, index % batches * RATES_AT_ONCE, series, span_powers)
         };
-        let profiles = (0..fft_len / BAND_BINS * batches).into_par_iter().map_init(new_workspace, screen);
+        let profiles = (0..fft_len / SPAN_BINS * batches).into_par_iter().map_init(new_workspace, screen);
         profiles.collect::<Vec<_>>().into_iter().for_each(|batch_profile| profile.merge(batch_profile));
         Some(profile)
     }
@@ -115,7 +81,7 @@ impl BundleScreen {
 
 /// What it takes for one spectrum to be named for a spike. It is the same at every rate of a bundle.
 struct SpikeTest {
-    /// The sum of the spectrum's powers, by Parseval's theorem.
+    /// The sum of the spectrum's powers.
     sum: f32,
     margin: f32,
     /// A power under this is too low by far, which is quicker to test.
@@ -123,26 +89,25 @@ struct SpikeTest {
 }
 
 impl SpikeTest {
-    fn new(task: &PairTask, padded: &PaddedSpectra, spectrum: usize) -> Self {
+    fn new(task: &PairTask, SpectrumLevels { mean_power, error_level }: SpectrumLevels) -> Self {
         let fft_len = task.length().fft_len;
-        let mean_power = task.request.search.energy(spectrum * fft_len..(spectrum + 1) * fft_len) as f32;
-        let margin = margin(mean_power, padded.error_levels[spectrum]);
+        let margin = margin(mean_power, error_level);
         let least_power = 0.99 * task.request.floor(Kind::Spike) * mean_power / (1.0 + margin);
         Self { sum: mean_power * fft_len as f32, margin, least_power }
     }
 }
 
-/// One spectrum's powers in a band.
+/// One spectrum's powers in a span.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct BandRow {
-    powers: [f32; BAND_BINS],
+struct SpanRow {
+    powers: [f32; SPAN_BINS],
     /// This keeps a bin's powers from all falling into one set of the cache.
     spare: Floats,
 }
 
-/// A band's powers, by rate and then by spectrum.
-type BandPowers = [Vec<BandRow>; RATES_AT_ONCE];
+/// A span's powers, by rate and then by spectrum.
+type SpanPowers = [Vec<SpanRow>; RATES_AT_ONCE];
 
 /// A bundle with all that its bands share.
 struct PreparedBundle<'a, S: Simd> {
@@ -157,13 +122,13 @@ struct PreparedBundle<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> PreparedBundle<'a, S> {
-    /// Screens one band at a batch of rates. `band_powers` is working space.
-    fn screen_band(
+    /// Screens one span at a batch of rates. `span_powers` is working space.
+    fn screen_span(
         &self,
         first_bin: usize,
         first_rate: usize,
         series: &mut SeriesScreen<'a>,
-        band_powers: &mut BandPowers,
+        span_powers: &mut SpanPowers,
     ) -> Profile {
         let mut profile = Profile::default();
         let tasks = &self.bundle[first_rate..];
@@ -173,15 +138,15 @@ impl<'a, S: Simd> PreparedBundle<'a, S> {
         profile.time(Stage::Interpolation, tasks[0].length().fft_len, || {
             self.simd.vectorize(
                 #[inline(always)]
-                || self.interpolate_band(tasks, &self.taps[first_rate..], first_bin, band_powers),
+                || self.interpolate_span(tasks, &self.taps[first_rate..], first_bin, span_powers),
             )
         });
-        for (task, rows) in tasks.iter().zip(band_powers) {
+        for (task, rows) in tasks.iter().zip(span_powers) {
             let powers = PairPowers {
                 rows: bytemuck::cast_slice(rows),
-                pitch: size_of::<BandRow>() / size_of::<Floats>(),
+                pitch: size_of::<SpanRow>() / size_of::<Floats>(),
                 first_strip: first_bin / LANES,
-                strip_count: BAND_BINS / LANES,
+                strip_count: SPAN_BINS / LANES,
                 order: None,
                 error_level: self.error_level,
             };
@@ -190,11 +155,11 @@ impl<'a, S: Simd> PreparedBundle<'a, S> {
         profile
     }
 
-    /// Writes a band's powers at the first few of some rates, and names the spectra that may have a spike there.
+    /// Writes a span's powers at the first few of some rates, and names the spectra that may have a spike there.
     #[inline(always)]
-    fn interpolate_band(&self, tasks: &[PairTask], taps: &[Vec<Taps>], first_bin: usize, band_powers: &mut BandPowers) {
+    fn interpolate_span(&self, tasks: &[PairTask], taps: &[Vec<Taps>], first_bin: usize, span_powers: &mut SpanPowers) {
         for (spectrum, &SpikeTest { sum, margin, least_power }) in self.spike_tests.iter().enumerate() {
-            for ((task, taps), rows) in tasks.iter().zip(taps).zip(&mut *band_powers) {
+            for ((task, taps), rows) in tasks.iter().zip(taps).zip(&mut *span_powers) {
                 let powers = &mut rows[spectrum].powers;
                 let greatest = self.padded.interpolate(self.simd, spectrum, &taps[spectrum], first_bin, powers);
                 if greatest >= least_power {

@@ -33,7 +33,7 @@ pub fn taper(n: f64, fft_len: usize) -> f64 {
 }
 
 /// How far a chirp may lie from that of the padded spectra, in a [`Chirp`]'s units.
-pub fn reach(fft_len: usize) -> u64 {
+pub fn greatest_chirp_offset(fft_len: usize) -> u64 {
     (DEEPEST_PARABOLA / (2.0 * PI) / (fft_len as f64 / 2.0).powi(2) * UNITS_PER_TURN) as u64
 }
 
@@ -83,7 +83,7 @@ impl TapSolver {
         Self { fft_len, nodes: std::array::from_fn(node) }
     }
 
-    /// The taps that lead from the `padded` chirp to the `wanted` one, in some spectrum. The two must be within [`reach`].
+    /// The taps that lead from the `padded` chirp to the `wanted` one, in some spectrum. The two must be within [`greatest_chirp_offset`].
     pub fn taps(&self, padded: Chirp, wanted: Chirp, spectrum: usize) -> Taps {
         let len = self.fft_len as f64;
         let change = wanted.0.wrapping_sub(padded.0);
