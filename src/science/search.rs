@@ -18,6 +18,9 @@ pub const SILENCE: f64 = 1e-11;
 /// The running sum of the samples' energy is stored once in each block of this length.
 const BLOCK_SAMPLES: usize = 64;
 
+/// A smaller part of that running sum may be lost in its rounding, and so is summed by itself.
+const LEAST_SHARE_OF_TOTAL: f64 = 1e-6;
+
 fn add_energy(sum: f64, samples: &[Complex32]) -> f64 {
     samples.iter().fold(sum, |sum, x| sum + f64::from(x.norm_sqr()))
 }
@@ -48,7 +51,9 @@ impl Search {
             let block = end / BLOCK_SAMPLES;
             add_energy(self.energy_before_block[block], &self.samples[block * BLOCK_SAMPLES..end])
         };
-        before(samples.end) - before(samples.start)
+        let total = before(samples.end);
+        let difference = total - before(samples.start);
+        if difference > LEAST_SHARE_OF_TOTAL * total { difference } else { add_energy(0.0, &self.samples[samples]) }
     }
 
     /// The mean of all the pair's powers.

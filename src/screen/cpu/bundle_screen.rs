@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::bundle_taps::{TapSolver, Taps};
 use super::lanes::{Floats, LANES};
-use super::padded_spectra::{PaddedSpectra, PaddingTransform, SPAN_BINS, SpectrumLevels};
+use super::padded_spectra::{PaddedSpectra, PaddingTransform, SPAN_BINS};
 use super::peak::Peak;
 use super::powers::PairPowers;
 use super::series::SeriesScreen;
@@ -56,13 +56,13 @@ impl BundleScreen {
         // A profile adds up the time of all the threads.
         let start = Instant::now();
         let padded = transform.apply(simd, &first.request.search.samples, middle, &mut self.buffer);
-        let error_level = padded.levels.iter().map(|levels| levels.error_level).fold(0.0, f32::max);
+        let error_level = padded.error_levels.iter().copied().fold(0.0, f32::max);
         if error_level > interpolated_level(STRONGEST_CELL * first.mean_power()) {
             return None;
         }
         let taps_of = |task: &PairTask| (0..spectra).map(|index| solver.taps(middle, task.chirp(), index)).collect();
         let taps = bundle.par_iter().map(taps_of).collect();
-        let spike_tests = padded.levels.iter().map(|&levels| SpikeTest::new(first, levels)).collect();
+        let spike_tests = (0..spectra).map(|index| SpikeTest::new(first, index, padded.error_levels[index])).collect();
         let mut profile = Profile::default();
         profile.add(Stage::Fft, fft_len, start.elapsed().as_secs_f64() * rayon::current_num_threads() as f64);
 
@@ -81,7 +81,7 @@ impl BundleScreen {
 
 /// What it takes for one spectrum to be named for a spike. It is the same at every rate of a bundle.
 struct SpikeTest {
-    /// The sum of the spectrum's powers.
+    /// The sum of the spectrum's powers, by Parseval's theorem.
     sum: f32,
     margin: f32,
     /// A power under this is too low by far, which is quicker to test.
@@ -89,8 +89,9 @@ struct SpikeTest {
 }
 
 impl SpikeTest {
-    fn new(task: &PairTask, SpectrumLevels { mean_power, error_level }: SpectrumLevels) -> Self {
+    fn new(task: &PairTask, spectrum: usize, error_level: f32) -> Self {
         let fft_len = task.length().fft_len;
+        let mean_power = task.request.search.energy(spectrum * fft_len..(spectrum + 1) * fft_len) as f32;
         let margin = margin(mean_power, error_level);
         let least_power = 0.99 * task.request.floor(Kind::Spike) * mean_power / (1.0 + margin);
         Self { sum: mean_power * fft_len as f32, margin, least_power }

@@ -17,7 +17,7 @@ use rustfft::{Fft, FftPlanner};
 
 use super::buffers::at_least;
 use super::bundle_taps::{TAPS, Taps, taper};
-use super::lanes::{LANES, larger, per_lane};
+use super::lanes::{LANES, larger};
 use super::short_spectra::dechirp;
 use super::vector::Vector;
 use crate::science::spectra::{Chirp, narrow, turn};
@@ -63,28 +63,19 @@ impl PaddingTransform {
         let new_scratch =
             || [fft_len, fft_len, self.fft.get_inplace_scratch_len()].map(|len| vec![Complex32::ZERO; len]);
         let spectra = samples.par_chunks_exact(fft_len).zip(planes.par_chunks_mut(floats_per_spectrum)).enumerate();
-        let levels = spectra.map_init(new_scratch, |[dechirped, cells, scratch], (spectrum, (samples, planes))| {
-            dechirp(simd, samples, chirp, spectrum * fft_len, dechirped);
-            let mut greatest_power = 0.0;
-            for (factors, planes) in self.factors.iter().zip(planes.chunks_mut(floats_per_spectrum / 2)) {
-                multiply(simd, dechirped, factors, cells);
-                self.fft.process_with_scratch(cells, scratch);
-                greatest_power = larger(store_as_planes(simd, cells, planes), greatest_power);
-            }
-            SpectrumLevels { mean_power: energy(simd, samples), error_level: interpolated_level(greatest_power) }
-        });
-        PaddedSpectra { fft_len, levels: levels.collect(), planes }
+        let error_levels =
+            spectra.map_init(new_scratch, |[dechirped, cells, scratch], (spectrum, (samples, planes))| {
+                dechirp(simd, samples, chirp, spectrum * fft_len, dechirped);
+                let mut greatest_power = 0.0;
+                for (factors, planes) in self.factors.iter().zip(planes.chunks_mut(floats_per_spectrum / 2)) {
+                    multiply(simd, dechirped, factors, cells);
+                    self.fft.process_with_scratch(cells, scratch);
+                    greatest_power = larger(store_as_planes(simd, cells, planes), greatest_power);
+                }
+                interpolated_level(greatest_power)
+            });
+        PaddedSpectra { fft_len, error_levels: error_levels.collect(), planes }
     }
-}
-
-/// The sum of |x|². `Search::energy` will not do, because it subtracts two totals in which a faint spectrum is lost.
-fn energy<S: Simd>(simd: S, samples: &[Complex32]) -> f32 {
-    let (rows, _) = bytemuck::cast_slice::<_, f32>(samples).as_chunks::<LANES>();
-    let sums = simd.vectorize(
-        #[inline(always)]
-        || rows.iter().fold([0.0; LANES], |sums, row| per_lane(|lane| sums[lane] + f64::from(row[lane] * row[lane]))),
-    );
-    sums.iter().sum::<f64>() as f32
 }
 
 fn multiply<S: Simd>(simd: S, samples: &[Complex32], factors: &[Complex32], products: &mut [Complex32]) {
@@ -117,19 +108,11 @@ fn store_as_planes<S: Simd>(simd: S, cells: &[Complex32], planes: &mut [f32]) ->
     greatest_power
 }
 
-#[derive(Clone, Copy)]
-pub struct SpectrumLevels {
-    /// The mean of a spectrum's powers, which by Parseval's theorem is the same at every rate.
-    pub mean_power: f32,
-    /// The `level` that the margin of its interpolated powers is taken from.
-    pub error_level: f32,
-}
-
 pub struct PaddedSpectra<'a> {
     fft_len: usize,
     planes: &'a [f32],
-    /// An entry for each spectrum.
-    pub levels: Vec<SpectrumLevels>,
+    /// For each spectrum, the `level` that the margin of its interpolated powers is taken from.
+    pub error_levels: Vec<f32>,
 }
 
 impl PaddedSpectra<'_> {
@@ -212,7 +195,7 @@ mod tests {
             let greatest = padded.interpolate(simd, spectrum, &taps, first_bin % FFT_LEN, &mut powers);
             assert_eq!(greatest, powers.into_iter().fold(0.0, larger));
             // A power's relative error is twice its amplitude's.
-            let allowance = FAINT_MARGIN * padded.levels[spectrum].error_level.sqrt() / 2.0;
+            let allowance = FAINT_MARGIN * padded.error_levels[spectrum].sqrt() / 2.0;
             for (power, exact) in powers.into_iter().zip(exact_powers) {
                 let share = (power.sqrt() - exact.sqrt() as f32).abs() / allowance;
                 assert!(share.is_finite());
