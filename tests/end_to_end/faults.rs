@@ -163,6 +163,16 @@ fn a_cached_kernel_that_is_damaged_or_fails_is_replaced() {
 }
 
 #[test]
+fn a_kernel_cache_that_cannot_be_written_gets_one_warning() {
+    let folder = Folder::new();
+    folder.write("multibeam", "A file stands where the cache's folder belongs.");
+    let call = run(&folder, "", "").env("XDG_CACHE_HOME", folder.path(""));
+    let output = call.env("POCL_CACHE_DIR", cache_home().join("pocl/kcache")).succeeds().says("Device faults: 0");
+    assert_eq!(output.stderr.matches("the next run will compile again").count(), 1, "{}", output.stderr);
+    assert!(folder.read("result") == expected("small"));
+}
+
+#[test]
 fn strong_interference_gives_the_references_bytes_in_bounded_memory() {
     let folder = Folder::new();
     let carrier = "--inject tone:hz=1000.3,drift=0.1,power=10000";

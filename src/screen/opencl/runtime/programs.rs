@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::ffi::CStr;
 use std::fmt::Debug;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Instant;
 
 use super::api::{Context, Kernel, Program};
@@ -51,6 +51,8 @@ pub(super) type CompileElsewhere<'a> = dyn FnMut(&str, &CStr, &str) -> Option<Ve
 /// The programs that have been made in one context.
 pub struct ProgramStore<Recipe> {
     cache: Option<KernelCache>,
+    /// A cache that cannot be written fails for every program, and one warning is enough.
+    cache_warning: Once,
     device: DeviceInfo,
     programs: Mutex<HashMap<Recipe, Arc<ProgramSlot>>>,
 }
@@ -63,7 +65,7 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
         {
             cache.clear();
         }
-        Self { cache, device: device.clone(), programs: Mutex::default() }
+        Self { cache, cache_warning: Once::new(), device: device.clone(), programs: Mutex::default() }
     }
 
     fn slot_of(&self, recipe: Recipe) -> Arc<ProgramSlot> {
@@ -107,7 +109,9 @@ impl<Recipe: Compilable> ProgramStore<Recipe> {
         if let Some(entry) = entry
             && let Err(error) = entry.store(&binary.unwrap_or_else(|| program.binary().unwrap_or_default()))
         {
-            log::debug!("Cannot cache a kernel as {}: {error}", entry.path.display());
+            self.cache_warning.call_once(|| {
+                log::warn!("Cannot write {}, so the next run will compile again: {error}", entry.path.display());
+            });
         }
         Ok(Arc::new(program))
     }
