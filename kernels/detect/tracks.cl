@@ -19,6 +19,20 @@
 #define EACH_SLOPE UNROLL for (int slope = 0; slope < SLOPES; slope++)
 #define EACH_CELL UNROLL for (int cell = 0; cell < CELLS; cell++)
 
+// States are loaded and stored in vectors of neighbouring cells.
+#if CELLS == 2
+#define VECTOR_CELLS 2
+typedef float2 StateVector;
+#define LOAD_VECTOR vload2
+#define STORE_VECTOR vstore2
+#else
+#define VECTOR_CELLS 4
+typedef float4 StateVector;
+#define LOAD_VECTOR vload4
+#define STORE_VECTOR vstore4
+#endif
+#define EACH_VECTOR UNROLL for (int part = 0; part < CELLS / VECTOR_CELLS; part++)
+
 // It must match `TrackModel::offset`. The bias keeps the dividend positive, so that the quotient is rounded down.
 INLINE int offset_after(const int slope, const int rows) {
     const int bias = 64;
@@ -41,7 +55,7 @@ INLINE void turn_tracks(float states[SLOPES][CELLS], float odds) {
     }
 }
 
-// Moves each state along its slope.
+// Moves each state along its slope. With only two cells in a work-item, a state may pass a whole neighbour.
 INLINE void move_tracks(float states[SLOPES][CELLS], const int row, local float leaving[EXCHANGED][GROUP]) {
     int slot = 0;
     SYNC;
@@ -53,11 +67,12 @@ INLINE void move_tracks(float states[SLOPES][CELLS], const int row, local float 
     slot = 0;
     EACH_SLOPE {
         const int shift = shift_of(slope, row);
-        const uint neighbour = (shift > 0 ? ID - 1 : ID + 1) % GROUP;
         float moved[CELLS];
         EACH_CELL {
-            const bool is_from_neighbour = cell + shift < 0 || cell + shift >= CELLS;
-            moved[(cell + shift + CELLS) % CELLS] = is_from_neighbour ? leaving[slot++][neighbour] : states[slope][cell];
+            const int biased_cell = cell + shift + MOST_SHIFT * CELLS;
+            const int items_moved = biased_cell / CELLS - MOST_SHIFT;
+            moved[biased_cell % CELLS] =
+                items_moved != 0 ? leaving[slot++][(ID - items_moved) % GROUP] : states[slope][cell];
         }
         EACH_CELL states[slope][cell] = moved[cell];
     }
@@ -84,9 +99,9 @@ KERNEL tracks(uint first_group, global Tally *tally, global const uint *restrict
 
     for (uint entry = ID; entry < RATIO_ENTRIES; entry += GROUP) ratios[entry] = ratio_table[chunk.first_ratio + entry];
     float states[SLOPES][CELLS];
-    EACH_SLOPE UNROLL for (int quad = 0; quad < CELLS / 4; quad++) {
-        global const float4 *saved = (global const float4 *)(all_states + chunk.before + slope * width);
-        vstore4(chunk.first_row > 0 ? saved[quad] : (float4)chunk.edge_weight, quad, states[slope]);
+    EACH_SLOPE EACH_VECTOR {
+        global const StateVector *saved = (global const StateVector *)(all_states + chunk.before + slope * width);
+        STORE_VECTOR(chunk.first_row > 0 ? saved[part] : (StateVector)chunk.edge_weight, part, states[slope]);
     }
     uint pairs[CELLS / 2];
     UNROLL for (int pair = 0; pair < CELLS / 2; pair++) pairs[pair] = cell_pairs[chunk.first_row * chunk.pitch / 2 + pair];
@@ -119,8 +134,10 @@ KERNEL tracks(uint first_group, global Tally *tally, global const uint *restrict
 
     const bool is_last_launch = chunk.end_row >= chunk.rows;
     if (is_owned && !is_last_launch) {
-        EACH_SLOPE UNROLL for (int quad = 0; quad < CELLS / 4; quad++)
-            ((global float4 *)(all_states + chunk.after + slope * width))[quad] = vload4(quad, states[slope]);
+        EACH_SLOPE EACH_VECTOR {
+            global StateVector *saved = (global StateVector *)(all_states + chunk.after + slope * width);
+            saved[part] = LOAD_VECTOR(part, states[slope]);
+        }
     }
     SYNC;
     leaving[0][ID] = total;

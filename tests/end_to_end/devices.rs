@@ -64,6 +64,29 @@ fn kernels_that_spill_give_way_to_leaner_ones() {
     assert!(folder.read("result") == folder.read("right"));
 }
 
+/// The searches are long enough for tracks to have 13 and 25 slopes. Their probes check the tracker's scores.
+#[test]
+fn a_lean_tracker_finds_the_same_tones() {
+    let folder = Folder::new();
+    folder.write("spills.sh", "echo $1 $(grep '^#define CELLS' $2) >>compiled; echo 4096");
+    let tone = "tone:hz=123,drift=0.3,power=0.002";
+    folder.multibeam(&format!("synth -o a.sigmf-meta --rate 1k --samples 300000 --inject {tone}")).succeeds();
+    folder.write("a.fil", crate::filterbanks::with_spectra(208, 4096, [1000, 3000].into_iter(), 0, "A"));
+
+    for search in
+        ["search a.sigmf-meta --kinds tone --max-drift 0.5", "search a.fil --max-drift 0.01 --integration 4000"]
+    {
+        folder.write("compiled", "");
+        folder.multibeam(&format!("{search} -o right --backend cpu")).succeeds();
+        let call = folder.multibeam(&format!("{search} -o result -v --backend opencl --no-cache --threads 1"));
+        let trace = call.driver("GPU=1").env("SPILLS", "sh spills.sh").succeeds().stderr;
+        assert!(!trace.contains("Device fault"), "{trace}");
+        assert!(folder.text("compiled").contains("tracks #define CELLS 2"), "{search}");
+        assert!(folder.text("right/hits.csv").contains("tone"), "{search}");
+        assert_eq!(folder.text("result/hits.csv"), folder.text("right/hits.csv"), "{search}");
+    }
+}
+
 #[test]
 fn a_first_small_search_does_not_wait_for_the_compiler() {
     let folder = Folder::new();

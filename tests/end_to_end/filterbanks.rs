@@ -36,11 +36,22 @@ pub fn with_steady_lines(
     scan: u32,
     source: &str,
 ) -> Vec<u8> {
+    with_spectra(SPECTRA, channels, lines, scan, source)
+}
+
+/// The same, with any number of spectra.
+pub fn with_spectra(
+    spectra: usize,
+    channels: usize,
+    lines: impl Iterator<Item = usize> + Clone,
+    scan: u32,
+    source: &str,
+) -> Vec<u8> {
     let start_mjd = 60_000.0 + f64::from(scan) * 330.0 / 86_400.0;
     let axes = [("fch1", 1500.0), ("foff", STEP_HZ / 1e6), ("tsamp", SPECTRUM_S), ("tstart", start_mjd)];
     let mut bytes = header(&axes, &[("nbits", 8), ("nchans", channels as u32)], source);
     let mut random = fastrand::Rng::with_seed(scan.into());
-    for _ in 0..SPECTRA {
+    for _ in 0..spectra {
         // The sum of eight random bytes is close to normal.
         let noise = |_| (random.u64(..).to_le_bytes().into_iter().map(u32::from).sum::<u32>() / 50 + 80) as u8;
         let mut row = Vec::from_iter((0..channels).map(noise));

@@ -1,14 +1,14 @@
 //! Screens a piece of a filterbank on a device, at every width of the ladder. The sums along straight lines are exact,
 //! and the tracker's scores are bounded. The host checks one zone of each.
 
-use super::SideQueue;
 use super::checked_call::CheckedCall;
+use super::{SideQueue, compile_to_fit};
 use crate::cancel::CancelToken;
 use crate::science::filterbank::{ImageScreening, ImageTops, Paths, ZONE};
 use crate::science::tracking::{CellRows, RATIO_ENTRIES, Tracker};
 use crate::screen::opencl::runtime::Launch;
 use crate::screen::opencl::stages::{
-    LINE_WORDS_PER_ITEM, LineGainsArgs, LineSums, LineSumsArgs, TrackLaunches, tracks_recipe,
+    LINE_WORDS_PER_ITEM, Limits, LineGainsArgs, LineSums, LineSumsArgs, TrackLaunches, tracks_recipe,
 };
 use crate::screen::tones::SCORE_MARGIN;
 use crate::screen::{Fault, Stage};
@@ -115,8 +115,12 @@ impl SideQueue {
         cancel: &CancelToken,
     ) -> Result<Option<ImageTops>, Fault> {
         let ImageScreening { by_width, trackers, wants_sums } = screening;
-        let recipe_of = |tracker: &Tracker| tracks_recipe(tracker.model, &self.limits);
-        let Some(tracks_recipes) = trackers.iter().map(recipe_of).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let recipe_of = |tracker: &Tracker| {
+            let choose = |limits: &Limits| tracks_recipe(tracker.model, limits);
+            compile_to_fit(&mut self.queue, &mut self.limits, &[Stage::Tracks], choose)
+        };
+        let tracks_recipes: Option<Vec<_>> = trackers.iter().map(recipe_of).collect::<Result<_, _>>()?;
+        let Some(tracks_recipes) = tracks_recipes else { return Ok(None) };
         let mut table = Vec::from_iter(trackers.iter().flat_map(TrackLaunches::ratio_table));
         let BufferLayout { layouts, cell_count, top_count } = BufferLayout::new(screening, &mut table);
         let words_per_group = LINE_WORDS_PER_ITEM * self.recipe.group;

@@ -114,6 +114,24 @@ impl SideBuffers {
     }
 }
 
+/// Compiles the kernels of the recipe that `choose` gives, and lowers the limits for as long as they do not fit the device.
+fn compile_to_fit(
+    queue: &mut LaunchQueue<Recipe>,
+    limits: &mut Limits,
+    stages: &[Stage],
+    choose: impl Fn(&Limits) -> Option<Recipe>,
+) -> Result<Option<Recipe>, Fault> {
+    while let Some(recipe) = choose(limits) {
+        match stages.iter().try_for_each(|stage| queue.kernels.kernel(&queue.context, recipe, stage.name()).map(drop)) {
+            Ok(()) => return Ok(Some(recipe)),
+            Err(Fault::GroupTooLarge { program, group }) => limits.cap_group(program, group / 2),
+            Err(Fault::Spills(program)) => limits.set_lean(program, true),
+            Err(fault) => return Err(fault),
+        }
+    }
+    Ok(None)
+}
+
 impl SideQueue {
     /// Compiles the program for some work. Returns `None` if no work-group of it fits the device.
     pub fn open(device: &SharedDevice, work: SideWork) -> Result<Option<Self>, Fault> {
@@ -121,16 +139,11 @@ impl SideQueue {
         let mut limits = device.limits.clone();
         limits.buffer = limits.buffer.min(device.opened.info.memory / BUFFER_SHARE);
         let (program, stages) = work.program_and_stages();
-        let recipe = loop {
-            let fitting = limits.largest_fitting(usize::MAX, |group| (group >= SMALLEST_GROUP_SIZE).then_some(program));
-            let Some(recipe) = fitting else { return Ok(None) };
-            let mut names = stages.iter().chain(&[Stage::Checksum]).map(|stage| stage.name());
-            match names.try_for_each(|name| queue.kernels.kernel(&queue.context, recipe, name).map(drop)) {
-                Ok(()) => break recipe,
-                Err(Fault::GroupTooLarge { program, group }) => limits.cap_group(program, group / 2),
-                Err(fault) => return Err(fault),
-            }
+        let choose = |limits: &Limits| {
+            limits.largest_fitting(usize::MAX, |group| (group >= SMALLEST_GROUP_SIZE).then_some(program))
         };
+        let stages = [stages, &[Stage::Checksum]].concat();
+        let Some(recipe) = compile_to_fit(&mut queue, &mut limits, &stages, choose)? else { return Ok(None) };
         Ok(Some(Self {
             buffers: SideBuffers::new(&queue.context)?,
             transforms: Vec::new(),

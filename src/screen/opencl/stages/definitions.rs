@@ -112,7 +112,12 @@ impl Compilable for Recipe {
     }
 
     fn has_lean_variant(self) -> bool {
-        matches!(self.program, ProgramKind::Spectra { width: 2.., .. } | ProgramKind::Pulses { shares: 1, .. })
+        matches!(
+            self.program,
+            ProgramKind::Spectra { width: 2.., .. }
+                | ProgramKind::Pulses { shares: 1, .. }
+                | ProgramKind::Tracks { is_lean: false, .. }
+        )
     }
 
     fn text(self) -> String {
@@ -272,7 +277,7 @@ impl ProgramDefinitions {
                 self.define("ZONE", ZONE);
                 self.count_local_array::<u32>(&["GROUP"]);
             }
-            ProgramKind::Tracks { period, cells } => self.define_for_tracks(period, cells),
+            ProgramKind::Tracks { period, cells, .. } => self.define_for_tracks(period, cells),
             ProgramKind::SecondStage { native_sine } => self.define_for_second_stage(native_sine),
             ProgramKind::LineSums => {
                 self.define("WORDS", LINE_WORDS_PER_ITEM);
@@ -317,7 +322,8 @@ impl ProgramDefinitions {
 
     fn define_for_tracks(&mut self, period: usize, cells: usize) {
         let model = TrackModel { period, turn: 0.0 };
-        let moved_after = |row| (0..model.slopes()).map(|slope| model.shift(slope, row).unsigned_abs() as usize).sum();
+        let leaving = |slope, row| cells.min(model.shift(slope, row).unsigned_abs() as usize);
+        let moved_after = |row| (0..model.slopes()).map(|slope| leaving(slope, row)).sum();
         self.define("EXCHANGED", (0..period).map(moved_after).max().unwrap_or(0));
         self.define("PERIOD", period);
         self.define("CELLS", cells);

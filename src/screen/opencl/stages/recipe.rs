@@ -63,8 +63,10 @@ pub enum ProgramKind {
     Tracks {
         /// The period of the model of tracks.
         period: usize,
-        /// The number of cells that a work-item takes: 4 or 8.
+        /// The number of cells that a work-item takes: 2, 4 or 8.
         cells: usize,
+        /// Whether no variant holds fewer states. With a period of 1, there is only the lean one.
+        is_lean: bool,
     },
     /// Confirms the candidates of the tone search's second stage.
     SecondStage { native_sine: bool },

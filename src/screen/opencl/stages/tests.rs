@@ -97,7 +97,7 @@ fn compiled_kernels_take_the_local_memory_that_the_host_counts() {
         (passes(TransformPurpose::Autocorr), "rows_to_autocorr"),
         (passes(TransformPurpose::Tones), "tone_rows"),
         (ProgramKind::ToneSums { parts: 3 }, "last_sums"),
-        (ProgramKind::Tracks { period: 1, cells: 8 }, "tracks"),
+        (ProgramKind::Tracks { period: 1, cells: 8, is_lean: true }, "tracks"),
         (ProgramKind::SecondStage { native_sine: false }, "second_stage"),
         (ProgramKind::FrontEnd, "cut_pieces"),
         (ProgramKind::LineSums, "line_sums"),

@@ -13,15 +13,23 @@ use crate::screen::{Fault, Stage};
 /// The tracker takes at most this many rows in one launch. More need wider halos, and fewer move its states more often.
 const ROWS_PER_LAUNCH: usize = 32;
 
+/// A work-group takes at least this many cells if it can, so that its halos are the smaller part of them.
+const GROUP_CELLS: usize = 512;
+const MOST_CELLS: usize = 8;
+
 /// The tracker needs many registers, and smaller work-groups leave fewer of a compute unit's unused.
-const GROUP_SIZE: usize = 128;
+const USUAL_GROUP_SIZE: usize = 128;
 const SMALLEST_GROUP_SIZE: usize = 32;
 
-/// A work-item holds about a hundred states, or more if the work-group is too small for its halos otherwise.
+/// A work-item holds about a hundred states, or fifty in the lean variant, or more if the work-group is too small for
+/// its halos otherwise.
 pub fn tracks_recipe(model: TrackModel, limits: &Limits) -> Option<Recipe> {
-    limits.largest_fitting(GROUP_SIZE, |group_size| {
-        let cells = if model.period > 2 && group_size == GROUP_SIZE { 4 } else { 8 };
-        (group_size >= SMALLEST_GROUP_SIZE).then_some(ProgramKind::Tracks { period: model.period, cells })
+    let period = model.period;
+    let is_lean = period == 1 || limits.is_lean(Stage::Tracks.name());
+    let wanted_cells = if is_lean { MOST_CELLS / period } else { MOST_CELLS.min(2 * MOST_CELLS / period) };
+    limits.largest_fitting(USUAL_GROUP_SIZE.max(GROUP_CELLS / wanted_cells), |group_size| {
+        let cells = (GROUP_CELLS / group_size).clamp(wanted_cells, MOST_CELLS);
+        (group_size >= SMALLEST_GROUP_SIZE).then_some(ProgramKind::Tracks { period, cells, is_lean })
     })
 }
 
@@ -63,7 +71,7 @@ impl TrackLaunches<'_> {
         cancel: &CancelToken,
     ) -> Result<(), Fault> {
         let Self { tracker, recipe, zones, .. } = *self;
-        let ProgramKind::Tracks { period, cells } = recipe.program else { return Ok(()) };
+        let ProgramKind::Tracks { period, cells, .. } = recipe.program else { return Ok(()) };
         let rows = tracker.padded_rows();
         let launches = rows.div_ceil(ROWS_PER_LAUNCH);
         let rows_per_launch = rows.div_ceil(launches).next_multiple_of(period);
