@@ -65,7 +65,7 @@ pub enum ProgramKind {
         period: usize,
         /// The number of cells that a work-item takes: 2, 4 or 8.
         cells: usize,
-        /// Whether no variant holds fewer states. With a period of 1, there is only the lean one.
+        /// Whether this is the lean variant, whose work-items hold fewer states. A period of 1 has no other.
         is_lean: bool,
     },
     /// Confirms the candidates of the tone search's second stage.

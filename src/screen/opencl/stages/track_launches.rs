@@ -15,6 +15,8 @@ const ROWS_PER_LAUNCH: usize = 32;
 
 /// A work-group takes at least this many cells if it can, so that its halos are the smaller part of them.
 const GROUP_CELLS: usize = 512;
+
+/// A work-item takes at most this many neighbouring cells.
 const MOST_CELLS: usize = 8;
 
 /// The tracker needs many registers, and smaller work-groups leave fewer of a compute unit's unused.
@@ -26,6 +28,7 @@ const SMALLEST_GROUP_SIZE: usize = 32;
 pub fn tracks_recipe(model: TrackModel, limits: &Limits) -> Option<Recipe> {
     let period = model.period;
     let is_lean = period == 1 || limits.is_lean(Stage::Tracks.name());
+    // Periods of 1, 2 and 4 have 7, 13 and 25 slopes. They get 8, 8 and 4 cells, or 8, 4 and 2 in the lean variant.
     let wanted_cells = if is_lean { MOST_CELLS / period } else { MOST_CELLS.min(2 * MOST_CELLS / period) };
     limits.largest_fitting(USUAL_GROUP_SIZE.max(GROUP_CELLS / wanted_cells), |group_size| {
         let cells = (GROUP_CELLS / group_size).clamp(wanted_cells, MOST_CELLS);
